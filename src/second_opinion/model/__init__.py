@@ -1,0 +1,1 @@
+"""Frozen structs that every layer shares. Nothing here does I/O."""

@@ -1,0 +1,128 @@
+"""What passes between the engine and a backend. Third-party backends implement `Backend`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from second_opinion.cancel import Cancel
+from second_opinion.model.seat import Seat
+
+DEPTH_VARIABLE = "SECOND_OPINION_DEPTH"  # set in every child, so that a panelist cannot convene a panel
+
+ErrorKind = Literal[
+    "timeout",
+    "cancelled",
+    "quota",
+    "context",
+    "auth",
+    "model",
+    "setup",  # not installed, too old, a flag rejected, a sandbox that cannot start
+    "empty",
+    "refused",
+    "unusable",  # an answer, but not one of the shape that was asked for
+    "tampered",  # the seat changed its snapshot
+    "other",
+]
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """What one call used. `input_tokens` includes `cached_tokens`."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            round(sum(costs), 6) if costs else None,
+        )
+
+
+class Call(Struct, frozen=True, kw_only=True):
+    """One request to one model."""
+
+    seat: Seat
+    system: str
+    prompt: str
+    cancel: Cancel  # fires on an interrupt and at the call's deadline
+    schema: dict[str, Any] | None = None  # strict JSON Schema of the reply, for backends that can enforce one
+    workspace: Path | None = None  # the snapshot to grant, read-only; None means no tools
+    transcripts: Path | None = None  # an existing private folder for this conversation; None means keep nothing
+    resume: str = ""  # an earlier `Completion.session`, whose files are in `transcripts`
+    activity: Callable[[str], None] = lambda _: None  # a few words for the live view that name no vendor
+
+
+class Completion(Struct, frozen=True, kw_only=True):
+    text: str
+    model: str = ""  # the one that really answered, where the backend says
+    usage: Usage = Usage()
+    files_read: tuple[str, ...] = ()  # relative to the workspace
+    cut_off: bool = False  # the model was stopped before it had finished
+    session: str = ""  # opaque handle that resumes this conversation
+
+
+class CallError(Exception):
+    """A call that gave no answer. The engine turns it into a `Failed` value."""
+
+    def __init__(
+        self, kind: ErrorKind, message: str, *, fix: str = "", retry_after: float | None = None, usage: Usage = Usage()
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.fix = fix  # more exact than the kind's own advice; it may name the backend
+        self.retry_after = retry_after  # seconds; set only when the same call may well succeed
+        self.usage = usage
+
+
+class CannotResume(Exception):
+    """The conversation is gone or not safe to resume. The engine replays it instead."""
+
+
+class Traits(Struct, frozen=True, kw_only=True):
+    """What is known about a seat without starting or calling anything."""
+
+    recipient: str  # who receives the prompt, in words for the user
+    reads_files: bool = False
+    max_prompt_bytes: int = 0  # the backend's own cap; 0 when it has none
+    metered: bool = False  # billed by the token
+    retention: str = ""  # set when the provider is known to keep or train on prompts: the user must agree once
+
+
+class Problem(Struct, frozen=True):
+    text: str
+    fix: str
+    fatal: bool = True
+
+
+class Readiness(Struct, frozen=True, kw_only=True):
+    """What a backend can find out about itself without a model call."""
+
+    installed: bool
+    signed_in: bool = False
+    version: str = ""
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def ready(self) -> bool:
+        return self.installed and self.signed_in and not any(problem.fatal for problem in self.problems)
+
+
+class Backend(Protocol):
+    """Built by `factory(name, BackendConfig)`. One instance serves many threads."""
+
+    def traits(self, seat: Seat) -> Traits: ...
+
+    def complete(self, call: Call) -> Completion:
+        """Answer, or raise CallError or CannotResume. Returns promptly once `call.cancel` fires."""
+
+    def probe(self, cancel: Cancel) -> Readiness: ...
+
+    def models(self, cancel: Cancel) -> list[str]:
+        """Names that a seat could use, the default first; empty when they cannot be listed for free."""

@@ -1,0 +1,79 @@
+"""Findings and rulings, as seats state them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["blocker", "major", "minor", "note"]
+SEVERITIES: tuple[Severity, ...] = ("blocker", "major", "minor", "note")
+
+
+def at_least(severity: Severity, threshold: Severity) -> bool:
+    return SEVERITIES.index(severity) <= SEVERITIES.index(threshold)
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    title: str
+    file: str = ""
+    line: int = 0
+    quote: str = ""
+    severity: Severity = "major"
+    category: str = ""
+    detail: str = ""
+    fix: str = ""
+
+
+class Merged(Struct, frozen=True, kw_only=True):
+    """Findings that describe one defect."""
+
+    lead: Finding  # the member that is shown
+    members: tuple[tuple[str, Finding], ...]  # each with who raised it; the very objects that were passed in
+
+    @property
+    def title(self) -> str:
+        return self.lead.title
+
+    @property
+    def raised_by(self) -> list[str]:
+        return sorted({seat for seat, _ in self.members})
+
+
+class Ruling(Struct, frozen=True, kw_only=True):
+    id: str
+    stance: str
+    reason: str = ""
+    file: str = ""
+    line: int = 0
+    quote: str = ""
+    severity: Severity | None = None
+
+
+class Proof(Struct, frozen=True, kw_only=True):
+    id: str
+    script: str
+    patch: str = ""
+
+
+class Statement(Struct, frozen=True, kw_only=True):
+    """One seat's reply to a review, a verification, a recheck, a check or a request for proofs."""
+
+    reviewed: tuple[str, ...] = ()
+    strengths: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    rulings: tuple[Ruling, ...] = ()
+    proofs: tuple[Proof, ...] = ()
+
+
+class Place(Struct, frozen=True, kw_only=True):
+    """Where a quote was found."""
+
+    file: str
+    line: int
+    end_line: int
+    side: Literal["new", "old"] = "new"
+    quote: str  # the source's own lines
+
+
+class NotFound(Struct, frozen=True):
+    reason: str
+    file: str = ""  # set when the file is real and only the quote is not in it

@@ -1,0 +1,66 @@
+"""Seats, and the panel that they form."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+EFFORTS = ("off", "none", "minimal", "low", "medium", "high", "xhigh", "max")
+CHAIR = "Chair"
+
+
+class Seat(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A backend, model and effort, as written in a config file or with `-w`."""
+
+    name: str = ""
+    backend: str
+    model: str = ""
+    effort: str = ""
+    provider: str = ""
+    family: str = ""
+    lens: str = ""
+    advisory: bool = False
+    context_tokens: int = 0  # the model's window; 0 when unknown
+    fallback: tuple["Seat", ...] = ()
+
+    @property
+    def spec(self) -> str:
+        return self.backend + (f":{self.model}" if self.model else "") + (f"@{self.effort}" if self.effort else "")
+
+
+class BackendConfig(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A `[backends.NAME]` table. Unset fields take the built-in backend's or the type's own value."""
+
+    type: str = ""
+    # Agent CLIs and `command` backends
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    use_api_key: bool = False  # bill an exported key even beside a subscription login
+    reads_files: bool | None = None  # whether a `command` backend is started in a snapshot
+    # HTTP backends
+    base_url: str = ""
+    api_key_env: str = ""
+    structured_output: bool | None = None
+    data_collection: Literal["deny", "allow"] = "deny"
+
+
+class Panelist(Struct, frozen=True):
+    """A seat under the label that it keeps for a whole run."""
+
+    label: str
+    seat: Seat
+
+
+class Panel(Struct, frozen=True, kw_only=True):
+    panelists: tuple[Panelist, ...]
+    chair: Panelist | None = None
+    profile: str = ""
+    anonymous: bool = True
+
+    @property
+    def voting(self) -> tuple[Panelist, ...]:
+        return tuple(panelist for panelist in self.panelists if not panelist.seat.advisory)
+
+    @property
+    def everyone(self) -> tuple[Panelist, ...]:
+        return (*self.panelists, self.chair) if self.chair else self.panelists

@@ -1,0 +1,73 @@
+"""What is reviewed. All text here is masked, has "\\n" line ends and no BOM; paths are relative, with "/"."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class TargetSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the user asked to have reviewed. `auto` is uncommitted work, else the branch against its default base."""
+
+    kind: Literal["auto", "uncommitted", "staged", "head", "base", "range", "patch", "files"] = "auto"
+    ref: str = ""  # for `base` and `range`
+    files: tuple[str, ...] = ()  # documents: the whole target for `files`, else added to the change
+    paths: tuple[str, ...] = ()  # review only these
+    exclude: tuple[str, ...] = ()
+
+
+class Revision(Struct, frozen=True, omit_defaults=True):
+    """A state of a project's files."""
+
+    root: str
+    kind: Literal["worktree", "index", "commit", "folder"]  # `folder` is outside git
+    commit: str = ""
+
+
+class Hunk(Struct, frozen=True):
+    old_start: int
+    new_start: int
+    lines: tuple[str, ...]  # each starts with " ", "+" or "-", and has no line end
+    heading: str = ""  # the enclosing function or section
+
+
+class TargetFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A changed file or a document. An added file or a document is one hunk of "+" lines."""
+
+    path: str
+    status: Literal["added", "modified", "deleted", "renamed", "document"]
+    old_path: str = ""  # before a rename
+    note: str = ""  # what hunks cannot show, such as a new mode
+    hunks: tuple[Hunk, ...] = ()
+    text: str | None = None  # the whole new side; None when deleted, or when a patch shows only hunks
+
+
+class Omitted(Struct, frozen=True):
+    """A file of the target that no seat is sent."""
+
+    file: str
+    reason: str
+    stops_pass: bool = False
+
+
+class MaskedKey(Struct, frozen=True):
+    file: str
+    line: int
+    kind: str
+
+
+class Document(Struct, frozen=True):
+    name: str
+    text: str
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    spec: TargetSpec  # with `auto` resolved
+    description: str  # such as "uncommitted changes" or "feature against main (merge base 1a2b3c4)"
+    revision: Revision  # the side under review
+    base: str = ""  # the commit that it is compared with, if any
+    files: tuple[TargetFile, ...] = ()
+    omitted: tuple[Omitted, ...] = ()
+    masked: tuple[MaskedKey, ...] = ()
+    intent: str = ""  # the commit messages
+    guidance: tuple[Document, ...] = ()  # REVIEW.md and AGENTS.md, as they are in `base`
+    digest: str = ""  # SHA-256 of the change alone: the same edit, staged or not, has the same digest

@@ -1,0 +1,19 @@
+"""Where `so` keeps its own files."""
+
+import os
+from pathlib import Path
+
+
+def absolute_env(name: str) -> Path | None:
+    """A path from the environment. A relative one would resolve inside the reviewed repository, so it is ignored."""
+    path = Path(os.environ.get(name, ""))
+    return path if path.is_absolute() else None
+
+
+def config_file() -> Path:
+    base = absolute_env("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return absolute_env("SECOND_OPINION_CONFIG") or base / "second-opinion" / "config.toml"
+
+
+def state_folder() -> Path:
+    return (absolute_env("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "second-opinion"

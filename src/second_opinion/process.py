@@ -1,0 +1,161 @@
+"""The one place that starts programs: each in a process group of its own, with a deadline and an output cap."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Literal
+
+from msgspec import Struct
+
+from second_opinion.cancel import Cancel
+
+OUTPUT_LIMIT = 16 * 1024 * 1024
+_STDERR_TAIL = 64 * 1024
+_DRAIN_SECONDS = 1.0  # a helper that left the group can hold a pipe open for ever
+
+Argv = Sequence[str | Path]
+
+
+class Finished(Struct, frozen=True):
+    code: int
+    stdout: bytes
+    stderr: bytes  # the last 64 KB
+    stopped: Literal["cancelled", "timeout", "overflow"] | None  # why we ended it, if we did
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and self.stopped is None
+
+
+def run(
+    argv: Argv,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    cancel: Cancel | None = None,
+    timeout: float | None = None,
+    limit: int = OUTPUT_LIMIT,
+    on_output: Callable[[bytes], object] | None = None,
+    stdout_to: IO[bytes] | None = None,
+    merge_stderr: bool = False,
+    guard: bool = False,
+) -> Finished:
+    """Run a program to its end, then end whatever it left behind. Raises OSError if it cannot start.
+
+    `on_output` sees stdout chunk by chunk, on another thread. With `stdout_to`, stdout goes straight to that file,
+    uncapped. `guard` ends the group even if this process is killed outright; it costs a second, idle process.
+    """
+    with ExitStack() as stack:
+        token = stack.enter_context((cancel or Cancel()).within(timeout))
+        if token.reason:
+            return Finished(-1, b"", b"", token.reason)
+        child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            bufsize=0,
+            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+            stdout=stdout_to or subprocess.PIPE,
+            stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+            start_new_session=True,
+        )
+        out, err = bytearray(), bytearray()
+
+        def keep_stdout(chunk: bytes) -> None:
+            if len(out) <= limit:
+                out.extend(chunk)
+            if len(out) > limit:
+                token.fire()
+            elif on_output:
+                on_output(chunk)
+
+        def keep_stderr(chunk: bytes) -> None:
+            err.extend(chunk)
+            del err[:-_STDERR_TAIL]
+
+        try:
+            if guard:
+                stack.enter_context(if_killed(["kill", "-s", "KILL", "--", f"-{child.pid}"]))
+            if child.stdin:
+                _start(_feed, child.stdin, stdin)
+            pipes = ((child.stdout, keep_stdout), (child.stderr, keep_stderr))
+            readers = [_start(_drain, pipe, keep) for pipe, keep in pipes if pipe]
+            with token.calling(lambda: _end_tree(child, thorough=True)):
+                child.wait()
+            reason = token.reason if child.returncode else None
+        finally:
+            _end_tree(child, thorough=guard)
+            child.wait()
+        for reader in readers:
+            reader.join(_DRAIN_SECONDS)
+        return Finished(child.returncode, bytes(out), bytes(err), "overflow" if len(out) > limit else reason)
+
+
+@contextmanager
+def if_killed(argv: Argv) -> Iterator[None]:
+    """Have a shell run `argv` if this process dies inside the block, where no `finally` could."""
+    if sys.platform == "win32":
+        yield
+        return
+    watcher = subprocess.Popen(
+        ["/bin/sh", "-c", 'read -r _ || "$@"', "sh", *argv],
+        cwd="/",
+        env={"PATH": os.defpath},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        yield
+    finally:
+        watcher.communicate(b"\n")
+
+
+def _start(function: Callable[..., None], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=function, args=args, daemon=True)
+    thread.start()
+    return thread
+
+
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    rest = memoryview(data)
+    with suppress(OSError), pipe:  # the program may exit without reading
+        while rest:
+            rest = rest[pipe.write(rest) :]
+
+
+def _drain(pipe: IO[bytes], keep: Callable[[bytes], None]) -> None:
+    with pipe:
+        while chunk := pipe.read(65536):
+            keep(chunk)
+
+
+def _end_tree(child: subprocess.Popen[bytes], *, thorough: bool) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False)
+        return
+    for pid in (-child.pid, *(_descendants(child.pid) if thorough else ())):
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def _descendants(leader: int) -> set[int]:
+    """Those that left the group too: the rest of its session, and the children of any of these. Needs /proc."""
+    children: dict[int, list[int]] = {}
+    for stat in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, ValueError):  # it has just ended
+            _, parent, _, session = (stat / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            children.setdefault(leader if int(session) == leader else int(parent), []).append(int(stat.name))
+    found, pending = set(), [leader]
+    while pending:
+        generation = children.pop(pending.pop(), [])
+        found.update(generation)
+        pending += generation
+    return found
