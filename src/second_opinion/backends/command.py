@@ -1,0 +1,106 @@
+"""Any program as a seat, and what every seat that starts a program needs: its path and its environment."""
+
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from second_opinion import process
+from second_opinion.backends.failures import classify, stopped, tail
+from second_opinion.cancel import Cancel
+from second_opinion.model.call import DEPTH_VARIABLE, Call, CallError, Completion, Problem, Readiness, Traits
+from second_opinion.model.seat import BackendConfig, Seat
+
+# A ripgrep config can name a program to run. The others lead to the caller's repository; git sets its own in hooks.
+_WITHHELD = (
+    "RIPGREP_CONFIG_PATH",
+    "PWD",
+    "OLDPWD",
+    "INIT_CWD",
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+)
+
+
+def child_env(config: BackendConfig, **extra: str) -> dict[str, str]:
+    """Our environment, then `extra`, then the backend's `env`, without anything that leads to the reviewed code."""
+    env = {**os.environ, **extra, **config.env, DEPTH_VARIABLE: "1"}
+    for name in _WITHHELD:
+        env.pop(name, None)
+    env["PATH"] = os.pathsep.join(_absolute(env.get("PATH", "")))
+    return env
+
+
+def find_program(command: str) -> str | None:
+    """The absolute path of a program given by absolute path or by bare name. The current folder is never searched."""
+    if os.path.isabs(command):
+        candidates = [command]
+    elif os.path.dirname(command):
+        return None
+    else:
+        candidates = [os.path.join(folder, command) for folder in _absolute(os.environ.get("PATH", ""))]
+    # Given a bare name, `which` looks in the current folder on Windows; given a path, it skips PATHEXT before 3.12.
+    listed = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD" if sys.platform == "win32" else "")
+    suffixes = [suffix.lower() for suffix in listed.split(";") if suffix]
+    if sys.platform != "win32" or command.lower().endswith(tuple(suffixes)):
+        suffixes.insert(0, "")
+    return next(filter(None, (shutil.which(path + suffix) for path in candidates for suffix in suffixes)), None)
+
+
+def _absolute(path: str) -> list[str]:
+    """An empty PATH means the current folder too, so there is always an entry."""
+    entries = [entry for entry in path.split(os.pathsep) if os.path.isabs(entry)]
+    return entries or [entry for entry in os.defpath.split(os.pathsep) if os.path.isabs(entry)]
+
+
+class Command:
+    """Gets the system text and the prompt on stdin, and answers on stdout."""
+
+    def __init__(self, name: str, config: BackendConfig) -> None:
+        self._config = config
+        self._reads_files = config.reads_files is not False
+        self._fix = f"Set `command` under [backends.{name}] to a program on PATH, or to an absolute path."
+        self._missing = f"the program {config.command!r} was not found"
+
+    def traits(self, seat: Seat) -> Traits:
+        return Traits(recipient=f"the program {self._config.command}", reads_files=self._reads_files)
+
+    def complete(self, call: Call) -> Completion:
+        program = find_program(self._config.command)
+        if not program:
+            raise CallError("setup", self._missing, fix=self._fix)
+        with ExitStack() as stack:
+            folder = call.workspace if self._reads_files else None
+            if not folder:
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory("", "so-", ignore_cleanup_errors=True)))
+            try:
+                done = process.run(
+                    [program, *self._config.args],
+                    cwd=folder,
+                    env=child_env(self._config, SO_MODEL=call.seat.model, SO_EFFORT=call.seat.effort),
+                    stdin="\n\n".join(filter(None, (call.system, call.prompt))).encode(errors="replace"),
+                    cancel=call.cancel,
+                    on_output=lambda _: call.activity("writing"),
+                    guard=True,
+                )
+            except (OSError, ValueError) as error:  # ValueError: a NUL in an argument or a variable
+                raise CallError("setup", f"{program} cannot start: {error}", fix=self._fix) from error
+        if done.stopped:
+            raise stopped(done.stopped)
+        if done.code:
+            said = tail(done.stderr, done.stdout)
+            ending = f"exited with code {done.code}" if done.code > 0 else f"was ended by signal {-done.code}"
+            raise CallError(classify(said), f"{self._config.command} {ending}\n{said}".strip())
+        return Completion(text=done.stdout.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip())
+
+    def probe(self, cancel: Cancel) -> Readiness:
+        if find_program(self._config.command):
+            return Readiness(installed=True, signed_in=True)
+        return Readiness(installed=False, problems=(Problem(self._missing, self._fix),))
+
+    def models(self, cancel: Cancel) -> list[str]:
+        return []
