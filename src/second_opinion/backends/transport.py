@@ -1,0 +1,147 @@
+"""One HTTP exchange that ends when its token fires. Redirects are not followed, so a key goes to one host only."""
+
+import base64
+import http.client
+import ipaddress
+import os
+import socket
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
+from urllib.parse import SplitResult, quote, unquote, urlsplit
+
+from second_opinion.backends.failures import stopped
+from second_opinion.cancel import Cancel
+from second_opinion.model.call import CallError
+
+BROKEN = (OSError, http.client.HTTPException)
+RETRY_SECONDS = 0.5
+_CONNECT_SECONDS = 20
+_tls_lock = threading.Lock()
+
+
+def parse_url(url: str) -> SplitResult | None:
+    """The parts of a usable http or https address."""
+    with suppress(ValueError):  # a bad port, bracket or international name
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna")
+        if parts.scheme in ("http", "https") and host and parts.port != 0 and url.isprintable() and b" " not in host:
+            return parts
+    return None
+
+
+def is_loopback(url: SplitResult) -> bool:
+    try:
+        address = ipaddress.ip_address(url.hostname or "")
+    except ValueError:
+        return url.hostname == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+@contextmanager
+def exchange(
+    url: SplitResult, headers: dict[str, str], body: bytes | None, cancel: Cancel
+) -> Iterator[http.client.HTTPResponse]:
+    """POST `body`, or GET without one. Once `cancel` fires, reading the response fails or comes up short."""
+    with ExitStack() as stack:
+        try:
+            connection, target, extra = _route(url)
+            stack.enter_context(closing(connection))
+            sock = _connect(connection, cancel)
+            stack.enter_context(cancel.calling(lambda: _hang_up(sock)))
+            with suppress(ConnectionError, ssl.SSLEOFError):  # it may have said why before it stopped reading
+                connection.request("GET" if body is None else "POST", target, body, headers | extra)
+            response = stack.enter_context(connection.getresponse())
+        except BROKEN as error:
+            raise stopped(cancel.reason) if cancel.reason else _unreachable(url, error) from error
+        yield response
+
+
+def _unreachable(url: SplitResult, error: Exception) -> CallError:
+    message = f"no reply from {url.netloc}: {error}"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return CallError("setup", message, fix="If your network has its own authority, name it in SSL_CERT_FILE.")
+    if isinstance(error, ConnectionRefusedError) and is_loopback(url):
+        return CallError("setup", message, fix="Start the server, or correct its address.")
+    return CallError("other", message, fix="Check the network, any proxy and `base_url`.", retry_after=RETRY_SECONDS)
+
+
+def _route(url: SplitResult) -> tuple[http.client.HTTPConnection, str, dict[str, str]]:
+    """An unopened connection, the request target, and any headers that a proxy needs on the request itself."""
+    host, port = _address(url)
+    target = quote(url.path + (f"?{url.query}" if url.query else ""), safe="%/?=&:@+,;")
+    proxy = _proxy(url)
+    first_hop = _address(proxy) if proxy else (host, port)
+    credentials = {}
+    if proxy and proxy.username:
+        pair = unquote(f"{proxy.username}:{proxy.password or ''}")
+        credentials["Proxy-Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+    if url.scheme == "http":
+        origin = f"http://{url.netloc.encode('idna').decode()}" if proxy else ""
+        return http.client.HTTPConnection(*first_hop, timeout=_CONNECT_SECONDS), origin + target, credentials
+    with _tls_lock:  # loading the certificates is slow, and a panel's seats all arrive here at once
+        context = _tls()
+    connection = http.client.HTTPSConnection(*first_hop, timeout=_CONNECT_SECONDS, context=context)
+    if proxy:
+        connection.set_tunnel(host, port, credentials)
+    return connection, target, {}
+
+
+def _address(url: SplitResult) -> tuple[str, int]:
+    return (url.hostname or "").encode("idna").decode(), url.port or (443 if url.scheme == "https" else 80)
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+def _proxy(url: SplitResult) -> SplitResult | None:
+    variable = f"{url.scheme}_proxy"
+    value = os.environ.get(variable, os.environ.get(variable.upper(), "")).strip()
+    if not value or is_loopback(url):
+        return None
+    from urllib.request import proxy_bypass  # slow to import, and few people have a proxy
+
+    if proxy_bypass(url.netloc):
+        return None
+    proxy = parse_url(value if "://" in value else f"http://{value}")
+    if not proxy or proxy.scheme != "http":  # its value is not shown: it can hold a password
+        fix = f"Set {variable} to http://HOST:PORT, or add {url.hostname} to no_proxy."
+        raise CallError("setup", f"{variable} does not name an HTTP proxy", fix=fix)
+    return proxy
+
+
+def _connect(connection: http.client.HTTPConnection, cancel: Cancel) -> socket.socket:
+    """Connects on a thread that can be abandoned, because nothing interrupts a name lookup."""
+    over = threading.Event()
+    errors: list[Exception] = []
+
+    def connect() -> None:
+        try:
+            connection.connect()
+            connection.sock.settimeout(None)  # a model may think in silence; the token carries the deadline
+        except (*BROKEN, AttributeError) as error:  # AttributeError: the caller has left and closed the connection
+            errors.append(error)
+        if cancel.reason:
+            connection.close()
+        over.set()
+
+    if not cancel.reason:
+        threading.Thread(target=connect, daemon=True).start()
+    with cancel.calling(over.set):
+        over.wait()
+    sock: socket.socket = connection.sock
+    if cancel.reason:
+        raise stopped(cancel.reason)
+    if errors:
+        raise errors[0]
+    return sock
+
+
+def _hang_up(sock: socket.socket) -> None:
+    with suppress(OSError):
+        # The plain socket's method: SSLSocket's own drops the TLS layer under a thread that may still be writing.
+        socket.socket.shutdown(sock, socket.SHUT_RDWR)
