@@ -1,0 +1,135 @@
+"""Read one finding, ruling or proof from the loose object that a model wrote."""
+
+import re
+from typing import Any
+
+from second_opinion.findings.extract import Object
+from second_opinion.model.finding import SEVERITIES, Finding, Proof, Ruling, Severity
+
+MAX_NAME = 1_000
+MAX_TITLE = 300
+MAX_TEXT = 4_000
+MAX_SCRIPT = 100_000
+
+_NAMES = {
+    "title": ("title", "summary", "issue", "message", "problem", "headline"),
+    "detail": ("detail", "details", "description", "explanation", "body", "comment", "rationale", "reason"),
+    "file": ("file", "path", "filepath", "filename", "location"),
+    "line": ("line", "linenumber", "lineno", "startline", "linestart", "lines", "linerange"),
+    "quote": ("quote", "snippet", "codesnippet", "code", "excerpt", "evidence"),
+    "severity": ("severity", "priority", "level"),
+    "category": ("category", "type", "kind"),
+    "fix": ("fix", "suggestion", "suggestedfix", "recommendation", "remediation"),
+    "id": ("id", "findingid", "checkid", "finding", "check"),
+    "stance": ("stance", "verdict", "ruling", "status", "result"),
+    "reason": ("reason", "rationale", "explanation", "detail", "comment"),
+}
+_SEVERITY_WORDS: dict[Severity, str] = {
+    "blocker": "blocker blocking block critical fatal severe p0",
+    "major": "major high error important serious p1",
+    "minor": "minor medium moderate low warning p2",
+    "note": "note nit nitpick info informational suggestion trivial style p3",
+}
+_SEVERITY = {word: severity for severity, words in _SEVERITY_WORDS.items() for word in words.split()}
+_CHOICES = re.compile(r"\w+(?: ?\| ?\w+)+")
+_PLACEHOLDER = re.compile(r"[\s.…]*|<[^<>]*>")
+
+
+def text(value: Any, limit: int) -> str:
+    """A string, a number or a list of lines as bounded text that can be encoded."""
+    if isinstance(value, list):
+        value = "\n".join(part for part in value[:limit] if isinstance(part, str))
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return ""
+    return str(value)[:limit].encode(errors="replace").decode().replace("\0", "")
+
+
+class Item:
+    """A list item, with its fields under any of their usual names."""
+
+    def __init__(self, value: Object) -> None:
+        self._fields = {re.sub(r"[\s_-]", "", str(key)[:40].lower()): field for key, field in value.items()}
+        if isinstance(location := self._fields.get("location"), dict):
+            self._fields = location | self._fields
+
+    def get(self, name: str, limit: int = MAX_TEXT) -> str:
+        values = (text(self._fields.get(alias), limit) for alias in _NAMES.get(name, (name,)))
+        return next((value for value in values if value.strip()), "")
+
+    def word(self, name: str) -> str:
+        return self.get(name, MAX_TITLE).strip(" \t\r\n.*`[]").lower()
+
+    @property
+    def severity(self) -> Severity | None:
+        """The gravest severity named; "not minor" or "high risk" name none for certain."""
+        named = [_SEVERITY.get(word) for word in re.findall(r"\w+", self.word("severity"))]
+        return None if None in named else next((severity for severity in SEVERITIES if severity in named), None)
+
+    @property
+    def line(self) -> int:
+        value = next((self._fields[name] for name in _NAMES["line"] if self._fields.get(name)), None)
+        if isinstance(value, list | dict):
+            value = value[0] if isinstance(value, list) else value.get("start")
+        number = re.match(r"[^\d]*(\d{1,9})(?!\d)", text(value, 40))
+        return int(number[1]) if number else 0
+
+    @property
+    def id(self) -> str:
+        name = self.get("id", 40).strip(" \t\r\n.:#*`[]()").upper()
+        return re.sub(r"^([A-Z])[A-Z]*[\s#_-]*0*(?=\d+$)", r"\1", name)
+
+    @property
+    def is_template(self) -> bool:
+        """The prompt's own example, echoed: blanks where the content belongs."""
+        if self.get("script"):
+            return bool(_PLACEHOLDER.fullmatch(self.get("script")))
+        lists_choices = _CHOICES.fullmatch(self.word("stance")) or _CHOICES.fullmatch(self.word("severity"))
+        return bool(lists_choices and _PLACEHOLDER.fullmatch(self.get("title") or self.get("reason")))
+
+    @property
+    def is_finding(self) -> bool:
+        return bool(self.get("severity") and (self.get("title") or self.get("detail")) and not self.get("stance"))
+
+    def finding(self) -> Finding | None:
+        title, detail = self.get("title").strip(), self.get("detail").strip()
+        if not (headline := " ".join((title or detail or self.get("fix") or self.get("quote")).split())):
+            return None
+        if len(headline) > MAX_TITLE:
+            headline, detail = headline[: MAX_TITLE - 1] + "…", f"{title}\n\n{detail}".strip()[:MAX_TEXT]
+        return Finding(
+            title=headline,
+            file=self.get("file", MAX_NAME).strip(),
+            line=self.line,
+            quote=self._quote(),
+            severity=self.severity or "major",
+            category=" ".join(self.word("category").split())[:40],
+            detail=detail,
+            fix=self.get("fix").strip(),
+        )
+
+    def ruling(self) -> Ruling:
+        return Ruling(
+            id=self.id,
+            stance=self.word("stance"),
+            reason=self.get("reason").strip(),
+            file=self.get("file", MAX_NAME).strip(),
+            line=self.line,
+            quote=self._quote(),
+            severity=self.severity,
+        )
+
+    def proof(self) -> Proof | None:
+        """Half a script or patch would prove the wrong thing, so an oversized one is refused whole."""
+        script, patch = self.get("script", MAX_SCRIPT + 1), self.get("patch", MAX_SCRIPT + 1)
+        if not self.id or max(len(script), len(patch)) > MAX_SCRIPT:
+            return None
+        return Proof(id=self.id, script=script, patch=patch)
+
+    def _quote(self) -> str:
+        """An overlong quote is cut between words, so that what is left can still be found."""
+        quote = self.get("quote", MAX_TEXT + 1)
+        if len(quote) <= MAX_TEXT:
+            return quote
+        if (line_end := quote.rfind("\n")) > MAX_TEXT // 2:
+            return quote[:line_end]
+        return re.sub(r"\w{1,200}$", "", quote[:MAX_TEXT])

@@ -1,0 +1,162 @@
+"""Lines of source that can be searched without regard to whitespace."""
+
+import re
+import string
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, islice
+from typing import Literal, NamedTuple
+
+from second_opinion.model.finding import Place
+from second_opinion.model.target import Hunk
+
+GAP = "\0"  # a line that stands between hunks, so that no quote is found across lines that are not shown
+MAX_QUOTE = 4_000
+
+_PUNCTUATION = string.punctuation.replace("_", "")
+# Latin, Greek, Cyrillic, Armenian, Hebrew and Arabic letters form words. Scripts without spaces go letter by letter.
+_LONE = re.compile(r"[\u00a1-\u00bf\u0700-\U0010ffff]")
+_BLOCK = 16_384  # each block of text knows its tokens, so that a search skips most of a large file
+_HEAD = 512  # how much of a needle picks the blocks
+_STEP = 256  # how finely a place in a very long line is found
+_TRIES = 100
+
+
+def spaced(lines: Sequence[str]) -> list[str]:
+    """Each line as its tokens, each followed by one space. A token is a whole word or any other character."""
+    text = "\n".join(lines)
+    for mark in _PUNCTUATION:
+        text = text.replace(mark, f" {mark} ")
+    if not text.isascii():
+        text = _LONE.sub(r" \g<0> ", text.replace("\ufeff", ""))
+    return [" ".join(tokens) + " " if (tokens := line.split()) else "" for line in text.split("\n")]
+
+
+class Needle(NamedTuple):
+    """One reading of a quote."""
+
+    text: str  # spaced, with a space in front as well
+    tokens: frozenset[str]  # of its head
+    fit: Literal["anywhere", "line start", "whole line"]
+    line: int = 0  # the number in its prefix
+    removed: bool = False  # its diff markers put it on the old side
+    multiline: bool = False
+
+
+def head_tokens(text: str) -> frozenset[str]:
+    return frozenset(text[:_HEAD].rpartition(" ")[0].split())
+
+
+class Row(NamedTuple):
+    marker: str
+    old: int
+    new: int
+
+
+class Passage:
+    """A whole file, or lines of its hunks with a `Row` for each."""
+
+    def __init__(self, path: str, lines: Sequence[str], rows: Sequence[Row] | None = None) -> None:
+        self._path, self._lines, self._rows = path, lines, rows
+        parts = spaced(lines)
+        self._text = " " + "".join(parts)
+        self._starts = list(accumulate(map(len, parts), initial=0))
+        self._steps: dict[int, list[int]] = {}
+
+    @classmethod
+    def of_hunks(cls, path: str, hunks: Sequence[Hunk], markers: str) -> "Passage":
+        lines, rows = [], []
+        for hunk in hunks:
+            old, new = hunk.old_start, hunk.new_start
+            for line in hunk.lines:
+                marker = line[:1] or " "
+                if marker in markers:
+                    lines.append(line[1:])
+                    rows.append(Row(marker, old, new))
+                old += marker != "+"
+                new += marker != "-"
+            lines.append(GAP)
+            rows.append(Row(" ", old, new))
+        return cls(path, lines, rows)
+
+    @cached_property
+    def _tokens(self) -> list[frozenset[str]]:
+        text = self._text
+        return [frozenset(text[start : start + _BLOCK + _HEAD].split()) for start in range(0, len(text), _BLOCK)]
+
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset().union(*self._tokens)
+
+    def find(self, needle: Needle, line: int, side: Literal["new", "old"]) -> Iterator[Place]:
+        """The first match from `line` of `side` on, then the last one before it."""
+        if self._rows is None:
+            row = line - 1
+        else:
+            row = bisect_right(self._rows, line - 1, key=lambda row: row.old if side == "old" else row.new)
+        origin = self._starts[max(0, min(row, len(self._lines)))]
+        blocks = [index * _BLOCK for index, tokens in enumerate(self._tokens) if needle.tokens <= tokens]
+        for search in (self._after, self._before):
+            matches = islice(search(needle.text, origin, blocks), _TRIES)
+            if (start := next(filter(self._fits(needle), matches), None)) is not None:
+                yield self._place(start, start + len(needle.text) - 1)
+
+    def _after(self, needle: str, origin: int, blocks: list[int]) -> Iterator[int]:
+        for block in blocks[bisect_right(blocks, origin - _BLOCK) :]:
+            start = max(block, origin) - 1
+            while (start := self._text.find(needle, start + 1, block + _BLOCK + len(needle) - 1)) >= 0:
+                yield start
+
+    def _before(self, needle: str, origin: int, blocks: list[int]) -> Iterator[int]:
+        for block in reversed(blocks[: bisect_right(blocks, origin)]):
+            start = min(block + _BLOCK, origin)
+            while (start := self._text.rfind(needle, block, start + len(needle) - 1)) >= 0:
+                yield start
+
+    def _row(self, offset: int) -> int:
+        return bisect_right(self._starts, offset) - 1
+
+    def _fits(self, needle: Needle) -> Callable[[int], bool]:
+        def fits(start: int) -> bool:
+            row = self._row(start)
+            at_start = self._starts[row] == start
+            if needle.fit == "whole line":
+                end = start + len(needle.text) - 1
+                return at_start and self._starts[self._row(end)] == end
+            numbers = self._rows[row][1:] if self._rows else (row + 1,)
+            return needle.fit == "anywhere" or at_start or (needle.line > 0 and needle.line in numbers)
+
+        return fits
+
+    def _place(self, start: int, end: int) -> Place:
+        first, last = self._row(start), self._row(end - 1)
+        side: Literal["new", "old"] = "new"
+        shown = list(range(first, last + 1))
+        numbers = [first + 1, last + 1]
+        if self._rows:
+            rows = self._rows
+            markers = {rows[index].marker for index in shown}
+            side = "old" if "-" in markers and "+" not in markers else "new"
+            shown = [i for i in shown if self._lines[i] != GAP and (side == "old" or rows[i].marker != "-")] or shown
+            numbers = [rows[index].old if side == "old" else rows[index].new for index in shown]
+        lines = [self._lines[index][:MAX_QUOTE] for index in shown]
+        if shown[0] == first and len(self._lines[first]) > MAX_QUOTE:
+            lines[0] = self._excerpt(first, start, end)
+        quote = "\n".join(lines)[:MAX_QUOTE]
+        return Place(file=self._path, line=numbers[0], end_line=numbers[-1], side=side, quote=quote)
+
+    def _excerpt(self, row: int, start: int, end: int) -> str:
+        """The match and a little around it, from a line that is too long to show."""
+        line = self._lines[row]
+        if row not in self._steps:
+            pieces = (line[index : index + _STEP] for index in range(0, len(line), _STEP))
+            self._steps[row] = list(accumulate((len("".join(piece.split())) for piece in pieces), initial=0))
+        steps = self._steps[row]
+        before = start - self._starts[row] - self._text.count(" ", self._starts[row], start)
+        length = end - start - self._text.count(" ", start, end)
+        left, right = (bisect_right(steps, before) - 1) * _STEP, bisect_right(steps, before + length) * _STEP
+        # Whole words only, so that the excerpt is itself a quote that can be found.
+        excerpt = line[left:right]
+        if left and re.fullmatch(r"\w\w", line[left - 1 : left + 1]):
+            excerpt = re.split(r"\W", line[max(0, left - _STEP) : left])[-1] + excerpt
+        return excerpt + re.split(r"\W", line[right : right + _STEP])[0]

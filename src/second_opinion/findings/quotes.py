@@ -1,0 +1,234 @@
+"""The quote check: a finding counts only if the text that it quotes is really there."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
+from typing import Literal
+
+from second_opinion.findings.passage import GAP, Needle, Passage, head_tokens, spaced
+from second_opinion.model.finding import NotFound, Place
+from second_opinion.model.target import TargetFile
+
+_FENCED = re.compile(r"(`{3,})[^\n`]*\n(.*)\1|(`+)(.*[^`])\3", re.DOTALL)
+_HEADER = re.compile(r"(?:diff --git |index \w+\.\.\w+|(?:---|\+\+\+) (?:[ab]/|/dev/null)|\\ No newline)")
+_NUMBERED = re.compile(r"\s*+(?P<marker>[+-]?) *+(?P<line>\d{1,9}) ?[|:\t→│]")
+_MARKED = re.compile(r"(?P<marker>[+-])")
+_LINE_SUFFIX = re.compile(r"(?::L?|#L)(\d{1,9})(?:[-:]L?\d+)?:?$")
+_OTHER_SIDE = 10  # how many lines nearer a match must be to win from the side that the quote does not point to
+
+
+def _readings(quote: str) -> list[Needle]:
+    """What a quote may mean, most literal first. Trivial readings are left out."""
+    texts = [quote]
+    if fenced := _FENCED.fullmatch(quote.strip()):
+        texts.append(fenced[2] or fenced[4] or "")
+    needles: dict[str, Needle] = {}
+    for text in texts:
+        lines = text.strip().split("\n")
+        bare = [GAP if line.startswith("@@") else line for line in lines if not _HEADER.match(line)]
+        bare = "\n".join(bare).strip(f"{GAP}\n").split("\n")
+        options = [_needle(lines), _needle(bare) if bare != lines else None]
+        for prefixes in ((_NUMBERED,), (_MARKED,), (_NUMBERED, _MARKED)):
+            options.append(_without(bare, prefixes))
+        for needle in filter(None, options):
+            needles.setdefault(needle.text, needle)
+    return list(needles.values())
+
+
+def _without(lines: list[str], prefixes: Sequence[re.Pattern[str]]) -> Needle | None:
+    markers: set[str] = set()
+    number, anchored = 0, False
+    for prefix in prefixes:
+        matches = [prefix.match(line) for line in lines]
+        if not any(matches):
+            return None
+        markers.update(match["marker"] for match in matches if match)
+        if first := matches[0]:
+            number, anchored = number or int(first.groupdict().get("line", 0)), True
+        lines = [line[match.end() :] if match else line for line, match in zip(lines, matches, strict=True)]
+    if not (needle := _needle(lines)):
+        return None
+    # A prefix stands before a line. Were the rest free to match anywhere, `- tax` would be found in `net + tax`.
+    fit = "line start" if anchored and needle.fit == "anywhere" else needle.fit
+    return needle._replace(fit=fit, line=number, removed="-" in markers and "+" not in markers)
+
+
+def _needle(lines: list[str]) -> Needle | None:
+    """None for a trivial quote. A slight one, such as `pass` or `i++`, counts only as a whole line."""
+    text = " " + "".join(spaced(lines))
+    head = text[:200]
+    letters, tokens = sum(map(str.isalnum, head)), head.count(" ") - 1
+    fit: Literal["anywhere", "whole line"]
+    if letters >= 8 or (letters >= 2 and tokens >= 3) or len(text) > 200:
+        fit = "anywhere"
+    elif letters >= 3 or (any(map(str.isalpha, head)) and (letters >= 2 or tokens >= 3)):
+        fit = "whole line"
+    else:
+        return None
+    return Needle(text, head_tokens(text), fit, multiline=len(lines) > 1)
+
+
+class _Source:
+    """One file: its new side, its old side, and both as its hunks interleave them."""
+
+    def __init__(self, file: TargetFile) -> None:
+        self.file = file
+
+    @cached_property
+    def new(self) -> Passage:
+        if self.file.text is None:
+            return Passage.of_hunks(self.file.path, self.file.hunks, " +")
+        return Passage(self.file.path, self.file.text.split("\n"))
+
+    @cached_property
+    def old(self) -> Passage | None:
+        hunks = [hunk for hunk in self.file.hunks if any(line.startswith("-") for line in hunk.lines)]
+        return Passage.of_hunks(self.file.path, hunks, " -") if hunks else None
+
+    @cached_property
+    def both(self) -> Passage:
+        return Passage.of_hunks(self.file.path, self.file.hunks, " +-")
+
+    @cached_property
+    def first_change(self) -> int:
+        for hunk in self.file.hunks[:1]:
+            return hunk.new_start + next((n for n, line in enumerate(hunk.lines) if line.startswith(("+", "-"))), 0)
+        return 1
+
+    def find(self, needles: Sequence[Needle], stated: int) -> Place | None:
+        best: tuple[int, Place] | None = None
+        for needle in needles:
+            line = needle.line or stated or self.first_change
+            for place in self._matches(needle, line):
+                distance = max(place.line - line, line - place.end_line, 0)
+                if (place.side == "old") != needle.removed:
+                    distance += _OTHER_SIDE if stated or needle.line else 10**9
+                if not distance:
+                    return place
+                if not best or distance < best[0]:
+                    best = distance, place
+        return best[1] if best else None
+
+    def _matches(self, needle: Needle, line: int) -> Iterator[Place]:
+        yield from self.new.find(needle, line, "new")
+        if self.old:
+            yield from self.old.find(needle, line, "old")
+        if needle.multiline and (self.old or GAP in needle.text):
+            yield from self.both.find(needle, line, "new")
+
+
+class QuoteIndex:
+    """Finds quotes in a target and in the rest of its snapshot.
+
+    `read` gives the text of any file in the snapshot. `paths` lists them, and is called at most once.
+    """
+
+    def __init__(
+        self, files: Sequence[TargetFile], read: Callable[[str], str | None], paths: Callable[[], Sequence[str]]
+    ) -> None:
+        self._targets = {file.path: _Source(file) for file in files}
+        self._names = {file.old_path: file.path for file in files if file.old_path} | {f.path: f.path for f in files}
+        self._read, self._paths = cache(read), paths
+        self._others: dict[str, _Source] = {}
+
+    def resolve(self, file: str) -> str | None:
+        """The one path that a seat means by `file`."""
+        paths = self._candidates(file)
+        return paths[0] if len(paths) == 1 else None
+
+    def locate(self, file: str, line: int, quote: str) -> Place | NotFound:
+        paths, needles = self._candidates(file), _readings(quote)
+        if line <= 0:
+            line = int(suffix[1]) if (suffix := _LINE_SUFFIX.search(file)) else 0
+        places = self._search(paths, needles, line) or self._search(self._holders(needles), needles, line)
+        if len(places) == 1:
+            return places[0]
+        if not paths:
+            unknown = "the file does not exist" if file.strip() else "no file is named"
+            return NotFound(f"{unknown}, and the quote is in several files" if places else unknown)
+        if not needles:
+            return NotFound("the quote is trivial" if quote.strip() else "nothing is quoted", paths[0])
+        if places and places[0].file in paths:
+            return NotFound("the name and the quote fit several files", places[0].file)
+        return NotFound("the quote is not in the file", paths[0])
+
+    def _search(self, paths: Sequence[str], needles: Sequence[Needle], line: int) -> list[Place]:
+        """A place for each file that has the quote. Two are enough to show that it is ambiguous."""
+        places: list[Place] = []
+        for path in paths if needles else ():
+            if place := self._source(path).find(needles, line):
+                places.append(place)
+                if len(places) == 2:
+                    break
+        return places
+
+    def _source(self, path: str) -> _Source:
+        if path not in self._targets and path not in self._others:
+            self._others[path] = _Source(TargetFile(path=path, status="document", text=self._read(path)))
+        return self._targets.get(path) or self._others[path]
+
+    def _holders(self, needles: Sequence[Needle]) -> list[str]:
+        """The target files that have all the tokens of some needle."""
+        paths = list(self._targets)
+        if len(paths) == 1:
+            return paths
+        holders = 0
+        for needle in needles:
+            mask = (1 << len(paths)) - 1
+            for token in needle.tokens - {GAP}:
+                mask &= self._token_files.get(token, 0)
+            holders |= mask
+        return [path for path, bit in zip(paths, reversed(f"{holders:b}"), strict=False) if bit == "1"]
+
+    @cached_property
+    def _token_files(self) -> dict[str, int]:
+        """For each token, a bit for each target file that has it."""
+        masks: dict[str, int] = {}
+        for index, source in enumerate(self._targets.values()):
+            bit = 1 << index
+            for token in source.new.vocabulary().union(source.old.vocabulary() if source.old else ()):
+                masks[token] = masks[token] | bit if token in masks else bit
+        return masks
+
+    def _candidates(self, file: str) -> list[str]:
+        if file in self._names:
+            return [self._names[file]]
+        name = file.strip().strip("`'\"")
+        plain = posixpath.normpath(_LINE_SUFFIX.sub("", name).replace("\\", "/").removeprefix("file://"))
+        names = [name, plain, re.sub(r"^[ab]/", "", plain)]
+        if re.match(r"/|\.\./|~/|[A-Za-z]:/", plain):  # somewhere above the snapshot, whose root is not known here
+            parts = plain.split("/")[-32:]
+            names += ["/".join(parts[index:]) for index in range(1, len(parts))]
+        for option in names:
+            if option in self._names:
+                return [self._names[option]]
+            if _is_inside(option) and self._read(option) is not None:
+                return [option]
+        if not _is_inside(tail := names[2]):
+            return []
+        targets = dict.fromkeys(self._names[path] for path in _ending(self._target_names, tail))
+        return list(targets) or _ending(self._snapshot_names, tail)
+
+    @cached_property
+    def _target_names(self) -> dict[str, list[str]]:
+        return _by_base_name(list(self._names))
+
+    @cached_property
+    def _snapshot_names(self) -> dict[str, list[str]]:
+        return _by_base_name(self._paths())
+
+
+def _is_inside(path: str) -> bool:
+    return not re.search(r"\0|^[A-Za-z]:|\\", path) and not {"", ".", ".."} & set(path.split("/"))
+
+
+def _by_base_name(paths: Sequence[str]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for path in paths:
+        names.setdefault(posixpath.basename(path), []).append(path)
+    return names
+
+
+def _ending(names: dict[str, list[str]], tail: str) -> list[str]:
+    return [path for path in names.get(posixpath.basename(tail), ()) if f"/{path}".endswith(f"/{tail}")]

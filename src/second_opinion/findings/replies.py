@@ -1,0 +1,180 @@
+"""The three shapes of a seat's reply: a review, rulings and proofs."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from second_opinion.errors import InputError
+from second_opinion.findings.extract import Conflict, Object, find_objects, join, within
+from second_opinion.findings.fields import MAX_NAME, Item, text
+from second_opinion.model.contract import Contract, Reading, Unusable
+from second_opinion.model.finding import SEVERITIES, Finding, Proof, Ruling, Statement
+
+MAX_ITEMS = 1_000
+MAX_REVIEWED = 10_000
+MAX_STRENGTHS = 5
+
+_LISTS = ("findings", "rulings", "proofs")
+_EXAMPLE = '{"findings": [{"file": "app.py", "line": 4, "quote": "…", "severity": "major", "title": "…"}]}'
+
+
+def _object(**properties: Object) -> Object:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _list(items: Object) -> Object:
+    return {"type": "array", "items": items}
+
+
+_TEXT: Object = {"type": "string"}
+_PLACE: dict[str, Object] = {"file": _TEXT, "line": {"type": "integer"}, "quote": _TEXT}
+_SEVERITY: Object = {"type": "string", "enum": list(SEVERITIES)}
+_FINDINGS = _list(_object(**_PLACE, severity=_SEVERITY, category=_TEXT, title=_TEXT, detail=_TEXT, fix=_TEXT))
+
+
+class _Reply:
+    """An answer's JSON, and the first thing that was lost in reading it."""
+
+    def __init__(self, answer: str, key: str) -> None:
+        keys = (key,) if key == "findings" else (key, "findings")
+        found = find_objects(answer, keys)
+        parts = [part for value in found.value for part in within(value, keys) if not _is_template(part)]
+        joined = join(parts, keys)
+        if not isinstance(joined.value.get(key), list):
+            raise Unusable(f'"{key}" in the answer is not a list')
+        self._fields, self._objects = joined.value, found.value
+        self.loss = found.loss or joined.loss
+
+    def lose(self, what: str) -> None:
+        self.loss = self.loss or what
+
+    def items(self, key: str) -> Iterator[Item]:
+        values = self._fields.get(key) or []
+        if not isinstance(values, list):
+            self.lose(f'"{key}" is not a list')
+            values = [values]
+        if len(values) > MAX_ITEMS:
+            self.lose(f"{key} past the first {MAX_ITEMS:,} were cut")
+        for value in values[:MAX_ITEMS]:
+            if not isinstance(value, dict):
+                self.lose(f"one of the {key} is unreadable")
+                continue
+            yield Item(value)
+            if isinstance(value, Conflict):
+                self.lose(f"one of the {key} gives a field twice")
+                yield Item(value.other)
+
+    def texts(self, key: str, limit: int) -> tuple[str, ...]:
+        values = self._fields.get(key)
+        values = values[:limit] if isinstance(values, list) else [values]
+        texts = (Item(v).get("file" if key == "reviewed" else "title") if isinstance(v, dict) else v for v in values)
+        return tuple(dict.fromkeys(filter(None, (text(value, MAX_NAME).strip() for value in texts))))
+
+    def findings(self) -> tuple[Finding, ...]:
+        findings: dict[Finding, None] = {}
+        for item in self.items("findings"):
+            if finding := item.finding():
+                findings[finding] = None
+            if not finding or not item.severity:
+                self.lose("a finding has no known severity" if finding else "one of the findings is unreadable")
+        # A list that closes too early, or goes by another name, must not leave a clean review behind.
+        titles = {finding.title for finding in findings}
+        for item in map(Item, islice(_outside_lists(self._objects), MAX_ITEMS)):
+            if item.is_finding and not item.is_template and (stray := item.finding()) and stray.title not in titles:
+                self.lose("a finding stands outside the list")
+                findings[stray] = None
+        return tuple(findings)
+
+    def reading(self, rulings: tuple[Ruling, ...] = ()) -> Reading[Statement]:
+        statement = Statement(
+            reviewed=self.texts("reviewed", MAX_REVIEWED),
+            strengths=self.texts("strengths", MAX_STRENGTHS),
+            findings=self.findings(),
+            rulings=rulings,
+        )
+        return Reading(statement, self.loss)
+
+
+def _is_template(value: Object) -> bool:
+    items = [item for key in _LISTS if isinstance(value.get(key), list) for item in value[key]]
+    return bool(items) and all(isinstance(item, dict) and Item(item).is_template for item in items[:MAX_ITEMS])
+
+
+def _outside_lists(value: Any, depth: int = 4) -> Iterator[Object]:
+    if isinstance(value, dict):
+        if any(str(key).lower() in ("severity", "priority", "level") for key in value):
+            yield value
+        value = [child for key, child in value.items() if key not in (*_LISTS, "strengths")]
+    if depth and isinstance(value, list):
+        for child in value:
+            if isinstance(child, dict | list):
+                yield from _outside_lists(child, depth - 1)
+
+
+def _read_review(answer: str) -> Reading[Statement]:
+    return _Reply(answer, "findings").reading()
+
+
+def _read_rulings(stances: Sequence[str], answer: str) -> Reading[Statement]:
+    reply = _Reply(answer, "rulings")
+    by_id: dict[str, list[Ruling]] = {}
+    for item in reply.items("rulings"):
+        by_id.setdefault(item.id, []).append(item.ruling())
+    kept = []
+    for name, stated in by_id.items():
+        if not name or any(ruling.stance not in stances for ruling in stated):
+            reply.lose("a ruling has no known stance" if name else "a ruling has no id")
+        elif len({ruling.stance for ruling in stated}) > 1 or len({r.severity for r in stated} - {None}) > 1:
+            reply.lose("two rulings contradict each other")
+        else:
+            kept.append(max(stated, key=lambda ruling: bool(ruling.quote)))
+    return reply.reading(tuple(kept))
+
+
+def _read_proofs(answer: str) -> Reading[Statement]:
+    reply = _Reply(answer, "proofs")
+    proofs: dict[str, Proof] = {}
+    for item in reply.items("proofs"):
+        if not (proof := item.proof()):
+            reply.lose("one of the proofs is unreadable")
+        elif proof.script and proofs.setdefault(proof.id, proof) != proof:  # an empty script declines to prove
+            reply.lose("two proofs have one id")
+    return Reading(Statement(proofs=tuple(proofs.values())), reply.loss)
+
+
+def rulings(stances: Sequence[str]) -> Contract[Statement]:
+    """The contract for rulings that take one of `stances`."""
+    ruling = _object(
+        id=_TEXT,
+        stance={"type": "string", "enum": list(stances)},
+        reason=_TEXT,
+        **_PLACE,
+        severity={"type": ["string", "null"], "enum": [*SEVERITIES, None]},
+    )
+    return Contract(partial(_read_rulings, tuple(stances)), _object(rulings=_list(ruling), findings=_FINDINGS))
+
+
+REVIEW = Contract(_read_review, _object(reviewed=_list(_TEXT), strengths=_list(_TEXT), findings=_FINDINGS))
+RULINGS = rulings(("confirm", "dispute", "unsure"))
+PROOFS = Contract(_read_proofs, _object(proofs=_list(_object(id=_TEXT, script=_TEXT, patch=_TEXT))))
+
+
+def read_imported(text: str, name: str) -> tuple[Finding, ...]:
+    """The findings of a review written elsewhere. Its author can mend it, so nothing is repaired or left out."""
+    text = text.removeprefix("\ufeff").strip()
+    try:
+        if text.startswith("[") and text.endswith("]"):
+            json.loads(text)
+            text = f'{{"findings": {text}}}'
+        reply = _Reply(text, "findings")
+    except (Unusable, ValueError, RecursionError):
+        raise InputError(f"{name} holds no review. Write it as JSON in this shape: {_EXAMPLE}") from None
+    # In the output of `so review`, a finding that is no longer open has been settled.
+    settled = ("rejected", "fixed", "withdrawn", "dismissed")
+    findings = [item.finding() for item in reply.items("findings") if item.word("status") not in settled]
+    if reply.loss or None in findings:
+        cause = reply.loss or "one of the findings is unreadable"
+        raise InputError(f"{name} cannot be read whole: {cause}. Write it as JSON in this shape: {_EXAMPLE}")
+    return tuple(finding for finding in findings if finding)
