@@ -1,0 +1,83 @@
+"""Which paths `.gitattributes` marks as filtered or binary, now and in a commit. Git does the matching."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from second_opinion.context import rules
+from second_opinion.context.git import Background, fields
+from second_opinion.context.project import Project
+
+INDEX = ":0"
+ON_DISK = ""
+
+Attributes = dict[str, dict[str, str]]  # path -> attribute -> "set", "unset" or its value
+
+
+def attributes(project: Project, paths: Collection[str], sources: Sequence[str]) -> dict[str, Attributes]:
+    """The attributes of `paths` in each source: a commit, INDEX or ON_DISK, which is always included."""
+    if not paths:
+        return {source: {} for source in (ON_DISK, *sources)}
+    listing = os.fsencode("\0".join(filter(rules.stays_inside, paths)) + "\0")
+    on_disk = Background(lambda: _check(project, listing))
+    stored = _stored_rules(project, paths, {*sources} - {ON_DISK})
+    found = {ON_DISK: on_disk.result()}
+    checked: dict[frozenset[tuple[str, bytes]], Attributes] = {}
+    for source, files in stored.items():
+        key = frozenset(files.items())
+        if key not in checked:
+            # Without rules of its own a source can only inherit the user's, and those show on disk too.
+            texts = b"".join(files.values())
+            may_mark = any(word in texts for word in (b"filter", b"binary", b"-diff"))
+            marked = any(is_filtered(values) or is_binary(values) for values in found[ON_DISK].values())
+            checked[key] = _check_stored(project, listing, files) if may_mark or marked else {}
+        found[source] = checked[key]
+    return found
+
+
+def filtered(project: Project, paths: Collection[str], sources: Sequence[str]) -> set[str]:
+    found = attributes(project, paths, sources).values()
+    return {path for source in found for path, values in source.items() if is_filtered(values)}
+
+
+def is_filtered(values: Mapping[str, str]) -> bool:
+    return "filter" in values  # `-filter` counts too: it is how one exempts a file, and errs the safe way
+
+
+def is_binary(values: Mapping[str, str]) -> bool:
+    return values.get("diff") == "unset"
+
+
+def _stored_rules(project: Project, paths: Collection[str], sources: set[str]) -> dict[str, dict[str, bytes]]:
+    folders = {""}
+    for path in filter(rules.stays_inside, paths):
+        while (path := path.rpartition("/")[0]) and f"{path}/" not in folders:
+            folders.add(f"{path}/")
+    names = {f"{source}:{folder}.gitattributes": (source, folder) for source in sources for folder in folders}
+    stored: dict[str, dict[str, bytes]] = {source: {} for source in sources}
+    for name, _, data in project.git.blobs(list(names)) if names else ():
+        source, folder = names[name]
+        stored[source][folder] = data
+    return stored
+
+
+def _check_stored(project: Project, listing: bytes, files: Mapping[str, bytes]) -> Attributes:
+    """`check-attr --source` needs git 2.40, so lay the rules out as a working tree with an empty index."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = Path(scratch, "tree")
+        tree.mkdir()
+        for folder, data in files.items():
+            (tree / folder).mkdir(parents=True, exist_ok=True)
+            (tree / folder / ".gitattributes").write_bytes(data)
+        env = {"GIT_DIR": str(project.git_dir), "GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": f"{scratch}/index"}
+        return _check(project, listing, env, tree)
+
+
+def _check(project: Project, listing: bytes, env: dict[str, str] | None = None, cwd: Path | None = None) -> Attributes:
+    output = fields(project.git("check-attr", "--all", "-z", "--stdin", stdin=listing, env=env, cwd=cwd))
+    found: Attributes = {}
+    for path, name, value in zip(output[::3], output[1::3], output[2::3], strict=True):
+        found.setdefault(path, {})[name] = value
+    return found

@@ -1,0 +1,159 @@
+"""Replaces keys in text with `[masked KIND]`, keeping every line where it was.
+
+Only the characters of a key are replaced, never the text between two markers: otherwise a pair of forged markers
+would hide code from its reviewers.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+# Kind, prefix, rest. Each key has a run of 20 token characters that starts at most `_LEAD` characters into it.
+_SHAPES = (
+    ("Anthropic key", r"sk-ant-", r"[a-z]{2,8}\d\d-[\w-]{16,}|(?=[\w-]{0,80}[A-Z\d])[\w-]{20,}"),
+    ("OpenRouter key", r"sk-or-v1-", r"[A-Za-z\d]{20,}"),
+    ("OpenAI key", r"sk-", r"(?:proj|svcacct|admin)-(?=[\w-]{0,80}[A-Z\d]|[a-z]{20})[\w-]{20,}|[A-Za-z\d]{20,}"),
+    ("xAI key", r"xai-", r"[A-Za-z\d]{20,}"),
+    ("Groq key", r"gsk_", r"[A-Za-z\d]{40,}"),
+    ("Perplexity key", r"pplx-", r"[A-Za-z\d]{40,}"),
+    ("Hugging Face token", r"hf_", r"[A-Za-z\d]{30,}"),
+    ("Google key", r"AIza", r"[\w-]{30,}"),
+    ("Google key", r"GOCSPX-|ya29\.", r"[\w-]{24,}(?:\.[\w-]{20,})*"),
+    ("AWS key", r"AKIA|ASIA", r"[A-Z\d]{16}(?![A-Za-z\d])"),
+    ("GitHub token", r"gh[pousr]_", r"[A-Za-z\d]{30,}"),
+    ("GitHub token", r"github_pat_", r"[A-Za-z\d]{20}\w{10,}"),
+    ("GitLab token", r"glpat-|glrt-|gldt-", r"[\w-]{20,}(?:\.\w{2}\.\w{9})?"),
+    ("Slack token", r"xox[abeprs]-|xapp-", r"\d[A-Za-z\d-]{18,}"),
+    ("Stripe key", r"sk_live_|rk_live_|sk_test_|rk_test_|whsec_", r"[A-Za-z\d]{20,}"),
+    ("SendGrid key", r"SG\.", r"[\w-]{22}\.[\w-]{40,}"),
+    ("npm token", r"npm_", r"[A-Za-z\d]{36,}"),
+    ("PyPI token", r"pypi-AgE", r"[\w-]{40,}"),
+    ("DigitalOcean token", r"do[opr]_v1_", r"[a-f\d]{64}"),
+    ("Shopify token", r"shp(?:at|ca|pa|ss)_", r"[a-fA-F\d]{32}"),
+    ("Vault token", r"hv[sb]\.", r"(?=[\w-]{0,80}[A-Z\d])[\w-]{24,}"),
+    ("age key", r"AGE-SECRET-KEY-1", r"[A-Z\d]{50,}"),
+    ("JSON web token", r"eyJ", r"[\w-]{17,500}+\.eyJ[\w-]{10,4000}+\.[\w-]{16,}"),
+)
+_LEAD = 5
+_TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+_RUNS = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
+_LONG_RUN = b"x" * 20
+_WORD_START = r"(?:(?<![A-Za-z\d])|(?<=\\[nrt])|(?<=%[\dA-F]{2}))"
+
+_AWS_SECRET = r"(?i:secret_?(?:access_?)?key)[\"' \t:=>]{1,12}(?P<key>[A-Za-z\d/+]{40})(?![\w/+=(])"
+_URL_CREDENTIAL = (
+    r"://(?:[^\s/:@\"'`]{0,200}+:([^\s/?\"'`<>\[\]]{1,500})@(?=[\w\[$%{])"  # user:password@
+    r"|((?=[A-Za-z]{0,40}\d)[A-Za-z\d]{32,500}+)@"  # token@
+    r"|(?:hooks\.slack\.com/services/\w+/\w+|discord(?:app)?\.com/api/webhooks/\d+)/([\w-]{20,}))"
+)
+_STAND_IN = r"(?i)\$[a-z_]+|.*[{}].*|\$\(.*|%(?:\(\w+\))?[sv]|%\w+%|\$\d|\*+|x+|\.+|pass(?:word|wd)?|pwd|secret|token"
+
+_PRIVATE = "private key"
+_BEGIN = r"BEGIN [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)? ?----"
+_GAP = r"(?:\\[nr]|[\s\"'`,+#*>\\.-]){1,80}+"  # between the lines of a key in a string, a comment or a diff
+_BODY = (
+    r"(?P<key>\[masked private key\]|(?<!\\)[A-Za-z\d/][A-Za-z\d+/=]{39,}+)"
+    r"|(?P<stop>----\s?(?:BEGIN|END) )"
+)
+_SHORT_RUN = r"[A-Za-z\d/=][A-Za-z\d+/=]{0,38}+"
+_SHORT_LINE = rf"{_GAP}(?P<key>{_SHORT_RUN})(?=(?:{_GAP}{_SHORT_RUN}){{0,3}}{_GAP}(?<=---)END )"
+_REACH = 200  # the most text between two lines of one key: PEM headers, or the code that joins them
+_HUNK_HEADER = r"@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@"
+_HUNK_LINE = (
+    r"(?m)BEGIN (?:CERTIFICATE|[A-Z ]{0,12}PUBLIC KEY)-----[A-Za-z\d+/=\s]*+"
+    rf"|^(?:[ +-]|{_HUNK_HEADER})[ \t\"'#]*+(?P<key>(?=[^a-z\n]{{0,70}}[a-z])(?=[^A-Z\n]{{0,70}}[A-Z])"
+    r"[A-Za-z\d+/]{64}(?:[A-Za-z\d+/]{6})?|[A-Za-z\d+/=]{4,76}+(?=[^\n]{0,8}\n[ +-][ \t\"'#]*-----END [A-Z ]*PRIVATE))"
+    r"(?=(?:\\[nr]|[ \t\r\"',+\\])*+$)"
+)
+
+_Span = tuple[int, int, str]
+
+
+def mask(text: str) -> str:
+    return mask_reporting(text)[0]
+
+
+def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
+    """The masked text, and the line (from 1) and kind of each key. A private key is reported at its first line."""
+    found: list[tuple[int, str]] = []
+    for find in (_vendor_keys, _aws_secrets, _url_credentials, _private_keys, _key_lines_in_hunks):
+        pieces, done, line = [], 0, 1
+        for start, end, kind in find(text):
+            line += text.count("\n", done, start)
+            if not (kind == _PRIVATE and pieces and start - done < 80 and "END " not in text[done:start]):
+                found.append((line, kind))
+            pieces += [text[done:start], f"[masked {kind}]"]
+            done = end
+        if pieces:
+            text = "".join([*pieces, text[done:]])
+    return text, sorted(found)
+
+
+@cache
+def _regex(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII)
+
+
+@cache
+def _prefixes() -> re.Pattern[bytes]:
+    return re.compile("|".join(prefix for _, prefix, _ in _SHAPES).encode())
+
+
+@cache
+def _keys() -> re.Pattern[str]:
+    return _regex(_WORD_START + "(?:" + "|".join(f"((?:{prefix})(?:{rest}))" for _, prefix, rest in _SHAPES) + ")")
+
+
+def _vendor_keys(text: str) -> Iterator[_Span]:
+    # The full pattern costs about 100 times more per byte than this search for long tokens.
+    data = text.encode("ascii", "replace")
+    find = (data.translate(_RUNS) + b" ").find
+    tokens, end = [], 0
+    while (start := find(_LONG_RUN, end)) >= 0:
+        end = find(b" ", start)
+        tokens.append(data[start - _LEAD if start > _LEAD else 0 : end])
+    if tokens and _prefixes().search(b" ".join(tokens)):
+        for match in _keys().finditer(text):
+            yield *match.span(), _SHAPES[(match.lastindex or 0) - 1][0]
+
+
+def _aws_secrets(text: str) -> Iterator[_Span]:
+    """The secret half has no prefix, so it is known by its name."""
+    if "ACCESS_KEY" in text or "access_key" in text or "AccessKey" in text:
+        for match in _regex(_AWS_SECRET).finditer(text):
+            yield *match.span("key"), "AWS key"
+
+
+def _url_credentials(text: str) -> Iterator[_Span]:
+    if "://" not in text:
+        return
+    for match in _regex(_URL_CREDENTIAL).finditer(text):
+        group = match.lastindex or 0
+        if not _regex(_STAND_IN).fullmatch(match[group]):
+            yield *match.span(group), "URL credential"
+
+
+def _private_keys(text: str) -> Iterator[_Span]:
+    if "PRIVATE KEY" not in text:
+        return
+    at = 0
+    while begin := _regex(_BEGIN).search(text, at):
+        at = begin.end()
+        while True:
+            # A search that starts a match within reach is repeated without the bound, to take the whole line.
+            near = _regex(_BODY).search(text, at, at + _REACH + 40)
+            match = _regex(_BODY).match(text, near.start()) if near and near["key"] else None
+            match = match or _regex(_SHORT_LINE).match(text, at)
+            if not match:
+                break
+            if not match["key"].startswith("["):
+                yield *match.span("key"), _PRIVATE
+            at = match.end()
+
+
+def _key_lines_in_hunks(text: str) -> Iterator[_Span]:
+    """A hunk can show the middle of a key and neither marker, so there a line of PEM's width is taken for one."""
+    if "@@ -" in text and (header := _regex("(?m)^" + _HUNK_HEADER).search(text)):
+        for match in _regex(_HUNK_LINE).finditer(text, header.start()):
+            if match["key"]:
+                yield *match.span("key"), _PRIVATE
