@@ -1,23 +1,88 @@
 """Merge findings that describe one defect, and rank them by agreement."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations, product
+from typing import NamedTuple
 
+from msgspec.structs import astuple
+
+from second_opinion.findings.likeness import Claim, likeness
 from second_opinion.model.finding import SEVERITIES, Finding, Merged
+
+_ALL_PAIRS = 150  # up to this many distinct findings, each is compared with every other
+_NEIGHBOURS = 6  # past that, with this many that follow it by place and under each of its rarest terms
+_RARE_TERMS = 3
+_WITNESSES = 4  # how many members speak for a group; only a panel of more families has larger groups
+
+
+class _Raised(NamedTuple):
+    key: str
+    position: int  # in its own review
+    finding: Finding
 
 
 def merge(findings: Mapping[str, Sequence[Finding]]) -> list[Merged]:
-    groups: list[tuple[set[str], list[tuple[str, Finding]]]] = []
+    """One entry for each defect, those that most keys raised first. Each key counts as a family.
+
+    Titles are enough. Place and detail are used where they are given. In doubt, findings stay apart.
+    """
+    copies: dict[tuple[str, int, str, str, str], list[_Raised]] = {}
     for key, review in findings.items():
-        for finding in review:
-            words = set(re.findall(r"\w+", finding.title.lower()))
-            for known, members in groups:
-                lead = members[0][1]
-                near = lead.file == finding.file and abs(lead.line - finding.line) <= 3
-                if near and 2 * len(words & known) >= len(words | known):
-                    members.append((key, finding))
-                    break
-            else:
-                groups.append((words, [(key, finding)]))
-    merged = [Merged(lead=members[0][1], members=tuple(members)) for _, members in groups]
-    return sorted(merged, key=lambda m: (-len(m.raised_by), SEVERITIES.index(m.lead.severity)))
+        for position, f in enumerate(review):
+            copies.setdefault((f.file, f.line, f.title, f.quote, f.detail), []).append(_Raised(key, position, f))
+    # Sorted by content, so that neither the names nor the order of the keys can break a tie.
+    raised = [copies[content] for content in sorted(copies)]
+    groups = [sorted((one for index in group for one in raised[index]), key=_lead_order) for group in _groups(raised)]
+    return [
+        Merged(lead=group[0].finding, members=tuple((one.key, one.finding) for one in group))
+        for group in sorted(groups, key=_rank)
+    ]
+
+
+def _groups(raised: Sequence[Sequence[_Raised]]) -> Iterable[list[int]]:
+    """Joins the surest pairs first, and two groups only if their members are all alike, so no chain forms."""
+    claims = [Claim(copies[0].finding) for copies in raised]
+    keys = [{one.key for one in copies} for copies in raised]
+
+    def score(a: int, b: int) -> float:
+        return likeness(claims[a], claims[b], one_reviewer=not keys[a].isdisjoint(keys[b]))
+
+    group_of = [[index] for index in range(len(claims))]
+    for _, a, b in sorted((-value, a, b) for a, b in _pairs(claims) if (value := score(a, b))):
+        large, small = sorted((group_of[a], group_of[b]), key=len, reverse=True)
+        if large is not small and all(score(x, y) for x, y in product(large[:_WITNESSES], small[:_WITNESSES])):
+            large += small
+            for index in small:
+                group_of[index] = large
+    return [group for index, group in enumerate(group_of) if group[0] == index]
+
+
+def _pairs(claims: Sequence[Claim]) -> Iterable[tuple[int, int]]:
+    """The pairs worth comparing. `claims` are in order of place."""
+    if len(claims) <= _ALL_PAIRS:
+        return combinations(range(len(claims)), 2)
+    holders: dict[str, list[int]] = {}
+    for index, claim in enumerate(claims):
+        for term in claim.title:
+            holders.setdefault(term, []).append(index)
+    lists: dict[str, list[int]] = {"": list(range(len(claims)))}
+    for index, claim in enumerate(claims):
+        shared = sorted((len(holders[term]), term) for term in claim.title if len(holders[term]) > 1)
+        for _, term in shared[:_RARE_TERMS]:
+            lists.setdefault(term, []).append(index)
+    return {(a, b) for row in lists.values() for at, a in enumerate(row, 1) for b in row[at : at + _NEIGHBOURS]}
+
+
+def _lead_order(one: _Raised) -> tuple[object, ...]:
+    """The gravest member leads, then the one that its reviewer put earliest, then the fullest."""
+    finding = one.finding
+    return SEVERITIES.index(finding.severity), one.position, -len(finding.title), astuple(finding)
+
+
+def _rank(group: Sequence[_Raised]) -> tuple[object, ...]:
+    """By agreement, then severity, then how early the reviewers put it."""
+    earliest: dict[str, int] = {}
+    for one in group:
+        earliest[one.key] = min(one.position, earliest.get(one.key, one.position))
+    prominence = sum(1 / (1 + position) for position in sorted(earliest.values()))
+    return -len(earliest), SEVERITIES.index(group[0].finding.severity), -prominence, _lead_order(group[0])

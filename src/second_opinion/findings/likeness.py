@@ -1,0 +1,91 @@
+"""Whether two findings describe one defect."""
+
+from functools import cached_property
+
+from second_opinion.findings.words import FAINT, Terms, cosine, kinds, terms, unit, words
+from second_opinion.model.finding import Finding
+
+ALIKE = 0.25  # the cosine at which two wordings are taken to mean the same
+REPEAT = 0.9  # one reviewer lists different things, unless it all but repeats itself
+
+_NEAR = 3  # lines
+_READ = 600  # characters of each field; a finding says what is wrong first
+
+
+class Claim:
+    """A finding, prepared for comparison."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+        self.last_line = finding.line + finding.quote.strip().count("\n")
+        self._title = finding.title[:_READ]
+        self._title_terms = terms(self._title)
+        self.title = unit(self._title_terms)
+
+    @cached_property
+    def _whole_terms(self) -> Terms:
+        return terms(f"{self._title} {self.finding.detail[:_READ]}")
+
+    @cached_property
+    def whole(self) -> Terms:
+        return unit(self._whole_terms)
+
+    @cached_property
+    def _code(self) -> Terms:
+        return terms(self.finding.quote[:_READ])
+
+    @cached_property
+    def beyond_code(self) -> tuple[Terms, Terms]:
+        """Title and whole text with the names of code played down: at one place, any two findings share those."""
+        title, whole = (
+            unit({term: FAINT * w if term in self._code or term[0] == "#" else w for term, w in weights.items()})
+            for weights in (self._title_terms, self._whole_terms)
+        )
+        return title, whole
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        return kinds(self._title)
+
+    @cached_property
+    def subjects(self) -> tuple[frozenset[str], list[str]]:
+        """The names that the title takes from the quote, and the title with blanks in their place."""
+        code, title = set(words(self.finding.quote[:_READ])), words(self._title)
+        return frozenset(code.intersection(title)), ["" if word in code else word for word in title]
+
+
+def likeness(a: Claim, b: Claim, *, one_reviewer: bool) -> float:
+    """Zero for different defects. Otherwise, the higher, the surer."""
+    first, second = a.finding, b.finding
+    if first.file and second.file and first.file != second.file:
+        return 0
+    placed = first.file and second.file and first.line and second.line
+    gap = max(first.line - b.last_line, second.line - a.last_line, 0) if placed else 0
+    if gap > _NEAR:
+        return 0
+    if one_reviewer:
+        return float(first.line == second.line and cosine(a.whole, b.whole) >= REPEAT and not _other_subject(a, b))
+    if not placed:
+        score = cosine(a.title, b.title)
+        if first.detail and second.detail:
+            score = (score + cosine(a.whole, b.whole)) / 2
+        return score if score >= ALIKE and not _other_kind(a, b) else 0
+    if _other_kind(a, b) or _other_subject(a, b):
+        return 0
+    score = max(map(cosine, a.beyond_code, b.beyond_code))
+    if gap:
+        # Neighbouring lines are often like each other, and so are their different faults.
+        return score / (1 + gap) if score >= 2 * ALIKE else 0
+    return 1 + score if score >= ALIKE or a.kinds & b.kinds else 0
+
+
+def _other_kind(a: Claim, b: Claim) -> bool:
+    return bool(a.kinds and b.kinds) and a.kinds.isdisjoint(b.kinds)
+
+
+def _other_subject(a: Claim, b: Claim) -> bool:
+    """The same complaint about two different names, such as "user may be None" and "order may be None"."""
+    (names_a, frame_a), (names_b, frame_b) = a.subjects, b.subjects
+    if names_a <= names_b or names_b <= names_a:
+        return False
+    return frame_a == frame_b or (names_a.isdisjoint(names_b) and a.kinds == b.kinds == {"null"})
