@@ -1,0 +1,251 @@
+"""Claude Code as a seat."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from second_opinion import process
+from second_opinion.backends.agent import Agent, Job, Launch, clamp_effort, read_json
+from second_opinion.backends.events import Events, decode, failure
+from second_opinion.cancel import Cancel
+from second_opinion.model.call import CallError, ErrorKind, Problem, Traits, Usage
+from second_opinion.model.seat import Seat
+
+_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+_ROUTES = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_LOCKDOWN = (
+    *("-p", "--output-format", "stream-json", "--verbose", "--safe-mode", "--restricted", "--setting-sources", ""),
+    *("--strict-mcp-config", "--disable-slash-commands", "--permission-mode", "dontAsk"),
+)
+_SETTINGS = {"permissions": {"deny": ["Read(**/.git)", "Read(**/.git/**)", "Read(**/.env)"]}}
+_VARIABLES = {
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # `@path` stays text
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "2",
+    "MAX_STRUCTURED_OUTPUT_RETRIES": "0",  # an answer in prose is ours to read, not worth a second model call
+}
+_KINDS: dict[str | None, ErrorKind] = {
+    "usage_limit_reached": "quota",
+    "no_credential": "auth",
+    "prompt_too_long": "context",
+    "refusal": "refused",
+}
+
+
+class _Block(Struct):
+    type: str = ""
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: dict[str, Any] = {}
+    tool_use_id: str = ""
+    is_error: bool | None = None
+
+
+class _Message(Struct):
+    model: str = ""
+    content: list[_Block] = []
+
+
+class _Tokens(Struct):
+    input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _Event(Struct):
+    type: str
+    subtype: str = ""
+    session_id: str = ""
+    message: _Message | None = None
+    result: str = ""
+    structured_output: Any = None
+    is_error: bool = False
+    errors: list[str] = []
+    api_error: str | None = None
+    api_error_status: int | None = None
+    stop_reason: str | None = None
+    terminal_reason: str | None = None
+    usage: _Tokens | None = None
+    total_cost_usd: float | None = None
+    modelUsage: dict[str, Any] = {}
+
+
+class ClaudeEvents(Events[_Event]):
+    shape = _Event
+
+    def take(self, event: _Event) -> None:
+        if event.subtype == "init":
+            self.conversation = event.session_id
+            self.activity("thinking")
+        elif event.type == "result":
+            self._result(event)
+        elif event.message and event.message.model != "<synthetic>":  # the CLI's errors pose as the model's words
+            self.model = event.message.model or self.model
+            for block in event.message.content:
+                self._block(block, event.type)
+
+    def _block(self, block: _Block, author: str) -> None:
+        if block.type == "tool_result":
+            self.tool_ended(block.tool_use_id, ok=not block.is_error)
+        elif block.type == "tool_use" and block.name == "StructuredOutput":
+            self.parts = [json.dumps(block.input, ensure_ascii=False)]
+        elif block.type == "tool_use":
+            self.tool_started(block.id, block.input.get("file_path") if block.name == "Read" else None)
+        elif block.type == "text" and author == "assistant":
+            self.parts.append(block.text)  # `result` has only the last part of an answer that was continued
+
+    def _result(self, event: _Event) -> None:
+        self.finished = True
+        self.model = self.model or next(reversed(event.modelUsage), "")
+        used = event.usage or _Tokens()
+        sent = used.input_tokens + used.cache_creation_input_tokens + used.cache_read_input_tokens
+        self.usage = Usage(sent, used.output_tokens, used.cache_read_input_tokens, event.total_cost_usd)
+        self.cut_off = event.api_error == "max_output_tokens" or event.stop_reason == "max_tokens"
+        if event.structured_output is not None:
+            self.parts = [json.dumps(event.structured_output, ensure_ascii=False)]
+        if not event.is_error:
+            self.parts = self.parts or [event.result]
+        elif not (self.parts and (self.cut_off or event.subtype == "error_max_structured_output_retries")):
+            self.error = failure(event.result or "\n".join(event.errors) or event.subtype, event.api_error_status)
+            for sign in (event.api_error, event.terminal_reason, event.stop_reason):
+                self.error.kind = _KINDS.get(sign, self.error.kind)
+            if event.subtype == "error_max_structured_output_retries":
+                self.error = CallError("empty", "the model gave no answer")
+
+
+class _Status(Struct):
+    loggedIn: bool
+
+
+class _UserSettings(Struct):
+    apiKeyHelper: str = ""
+    env: dict[str, Any] = {}
+
+
+class Claude(Agent):
+    binary = "claude"
+    package = "@anthropic-ai/claude-code"
+    tested = "2.1.358"
+    sign_in = "Run `claude auth login`, or export ANTHROPIC_API_KEY."
+    home_variable = "CLAUDE_CONFIG_DIR"
+    default_home = ".claude"
+    events = ClaudeEvents
+    # All of its own variables, save those that say how to reach and sign in to the provider.
+    inherited = (
+        r"CLAUDECODE|MAX_THINKING_TOKENS|CLAUDE_(?!CONFIG_DIR|SECURESTORAGE_|CODE_(?:OAUTH_(?!.*DESCRIPTOR)|CLIENT_"
+        r"|CERT_|PROXY_|GIT_BASH_|SKIP_\w+_AUTH|USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_|GATEWAY_))).*"
+    )
+    _login: bool | None = None
+
+    def traits(self, seat: Seat) -> Traits:
+        login = self._login
+        if login is None:  # its files are the only sign of a login that costs no process
+            account = (self.home if self.variable(self.home_variable) else Path.home()) / ".claude.json"
+            login = self._exported_key and bool(
+                self.variable("CLAUDE_CODE_OAUTH_TOKEN")
+                or (self.home / ".credentials.json").exists()
+                or read_json(account, dict).get("oauthAccount")
+            )
+        routed = next((name for name in _ROUTES if self.variable(name)), "")
+        return Traits(
+            recipient=f"the provider that {routed} selects" if routed else "Anthropic",
+            reads_files=True,
+            metered=self._exported_key and (self.chose_key(*_KEYS) or not login),
+        )
+
+    @contextmanager
+    def launch(self, job: Job) -> Iterator[Launch]:
+        call, conversation = job.call, str(uuid.uuid4())
+        args = [*_LOCKDOWN, "--tools", "Read,Grep,Glob" if call.workspace else ""]
+        args += ["--system-prompt-file", job.write("system.md", call.system)]
+        args += ["--settings", job.write("settings.json", json.dumps(_SETTINGS))]
+        if call.seat.model:
+            args += ["--model", call.seat.model]
+        if call.seat.effort:
+            args += ["--effort", clamp_effort(call.seat.effort)]
+        if call.schema:
+            args += ["--json-schema", json.dumps(call.schema)]
+        if job.resumed:
+            conversation = job.resumed.id
+            resumed = job.earlier.rename(job.scratch / f"{conversation}.jsonl")
+            args += ["--resume", str(resumed), "--system-prompt-snapshot", "off"]
+        else:
+            args += ["--session-id", conversation, *(() if call.transcripts else ("--no-session-persistence",))]
+        env = self._env(job.scratch, call.cancel)
+
+        # The login ties us to the user's home, so a first round writes there, under its temporary folder's name.
+        projects = self.home / "projects"
+
+        def transcript() -> Path | None:
+            return resumed if job.resumed else next(projects.glob(f"*/{conversation}.jsonl"), None)
+
+        sweep = 'sleep 1; for f in "$0"/*/"$1"*; do rm -rf -- "$f"; rmdir -- "${f%/*}"; done'
+        with process.if_killed(["sh", "-c", sweep, projects, conversation]):
+            try:
+                yield Launch(args=[*args, *self.config.args], cwd=job.cwd, env=env, transcript=transcript)
+            finally:
+                _forget(projects, conversation)
+
+    def own_usage(self, reported: Usage, earlier: Usage) -> Usage:
+        if reported.cost_usd is None or reported.cost_usd < (earlier.cost_usd or 0):
+            return reported
+        return replace(reported, cost_usd=round(reported.cost_usd - (earlier.cost_usd or 0), 6))
+
+    def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
+        login, table = self._has_login(cancel), f"[backends.{self.name}]"
+        problems = self.billing(_KEYS, login=login)
+        for name in _ROUTES:
+            if self.variable(name) and name not in self.config.env:
+                text = f"{name} is exported, so claude's prompts go where it says"
+                problems.append(Problem(text, f"Unset it, or confirm it in `env` under {table}.", fatal=False))
+        settings = read_json(self.home / "settings.json", _UserSettings)
+        ignored = [name for name in (*_KEYS, *_ROUTES) if name in settings.env and not self.variable(name)]
+        if ignored := ignored + ["apiKeyHelper"] * bool(settings.apiKeyHelper):
+            text = f"seats do not load claude's settings.json, so they ignore its {', '.join(ignored)}"
+            problems.append(Problem(text, f"Set the variables in `env` under {table}.", fatal=False))
+        return login or self._exported_key, problems
+
+    def models(self, cancel: Cancel) -> list[str]:
+        request = b'{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}\n'
+        args = [*_LOCKDOWN, "--input-format", "stream-json", "--no-session-persistence", "--tools", ""]
+        for line in self.listing(args, cancel, lambda scratch: self._env(scratch, cancel), request).splitlines():
+            match decode(line, dict):
+                case {"response": {"response": {"models": [*models]}}}:
+                    names = [model.get("value") for model in models if isinstance(model, dict)]
+                    return [name for name in names if isinstance(name, str) and name != "default"]
+        return []
+
+    @property
+    def _exported_key(self) -> bool:
+        return any(map(self.variable, _KEYS))
+
+    def _env(self, scratch: Path, cancel: Cancel) -> dict[str, str]:
+        withhold = self._exported_key and not self.config.use_api_key
+        withhold = withhold and (self.chose_key(*_KEYS) or self._has_login(cancel))
+        return self.env(scratch, without=_KEYS if withhold else (), **_VARIABLES)
+
+    def _has_login(self, cancel: Cancel) -> bool:
+        def keyless(scratch: Path) -> dict[str, str]:
+            return self.env(scratch, **_VARIABLES) | dict.fromkeys(_KEYS, "")
+
+        if self._login is None:
+            status = decode(self.query(["auth", "status"], cancel, keyless).stdout, _Status)
+            self._login = not status or status.loggedIn  # in doubt, bill no key
+        return self._login
+
+
+def _forget(projects: Path, conversation: str) -> None:
+    for path in list(projects.glob(f"*/{conversation}*")):
+        shutil.rmtree(path, ignore_errors=True)  # long tool results
+        with suppress(OSError):
+            path.unlink(missing_ok=True)
+            path.parent.rmdir()

@@ -1,0 +1,250 @@
+"""Gemini CLI as a seat."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from second_opinion.backends.agent import Agent, Job, Launch, read_json
+from second_opinion.backends.events import Events, decode, failure
+from second_opinion.cancel import Cancel
+from second_opinion.model.call import CallError, Problem, Traits, Usage
+from second_opinion.model.seat import Seat
+
+_KEY = "GEMINI_API_KEY"
+_BY_KEY, _BY_LOGIN = "gemini-api-key", "oauth-personal"
+_MAX_PROMPT = 3_900_000  # somewhat past this it reports success without calling the model
+_READ_TOOLS = ["read_file", "list_directory", "glob", "grep_search"]
+_LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id")
+_POLICY = """\
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 900
+
+[[rule]]
+toolName = {tools}
+decision = "allow"
+priority = 910
+"""
+_SETTINGS = {
+    # Its own retries take minutes, and join the text of an abandoned try to the answer.
+    "general": {"maxAttempts": 1, "topicUpdateNarration": False, "plan": {"enabled": False}},
+    "context": {"includeDirectoryTree": False},
+    "skills": {"enabled": False},
+    "hooksConfig": {"enabled": False},
+    "experimental": {"enableAgents": False},
+    "advanced": {"ignoreLocalEnv": True},
+    "privacy": {"usageStatisticsEnabled": False},
+}
+_PASSING = r"internal error|terminated|fetch failed|without a finish reason|overloaded|unavailable|retry in"
+
+
+class _Tokens(Struct):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    total_tokens: int = 0
+    cached: int = 0
+    models: dict[str, "_Tokens"] = {}
+
+
+class _Error(Struct):
+    message: str = ""
+
+
+class _Event(Struct):
+    type: str
+    session_id: str = ""
+    role: str = ""
+    content: str = ""
+    tool_id: str = ""
+    tool_name: str = ""
+    parameters: dict[str, Any] = {}
+    status: str = ""
+    message: str = ""
+    error: _Error = field(default_factory=_Error)
+    stats: _Tokens = field(default_factory=_Tokens)
+
+
+class GeminiEvents(Events[_Event]):
+    shape = _Event
+    _complaint = ""
+
+    def take(self, event: _Event) -> None:
+        match event.type:
+            case "init":
+                self.conversation = event.session_id
+                self.activity("thinking")
+            case "message" if event.role == "assistant":
+                self.parts.append(event.content)
+                self.activity("writing")
+            case "tool_use":
+                reads = event.parameters.get("file_path") if event.tool_name == "read_file" else None
+                self.tool_started(event.tool_id, reads)
+            case "tool_result":
+                self.tool_ended(event.tool_id, ok=event.status == "success")
+            case "error":
+                self._complaint = event.message
+            case "result":
+                self._result(event)
+
+    def _result(self, event: _Event) -> None:
+        stats = event.stats
+        self.finished = True
+        output = max(stats.output_tokens, stats.total_tokens - stats.input_tokens)  # only the total has the thinking
+        self.usage = Usage(stats.input_tokens, output, stats.cached)
+        # A router's model, or one that was given up on, is listed before the one that answered.
+        self.model = next((name for name, used in reversed(stats.models.items()) if used.total_tokens), "")
+        if event.status != "success":
+            self.error = _failure(event.error.message or self._complaint or "gemini failed and gave no reason")
+        elif not (self.parts or stats.models):
+            self.error = CallError("context", "gemini called no model: the prompt does not fit its context window")
+        else:
+            self.cut_off = bool(self._complaint)  # it stopped the model: a loop, or too many turns
+
+
+def _failure(message: str) -> CallError:
+    if "empty response" in message:
+        return CallError("empty", message)
+    if "was blocked" in message:
+        return CallError("refused", message)
+    error = failure(message)
+    if re.search(_PASSING, message, re.IGNORECASE):
+        asked = re.search(r"retry in (\d+(?:\.\d+)?)s", message)
+        error.retry_after = float(asked[1]) if asked else 0.5
+    return error
+
+
+class _Model(Struct):
+    id: str
+
+
+class Gemini(Agent):
+    binary = "gemini"
+    package = "@google/gemini-cli"
+    tested = "0.72.0"
+    sign_in = "Export GEMINI_API_KEY, or run `gemini` and sign in with a Code Assist account."
+    home_variable = "GEMINI_CLI_HOME"
+    default_home = ""
+    events = GeminiEvents
+    inherited = r"SANDBOX|GEMINI_(?!API_|MODEL$|CLI_(?:HOME|CUSTOM_HEADERS|USE_COMPUTE_ADC|SYSTEM_)|FORCE_).*"
+    sigil = "@"
+    drains_stdout = False
+    reads_from_cwd = False  # it would run what a project plants in its working folder
+
+    def traits(self, seat: Seat) -> Traits:
+        metered = self._auth()["selectedType"] != _BY_LOGIN
+        return Traits(recipient="Google", reads_files=True, max_prompt_bytes=_MAX_PROMPT, metered=metered)
+
+    @contextmanager
+    def launch(self, job: Job) -> Iterator[Launch]:
+        call, log = job.call, job.scratch / "telemetry.json"
+        if not self._auth()["selectedType"]:
+            raise CallError("auth", "gemini is not signed in", fix=self.sign_in)
+        tools = _READ_TOOLS if call.workspace else ["list_directory"]  # the API refuses an empty list
+        policy = job.write("policy.toml", _POLICY.format(tools=json.dumps(tools)))
+        args = ["-o", "stream-json", "--approval-mode", "default", "-e", "none", "--allowed-mcp-server-names", "none"]
+        args += ["--admin-policy", policy]
+        if call.seat.model:
+            args += ["-m", call.seat.model]
+        if call.workspace:
+            args += ["--include-directories", str(call.workspace)]
+        if job.resumed:
+            args += ["--session-file", str(job.earlier)]
+        env = self._private_env(
+            job.scratch,
+            tools={"core": tools},
+            modelConfigs={"customOverrides": _thinking(call.seat)},
+            telemetry={"enabled": True, "target": "local", "outfile": str(log), "logPrompts": False},
+        )
+        yield Launch(
+            args=[*args, *self.config.args],
+            cwd=job.scratch / "empty",
+            env=env | {"GEMINI_SYSTEM_MD": job.write("system.md", call.system or "Answer the user.")},
+            transcript=lambda: max(job.scratch.glob(".gemini/tmp/*/chats/*.jsonl"), key=_size, default=None),
+            inspect=lambda events: _read_finish_reason(log, events),
+        )
+
+    def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
+        method = self._auth()["selectedType"]
+        problems = self.billing([_KEY], login=method == _BY_LOGIN)
+        if method == _BY_LOGIN:
+            text = "a Google login serves Gemini CLI only on a Code Assist Standard or Enterprise plan"
+            problems.append(Problem(text, "On a personal plan, use an API key or the pi backend.", fatal=False))
+        if self.variable("GOOGLE_GEMINI_BASE_URL") and "GOOGLE_GEMINI_BASE_URL" not in self.config.env:
+            text = "GOOGLE_GEMINI_BASE_URL is exported, so gemini's prompts go where it says"
+            problems.append(Problem(text, f"Unset it, or confirm it in `env` under [backends.{self.name}].", False))
+        return bool(method), problems
+
+    def models(self, cancel: Cancel) -> list[str]:
+        listed = decode(self.listing(["--list-models", "-o", "json"], cancel, self._private_env), list[_Model])
+        return [model.id for model in listed or ()]
+
+    def _user_settings(self, section: str) -> dict[str, Any]:
+        found = read_json(self.home / ".gemini/settings.json", dict).get(section)
+        return found if isinstance(found, dict) else {}
+
+    @property
+    def _dotenv(self) -> Path | None:
+        return next(filter(Path.is_file, (self.home / ".gemini/.env", self.home / ".env")), None)
+
+    def _auth(self) -> dict[str, Any]:
+        """The user's way of signing in. Gemini CLI uses an exported key only when that is the way selected."""
+        auth = self._user_settings("security").get("auth")
+        auth = auth if isinstance(auth, dict) else {}
+        stored = self._dotenv and _KEY.encode() in self._dotenv.read_bytes()
+        key = self.variable(_KEY) or stored
+        signs = (
+            (key and self.chose_key(_KEY), _BY_KEY),
+            (auth.get("selectedType"), auth.get("selectedType")),
+            (self.variable("GOOGLE_GENAI_USE_VERTEXAI") == "true", "vertex-ai"),
+            (self.variable("GOOGLE_GENAI_USE_GCA") == "true", _BY_LOGIN),
+            ((self.home / ".gemini/oauth_creds.json").is_file(), _BY_LOGIN),
+            (key, _BY_KEY),
+        )
+        return auth | {"selectedType": next((method for sign, method in signs if sign), "")}
+
+    def _private_env(self, scratch: Path, **settings: Any) -> dict[str, str]:
+        """A home with the user's login and default model, and none of their instructions, servers or history.
+
+        Google's refresh tokens do not rotate, so a copy cannot cost the user their login.
+        """
+        folder = scratch / ".gemini"
+        folder.mkdir()
+        for name in _LOGIN_FILES:
+            with suppress(FileNotFoundError):
+                shutil.copy(self.home / ".gemini" / name, folder)
+        # Always present, since the search for this file would otherwise go on into the shared temporary folder.
+        (folder / ".env").write_bytes(self._dotenv.read_bytes() if self._dotenv else b"")
+        model = {key: value for key, value in self._user_settings("model").items() if key == "name"}
+        settings |= _SETTINGS | {"security": {"auth": self._auth()}, "model": model}
+        (folder / "settings.json").write_text(json.dumps(settings))
+        env = self.env(scratch, GEMINI_CLI_TRUST_WORKSPACE="true", GEMINI_CLI_NO_RELAUNCH="true", NO_BROWSER="true")
+        return env | {self.home_variable: str(scratch), "GEMINI_SANDBOX": "false"}
+
+
+def _thinking(seat: Seat) -> list[dict[str, Any]]:
+    """Effort has no flag. Gemini 2 takes a budget, and later models a level, of which all know LOW and HIGH."""
+    if not seat.effort:
+        return []
+    low = seat.effort in ("off", "none", "minimal", "low")
+    thinking: dict[str, Any] = {"thinkingLevel": "LOW" if low else "HIGH"}
+    if "gemini-2" in seat.model:
+        thinking = {"thinkingBudget": 1024 if low else 8192 if seat.effort == "medium" else 24576}
+    config = {"generateContentConfig": {"thinkingConfig": thinking}}
+    return [{"match": {"overrideScope": "core"}, "modelConfig": config}]
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size
+
+
+def _read_finish_reason(log: Path, events: Events[Any]) -> None:
+    """Its output shows no sign of an answer that was cut off. Its telemetry, written to a private file, does."""
+    reasons = re.findall(rb'"finish_reasons": \[\s*"(\w+)"', log.read_bytes())
+    events.cut_off = events.cut_off or reasons[-1:] in ([b"length"], [b"content_filter"])

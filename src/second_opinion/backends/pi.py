@@ -1,0 +1,182 @@
+"""pi as a seat, for any provider that it can reach."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from second_opinion.backends.agent import Agent, Job, Launch, read_json
+from second_opinion.backends.events import Events, failure
+from second_opinion.cancel import Cancel
+from second_opinion.model.call import CallError, Problem, Traits, Usage
+from second_opinion.model.seat import Seat
+
+_GUARD = Path(__file__).with_name("pi_guard.js")
+_LOCKDOWN = (
+    *("--offline", "--no-approve", "--no-extensions", "--no-mcp", "--no-skills"),
+    *("--no-prompt-templates", "--no-themes", "--no-context-files"),
+)
+_HELPERS = {"grep": ("rg",), "find": ("fd", "fdfind")}  # without its program, a tool fails on every use
+
+
+class _Cost(Struct):
+    total: float = 0
+
+
+class _Tokens(Struct):
+    input: int = 0
+    output: int = 0
+    cacheRead: int = 0
+    cacheWrite: int = 0
+    cost: _Cost = field(default_factory=_Cost)
+
+
+class _Part(Struct):
+    type: str = ""
+    text: str = ""
+
+
+class _Message(Struct):
+    role: str = ""
+    content: list[_Part] = []
+    model: str = ""
+    responseModel: str = ""
+    usage: _Tokens = field(default_factory=_Tokens)
+    stopReason: str = ""
+    errorMessage: str = ""
+
+
+class _Event(Struct):
+    type: str
+    id: str = ""
+    message: _Message = field(default_factory=_Message)
+    toolCallId: str = ""
+    toolName: str = ""
+    args: dict[str, Any] = {}
+    isError: bool = False
+    attempt: int = 0
+
+
+class PiEvents(Events[_Event]):
+    shape = _Event
+
+    def take(self, event: _Event) -> None:
+        match event.type:
+            case "session":
+                self.conversation = event.id
+            case "turn_start":
+                self.activity("thinking")
+            case "tool_execution_start":
+                self.tool_started(event.toolCallId, event.args.get("path") if event.toolName == "read" else None)
+            case "tool_execution_end":
+                self.tool_ended(event.toolCallId, ok=not event.isError)
+            case "message_end" if event.message.role == "assistant":
+                self._message(event.message)
+            case "auto_retry_start" if self.error and event.attempt > 1:  # no flag limits them, and the waits double
+                self.give_up(self.error)
+            case "agent_settled":
+                self.finished = True
+
+    def _message(self, message: _Message) -> None:
+        used = message.usage
+        sent = used.input + used.cacheRead + used.cacheWrite
+        self.usage += Usage(sent, used.output, used.cacheRead, used.cost.total or None)  # 0 is an unknown price
+        self.model = message.responseModel or message.model
+        self.parts = [part.text for part in message.content if part.type == "text"]
+        self.cut_off = message.stopReason != "stop"
+        self.error = None
+        if message.stopReason in ("error", "aborted"):
+            said = message.errorMessage or message.stopReason
+            self.error = CallError("refused", said) if "content_filter" in said else failure(said)
+        elif message.stopReason == "length" and used.output == 1:  # all that pi asks for once the window is full
+            self.error = CallError("context", "the prompt fills the context window that pi knows for this model")
+
+
+class Pi(Agent):
+    binary = "pi"
+    package = "@earendil-works/pi-coding-agent"
+    tested = "1.11.0"
+    sign_in = "Run `pi` and enter /login, or export the provider's API key and name the seat's model as PROVIDER/ID."
+    home_variable = "PI_CODING_AGENT_DIR"
+    default_home = ".pi/agent"
+    events = PiEvents
+    inherited = r"PI_(?:SESSION_\w+|PROVIDER|MODEL|REASONING_LEVEL|CODING_AGENT_SESSION_DIR)"
+
+    def traits(self, seat: Seat) -> Traits:
+        provider, logins = self._provider(seat), self._logins()
+        retention = ""
+        if provider == "google-ai-ultra" or (not provider and "google-ai-ultra" in logins):
+            retention = "Google may log and review what is sent on the AI Ultra plan"
+        elif seat.model.endswith(":free"):
+            retention = "the providers of free models may keep prompts and train on them"
+        return Traits(
+            recipient=f"{provider or 'the default provider'}, through pi",
+            reads_files=True,
+            metered=provider not in (*logins, "ollama") if provider else not logins,
+            retention=retention,
+        )
+
+    @contextmanager
+    def launch(self, job: Job) -> Iterator[Launch]:
+        call, sessions = job.call, job.scratch / "sessions"
+        tools = ["read", "ls", *(tool for tool in _HELPERS if self._has_helper(tool))]
+        args = ["-p", "--mode", "json", *_LOCKDOWN, "-e", str(_GUARD)]
+        args += ["--tools", ",".join(tools)] if call.workspace else ["--no-tools"]
+        args += ["--system-prompt", job.write("system.md", call.system or "Answer the user.")]
+        args += ["--append-system-prompt", ""]  # drops the user's APPEND_SYSTEM.md
+        args += ["--session-dir", str(sessions), *(("--fork", str(job.earlier)) if job.resumed else ())]
+        model = call.seat.model or (self._default_model(call.seat.provider, call.cancel) if call.seat.provider else "")
+        effort = "off" if call.seat.effort == "none" else call.seat.effort
+        for flag, value in (("--provider", call.seat.provider), ("--model", model), ("--thinking", effort)):
+            args += [flag, value] if value else []
+        # For one provider pi prefers a login to a key. Left to pick the provider, it may pick the key's.
+        guessing = self._logins() and not self._provider(call.seat) and not self.config.use_api_key
+        keys = [name for name in os.environ if guessing and name.endswith(("_API_KEY", "_AUTH_TOKEN"))]
+        yield Launch(
+            args=[*args, *self.config.args],
+            cwd=job.cwd,
+            env=self.env(job.scratch, without=keys),
+            transcript=lambda: next(sessions.glob("*.jsonl"), None),
+        )
+
+    def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
+        problems = [
+            Problem(f"pi seats have no {tool} tool, as {names[0]} is missing", f"Install {names[0]}.", fatal=False)
+            for tool, names in _HELPERS.items()
+            if not self._has_helper(tool)
+        ]
+        return bool(self.models(cancel)), problems  # it lists only the providers that it has credentials for
+
+    def models(self, cancel: Cancel) -> list[str]:
+        table = self.listing([*_LOCKDOWN, "--list-models"], cancel, self.env).decode(errors="replace")
+        rows = [row for row in map(str.split, table.splitlines()) if len(row) > 2]
+        if not rows or rows[0][:2] != ["provider", "model"]:
+            return []
+        settings, logins = read_json(self.home / "settings.json", dict), self._logins()
+        default = [settings.get("defaultProvider"), settings.get("defaultModel")]
+        ranked = sorted(rows[1:], key=lambda row: (row[:2] != default, row[0] not in logins))
+        return [f"{provider}/{model}" for provider, model, *_ in ranked]
+
+    def _default_model(self, provider: str, cancel: Cancel) -> str:
+        """pi takes a provider only together with a model."""
+        for name in self.models(cancel):
+            if name.startswith(f"{provider}/"):
+                return name.partition("/")[2]
+        raise CallError("auth", f"pi has no credentials for the provider {provider!r}", fix=self.sign_in)
+
+    def _provider(self, seat: Seat) -> str:
+        if seat.provider or seat.model:
+            return seat.provider or (seat.model.partition("/")[0] if "/" in seat.model else "")
+        return str(read_json(self.home / "settings.json", dict).get("defaultProvider") or "")
+
+    def _logins(self) -> list[str]:
+        stored = read_json(self.home / "auth.json", dict)
+        return [name for name, entry in stored.items() if isinstance(entry, dict) and entry.get("type") == "oauth"]
+
+    def _has_helper(self, tool: str) -> bool:
+        path = os.pathsep.join((str(self.home / "bin"), self.variable("PATH")))
+        return any(shutil.which(name, path=path) for name in _HELPERS[tool])
