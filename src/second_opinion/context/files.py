@@ -1,8 +1,10 @@
 """Reading files, and telling text from binary."""
 
 import codecs
+import hashlib
 import os
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 from second_opinion.errors import InputError
@@ -47,6 +49,10 @@ def shown(path: str) -> str:
 
 def size_label(size: int) -> str:
     return f"{size / MB:.4g} MB" if size >= MB else f"{size / KB:.4g} KB"
+
+
+def digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()
 
 
 def stamp(status: os.stat_result) -> Stamp:

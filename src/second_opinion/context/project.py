@@ -59,10 +59,16 @@ class Project:
             raise InputError(self._no_git)
         if self._home.is_relative_to(self.root):
             raise InputError("--repo here would share your whole home folder. Run so in a project's folder.")
-        self.require_choice(repo)
+        self._require_choice(repo)
         return self.current
 
-    def require_choice(self, repo: bool | None) -> None:
+    def allow_change(self, repo: bool | None) -> None:
+        """Raises InputError unless this repository's changes may be sent."""
+        if not self.in_git:
+            raise InputError(self._no_git)
+        self._require_choice(repo)
+
+    def _require_choice(self, repo: bool | None) -> None:
         """Dot-folders in the home folder hold settings and logins, so sharing one is never a default."""
         inside = self.root.relative_to(self._home).parts if self.root.is_relative_to(self._home) else ()
         if repo is None and inside and inside[0].startswith("."):

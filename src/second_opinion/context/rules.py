@@ -87,13 +87,13 @@ def has_binary_name(path: str) -> bool:
 
 def is_really_text(path: str, data: bytes) -> bool:
     """Whether a file that is marked as binary, by a NUL or an attribute, holds text that wants a review."""
-    if _ending(path.lower()) in _SOURCE_ENDINGS or data.startswith((b"#!", b"\0GITCRYPT")):
+    if _ending(path.lower()) in _SOURCE_ENDINGS or data.startswith(b"#!"):
         return True
     if has_binary_name(path):
         return False
     head = data[:HEAD_BYTES].replace(b"\0", b"")
     odd = len(head) - len(head.translate(None, _CONTROL)) + head.decode(errors="replace").count("\ufffd")
-    return not is_binary(data) or odd * 50 < len(head)
+    return not is_binary(data) or data.startswith(b"\0GITCRYPT") or odd * 50 < len(head)
 
 
 def matches(path: str, patterns: Sequence[str], prefix: str, *, anywhere: bool) -> bool:

@@ -1,0 +1,203 @@
+"""Reads both sides of each changed file, and decides whether seats may be shown it."""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Callable, Sequence
+
+from second_opinion.context import attributes, rules
+from second_opinion.context.attributes import INDEX, ON_DISK, Attributes
+from second_opinion.context.comparison import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, Comparison, Pair, Side
+from second_opinion.context.files import FILE_LIMIT, HEAD_BYTES, MB, Disk, is_binary, read_regular, size_label
+from second_opinion.context.git import Background, Git
+from second_opinion.context.project import Project
+from second_opinion.errors import InputError, Interrupted
+
+TEXT_LIMIT = 48 * MB  # both sides of every file
+COUNT_LIMIT = 20_000
+NAMES_LIMIT = MB
+TOO_LARGE = f"too large: over {size_label(FILE_LIMIT)}"
+NO_ROOM = f"too large: the change is over {size_label(TEXT_LIMIT)}"
+
+_INDEX_ENTRY = rb"\d+ (\w+) 0\t([^\0]+)\0  ctime: \S+\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)"
+
+
+def load(project: Project, comparison: Comparison, skip: Callable[[str], str | None]) -> list[Pair]:
+    """The pairs that really differ, by path, each with its bytes or a reason. `skip` gives reasons by name."""
+    pairs = [part for pair in comparison.pairs for part in _by_name(project, pair, skip)]
+    check_count([pair.path for pair in pairs if not pair.reason and not (pair.old and pair.new and not pair.new.id)])
+    pairs = _Loader(project, comparison, pairs).read()
+    return sorted(_with_moves(pairs), key=lambda pair: pair.path)
+
+
+def check_count(paths: Sequence[str]) -> None:
+    if len(paths) > COUNT_LIMIT or sum(map(len, paths)) > NAMES_LIMIT:
+        raise InputError(
+            f"the change has {len(paths):,} files; the limit is {COUNT_LIMIT:,}, and {size_label(NAMES_LIMIT)} of "
+            "names. Add generated files to .gitignore, or choose a smaller change."
+        )
+
+
+def _by_name(project: Project, pair: Pair, skip: Callable[[str], str | None]) -> list[Pair]:
+    if reason := project.withheld(pair.path):
+        pair.reason = reason
+    elif pair.old and (reason := project.withheld(pair.old.path)):
+        pair.reason, pair.stops_pass = renamed(reason), True
+    elif reason := skip(pair.path):
+        pair.reason = reason
+        if pair.old and not skip(pair.old.path):  # moving code out of sight must not hide that it is gone
+            return [Pair(pair.old, None), Pair(None, pair.new, reason=reason)]
+    return [pair]
+
+
+def renamed(reason: str) -> str:
+    """Its text is still secret, but under an ordinary name it is also live code that nobody has reviewed."""
+    return f"{reason}, under a new name"
+
+
+def _with_moves(pairs: list[Pair]) -> list[Pair]:
+    """Pairs a deletion with an untracked file of the same bytes: a plain `mv`, which git does not see as a rename."""
+    gone = {pair.old.id: pair for pair in pairs if pair.old and not pair.new}
+    for pair in pairs:
+        if pair.untracked and pair.new and pair.new.size and not pair.old and not pair.reason:
+            source = gone.pop(pair.new.id, None)
+            if source and source.reason in (rules.SECRET, rules.HARNESS, rules.PRIVATE, rules.FILTERED):
+                pair.reason, pair.stops_pass = renamed(source.reason), True
+            elif source and not source.reason:
+                pair.old, source.old = source.old, None
+    return [pair for pair in pairs if pair.sides]
+
+
+class _Loader:
+    def __init__(self, project: Project, comparison: Comparison, pairs: list[Pair]) -> None:
+        self._project, self._comparison, self._pairs = project, comparison, pairs
+        self._disk = Disk(project.root)
+        self._room = TEXT_LIMIT
+        self._index: dict[str, tuple[str, int, int]] | None = None
+        revision = comparison.revision
+        self._new_source = {"commit": revision.commit, "index": INDEX}.get(revision.kind, ON_DISK)
+        paths = {side.path for pair in pairs if not (pair.reason and pair.untracked) for side in pair.sides}
+        sources = [comparison.base, comparison.head, self._new_source]
+        self._marks = Background(lambda: attributes.attributes(project, paths, sources))
+
+    def read(self) -> list[Pair]:
+        on_disk = {id(pair.new) for pair in self._pairs if pair.new and not pair.new.id}
+        pairs = [pair for pair in self._pairs if id(pair.new) not in on_disk or self._differs_on_disk(pair)]
+        wanted: dict[str, list[tuple[Pair, Side]]] = {}
+        for pair in pairs:
+            for side in () if pair.reason else pair.sides:
+                if side.mode != SUBMODULE and id(side) not in on_disk:
+                    wanted.setdefault(side.id, []).append((pair, side))
+        for name, size, data in self._project.git.blobs(list(wanted)):
+            for pair, side in wanted.pop(name):
+                self._keep(pair, side, size, data)
+        if wanted:
+            raise InputError(
+                f"this clone lacks {len(wanted)} of the change's files, and so never fetches. In a partial clone, "
+                "run `git diff` on the same commits first; otherwise run `git fsck`."
+            )
+        for pair in pairs:
+            if not pair.reason:
+                self._judge(pair)
+        return pairs
+
+    def _differs_on_disk(self, pair: Pair) -> bool:
+        """Git lists a file whose timestamp alone has changed, because it was told not to refresh the index."""
+        new = pair.new
+        assert new
+        if self._project.cancel.reason:
+            raise Interrupted("interrupted")
+        if pair.untracked and not pair.old and pair.reason not in ("", rules.LOCK):
+            return True
+        try:
+            self._read_disk(pair, new)
+        except (FileNotFoundError, NotADirectoryError):  # removed since it was listed
+            pair.new = None
+            return pair.old is not None
+        except OSError as error:
+            pair.stops_pass = pair.stops_pass or not pair.reason
+            pair.reason = pair.reason or f"unreadable: {error.strerror}"
+            return True
+        if pair.old and (pair.old.path, pair.old.mode, pair.old.id) == (new.path, new.mode, new.id):
+            return False
+        self._keep(pair, new, new.size, new.data)
+        return True
+
+    def _read_disk(self, pair: Pair, side: Side) -> None:
+        place = self._disk.locate(side.path)
+        kind = os.lstat(place).st_mode
+        if stat.S_ISDIR(kind):
+            side.mode = SUBMODULE
+            side.id = Git(self._project.root / side.path, self._project.cancel).commit("HEAD") or "none"
+            return
+        if stat.S_ISLNK(kind):
+            side.mode, side.data = SYMLINK, os.fsencode(os.readlink(place))
+            side.id = self._hash(side.data)
+            return
+        side.data, status = read_regular(place, FILE_LIMIT)
+        side.size = status.st_size
+        side.mode = side.mode or (EXECUTABLE if kind & stat.S_IXUSR else REGULAR)
+        side.id = self._hash(side.data) if side.size <= FILE_LIMIT else f"{side.size} {status.st_mtime_ns}"
+        if side.size > FILE_LIMIT or self._is_filtered(pair):  # its bytes do not tell us what git would store
+            side.id = self._unchanged_id(side.path, status) or side.id
+        elif b"\r\n" in side.data and not (pair.old and pair.old.id == side.id) and self._converts(side):
+            side.data = side.data.replace(b"\r\n", b"\n")
+            side.id = self._hash(side.data)
+
+    def _unchanged_id(self, path: str, status: os.stat_result) -> str | None:
+        """The index's blob, if the file is still the one that was staged or checked out."""
+        if self._index is None:
+            listed = re.findall(_INDEX_ENTRY, self._project.git("ls-files", "--stage", "--debug", "-z"))
+            self._index = {
+                os.fsdecode(name): (blob.decode(), int(seconds) * 10**9 + int(nanoseconds), int(size))
+                for blob, name, seconds, nanoseconds, size in listed
+            }
+        blob, *recorded = self._index.get(path, ("",))
+        return blob if recorded == [status.st_mtime_ns, status.st_size] else None
+
+    def _converts(self, side: Side) -> bool:
+        values = self._marks.result()[ON_DISK].get(side.path, {})
+        if values.get("text") == "unset" or is_binary(side.data):
+            return False
+        return self._comparison.converts_line_ends or "text" in values or "eol" in values
+
+    def _hash(self, data: bytes) -> str:
+        return hashlib.new(self._project.hash_name, b"blob %d\0%b" % (len(data), data)).hexdigest()
+
+    def _keep(self, pair: Pair, side: Side, size: int, data: bytes) -> None:
+        side.size, side.data = size, data[:HEAD_BYTES]
+        if pair.reason or size > FILE_LIMIT or is_binary(data) or self._is_filtered(pair) or self._is_marked(pair):
+            return
+        self._room -= size
+        if self._room < 0:
+            pair.reason, pair.stops_pass = NO_ROOM, True
+        else:
+            side.data = data
+
+    def _is_filtered(self, pair: Pair) -> bool:
+        sources = self._marks.result().values()
+        return any(attributes.is_filtered(source.get(side.path, {})) for source in sources for side in pair.sides)
+
+    def _is_marked(self, pair: Pair) -> bool:
+        return attributes.is_binary(self._marks.result()[self._new_source].get(pair.path, {}))
+
+    def _judge(self, pair: Pair) -> None:
+        old, new = pair.old, pair.new
+        base: Attributes = self._marks.result()[self._comparison.base] if self._comparison.base else {}
+        before = base.get(pair.sides[0].path, {})
+        was_text = bool(old and old.size and not is_binary(old.data) and not rules.has_binary_name(old.path))
+        is_text = bool(new and rules.is_really_text(new.path, new.data))
+        if self._is_filtered(pair):
+            pair.reason = rules.FILTERED
+            pair.stops_pass = not attributes.is_filtered(before) and (is_text or was_text)
+        elif self._is_marked(pair):
+            pair.reason = rules.BINARY
+            pair.stops_pass = not attributes.is_binary(before) and (is_text or was_text)
+        elif is_binary(pair.sides[-1].data):
+            pair.reason = rules.BINARY
+            pair.stops_pass = bool(new) and (was_text or (is_text and not (old and old.size and old.path == pair.path)))
+        elif any(side.size > FILE_LIMIT and not is_binary(side.data) for side in pair.sides):
+            pair.reason, pair.stops_pass = TOO_LARGE, True
+        if pair.stops_pass and pair.reason != TOO_LARGE:
+            pair.reason = f"text that this change marks as {'filtered' if pair.reason == rules.FILTERED else 'binary'}"

@@ -1,0 +1,63 @@
+"""Turns the two sides of a file into what seats are shown: masked hunks, and a note for what hunks cannot say."""
+
+from second_opinion.context.changes import hunks_between
+from second_opinion.context.comparison import EXECUTABLE, SUBMODULE, SYMLINK, Pair, Side
+from second_opinion.context.files import decode, is_binary, shown, split_lines
+from second_opinion.masking import mask_reporting
+from second_opinion.model.target import MaskedKey, TargetFile
+
+_KINDS = {SYMLINK: "symbolic link", SUBMODULE: "submodule", EXECUTABLE: "executable file"}
+
+
+def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile, list[MaskedKey]]:
+    old, new = text_of(pair.old), text_of(pair.new)
+    (masked_old, old_keys), (masked_new, new_keys) = mask_reporting(old), mask_reporting(new)
+    if old_keys:
+        lines, kept = split_lines(old), set(split_lines(new))
+        old_keys = [(line, kind) for line, kind in old_keys if lines[line - 1] not in kept]
+    path, old_path = shown(pair.path), shown(pair.sides[0].path)
+    file = TargetFile(
+        path=path,
+        status="added"
+        if not pair.old
+        else "deleted"
+        if not pair.new
+        else "modified"
+        if path == old_path
+        else "renamed",
+        old_path="" if path == old_path else old_path,
+        note="; ".join(_notes(pair, old, new)),
+        hunks=hunks_between(old, new, (masked_old, masked_new), context, widen=widen),
+        text=masked_new if pair.new and pair.new.mode not in (SYMLINK, SUBMODULE) else None,
+    )
+    keys = new_keys + [key for key in old_keys if key not in new_keys] if old_keys else new_keys
+    return file, [MaskedKey(path, line, kind) for line, kind in keys]
+
+
+def text_of(side: Side | None) -> str:
+    if side and side.mode == SUBMODULE:
+        return f"Subproject commit {side.id}\n"
+    return decode(side.data) if side and not is_binary(side.data) else ""
+
+
+def mode_note(old: str | None, new: str | None) -> str:
+    if old and new and old != new:
+        return f"mode {old} to {new}: was {_KINDS.get(old, 'plain file')}, now {_KINDS.get(new, 'plain file')}"
+    mode = new or old or ""
+    return "" if mode == EXECUTABLE and old else _KINDS.get(mode, "")
+
+
+def _notes(pair: Pair, old: str, new: str) -> list[str]:
+    before, after = pair.old, pair.new
+    notes = [mode_note(before.mode if before else None, after.mode if after else None)]
+    if before and is_binary(before.data):
+        notes.append("was binary")
+    elif before and after and before.id != after.id and old == new:
+        notes.append("only line endings or encoding changed")
+    elif before and after and (b"\r\n" in before.data) != (b"\r\n" in after.data) and "\n" in old and "\n" in new:
+        notes.append("line endings changed")
+    if old and new and old.endswith("\n") != new.endswith("\n"):
+        notes.append(f"final newline {'added' if new.endswith(chr(10)) else 'removed'}")
+    if not old and not new:
+        notes.append("empty file")
+    return [note for note in notes if note]

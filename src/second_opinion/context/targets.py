@@ -1,0 +1,177 @@
+"""Collects what a review is about: a change, a patch or documents."""
+
+import os
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from second_opinion.context import comparison, contents, rules
+from second_opinion.context.changes import CONTEXT_LINES, all_added
+from second_opinion.context.comparison import SUBMODULE, Comparison
+from second_opinion.context.files import KB, decode, digest, is_binary, read_text, shown, size_label
+from second_opinion.context.git import Background
+from second_opinion.context.present import present
+from second_opinion.context.project import Project
+from second_opinion.errors import InputError, NoChangesError, UsageError
+from second_opinion.masking import mask, mask_reporting
+from second_opinion.model.target import Document, MaskedKey, Omitted, Target, TargetFile, TargetSpec
+
+_GUIDANCE = ("REVIEW.md", "AGENTS.md")
+_GUIDANCE_LIMIT = 16 * KB
+_INTENT_LIMIT = 8 * KB
+_OTHER_TARGETS = "Choose another target, such as --head, --base REF or -f FILE."
+
+
+def collect(
+    project: Project,
+    spec: TargetSpec,
+    *,
+    patch: bytes | None = None,
+    repo: bool | None = None,
+    context_lines: int = CONTEXT_LINES,
+) -> Target:
+    """Raises NoChangesError if the change is empty."""
+    if spec.kind == "files":
+        if not spec.files:
+            raise UsageError("no file was named. Add -f FILE.")
+        description = ", ".join(map(shown, spec.files)) if len(spec.files) <= 3 else f"{len(spec.files)} files"
+        target = Target(spec=spec, description=description, revision=project.current)
+    elif spec.kind == "patch":
+        from second_opinion.context.patch import read_patch
+
+        target = read_patch(project, spec, patch or b"", _selects(project, spec), _skips(project, spec))
+    else:
+        project.allow_change(repo)
+        target = _auto(project, spec, context_lines) if spec.kind == "auto" else _change(project, spec, context_lines)
+    if spec.kind != "files" and not (target.files or target.omitted):
+        where = f" under {', '.join(map(shown, spec.paths))}" if spec.paths else ""
+        raise NoChangesError(f"nothing to review: found no changes{where} ({target.description}). {_OTHER_TARGETS}")
+    target = replace(_with_documents(project, target), intent=_clip(target.intent.strip(), _INTENT_LIMIT))
+    if spec.kind in ("files", "patch") and project.in_git:
+        # HEAD may already hold what is under review, so a file of the target cannot also guide it.
+        own = {file.path for file in target.files}
+        target = replace(target, guidance=tuple(doc for doc in _guidance(project, "HEAD") if doc.name not in own))
+    return target
+
+
+def _auto(project: Project, spec: TargetSpec, context: int) -> Target:
+    target = _change(project, replace(spec, kind="uncommitted"), context)
+    if target.files or any(omitted.stops_pass for omitted in target.omitted) or not target.base:
+        return target
+    # A stray `.env` or screenshot is no reason to leave the branch unreviewed.
+    if not (ref := comparison.default_base(project)):
+        return target
+    branch = _change(project, replace(spec, kind="base", ref=ref), context)
+    return target if target.omitted and branch.base == target.base else branch
+
+
+def _change(project: Project, spec: TargetSpec, context: int) -> Target:
+    compared = _compare(project, spec)
+    selects = _selects(project, spec)
+    compared = replace(compared, pairs=[p for p in compared.pairs if any(selects(side.path) for side in p.sides)])
+    guidance = Background(lambda: _guidance(project, compared.base) if compared.base and compared.pairs else ())
+    pairs = contents.load(project, compared, _skips(project, spec))
+    if any(pair.reason == contents.NO_ROOM for pair in pairs):
+        raise InputError(
+            f"the change is too large: its files' size is over {size_label(contents.TEXT_LIMIT)}, both sides counted. "
+            "Leave generated files out with --exclude, or review it in parts."
+        )
+    files: list[TargetFile] = []
+    omitted: list[Omitted] = []
+    masked: list[MaskedKey] = []
+    states = []
+    for pair in pairs:
+        states += [f"{sign}{s.path}\0{s.mode} {s.id}" for sign, s in (("-", pair.old), ("+", pair.new)) if s]
+        if not pair.reason and all(side.mode == SUBMODULE for side in pair.sides):
+            pair.reason = "nested repository" if pair.untracked else "submodule"
+        if pair.reason:
+            omitted.append(Omitted(shown(pair.path), pair.reason, pair.stops_pass))
+            continue
+        file, keys = present(pair, context)
+        files.append(file)
+        masked += keys
+        for side in pair.sides:
+            side.data = b""
+    return Target(
+        spec=spec,
+        description=compared.description,
+        revision=compared.revision,
+        base=compared.base,
+        files=tuple(files),
+        omitted=tuple(omitted),
+        masked=tuple(masked),
+        intent=compared.intent,
+        guidance=guidance.result(),
+        digest=digest(sorted(states)),
+    )
+
+
+def _compare(project: Project, spec: TargetSpec) -> Comparison:
+    if spec.kind == "head":
+        return comparison.last_commit(project)
+    if spec.kind == "base":
+        return comparison.since(project, spec.ref)
+    if spec.kind == "range":
+        return comparison.commit_range(project, spec.ref)
+    return comparison.uncommitted(project, staged=spec.kind == "staged")
+
+
+def _selects(project: Project, spec: TargetSpec) -> Callable[[str], bool]:
+    patterns = [project.relative(path) for path in spec.paths]
+    return lambda path: not patterns or rules.matches(path, patterns, "", anywhere=False)
+
+
+def _skips(project: Project, spec: TargetSpec) -> Callable[[str], str | None]:
+    here = project.relative(".")
+    patterns = [project.relative(path) if os.path.isabs(path) else path for path in spec.exclude if path]
+
+    def reason(path: str) -> str | None:
+        if rules.matches(path, patterns, here, anywhere=True):
+            return rules.EXCLUDED
+        return rules.LOCK if rules.is_lock(path) else None
+
+    return reason
+
+
+def _with_documents(project: Project, target: Target) -> Target:
+    if not target.spec.files:
+        return target
+    files, omitted, masked = list(target.files), list(target.omitted), list(target.masked)
+    states, seen = [target.digest], {file.path for file in files}
+    skips = _skips(project, target.spec)
+    room = contents.TEXT_LIMIT
+    for given in target.spec.files:
+        path = project.relative(given)
+        if (name := shown(path)) in seen:
+            continue
+        seen.add(name)
+        text = read_text(given, project.cwd)
+        if (room := room - len(text)) < 0:
+            raise InputError(f"the files' size is over {size_label(contents.TEXT_LIMIT)} in all. Review them in parts.")
+        states += [path, text]
+        omitted = [entry for entry in omitted if entry.file != name]
+        real = project.relative(os.path.realpath(project.cwd / os.path.expanduser(given)))
+        if rules.SECRET in (rules.withheld(path), rules.withheld(real)):
+            omitted.append(Omitted(name, rules.SECRET))
+        elif skips(path) == rules.EXCLUDED:
+            omitted.append(Omitted(name, rules.EXCLUDED))
+        elif not text.strip():
+            omitted.append(Omitted(name, "empty file"))
+        else:
+            text, keys = mask_reporting(text)
+            files.append(TargetFile(path=name, status="document", hunks=all_added(text), text=text))
+            masked += [MaskedKey(name, line, kind) for line, kind in keys]
+    return replace(target, files=tuple(files), omitted=tuple(omitted), masked=tuple(masked), digest=digest(states))
+
+
+def _guidance(project: Project, commit: str) -> tuple[Document, ...]:
+    names = [f"{commit}:{name}" for name in (*_GUIDANCE, "CLAUDE.md")]
+    texts = {name.partition(":")[2]: decode(data) for name, _, data in project.git.blobs(names) if not is_binary(data)}
+    # A symbolic link's blob is the name that it points to, and AGENTS.md is often a link to CLAUDE.md.
+    found = ((name, texts.get(texts[name], texts[name])) for name in _GUIDANCE if name in texts)
+    return tuple(Document(name, _clip(text, _GUIDANCE_LIMIT)) for name, text in found if text.strip())
+
+
+def _clip(text: str, limit: int) -> str:
+    text = mask(text)
+    return text if len(text) <= limit else f"{text[:limit]}\n[cut at {size_label(limit)}]"
