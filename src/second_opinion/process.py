@@ -2,10 +2,11 @@
 
 import os
 import signal
+import stat
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Literal
@@ -16,6 +17,7 @@ from second_opinion.cancel import Cancel
 
 OUTPUT_LIMIT = 16 * 1024 * 1024
 _STDERR_TAIL = 64 * 1024
+_GRACE_SECONDS = 0.1
 _DRAIN_SECONDS = 1.0  # a helper that left the group can hold a pipe open for ever
 
 Argv = Sequence[str | Path]
@@ -42,14 +44,16 @@ def run(
     timeout: float | None = None,
     limit: int = OUTPUT_LIMIT,
     on_output: Callable[[bytes], object] | None = None,
+    on_start: Callable[[int], object] | None = None,
     stdout_to: IO[bytes] | None = None,
     merge_stderr: bool = False,
     guard: bool = False,
 ) -> Finished:
     """Run a program to its end, then end whatever it left behind. Raises OSError if it cannot start.
 
-    `on_output` sees stdout chunk by chunk, on another thread. With `stdout_to`, stdout goes straight to that file,
-    uncapped. `guard` ends the group even if this process is killed outright; it costs a second, idle process.
+    `on_start` gets the process ID. `on_output` sees stdout chunk by chunk, on another thread. With `stdout_to`, stdout
+    goes straight to that file, uncapped. `guard` ends the group even if this process is killed outright; it costs a
+    second, idle process.
     """
     with ExitStack() as stack:
         token = stack.enter_context((cancel or Cancel()).within(timeout))
@@ -82,9 +86,13 @@ def run(
         try:
             if guard:
                 stack.enter_context(if_killed(["kill", "-s", "KILL", "--", f"-{child.pid}"]))
+            if on_start:
+                on_start(child.pid)
             if child.stdin:
                 _start(_feed, child.stdin, stdin)
             pipes = ((child.stdout, keep_stdout), (child.stderr, keep_stderr))
+            outputs = {os.fstat(pipe.fileno()).st_ino for pipe, _ in pipes if pipe}
+            born = _birth(child.pid) if guard else None
             readers = [_start(_drain, pipe, keep) for pipe, keep in pipes if pipe]
             with token.calling(lambda: _end_tree(child, thorough=True)):
                 child.wait()
@@ -93,6 +101,10 @@ def run(
             _end_tree(child, thorough=guard)
             child.wait()
         for reader in readers:
+            if born is not None:
+                reader.join(_GRACE_SECONDS)
+                if reader.is_alive():
+                    _kill(_writers(outputs, born))
             reader.join(_DRAIN_SECONDS)
         return Finished(child.returncode, bytes(out), bytes(err), "overflow" if len(out) > limit else reason)
 
@@ -141,18 +153,48 @@ def _end_tree(child: subprocess.Popen[bytes], *, thorough: bool) -> None:
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False)
         return
-    for pid in (-child.pid, *(_descendants(child.pid) if thorough else ())):
+    _kill([-child.pid, *(descendants(child.pid) if thorough else ())])
+
+
+def _kill(pids: Iterable[int]) -> None:
+    for pid in pids:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
 
 
-def _descendants(leader: int) -> set[int]:
-    """Those that left the group too: the rest of its session, and the children of any of these. Needs /proc."""
+def _stat(pid: int) -> list[bytes]:
+    """The fields of a process's /proc entry that follow its name."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+
+
+def _pids() -> list[int]:
+    return [int(entry.name) for entry in Path("/proc").glob("[0-9]*")]
+
+
+def _birth(pid: int) -> int | None:
+    with suppress(OSError, IndexError):
+        return int(_stat(pid)[19])
+    return None
+
+
+def _writers(pipes: set[int], since: int) -> Iterator[int]:
+    """Orphans that left the session, known by the pipes they inherited. An older process was only lent them."""
+    names = {f"pipe:[{inode}]" for inode in pipes}
+    for pid in _pids():
+        if (_birth(pid) or -1) >= since:
+            with suppress(OSError):
+                ends = [end for end in Path(f"/proc/{pid}/fd").iterdir() if os.readlink(end) in names]
+                if any(end.lstat().st_mode & stat.S_IWUSR for end in ends):
+                    yield pid
+
+
+def descendants(leader: int) -> set[int]:
+    """A session leader, the rest of its session, and the children of any of these. Needs /proc."""
     children: dict[int, list[int]] = {}
-    for stat in Path("/proc").glob("[0-9]*"):
+    for pid in _pids():
         with suppress(OSError, ValueError):  # it has just ended
-            _, parent, _, session = (stat / "stat").read_bytes().rpartition(b")")[2].split()[:4]
-            children.setdefault(leader if int(session) == leader else int(parent), []).append(int(stat.name))
+            _, parent, _, session = _stat(pid)[:4]
+            children.setdefault(leader if int(session) == leader else int(parent), []).append(pid)
     found, pending = set(), [leader]
     while pending:
         generation = children.pop(pending.pop(), [])

@@ -10,7 +10,8 @@ _PORT = 11434
 _STRICT_SINCE = (0, 12, 6)  # the first release that obeys `truncate` and `shift`
 _REPLY_TOKENS = 8192
 _FEWEST_BYTES_PER_TOKEN = 3
-_MOST_BYTES_PER_TOKEN = 8
+_MOST_LETTERS_PER_TOKEN = 8
+_ALWAYS_FITS = 4096
 
 
 def address(base_url: str) -> str:
@@ -47,8 +48,8 @@ def fields(call: Call) -> dict[str, Any]:
 
 def check_read(call: Call, tokens: int) -> None:
     """A second guard, for a server that ignored those fields."""
-    words = re.findall(r"[^\W_]{1,16}", call.system + call.prompt)  # runs of spaces or dashes take very few tokens
-    if tokens and tokens * _MOST_BYTES_PER_TOKEN < sum(map(len, words)) > 4096:
+    letters = sum(map(str.isalnum, call.system + call.prompt))  # runs of spaces or dashes take very few tokens
+    if letters > _ALWAYS_FITS and 0 < tokens < letters / _MOST_LETTERS_PER_TOKEN:
         raise CallError(
             "context",
             f"the model read only {tokens} tokens, too few for this prompt: the server cut it",
