@@ -1,0 +1,64 @@
+"""Confinement on Linux: new namespaces around an empty file system, into which the view is mounted."""
+
+import errno
+import os
+import struct
+from pathlib import Path
+
+from second_opinion.sandbox.launch import Launch, environment, vacant
+from second_opinion.sandbox.limits import Limits
+from second_opinion.sandbox.view import View
+
+PROGRAM = "bwrap"
+ADVICE = (
+    "Install bubblewrap 0.8 or later (`apt install bubblewrap`, `dnf install bubblewrap`, or from conda-forge), and "
+    "allow it user namespaces: containers and Ubuntu's AppArmor rules often forbid them."
+)
+
+_SCRIPT = Path("/run/so/script.sh")
+_HOME = Path("/tmp/.home")
+_ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session"
+# For each machine: its audit number, `socket`, and the first of the three keyring calls.
+_SYSCALLS = {"x86_64": (0xC000003E, 41, 248), "aarch64": (0xC00000B7, 198, 217)}
+_IO_URING_SETUP = 425
+_NAMESPACED_SOCKETS = (1, 2, 10, 16)  # Unix, IPv4, IPv6, netlink
+
+
+def launch(program: str, view: View, limits: Limits, script: Path, copy: Path) -> Launch:
+    argv: list[str | Path] = [program, *_ISOLATION.split(), "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+    for folder in ("/tmp", "/dev/shm"):
+        argv += ["--size", str(limits.tmp_bytes), "--tmpfs", folder]
+    for path in view.outside:
+        argv += ["--ro-bind-try", path, path]
+    argv += ["--bind", copy, view.root]
+    for path in view.inside:
+        vacant(copy, path.relative_to(view.root))
+        argv += ["--ro-bind", path, path]
+    for link, target in view.links.items():
+        if view.root not in link.parents:
+            argv += ["--symlink", target, link]
+    for name, target in view.shortcuts().items():
+        argv += ["--symlink", target, _HOME / name]
+    for channel in filter(os.path.exists, view.channels):
+        argv += ["--ro-bind", os.devnull, channel]
+    argv += ["--dir", _HOME, "--ro-bind", script, _SCRIPT, "--remount-ro", "/dev", "--remount-ro", "/"]
+    if rules := _syscall_filter():
+        argv += ["--seccomp", "0"]
+    return Launch([*argv, "--chdir", view.root, "--"], _SCRIPT, environment(view.path, _HOME, Path("/tmp")), rules)
+
+
+def _syscall_filter() -> bytes:
+    """A BPF program that closes what namespaces leave open: the user's keyring, and sockets to a hypervisor."""
+    if not (numbers := _SYSCALLS.get(os.uname().machine)):
+        return b""
+    machine, socket, keyring = numbers
+    load, equals, at_least, answer = 0x20, 0x15, 0x35, 0x06
+    deny, allow = (answer, 0, 0, 0x50000 | errno.ENOSYS), (answer, 0, 0, 0x7FFF0000)
+    # Each step is (operation, steps to skip if true, steps to skip if false, operand).
+    steps = [(load, 0, 0, 4), (equals, 1, 0, machine), deny, (load, 0, 0, 0), (at_least, 0, 1, 0x40000000), deny]
+    for number in (keyring, keyring + 1, keyring + 2, _IO_URING_SETUP):  # io_uring can open sockets too
+        steps += [(equals, 0, 1, number), deny]
+    steps += [(equals, 1, 0, socket), allow, (load, 0, 0, 16)]
+    for family in _NAMESPACED_SOCKETS:
+        steps += [(equals, 0, 1, family), allow]
+    return b"".join(struct.pack("HBBI", *step) for step in (*steps, deny))

@@ -1,0 +1,44 @@
+"""What a script may use. The kernel limits each process; the totals are sampled."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from second_opinion import process
+
+_MB = 1024 * 1024
+_THREADS_PER_PROCESS = 8
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    memory_bytes: int = 4096 * _MB
+    processes: int = 512
+    file_bytes: int = 512 * _MB
+    tmp_bytes: int = 512 * _MB
+    output_bytes: int = _MB
+
+    def commands(self) -> str:
+        """Shell that applies the kernel's limits. It can only fail to where a stricter one is in force."""
+        lines = ["ulimit -c 0", f"ulimit -f {self.file_bytes // 512}"]
+        if sys.platform == "linux":
+            # Data, not address space: Node, Go and Java reserve far more than they use.
+            lines.append(f"ulimit -d {self.memory_bytes // 1024}")
+            tasks = self.processes * _THREADS_PER_PROCESS
+            lines.append(f"ulimit -u {tasks} || ulimit -p {tasks}")  # bash's spelling, then dash's
+        return f"{{ {'; '.join(lines)}; }} 2>/dev/null"
+
+    def passed_by(self, leader: int) -> Literal["memory", "processes"] | None:
+        """The total that a process tree is over. The kernel does not add up memory, nor count root's processes."""
+        members = process.descendants(leader)
+        if len(members) > self.processes:
+            return "processes"
+        pages = 0
+        for pid in members:
+            with suppress(OSError, ValueError):  # it has just ended
+                _, resident, shared = Path(f"/proc/{pid}/statm").read_bytes().split()[:3]
+                pages += int(resident) - int(shared)
+        return "memory" if pages * os.sysconf("SC_PAGE_SIZE") > self.memory_bytes else None

@@ -1,0 +1,125 @@
+"""Starts a script inside the confinement, watches it, and reports how it ended."""
+
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal, Self
+
+from msgspec import Struct
+
+from second_opinion import process
+from second_opinion.cancel import Cancel
+from second_opinion.errors import Interrupted
+from second_opinion.sandbox import bubblewrap, seatbelt
+from second_opinion.sandbox.launch import Launch, vacant
+from second_opinion.sandbox.limits import Limits
+from second_opinion.sandbox.toolchains import real
+from second_opinion.sandbox.view import SandboxError, View, find_tool, survey
+
+Limit = Literal["time", "output", "memory", "processes"]
+
+_STARTED = "so: the sandbox has started"  # printed from inside: without it, the exit code is not the script's
+_SAMPLE_SECONDS = 0.1
+_CHECK_SECONDS = 30
+_DEFAULT_LIMITS = Limits()
+
+
+class Outcome(Struct, frozen=True):
+    code: int
+    output: str  # stdout and stderr, interleaved
+    stopped: Limit | None = None  # the limit at which we ended the script; `code` then says nothing about it
+
+    @property
+    def timed_out(self) -> bool:
+        return self.stopped == "time"
+
+
+class Sandbox:
+    """Made by `open`. One instance serves many threads, each with a copy of its own."""
+
+    def __init__(self, view: View, limits: Limits, launch: Callable[[Path, Path], Launch], advice: str) -> None:
+        self._view = view
+        self._limits = limits
+        self._launch = launch
+        self._advice = advice
+
+    @classmethod
+    def open(cls, root: Path, *, expose: Sequence[Path] = (), cancel: Cancel, limits: Limits = _DEFAULT_LIMITS) -> Self:
+        """A sandbox that has just been seen to confine a script. Raises SandboxError where there can be none."""
+        if sys.platform not in ("linux", "darwin"):
+            raise SandboxError("scripts can only be confined on Linux and macOS. On Windows, use WSL 2.")
+        kind = seatbelt if sys.platform == "darwin" else bubblewrap
+        program = find_tool(kind.PROGRAM, real(root))
+        if not program:
+            raise SandboxError(f"scripts run only in a sandbox, and {kind.PROGRAM} was not found. {kind.ADVICE}")
+        view = survey(root, expose, cancel)
+        sandbox = cls(view, limits, lambda script, copy: kind.launch(program, view, limits, script, copy), kind.ADVICE)
+        with tempfile.TemporaryDirectory(prefix="so-") as copy:
+            trial = ': > written && ! (: >> "$0") 2>/dev/null'
+            outcome = sandbox.run(trial, Path(copy), timeout=_CHECK_SECONDS, cancel=cancel)
+            if outcome.code or not Path(copy, "written").exists():
+                raise SandboxError(f"the sandbox failed its own check. {outcome.output.strip()} {kind.ADVICE}")
+        return sandbox
+
+    def run(self, script: str, copy: Path, *, timeout: float, cancel: Cancel) -> Outcome:
+        """Run POSIX sh in `copy`, which it may change, and where it may leave links: follow none afterwards.
+
+        Raises SandboxError if the script never started, and Interrupted if `cancel` is cancelled.
+        """
+        copy = real(copy)
+        if self._view.root.is_relative_to(copy):
+            raise SandboxError(f"{copy} holds the working tree. Scripts run only on a copy.")
+        with tempfile.TemporaryDirectory(prefix="so-", ignore_cleanup_errors=True) as private:
+            file = real(Path(private, "script.sh"))
+            try:
+                file.write_bytes(script.removeprefix("\ufeff").replace("\r\n", "\n").encode(errors="replace"))
+                self._link_dependencies(copy)
+                done, passed = self._watched(self._launch(file, copy), copy, timeout, cancel)
+            except OSError as error:
+                raise SandboxError(f"the sandbox did not start: {error}. {self._advice}") from error
+        if cancel.reason == "cancelled":
+            raise Interrupted("interrupted while a script was running")
+        before, started, output = done.stdout.decode(errors="replace").partition(f"{_STARTED}\n")
+        if not started and not done.stopped:
+            raise SandboxError(f"the sandbox did not start: {before.strip() or f'code {done.code}'}. {self._advice}")
+        if done.stopped == "overflow":
+            return Outcome(done.code, output[: self._limits.output_bytes], "output")
+        return Outcome(done.code, output, (passed or "time") if done.stopped else None)
+
+    def _link_dependencies(self, copy: Path) -> None:
+        for link in self._view.links:
+            if self._view.root in link.parents:
+                name = link.relative_to(self._view.root)
+                if real(copy / name) != real(link):
+                    vacant(copy, name).symlink_to(real(link))
+
+    def _watched(
+        self, launch: Launch, copy: Path, timeout: float, cancel: Cancel
+    ) -> tuple[process.Finished, Limit | None]:
+        passed: Limit | None = None
+        start = f'{self._limits.commands()}; echo "{_STARTED}"; exec /bin/sh "$0" </dev/null'
+
+        def watch(leader: int) -> None:
+            nonlocal passed
+            while not token.wait(_SAMPLE_SECONDS):
+                if passed := self._limits.passed_by(leader):
+                    token.fire()
+
+        with cancel.within(timeout) as token:
+            try:
+                done = process.run(
+                    [*launch.prefix, "/bin/sh", "-c", start, launch.script],
+                    cwd=copy,
+                    env=launch.env,  # the confining program's too, whose environment the script could read
+                    stdin=launch.stdin,
+                    cancel=token,
+                    limit=self._limits.output_bytes,
+                    on_start=lambda pid: threading.Thread(target=watch, args=[pid], daemon=True).start(),
+                    merge_stderr=True,
+                    guard=True,
+                )
+            finally:
+                token.fire()
+        return done, passed

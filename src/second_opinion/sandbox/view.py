@@ -1,0 +1,165 @@
+"""Decides what a script can see of this computer."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from second_opinion import process
+from second_opinion.cancel import Cancel
+from second_opinion.errors import SoError
+from second_opinion.sandbox import toolchains
+from second_opinion.sandbox.toolchains import real
+
+_DEPENDENCIES = (".venv", "venv", "node_modules")
+_MOST_LINKS = 40
+
+
+class SandboxError(SoError):
+    """The sandbox could not be set up, so the script did not run."""
+
+
+class View(Struct, frozen=True, kw_only=True):
+    """Everything here is read-only, and every path is free of links except the keys of `links`."""
+
+    root: Path
+    outside: list[Path]  # files and folders beyond the repository, none within another
+    inside: list[Path]  # the repository's dependency folders, which a copy lacks
+    links: dict[Path, Path]  # those on the way to any of these
+    channels: list[Path]  # sockets and pipes among them, which work even on a read-only mount
+    path: list[Path]
+
+    def shortcuts(self) -> dict[Path, Path]:
+        """Links for the script's empty home folder, so that tools find `~/.rustup` and the like."""
+        home = real(Path.home())
+        shown = _outermost(path for path in (*self.outside, *self.links) if not path.is_relative_to(self.root))
+        return {path.relative_to(home): path for path in shown if home in path.parents}
+
+
+def survey(root: Path, expose: Sequence[Path], cancel: Cancel) -> View:
+    given, root = root.absolute(), real(root)
+    if not root.is_dir() or real(Path.home()).is_relative_to(root):
+        raise SandboxError(f"scripts cannot run in {root}: start `so` in a project's own folder.")
+    dependencies = _dependencies(root, cancel)
+    venvs = [folder for folder in dependencies if folder.name != "node_modules"]
+    chosen = [_exposed(root, path) for path in expose]
+
+    tools = list(toolchains.system())
+    system = [real(path) for path in tools]
+    folders = _path_outside(root)
+    for folder in {real(folder): folder for folder in folders}.values():
+        tools += toolchains.on_path(folder, system)
+    for venv in venvs:
+        tools += toolchains.interpreter(real(venv))
+
+    links: dict[Path, Path] = {}
+    for path in (given, *folders):
+        _follow(path, links)
+    found = {_follow(path, links) for path in dict.fromkeys(tools) if os.path.exists(path)}
+    # Whatever led to it, a tool is never the home folder, nor a part of the working tree.
+    found = {path for path in found if not path.is_relative_to(root) and not real(Path.home()).is_relative_to(path)}
+    own = {_follow(path, links) for path in (*dependencies, *chosen)}
+    inside = {path for path in own if root in path.parents}
+    outside = set(_outermost(found | (own - inside)))
+    leading = [folder / (".bin" if folder.name == "node_modules" else "bin") for folder in dependencies]
+    return View(
+        root=root,
+        outside=sorted(outside),
+        inside=_outermost(inside),
+        links={
+            link: target
+            for link, target in links.items()
+            if link in dependencies or (root not in link.parents and outside.isdisjoint(link.parents))
+        },
+        channels=[channel for folder in _outermost(own) for channel in _channels(folder)],
+        path=list(dict.fromkeys([*leading, *folders, Path("/usr/bin"), Path("/bin")])),
+    )
+
+
+def find_tool(name: str, root: Path) -> str | None:
+    """A program that runs unconfined, and so must not come from the repository."""
+    return shutil.which(name, path=os.pathsep.join(map(str, _path_outside(root))))
+
+
+def _path_outside(root: Path) -> list[Path]:
+    folders = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry) and os.path.isdir(entry)]
+    return [folder for folder in folders if not (folder.is_relative_to(root) or real(folder).is_relative_to(root))]
+
+
+def _dependencies(root: Path, cancel: Cancel) -> list[Path]:
+    """Outermost first. Git lists no folder that holds a tracked file, so the reviewed change cannot plant one."""
+    ignored = [root / name for name in _DEPENDENCIES if not (root / name).is_symlink()]  # outside git, go by name
+    if any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
+        git = find_tool("git", root) or shutil.which("git", path=os.defpath)
+        if not git:
+            raise SandboxError("git is needed to find the project's dependency folders. Install it.")
+        listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        done = process.run([git, "-c", "core.fsmonitor=false", *listing], cwd=root, env=env, cancel=cancel)
+        if not done.ok and not cancel.reason:
+            raise SandboxError(f"git cannot list the ignored folders: {done.stderr.decode(errors='replace').strip()}")
+        ignored = [root / os.fsdecode(name) for name in done.stdout.split(b"\0") if name]
+    return sorted(_outermost(filter(_is_dependency, ignored)), key=lambda path: (len(path.parts), path))
+
+
+def _is_dependency(folder: Path) -> bool:
+    if not os.path.isdir(folder):
+        return False
+    is_venv = os.path.isfile(folder / "pyvenv.cfg")
+    if not folder.is_symlink():
+        return is_venv or folder.name in _DEPENDENCIES
+    # Work trees often share these through a link, but a link's name says nothing about where it leads.
+    target = real(folder)
+    if folder.name not in _DEPENDENCIES or real(Path.home()).is_relative_to(target) or target in folder.parents:
+        return False
+    return is_venv or target.name == "node_modules"
+
+
+def _exposed(root: Path, given: Path) -> Path:
+    path = root / os.path.expanduser(given)
+    target = real(path)
+    if not os.path.exists(target):
+        problem = "it does not exist"
+    elif target == root or real(Path.home()).is_relative_to(target):
+        problem = "it would show the whole working tree or home folder"
+    elif path.is_relative_to(root) and target != Path(os.path.normpath(path)):
+        problem = f"a link in the repository leads it to {target}"
+    else:
+        return path
+    raise SandboxError(f"{given} cannot be shown to scripts: {problem}. Name the folder that they need.")
+
+
+def _follow(path: Path, links: dict[Path, Path]) -> Path:
+    """Where a path really is. Notes each link on the way, for the sandbox to make again."""
+    here, ahead, hops = Path("/"), list(path.parts), 0
+    while ahead and hops < _MOST_LINKS:
+        part = ahead.pop(0)
+        step = here.parent if part == ".." else here / part
+        if os.path.islink(step):
+            links[step] = step.readlink()
+            ahead[:0] = links[step].parts
+            hops += 1
+        else:
+            here = step
+    return real(path)
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    every = set(paths)
+    return sorted(path for path in every if every.isdisjoint(path.parents))
+
+
+def _channels(top: Path) -> Iterator[Path]:
+    if top.is_socket() or top.is_fifo():
+        yield top
+    pending = [str(top)]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                elif not (entry.is_symlink() or entry.is_file()):
+                    yield Path(entry)
