@@ -77,7 +77,8 @@ def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
     """The masked text, and the line (from 1) and kind of each key. A private key is reported at its first line."""
     found: list[tuple[int, str]] = []
     for find in (_vendor_keys, _aws_secrets, _url_credentials, _private_keys, _key_lines_in_hunks):
-        pieces, done, line = [], 0, 1
+        pieces: list[str] = []
+        done, line = 0, 1
         for start, end, kind in find(text):
             line += text.count("\n", done, start)
             if not (kind == _PRIVATE and pieces and start - done < 80 and "END " not in text[done:start]):

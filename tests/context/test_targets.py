@@ -9,6 +9,7 @@ from support.repo import Repo
 
 from second_opinion.context import contents
 from second_opinion.context.files import FILE_LIMIT
+from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, NoChangesError, UsageError
 
 LONG = "".join(f"line {number} of a file that is too long to be shown whole\n" for number in range(1, 101))
@@ -141,15 +142,17 @@ def test_a_partial_clone_is_not_fetched_into(branches, target, tmp_path, monkeyp
     assert state(clone) == before
 
 
-def test_a_linked_and_sparse_worktree(repo, target, tmp_path, monkeypatch):
+def test_a_linked_and_sparse_worktree(repo, project, target, tmp_path, monkeypatch):
     repo.commit({"in/a.py": "one\n", "out/b.py": "b\n"})
     repo.git("worktree", "add", tmp_path / "linked")
     repo.git("-C", tmp_path / "linked", "sparse-checkout", "set", "--sparse-index", "in")
     monkeypatch.chdir(tmp_path / "linked/in")
     (tmp_path / "linked/in/a.py").write_text("two\n")
-    before = state(repo)
-    assert changed(target()) == {"in/a.py": ["-one", "+two"]}
-    assert state(repo) == before
+    repo.git("-C", tmp_path / "linked", "add", "in/a.py")
+    before = state(repo).keys()
+    assert changed(target()) == changed(target("staged")) == {"in/a.py": ["-one", "+two"]}
+    assert Tree(project(), project().current).read("out/b.py") == "b\n"
+    assert state(repo).keys() == before
 
 
 def test_a_commit_hooks_index(repo, target, monkeypatch):

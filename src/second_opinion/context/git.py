@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -51,9 +52,10 @@ class Background(Generic[T]):
 
 
 class Git:
-    def __init__(self, root: Path, cancel: Cancel, index: Path | None = None) -> None:
+    def __init__(self, root: Path, cancel: Cancel, index: Path | None = None, git_dir: Path | None = None) -> None:
         self.root = root
         self._cancel = cancel
+        self._sparse = git_dir if git_dir and (git_dir / "info/sparse-checkout").exists() else None
         self._env = {name: value for name, value in os.environ.items() if name[:4] != "GIT_" or name.startswith(_KEPT)}
         # A relative entry would find a `git` that the repository ships.
         self._env["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
@@ -69,15 +71,16 @@ class Git:
     ) -> process.Finished:
         argv = ["git", *(word for setting in _CONFIG for word in ("-c", setting)), *args]
         try:
-            done = process.run(
-                argv,
-                cwd=cwd or self.root,
-                env={**self._env, **(env or {})},
-                stdin=stdin,
-                cancel=self._cancel,
-                timeout=_TIMEOUT,
-                limit=limit,
-            )
+            with self._object_store() as store:
+                done = process.run(
+                    argv,
+                    cwd=cwd or self.root,
+                    env={**self._env, **store, **(env or {})},
+                    stdin=stdin,
+                    cancel=self._cancel,
+                    timeout=_TIMEOUT,
+                    limit=limit,
+                )
         except OSError as error:
             raise InputError(f"cannot run git: {error.strerror}. Install git, or attach files with -f.") from None
         if done.stopped == "cancelled":
@@ -144,6 +147,20 @@ class Git:
         for batch, following in zip(batches, [*batches[1:], []], strict=True):
             output, ahead = ahead.result(), self._prefetch(following)
             yield from _objects(output, batch, bodies=True)
+
+    @contextmanager
+    def _object_store(self) -> Iterator[dict[str, str]]:
+        """Git writes tree objects when it merely reads a sparse index, so those go to a scratch folder."""
+        if not self._sparse:
+            yield {}
+            return
+        import tempfile
+
+        link = self._sparse / "commondir"  # of a linked worktree
+        objects = self._sparse / (os.fsdecode(link.read_bytes()).rstrip("\n") if link.exists() else "") / "objects"
+        quoted = str(objects).replace("\\", "\\\\").replace('"', '\\"')
+        with tempfile.TemporaryDirectory() as scratch:
+            yield {"GIT_OBJECT_DIRECTORY": scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
 
     def _prefetch(self, names: Sequence[str]) -> Background[bytes]:
         return Background(lambda: self._batch("--batch", names))

@@ -58,6 +58,8 @@ def _omission(
         return Omitted(name, contents.renamed(reason), True)
     if (reason := skip(path)) and skip(old_path):
         return Omitted(name, reason)
+    if any(part.missing for part in parts):
+        return Omitted(name, "named by the patch but not in it: use diff -N", True)
     if any(part.binary for part in parts):
         # The bytes are not here to look at, so only a name that is plainly an asset's lets it through.
         hidden = not parts[-1].is_deleted and not rules.has_binary_name(path)

@@ -111,7 +111,7 @@ class Project:
             )
             return
         self.root, self.git_dir, self.in_git = root, Path(git_dir), True
-        self._git = Git(root, self.cancel, self._hook_index())
+        self._git = Git(root, self.cancel, self._hook_index(), self.git_dir)
 
     def _hook_index(self) -> Path | None:
         """`git commit -a` shows its hooks a temporary index. A hook of another repository passes on that one's."""

@@ -1,5 +1,6 @@
 """The private copies of a revision that seats with file tools read, in place of the user's files."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -21,6 +22,8 @@ from second_opinion.masking import mask
 from second_opinion.model.target import Target
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
+# A patch or a commit can name a path that this disk cannot hold, or that another file is in the way of.
+_IMPOSSIBLE_PATH = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL)
 _REMOVE = 'chmod -R u+rwx "$1"; rm -rf "$1"'
 
 
@@ -46,7 +49,7 @@ class Snapshot:
                 _outwait_clock(parent)
             except OSError as error:
                 raise InputError(
-                    f"cannot write the snapshot: {error.strerror}. Point TMPDIR at a folder with room, or add --no-repo."
+                    f"cannot write the snapshot: {error.strerror}. Free some room in TMPDIR, or add --no-repo."
                 ) from None
             self._cleanup = stack.pop_all()
         return self
@@ -105,12 +108,15 @@ class Snapshot:
         copies = [(f"{folder}/", written) for folder, written in self._written.items()]
         for path, text in texts:
             data = text.encode()
-            # A patch can name a path that is a folder in the tree, or lies under a file.
-            with suppress(IsADirectoryError, NotADirectoryError, FileExistsError):
+            try:
                 for root, written in copies:
                     _make_folder(root, path.rpartition("/")[0], written)
                     written[path] = _create(root + path, data)
-                self.manifest[shown(path) if not path.isascii() else path] = hashlib.sha256(data).hexdigest()
+            except OSError as error:
+                if error.errno not in _IMPOSSIBLE_PATH:
+                    raise
+            else:
+                self.manifest[path if path.isascii() else shown(path)] = hashlib.sha256(data).hexdigest()
 
 
 def moved(project: Project, target: Target) -> list[str]:

@@ -32,6 +32,7 @@ class Section(Struct):
     headers: dict[str, str] = {}
     hunks: list[Hunk] = []
     binary: bool = False
+    missing: bool = False  # named, but not shown
 
     @property
     def is_added(self) -> bool:
@@ -92,13 +93,18 @@ def parse(text: str) -> tuple[list[Section], str]:
         elif _MAIL.match(line):
             messages.append([])
             current, in_message = None, True
-        elif current and line.rstrip() == "--":  # a mail's signature
-            current = None
+        elif line.startswith("Only in ") and not in_message:  # `diff -r` without -N
+            folder, _, name = line.removeprefix("Only in ").partition(": ")
+            sections.append(Section(f"{folder}/{name}", f"{folder}/{name}", missing=True))
+        elif current and line.rstrip() == "--" and not "".join(lines[at : at + 1]).startswith(("+", "-", "@@")):
+            current = None  # a mail's signature
         elif current and line.startswith(("+", "-")):
             raise _malformed(at, "this line is outside any hunk, so the hunk above has wrong counts")
         elif in_message:
             messages[-1].append(line)
         in_message = in_message and not current and line != "---"
+    if not all(section.paths[1] for section in sections):
+        raise InputError("cannot read the patch: a header names no file. Make it again with `git diff` or `diff -u`.")
     return sections, "\n\n".join(map(_message, messages))
 
 
