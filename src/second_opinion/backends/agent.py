@@ -264,7 +264,7 @@ class Agent(ABC):
         lead = ""
         if call.workspace and (call.resume or not self.reads_from_cwd):
             lead = f"The project's files are in {call.workspace}. Use paths under that folder, and no earlier ones.\n\n"
-        elif call.prompt.lstrip("\ufeff \t\r\n")[:1] in "/!" or call.prompt[:1].isspace():
+        elif re.match(r"[\s\ufeff]*[/!]", call.prompt):
             lead = "Request:\n"  # or the CLI would run it as one of its own commands
         return defuse(lead + call.prompt, self.sigil)
 
@@ -278,7 +278,10 @@ class Agent(ABC):
             if not events.conversation and _REJECTED.search(done.stderr.decode(errors="replace")):
                 rejected = done.stderr[:1000].decode(errors="replace").strip()
                 return CallError("setup", f"{self.binary} cannot run as asked: {rejected}", fix=self._install)
-            error = CallError(classify(said), message)
+            kind = classify(said)
+            if kind == "other":  # advice may follow the cause
+                kind = classify(said.partition("\n")[0])
+            error = CallError(kind, message)
         if job.resumed and (error.kind == "context" or (error.kind == "other" and not events.conversation)):
             raise CannotResume(str(error))  # a replay needs no transcript, and is shorter
         if error.kind == "auth":

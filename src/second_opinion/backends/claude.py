@@ -31,6 +31,7 @@ _VARIABLES = {
     "CLAUDE_CODE_MAX_RETRIES": "2",
     "MAX_STRUCTURED_OUTPUT_RETRIES": "0",  # an answer in prose is ours to read, not worth a second model call
 }
+_LONGEST_WAIT_MS = 4000
 _KINDS: dict[str | None, ErrorKind] = {
     "usage_limit_reached": "quota",
     "no_credential": "auth",
@@ -77,6 +78,8 @@ class _Event(Struct):
     usage: _Tokens | None = None
     total_cost_usd: float | None = None
     modelUsage: dict[str, Any] = {}
+    retry_delay_ms: float = 0
+    error_status: int | None = None
 
 
 class ClaudeEvents(Events[_Event]):
@@ -86,6 +89,11 @@ class ClaudeEvents(Events[_Event]):
         if event.subtype == "init":
             self.conversation = event.session_id
             self.activity("thinking")
+        elif event.subtype == "api_retry" and event.retry_delay_ms > _LONGEST_WAIT_MS:
+            wait = event.retry_delay_ms / 1000
+            error = failure(f"the provider answered {event.error_status}; wait {wait:.0f} s", event.error_status)
+            error.retry_after = wait  # the engine knows the deadline and the fallbacks
+            self.give_up(error)
         elif event.type == "result":
             self._result(event)
         elif event.message and event.message.model != "<synthetic>":  # the CLI's errors pose as the model's words

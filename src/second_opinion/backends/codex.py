@@ -150,6 +150,7 @@ class Codex(Agent):
     inherited = r"CODEX_(?!HOME|API_KEY|ACCESS_TOKEN|CA_).*"
     sigil = "$"
     _sandbox_works = False
+    _behind_shim = ""  # the native binary, when a version manager or a script stands before it
 
     def traits(self, seat: Seat) -> Traits:
         stored = read_json(self.home / "auth.json", dict)
@@ -158,6 +159,8 @@ class Codex(Agent):
 
     def complete(self, call: Call) -> Completion:
         """Without a sandbox Codex reads nothing and still answers, so the sandbox is tried beside the first call."""
+        if call.workspace and not self._sandbox_works and _is_shim(self._program()):
+            self._try_sandbox(call.cancel)  # the call needs what this finds out
         if self._sandbox_works or not call.workspace:
             return super().complete(call)
         with call.cancel.within(None) as cancel, ThreadPoolExecutor(1) as pool:
@@ -175,7 +178,7 @@ class Codex(Agent):
     @contextmanager
     def launch(self, job: Job) -> Iterator[Launch]:
         call = job.call
-        settings = [*_LOCKDOWN, *_profile(job.program), *(() if call.workspace else _NO_TOOLS)]
+        settings = [*_LOCKDOWN, *_profile(self._behind_shim or job.program), *(() if call.workspace else _NO_TOOLS)]
         settings.append(f"model_instructions_file={_toml(job.write('system.md', call.system or 'Answer the user.'))}")
         if call.seat.effort:
             settings.append(f"model_reasoning_effort={_toml(clamp_effort(call.seat.effort))}")
@@ -295,10 +298,26 @@ class Codex(Agent):
     def _try_sandbox(self, cancel: Cancel) -> None:
         command = ["cmd", "/c", "exit"] if os.name == "nt" else ["true"]
         self._require_version(self._program(), cancel)
-        done = self.query(["sandbox", *_overrides(_profile(self._program())), "--", *command], cancel, self._bare_env)
-        if not done.ok:
-            raise _no_sandbox(tail(done.stderr, done.stdout))
-        self._sandbox_works = True
+        for _ in range(2):
+            profile = _overrides(_profile(self._behind_shim or self._program()))
+            done = self.query(["sandbox", *profile, "--", *command], cancel, self._bare_env)
+            if done.ok:
+                self._sandbox_works = True
+                return
+            said = tail(done.stderr, done.stdout)
+            if not (unreachable := re.search(r"bwrap: execvp (/.+): No such file", said)):
+                break
+            self._behind_shim = unreachable[1]
+        raise _no_sandbox(said)
+
+
+def _is_shim(program: str) -> bool:
+    path = Path(program).resolve()
+    if "node_modules" in path.parts:
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return not path.name.startswith("codex") or file.read(2) == b"#!"
+    return True
 
 
 def _profile(program: str) -> list[str]:
@@ -306,7 +325,8 @@ def _profile(program: str) -> list[str]:
     path = Path(program).resolve()
     # The sandbox starts Codex's native binary again. Under npm that is in a package beside or below the launcher's.
     packages = next((folder for folder in reversed(path.parents) if folder.name == "node_modules"), None)
-    own = [packages] if packages else [path, *(path.parent.parent / name for name in ("codex-path", "codex-resources"))]
+    beside = (path.parent.parent / "codex-path", path.parent.parent / "codex-resources", path.parent / "node_modules")
+    own = [packages] if packages else [path, *beside]
     grants = "".join(f'{_toml(str(folder))}="read",' for folder in own if folder.exists())
     workspace = '":workspace_roots"={"."="read",".git"="deny","**/.env"="deny"}'
     return [

@@ -35,7 +35,8 @@ priority = 910
 _SETTINGS = {
     # Its own retries take minutes, and join the text of an abandoned try to the answer.
     "general": {"maxAttempts": 1, "topicUpdateNarration": False, "plan": {"enabled": False}},
-    "context": {"includeDirectoryTree": False},
+    # Even a defused `@word` would search the whole workspace for a file of that name.
+    "context": {"includeDirectoryTree": False, "fileFiltering": {"enableRecursiveFileSearch": False}},
     "skills": {"enabled": False},
     "hooksConfig": {"enabled": False},
     "experimental": {"enableAgents": False},
@@ -105,7 +106,7 @@ class GeminiEvents(Events[_Event]):
         elif not (self.parts or stats.models):
             self.error = CallError("context", "gemini called no model: the prompt does not fit its context window")
         else:
-            self.cut_off = bool(self._complaint)  # it stopped the model: a loop, or too many turns
+            self.cut_off = bool(self._complaint)  # it stopped the model: too many turns
 
 
 def _failure(message: str) -> CallError:
@@ -190,15 +191,17 @@ class Gemini(Agent):
         return found if isinstance(found, dict) else {}
 
     @property
-    def _dotenv(self) -> Path | None:
-        return next(filter(Path.is_file, (self.home / ".gemini/.env", self.home / ".env")), None)
+    def _dotenv(self) -> bytes:
+        for name in (".gemini/.env", ".env"):
+            with suppress(OSError):
+                return (self.home / name).read_bytes()
+        return b""
 
     def _auth(self) -> dict[str, Any]:
         """The user's way of signing in. Gemini CLI uses an exported key only when that is the way selected."""
         auth = self._user_settings("security").get("auth")
         auth = auth if isinstance(auth, dict) else {}
-        stored = self._dotenv and _KEY.encode() in self._dotenv.read_bytes()
-        key = self.variable(_KEY) or stored
+        key = self.variable(_KEY) or _KEY.encode() in self._dotenv
         signs = (
             (key and self.chose_key(_KEY), _BY_KEY),
             (auth.get("selectedType"), auth.get("selectedType")),
@@ -220,11 +223,14 @@ class Gemini(Agent):
             with suppress(FileNotFoundError):
                 shutil.copy(self.home / ".gemini" / name, folder)
         # Always present, since the search for this file would otherwise go on into the shared temporary folder.
-        (folder / ".env").write_bytes(self._dotenv.read_bytes() if self._dotenv else b"")
+        (folder / ".env").write_bytes(self._dotenv)
         model = {key: value for key, value in self._user_settings("model").items() if key == "name"}
+        model["disableLoopDetection"] = True  # it drops a repetitive answer, such as a long list, and reports success
         settings |= _SETTINGS | {"security": {"auth": self._auth()}, "model": model}
         (folder / "settings.json").write_text(json.dumps(settings))
         env = self.env(scratch, GEMINI_CLI_TRUST_WORKSPACE="true", GEMINI_CLI_NO_RELAUNCH="true", NO_BROWSER="true")
+        if self._auth()["selectedType"] == _BY_LOGIN:
+            env.pop(_KEY, None)
         return env | {self.home_variable: str(scratch), "GEMINI_SANDBOX": "false"}
 
 
