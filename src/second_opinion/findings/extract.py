@@ -12,7 +12,7 @@ Object = dict[str, Any]
 _OPENING = r"""\{\s{0,200}(?:["'“]|//|/\*|\w{1,40}\s?:|\Z)"""
 _NEXT = re.compile(rf"{_OPENING}|^[ \t]{{0,8}}<(think|thinking|thought|reasoning)>", re.MULTILINE)
 _NEXT_ITEM = re.compile(r"""\}[\s,]{0,200}(?=\{\s{0,200}["']?\w{1,40}["']?\s?:)""")
-_SEPARATOR = re.compile(r"(?:[\s,]|//[^\n]*)*+")
+_SEPARATOR = re.compile(r"[^{\]]{0,2000}+")
 
 # A failed decode costs time in proportion to its position, so the search has a budget, counted in characters.
 _SEARCH_BUDGET = 300_000_000

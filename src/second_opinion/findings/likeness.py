@@ -1,13 +1,15 @@
 """Whether two findings describe one defect."""
 
+import math
 from functools import cached_property
 
-from second_opinion.findings.words import FAINT, Terms, cosine, kinds, terms, unit, words
+from second_opinion.findings.words import FAINT, Terms, cosine, kinds, terms, unit, urgency, words
 from second_opinion.model.finding import Finding
 
 ALIKE = 0.25  # the cosine at which two wordings are taken to mean the same
 REPEAT = 0.9  # one reviewer lists different things, unless it all but repeats itself
 
+_DOUBT = 0.7  # discounts weaker evidence: details, which all describe the same code, or a kind that only one names
 _NEAR = 3  # lines
 _READ = 600  # characters of each field; a finding says what is wrong first
 
@@ -21,6 +23,8 @@ class Claim:
         self._title = finding.title[:_READ]
         self._title_terms = terms(self._title)
         self.title = unit(self._title_terms)
+        self.fullness = math.log1p(sum(weight * weight for weight in self._title_terms.values()))
+        self.urgency = urgency(self._title)
 
     @cached_property
     def _whole_terms(self) -> Terms:
@@ -38,7 +42,9 @@ class Claim:
     def beyond_code(self) -> tuple[Terms, Terms]:
         """Title and whole text with the names of code played down: at one place, any two findings share those."""
         title, whole = (
-            unit({term: FAINT * w if term in self._code or term[0] == "#" else w for term, w in weights.items()})
+            unit(
+                {term: FAINT * w if term in self._code or term[0] == "#" or w < 1 else w for term, w in weights.items()}
+            )
             for weights in (self._title_terms, self._whole_terms)
         )
         return title, whole
@@ -67,12 +73,16 @@ def likeness(a: Claim, b: Claim, *, one_reviewer: bool) -> float:
         return float(first.line == second.line and cosine(a.whole, b.whole) >= REPEAT and not _other_subject(a, b))
     if not placed:
         score = cosine(a.title, b.title)
-        if first.detail and second.detail:
+        if first.detail and second.detail and first.detail != second.detail:
             score = (score + cosine(a.whole, b.whole)) / 2
         return score if score >= ALIKE and not _other_kind(a, b) else 0
     if _other_kind(a, b) or _other_subject(a, b):
         return 0
-    score = max(map(cosine, a.beyond_code, b.beyond_code))
+    score, whole = map(cosine, a.beyond_code, b.beyond_code)
+    if first.detail != second.detail:  # the very same detail under two titles is boilerplate
+        score = max(score, _DOUBT * whole)
+    if bool(a.kinds) != bool(b.kinds):
+        score *= _DOUBT
     if gap:
         # Neighbouring lines are often like each other, and so are their different faults.
         return score / (1 + gap) if score >= 2 * ALIKE else 0

@@ -1,5 +1,6 @@
 """Merge findings that describe one defect, and rank them by agreement."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
@@ -19,6 +20,7 @@ class _Raised(NamedTuple):
     key: str
     position: int  # in its own review
     finding: Finding
+    claim: Claim
 
 
 def merge(findings: Mapping[str, Sequence[Finding]]) -> list[Merged]:
@@ -29,7 +31,8 @@ def merge(findings: Mapping[str, Sequence[Finding]]) -> list[Merged]:
     copies: dict[tuple[str, int, str, str, str], list[_Raised]] = {}
     for key, review in findings.items():
         for position, f in enumerate(review):
-            copies.setdefault((f.file, f.line, f.title, f.quote, f.detail), []).append(_Raised(key, position, f))
+            same = copies.setdefault((f.file, f.line, f.title, f.quote, f.detail), [])
+            same.append(_Raised(key, position, f, same[0].claim if same else Claim(f)))
     # Sorted by content, so that neither the names nor the order of the keys can break a tie.
     raised = [copies[content] for content in sorted(copies)]
     groups = [sorted((one for index in group for one in raised[index]), key=_lead_order) for group in _groups(raised)]
@@ -41,7 +44,7 @@ def merge(findings: Mapping[str, Sequence[Finding]]) -> list[Merged]:
 
 def _groups(raised: Sequence[Sequence[_Raised]]) -> Iterable[list[int]]:
     """Joins the surest pairs first, and two groups only if their members are all alike, so no chain forms."""
-    claims = [Claim(copies[0].finding) for copies in raised]
+    claims = [copies[0].claim for copies in raised]
     keys = [{one.key for one in copies} for copies in raised]
 
     def score(a: int, b: int) -> float:
@@ -75,14 +78,11 @@ def _pairs(claims: Sequence[Claim]) -> Iterable[tuple[int, int]]:
 
 def _lead_order(one: _Raised) -> tuple[object, ...]:
     """The gravest member leads, then the one that its reviewer put earliest, then the fullest."""
-    finding = one.finding
-    return SEVERITIES.index(finding.severity), one.position, -len(finding.title), astuple(finding)
+    return SEVERITIES.index(one.finding.severity), one.position, -one.claim.fullness, astuple(one.finding)
 
 
 def _rank(group: Sequence[_Raised]) -> tuple[object, ...]:
-    """By agreement, then severity, then how early the reviewers put it."""
-    earliest: dict[str, int] = {}
-    for one in group:
-        earliest[one.key] = min(one.position, earliest.get(one.key, one.position))
-    prominence = sum(1 / (1 + position) for position in sorted(earliest.values()))
-    return -len(earliest), SEVERITIES.index(group[0].finding.severity), -prominence, _lead_order(group[0])
+    """By agreement, then severity, then promise: findings that come early, say much and speak of harm hold up best."""
+    promise = math.fsum(one.claim.fullness + one.claim.urgency - math.log1p(one.position) for one in group) / len(group)
+    families = len({one.key for one in group})
+    return -families, SEVERITIES.index(group[0].finding.severity), -promise, _lead_order(group[0])

@@ -13,6 +13,7 @@ from second_opinion.model.target import Hunk
 
 GAP = "\0"  # a line that stands between hunks, so that no quote is found across lines that are not shown
 MAX_QUOTE = 4_000
+MANY = 32  # blocks or files to search, past which a `Sieve` pays
 
 _PUNCTUATION = string.punctuation.replace("_", "")
 # Latin, Greek, Cyrillic, Armenian, Hebrew and Arabic letters form words. Scripts without spaces go letter by letter.
@@ -48,6 +49,26 @@ def head_tokens(text: str) -> frozenset[str]:
     return frozenset(text[:_HEAD].rpartition(" ")[0].split())
 
 
+class Sieve:
+    """Rules out most needles that are in none of some texts, even where all their tokens are common.
+
+    The texts are cut into equal slices. A needle that is there is, from one of its first characters on, made of them.
+    """
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = texts
+        self._slices: dict[int, set[str]] = {}
+
+    def may_hold(self, needle: str) -> bool:
+        size = next((size for size in (24, 8) if len(needle) >= 2 * size), 0)
+        if not size:
+            return True
+        if size not in self._slices:
+            self._slices[size] = {text[at : at + size] for text in self._texts for at in range(0, len(text), size)}
+        slices, last = self._slices[size], min(len(needle), _HEAD) - size
+        return any(all(needle[at : at + size] in slices for at in range(skip, last + 1, size)) for skip in range(size))
+
+
 class Row(NamedTuple):
     marker: str
     old: int
@@ -60,8 +81,9 @@ class Passage:
     def __init__(self, path: str, lines: Sequence[str], rows: Sequence[Row] | None = None) -> None:
         self._path, self._lines, self._rows = path, lines, rows
         parts = spaced(lines)
-        self._text = " " + "".join(parts)
+        self.text = " " + "".join(parts)
         self._starts = list(accumulate(map(len, parts), initial=0))
+        self._sieve = Sieve([self.text])
         self._steps: dict[int, list[int]] = {}
 
     @classmethod
@@ -82,7 +104,7 @@ class Passage:
 
     @cached_property
     def _tokens(self) -> list[frozenset[str]]:
-        text = self._text
+        text = self.text
         return [frozenset(text[start : start + _BLOCK + _HEAD].split()) for start in range(0, len(text), _BLOCK)]
 
     def vocabulary(self) -> frozenset[str]:
@@ -96,6 +118,12 @@ class Passage:
             row = bisect_right(self._rows, line - 1, key=lambda row: row.old if side == "old" else row.new)
         origin = self._starts[max(0, min(row, len(self._lines)))]
         blocks = [index * _BLOCK for index, tokens in enumerate(self._tokens) if needle.tokens <= tokens]
+        if (
+            len(blocks) > MANY
+            and not self.text.startswith(needle.text, origin)
+            and not self._sieve.may_hold(needle.text)
+        ):
+            return
         for search in (self._after, self._before):
             matches = islice(search(needle.text, origin, blocks), _TRIES)
             if (start := next(filter(self._fits(needle), matches), None)) is not None:
@@ -104,13 +132,13 @@ class Passage:
     def _after(self, needle: str, origin: int, blocks: list[int]) -> Iterator[int]:
         for block in blocks[bisect_right(blocks, origin - _BLOCK) :]:
             start = max(block, origin) - 1
-            while (start := self._text.find(needle, start + 1, block + _BLOCK + len(needle) - 1)) >= 0:
+            while (start := self.text.find(needle, start + 1, block + _BLOCK + len(needle) - 1)) >= 0:
                 yield start
 
     def _before(self, needle: str, origin: int, blocks: list[int]) -> Iterator[int]:
         for block in reversed(blocks[: bisect_right(blocks, origin)]):
             start = min(block + _BLOCK, origin)
-            while (start := self._text.rfind(needle, block, start + len(needle) - 1)) >= 0:
+            while (start := self.text.rfind(needle, block, start + len(needle) - 1)) >= 0:
                 yield start
 
     def _row(self, offset: int) -> int:
@@ -152,8 +180,8 @@ class Passage:
             pieces = (line[index : index + _STEP] for index in range(0, len(line), _STEP))
             self._steps[row] = list(accumulate((len("".join(piece.split())) for piece in pieces), initial=0))
         steps = self._steps[row]
-        before = start - self._starts[row] - self._text.count(" ", self._starts[row], start)
-        length = end - start - self._text.count(" ", start, end)
+        before = start - self._starts[row] - self.text.count(" ", self._starts[row], start)
+        length = end - start - self.text.count(" ", start, end)
         left, right = (bisect_right(steps, before) - 1) * _STEP, bisect_right(steps, before + length) * _STEP
         # Whole words only, so that the excerpt is itself a quote that can be found.
         excerpt = line[left:right]

@@ -6,20 +6,21 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Literal
 
-from second_opinion.findings.passage import GAP, Needle, Passage, head_tokens, spaced
+from second_opinion.findings.passage import GAP, MANY, Needle, Passage, Sieve, head_tokens, spaced
 from second_opinion.model.finding import NotFound, Place
 from second_opinion.model.target import TargetFile
 
-_FENCED = re.compile(r"(`{3,})[^\n`]*\n(.*)\1|(`+)(.*[^`])\3", re.DOTALL)
+_FENCED = re.compile(r"(`{3,9}+)[^\n`]*\n(.*)\1|(`{1,9}+)(.*[^`])\3", re.DOTALL)
 _HEADER = re.compile(r"(?:diff --git |index \w+\.\.\w+|(?:---|\+\+\+) (?:[ab]/|/dev/null)|\\ No newline)")
 _NUMBERED = re.compile(r"\s*+(?P<marker>[+-]?) *+(?P<line>\d{1,9}) ?[|:\t→│]")
 _MARKED = re.compile(r"(?P<marker>[+-])")
+_THEN_MARKED = re.compile(r" ?(?P<marker>[+-])")
 _LINE_SUFFIX = re.compile(r"(?::L?|#L)(\d{1,9})(?:[-:]L?\d+)?:?$")
 _OTHER_SIDE = 10  # how many lines nearer a match must be to win from the side that the quote does not point to
 
 
 def _readings(quote: str) -> list[Needle]:
-    """What a quote may mean, most literal first. Trivial readings are left out."""
+    """What a quote may mean. Trivial readings are left out."""
     texts = [quote]
     if fenced := _FENCED.fullmatch(quote.strip()):
         texts.append(fenced[2] or fenced[4] or "")
@@ -29,11 +30,12 @@ def _readings(quote: str) -> list[Needle]:
         bare = [GAP if line.startswith("@@") else line for line in lines if not _HEADER.match(line)]
         bare = "\n".join(bare).strip(f"{GAP}\n").split("\n")
         options = [_needle(lines), _needle(bare) if bare != lines else None]
-        for prefixes in ((_NUMBERED,), (_MARKED,), (_NUMBERED, _MARKED)):
+        for prefixes in ((_NUMBERED,), (_MARKED,), (_NUMBERED, _THEN_MARKED)):
             options.append(_without(bare, prefixes))
         for needle in filter(None, options):
             needles.setdefault(needle.text, needle)
-    return list(needles.values())
+    # A reading that names its line is checked there at once, which spares the search for the others.
+    return sorted(needles.values(), key=lambda needle: not needle.line)
 
 
 def _without(lines: list[str], prefixes: Sequence[re.Pattern[str]]) -> Needle | None:
@@ -178,8 +180,14 @@ class QuoteIndex:
             mask = (1 << len(paths)) - 1
             for token in needle.tokens - {GAP}:
                 mask &= self._token_files.get(token, 0)
-            holders |= mask
+            if mask.bit_count() <= MANY or self._sieve.may_hold(needle.text):
+                holders |= mask
         return [path for path, bit in zip(paths, reversed(f"{holders:b}"), strict=False) if bit == "1"]
+
+    @cached_property
+    def _sieve(self) -> Sieve:
+        sources = self._targets.values()
+        return Sieve([side.text for s in sources for side in (s.new, s.old, s.both) if side])
 
     @cached_property
     def _token_files(self) -> dict[str, int]:

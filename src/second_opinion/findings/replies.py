@@ -106,7 +106,9 @@ def _outside_lists(value: Any, depth: int = 4) -> Iterator[Object]:
     if isinstance(value, dict):
         if any(str(key).lower() in ("severity", "priority", "level") for key in value):
             yield value
-        value = [child for key, child in value.items() if key not in (*_LISTS, "strengths")]
+        value = [
+            child for key, child in value.items() if not (key in (*_LISTS, "strengths") and isinstance(child, list))
+        ]
     if depth and isinstance(value, list):
         for child in value:
             if isinstance(child, dict | list):
@@ -163,7 +165,7 @@ PROOFS = Contract(_read_proofs, _object(proofs=_list(_object(id=_TEXT, script=_T
 
 def read_imported(text: str, name: str) -> tuple[Finding, ...]:
     """The findings of a review written elsewhere. Its author can mend it, so nothing is repaired or left out."""
-    text = text.removeprefix("\ufeff").strip()
+    text = text.removeprefix("\ufeff").strip().removeprefix("```json").strip("`").strip()
     try:
         if text.startswith("[") and text.endswith("]"):
             json.loads(text)

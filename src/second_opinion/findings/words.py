@@ -29,7 +29,8 @@ _FILLER_WORDS = frozenset(_FILLER.split())
 
 # Reviewers have many names for these. Each phrase is a pattern for the start of a word.
 _KINDS = {
-    "sql injection": r"sqli|sql.?inject|parameteri[sz]|(concatenat|interpolat|unsaniti|unescaped).{0,40}(sql|query)"
+    "sql injection": r"sqli|sql.?inject|parameteri[sz]"
+    r"|(concatenat|interpolat|unsaniti|unescaped|untrusted|user.(controlled|input|supplied)).{0,40}(sql|query)"
     r"|(sql|query).{0,40}(concatenat|interpolat|unsaniti|unescaped|inject|f-string|string format)",
     "command injection": r"(command|shell).?inject|shell=true|arbitrary (shell )?command",
     "code execution": r"(code|remote) execution|rce\b|arbitrary code|code inject",
@@ -59,6 +60,15 @@ _KINDS = {
     "shared default": r"mutable default|default.{0,30}shared",
     "timing": r"timing|constant.time",
 }
+
+_HARM = re.compile(
+    r"\b(?:crash|panic|fail|throw|rais|break|wrong|incorrect|race|deadlock|leak|inject|bypass|corrupt|los[st]|null"
+    r"|nil\b|never|always)|(?:error|exception)\b"
+)
+_UPKEEP = re.compile(
+    r"\b(?:duplicat|redundan|unused|unnecessar|readab|maintain|refactor|naming|typo|style|convention|comment|document"
+    r"|docstring|tests?\b|coverage|consider)"
+)
 
 
 def _stem(word: str) -> str:
@@ -103,6 +113,12 @@ def cosine(a: Terms, b: Terms) -> float:
 def kinds(title: str) -> frozenset[str]:
     text = title.lower()
     return frozenset(kind for kind, phrases in _KINDS.items() if re.search(rf"\b(?:{phrases})", text))
+
+
+def urgency(title: str) -> float:
+    """Whether a title speaks of harm (1), of upkeep (-0.5), of both or of neither."""
+    text = title.lower()
+    return bool(_HARM.search(text)) - bool(_UPKEEP.search(text)) / 2
 
 
 def words(text: str) -> list[str]:
