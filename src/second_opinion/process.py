@@ -158,8 +158,9 @@ def _end_tree(child: subprocess.Popen[bytes], *, thorough: bool) -> None:
 
 def _kill(pids: Iterable[int]) -> None:
     for pid in pids:
-        with suppress(ProcessLookupError, PermissionError):
-            os.kill(pid, signal.SIGKILL)
+        for target in dict.fromkeys((-abs(pid), pid)):  # any group that it leads, which holds what it forked just now
+            with suppress(ProcessLookupError, PermissionError):
+                os.kill(target, signal.SIGKILL)
 
 
 def _stat(pid: int) -> list[bytes]:
