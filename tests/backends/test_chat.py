@@ -321,13 +321,14 @@ def local(endpoint, monkeypatch):
 def lines(tokens):
     parts = [{"message": part, "done": False} for part in ({"thinking": "hm"}, {"content": "y"}, {"content": "es"})]
     last = {"model": "m:1b", "done": True, "done_reason": "stop", "prompt_eval_count": tokens, "eval_count": 3}
+    last["prompt_eval_cached_count"] = 2
     return body(200, "".join(json.dumps(line) + "\n" for line in [*parts, last]))
 
 
 def test_ollama_gets_a_window_that_holds_the_prompt(endpoint, local):
     endpoint.script["m"], seen = lines(40_000), []
     completion = ask(local, prompt="word " * 40_000, effort="off", schema=SCHEMA, activity=seen.append)
-    assert (completion.text, completion.model, completion.usage) == ("yes", "m:1b", Usage(40_000, 3))
+    assert (completion.text, completion.model, completion.usage) == ("yes", "m:1b", Usage(40_000, 3, 2))
     assert seen == ["thinking", "writing"]
     (request,) = endpoint.requests
     expected = {"truncate": False, "shift": False, "think": False, "format": SCHEMA, "options": {"num_ctx": 131072}}

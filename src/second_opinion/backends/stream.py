@@ -13,6 +13,7 @@ from second_opinion.process import OUTPUT_LIMIT
 _EVENT_LIMIT = OUTPUT_LIMIT + 65536  # a whole answer and its envelope
 _WHOLE = ("stop", "end_turn", "stop_sequence", "eos", "eos_token")
 _FILTERED = ("content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist")
+_OLLAMA_COUNTS = ("prompt_eval_count", "eval_count", "prompt_eval_cached_count")
 _TICKS_PER_USD = 10**10
 _UNREADABLE = object()
 
@@ -102,7 +103,7 @@ class Reply:
                 self._add(event.get("message"))
                 if done:
                     self.finish = str(event.get("done_reason") or "stop")
-                    self.usage = Usage(_count(event, "prompt_eval_count"), _count(event, "eval_count"))
+                    self.usage = Usage(*(_count(event, key) for key in _OLLAMA_COUNTS))
 
     def _add(self, message: object) -> None:
         if not isinstance(message, dict):

@@ -1,6 +1,6 @@
 """What a script may use. The kernel limits each process; the totals are sampled."""
 
-import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +12,7 @@ from second_opinion import process
 
 _MB = 1024 * 1024
 _THREADS_PER_PROCESS = 8
+_HELD = rb"\nRss(?:Anon|Shmem):\s*(\d+)"  # leaves out mapped files, which the kernel can drop
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -22,7 +23,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     output_bytes: int = _MB
 
     def commands(self) -> str:
-        """Shell that applies the kernel's limits. It can only fail to where a stricter one is in force."""
+        """Shell that applies the kernel's limits. A line fails only where a stricter limit is in force."""
         lines = ["ulimit -c 0", f"ulimit -f {self.file_bytes // 512}"]
         if sys.platform == "linux":
             # Data, not address space: Node, Go and Java reserve far more than they use.
@@ -36,9 +37,8 @@ class Limits(Struct, frozen=True, kw_only=True):
         members = process.descendants(leader)
         if len(members) > self.processes:
             return "processes"
-        pages = 0
+        kilobytes = 0
         for pid in members:
-            with suppress(OSError, ValueError):  # it has just ended
-                _, resident, shared = Path(f"/proc/{pid}/statm").read_bytes().split()[:3]
-                pages += int(resident) - int(shared)
-        return "memory" if pages * os.sysconf("SC_PAGE_SIZE") > self.memory_bytes else None
+            with suppress(OSError):  # it has just ended
+                kilobytes += sum(map(int, re.findall(_HELD, Path(f"/proc/{pid}/status").read_bytes())))
+        return "memory" if kilobytes * 1024 > self.memory_bytes else None
