@@ -9,7 +9,6 @@ from http.client import HTTPResponse
 from typing import Any
 from urllib.parse import SplitResult
 
-from second_opinion import __version__
 from second_opinion.backends import ollama
 from second_opinion.backends.failures import stopped
 from second_opinion.backends.presets import preset_for
@@ -143,7 +142,7 @@ class Chat:
     def _open(self, path: str, data: bytes | None, cancel: Cancel) -> Iterator[HTTPResponse]:
         base, key = self._base(), self._key()
         url = base._replace(path=base.path.rstrip("/").removesuffix("/chat/completions") + path)
-        headers = {"User-Agent": f"second-opinion/{__version__}", "Content-Type": "application/json"}
+        headers = {"User-Agent": "second-opinion", "Content-Type": "application/json"}
         with exchange(url, headers | ({"Authorization": f"Bearer {key}"} if key else {}), data, cancel) as response:
             if 300 <= response.status < 400:
                 message = f"HTTP {response.status}: redirected to {response.getheader('Location', 'nowhere')}"
