@@ -21,7 +21,8 @@ BUG = {
     "fix": "Subtract it.",
 }
 RULING = {"id": "F1", "stance": "confirm", "reason": "r", "file": "a", "line": 1, "quote": "q", "severity": None}
-TEMPLATE = '{"reviewed": ["x"], "findings": [{"file": "…", "severity": "blocker|major|minor|note", "title": "…"}]}'
+BLANK = {"file": "…", "quote": "", "severity": "blocker|major|minor|note", "title": "", "detail": "what goes wrong"}
+TEMPLATE = json.dumps({"reviewed": ["each file"], "findings": [BLANK]})
 
 
 def review(*findings, **options):
@@ -151,6 +152,15 @@ def test_a_quote_with_unescaped_quotes_is_read(quote):
     reading = REVIEW.read(review(BUG).replace(BUG["quote"], quote))
     assert reading.loss
     assert reading.value.findings == (Finding(**BUG | {"quote": quote}),)
+
+
+def test_an_echoed_template_is_no_finding_and_hides_none():
+    clean = REVIEW.read(TEMPLATE + review())
+    assert (clean.value.findings, clean.value.reviewed, clean.loss) == ((), ("app.py",), "")
+    assert titles(REVIEW.read(review(BLANK, BUG))) == [BUG["title"]]
+    assert titles(REVIEW.read(review(BUG | {"severity": BLANK["severity"]}))) == [BUG["title"]]
+    with pytest.raises(Unusable):
+        RULINGS.read('{"rulings": [{"id": "F1", "stance": "confirm|dispute|unsure", "reason": ""}], "findings": []}')
 
 
 def test_a_repeated_key_hides_nothing():

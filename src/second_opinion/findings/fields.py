@@ -83,8 +83,9 @@ class Item:
         """The prompt's own example, echoed: blanks where the content belongs."""
         if self.get("script"):
             return bool(_PLACEHOLDER.fullmatch(self.get("script")))
-        lists_choices = _CHOICES.fullmatch(self.word("stance")) or _CHOICES.fullmatch(self.word("severity"))
-        return bool(lists_choices and _PLACEHOLDER.fullmatch(self.get("title") or self.get("reason")))
+        choice, content = ("stance", "reason") if self.get("stance") else ("severity", "title")
+        blank = all(_PLACEHOLDER.fullmatch(self.get(name)) for name in (content, "quote"))
+        return blank and bool(_CHOICES.fullmatch(self.word(choice)))
 
     @property
     def is_finding(self) -> bool:

@@ -61,7 +61,8 @@ class _Reply:
             if not isinstance(value, dict):
                 self.lose(f"one of the {key} is unreadable")
                 continue
-            yield Item(value)
+            if not (item := Item(value)).is_template:
+                yield item
             if isinstance(value, Conflict):
                 self.lose(f"one of the {key} gives a field twice")
                 yield Item(value.other)
