@@ -22,7 +22,7 @@ _SHAPES = (
     ("AWS key", r"AKIA|ASIA", r"[A-Z\d]{16}(?![A-Za-z\d])"),
     ("GitHub token", r"gh[pousr]_", r"[A-Za-z\d]{30,}"),
     ("GitHub token", r"github_pat_", r"[A-Za-z\d]{20}\w{10,}"),
-    ("GitLab token", r"glpat-|glrt-|gldt-", r"[\w-]{20,}(?:\.\w{2}\.\w{9})?"),
+    ("GitLab token", r"glpat-|glrt-|gldt-", r"[\w-]{20,}(?:(?:\.[a-z\d]{2})?\.[a-z\d]{9})?"),
     ("Slack token", r"xox[abeprs]-|xapp-", r"\d[A-Za-z\d-]{18,}"),
     ("Stripe key", r"sk_live_|rk_live_|sk_test_|rk_test_|whsec_", r"[A-Za-z\d]{20,}"),
     ("SendGrid key", r"SG\.", r"[\w-]{22}\.[\w-]{40,}"),

@@ -90,6 +90,14 @@ def test_source_that_the_patch_only_names_stops_a_pass(target, patch):
     assert [entry.stops_pass for entry in target("patch", PLAIN + patch).omitted] == [True]
 
 
+def test_a_filtered_file_is_withheld(repo, target):
+    repo.commit({".gitattributes": "app.py filter=crypt\n"})
+    found = target("patch", PLAIN)
+    assert (found.files, [entry.stops_pass for entry in found.omitted]) == ((), [False])
+    marking = "--- /dev/null\n+++ b/.gitattributes\n@@ -0,0 +1 @@\n+app.py filter=crypt\n"
+    assert [entry.stops_pass for entry in target("patch", PLAIN + marking).omitted] == [True]
+
+
 def test_keys_are_masked_and_placed(target, key):
     found = target("patch", PLAIN.replace("+c", f"+{key}").replace("f()", key))
     assert key not in repr(found)

@@ -41,6 +41,16 @@ def test_what_a_copy_holds(repo, tree, key, kind):
     assert not os.listdir(os.environ["TMPDIR"])
 
 
+@pytest.mark.parametrize("kind", ["worktree", "index"])
+def test_a_filter_rule_holds_until_its_removal_is_committed(repo, tree, kind):
+    repo.write({f"d{n}/a": "a\n" for n in range(150)} | {"d7/.gitattributes": "a filter=x\n"})
+    assert "d7/a" not in tree().paths()
+    repo.commit()
+    repo.git("rm", "d7/.gitattributes")
+    paths = tree(Revision(str(repo.root), kind)).paths()
+    assert (len(paths), "d7/a" in paths) == (149, False)
+
+
 def test_each_revision_shows_its_own_text(repo, tree, target):
     repo.commit({"a": "committed\n"})
     repo.write({"a": "staged\n"})

@@ -97,6 +97,12 @@ def test_auto_says_which_it_chose(branches, target):
     assert target("auto").spec.kind == "uncommitted"
 
 
+def test_auto_with_nothing_to_review(repo, target):
+    repo.commit({"a.py": "one\n"})
+    with pytest.raises(NoChangesError, match="no commits beyond main"):
+        target("auto")
+
+
 def test_ranges(branches, target):
     assert list(changed(target("range", ref="main...feature"))) == ["AGENTS.md", "a.py"]
     assert list(changed(target("range", ref="main.."))) == ["AGENTS.md", "a.py", "later.py"]

@@ -10,15 +10,16 @@ from second_opinion.context.project import Project
 
 INDEX = ":0"
 ON_DISK = ""
+_FEW_FOLDERS = 100  # up to here, asking for each folder's rules is quicker than listing the whole tree
 
 Attributes = dict[str, dict[str, str]]  # path -> attribute -> "set", "unset" or its value
 
 
 def attributes(project: Project, paths: Collection[str], sources: Sequence[str]) -> dict[str, Attributes]:
     """The attributes of `paths` in each source: a commit, INDEX or ON_DISK, which is always included."""
-    if not paths:
+    if not (paths := list(filter(rules.stays_inside, paths))):
         return {source: {} for source in (ON_DISK, *sources)}
-    listing = os.fsencode("\0".join(filter(rules.stays_inside, paths)) + "\0")
+    listing = os.fsencode("".join(f"{path}\0" for path in paths))
     on_disk = Background(lambda: _check(project, listing))
     stored = _stored_rules(project, paths, {*sources} - {ON_DISK})
     found = {ON_DISK: on_disk.result()}
@@ -50,15 +51,26 @@ def is_binary(values: Mapping[str, str]) -> bool:
 
 def _stored_rules(project: Project, paths: Collection[str], sources: set[str]) -> dict[str, dict[str, bytes]]:
     folders = {""}
-    for path in filter(rules.stays_inside, paths):
+    for path in paths:
         while (path := path.rpartition("/")[0]) and f"{path}/" not in folders:
             folders.add(f"{path}/")
     names = {f"{source}:{folder}.gitattributes": (source, folder) for source in sources for folder in folders}
+    if len(folders) > _FEW_FOLDERS:
+        present = {f"{source}:{path}" for source in sources for path in _rule_files(project, source)}
+        names = {name: place for name, place in names.items() if name in present}
     stored: dict[str, dict[str, bytes]] = {source: {} for source in sources}
     for name, _, data in project.git.blobs(list(names)) if names else ():
         source, folder = names[name]
         stored[source][folder] = data
     return stored
+
+
+def _rule_files(project: Project, source: str) -> list[str]:
+    if source == INDEX:
+        return fields(project.git("ls-files", "-z", "--", "*.gitattributes"))
+    if source == "HEAD" and not project.git.commit(source):
+        return []
+    return fields(project.git("ls-tree", "-r", "-z", "--name-only", source))
 
 
 def _check_stored(project: Project, listing: bytes, files: Mapping[str, bytes]) -> Attributes:

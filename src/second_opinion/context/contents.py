@@ -1,6 +1,7 @@
 """Reads both sides of each changed file, and decides whether seats may be shown it."""
 
 import hashlib
+import itertools
 import os
 import re
 import stat
@@ -28,6 +29,7 @@ def load(project: Project, comparison: Comparison, skip: Callable[[str], str | N
     pairs = [part for pair in comparison.pairs for part in _by_name(project, pair, skip)]
     check_count([pair.path for pair in pairs if not pair.reason and not (pair.old and pair.new and not pair.new.id)])
     pairs = _Loader(project, comparison, pairs).read()
+    check_count([pair.path for pair in pairs if not pair.reason])  # now with the files that had to be read to tell
     return sorted(_with_moves(pairs), key=lambda pair: pair.path)
 
 
@@ -92,7 +94,11 @@ class _Loader:
         for name, size, data in self._project.git.blobs(list(wanted)):
             for pair, side in wanted.pop(name):
                 self._keep(pair, side, size, data)
-        if wanted:
+            if self._room < 0:
+                for pair, _ in itertools.chain.from_iterable(wanted.values()):
+                    pair.reason, pair.stops_pass = NO_ROOM, True
+                break
+        if wanted and self._room >= 0:
             raise InputError(
                 f"this clone lacks {len(wanted)} of the change's files, and so never fetches. In a partial clone, "
                 "run `git diff` on the same commits first; otherwise run `git fsck`."
@@ -109,6 +115,9 @@ class _Loader:
         if self._project.cancel.reason:
             raise Interrupted("interrupted")
         if pair.untracked and not pair.old and pair.reason not in ("", rules.LOCK):
+            return True
+        if self._room < 0:
+            pair.reason, pair.stops_pass = pair.reason or NO_ROOM, True
             return True
         try:
             self._read_disk(pair, new)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from second_opinion.context import contents, rules, unified
+from second_opinion.context import attributes, contents, rules, unified
 from second_opinion.context.comparison import SUBMODULE, SYMLINK
 from second_opinion.context.files import MB, decode, digest, shown, size_label, split_lines
 from second_opinion.context.present import mode_note
@@ -31,8 +31,15 @@ def read_patch(
     files: list[TargetFile] = []
     omitted: list[Omitted] = []
     masked: list[MaskedKey] = []
+    # `git diff` shows an encrypted file in the clear.
+    named = {path for section in sections for path in section.paths}
+    filtered = attributes.filtered(project, named, ["HEAD"]) if project.in_git else set()
+    edits_rules = any(path.endswith(".gitattributes") for path in named)
     for path, parts in by_path.items():
-        if entry := _omission(project, path, parts, skip):
+        if any(not filtered.isdisjoint(part.paths) for part in parts):
+            newly = edits_rules or parts[0].paths[0] != path
+            omitted.append(Omitted(shown(path), rules.FILTERED, newly and not rules.has_binary_name(path)))
+        elif entry := _omission(project, path, parts, skip):
             omitted.append(entry)
         else:
             files.append(_file(shown(path), parts, masked))

@@ -24,7 +24,7 @@ _AGENT = _words(
     ".git .claude .codex .gemini .pi .opencode .agents .mcp.json agents.md agents.override.md claude.md "
     "claude.local.md gemini.md opencode.json opencode.jsonc .geminiignore"
 )
-_SECRET_FOLDERS = _words(".ssh .gnupg .aws .azure .kube")
+_SECRET_FOLDERS = _words(".ssh .gnupg")
 _SECRET_NAMES = _words(
     ".envrc .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd .git-credentials .dockercfg .s3cfg .vault-token "
     ".dev.vars .claude.json id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk credentials.json "
@@ -32,7 +32,12 @@ _SECRET_NAMES = _words(
     "secrets.yaml secrets.yml secrets.toml kubeconfig terraform.tfvars terraform.tfstate.backup"
 )
 _SECRET_ENDINGS = _words("env pem key p8 p12 pfx ppk jks keystore kdbx tfstate")
-_SECRET_PATHS = ("/.docker/config.json", "/.codex/auth.json", "/agent/auth.json", "/.claude/settings.local.json")
+_SECRET_PATHS = tuple(
+    _words(
+        "/.aws/credentials /.aws/config /.kube/config /.docker/config.json /.azure/msal_token_cache.json "
+        "/.codex/auth.json /.pi/agent/auth.json /.claude/settings.local.json"
+    )
+)
 _TEMPLATES = _words("example sample template dist defaults tmpl tpl schema")
 _LOCKS = _words(
     "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock cargo.lock poetry.lock uv.lock "

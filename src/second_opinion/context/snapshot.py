@@ -17,14 +17,15 @@ from second_opinion.context import attributes, rules
 from second_opinion.context.files import FILE_LIMIT, Disk, Stamp, decode, digest, read_regular, shown, stamp
 from second_opinion.context.project import Project
 from second_opinion.context.tree import Tree
-from second_opinion.errors import InputError
+from second_opinion.errors import InputError, SoError
 from second_opinion.masking import mask
 from second_opinion.model.target import Target
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 # A patch or a commit can name a path that this disk cannot hold, or that another file is in the way of.
 _IMPOSSIBLE_PATH = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL)
-_REMOVE = 'chmod -R u+rwx "$1"; rm -rf "$1"'
+# In parallel, because removing a folder mostly waits for the disk; then whatever a seat made unwritable.
+_REMOVE = 'find "$1" -mindepth 2 -maxdepth 2 -print0 | xargs -0 -n 16 -P 8 rm -rf; chmod -R u+rwx "$1"; rm -rf "$1"'
 
 
 class Snapshot:
@@ -76,7 +77,7 @@ class Snapshot:
                 touched = True
             if touched and ((text := _on_disk(disk, path)) is None or digest([text]) != self.manifest.get(path)):
                 paths.add(path)
-        with suppress(InputError):  # a repository that broke meanwhile must not cost the answers
+        with suppress(SoError):  # an interrupt, or a repository that broke meanwhile, must not cost the answers
             paths |= tree.list_now().keys() - tree.named
         return sorted(map(shown, paths))
 
@@ -181,8 +182,6 @@ def _stamps(root: Path) -> Iterator[tuple[str, Stamp | None]]:
 
 
 def _remove(folder: str) -> None:
-    with suppress(RecursionError):
-        shutil.rmtree(folder, ignore_errors=True)
-    if os.path.lexists(folder):  # a seat took away permissions, or nested folders too deeply
-        with suppress(OSError):
-            process.run(["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=60)
+    with suppress(OSError):  # Windows has no shell
+        process.run(["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=120)
+    shutil.rmtree(folder, ignore_errors=True)

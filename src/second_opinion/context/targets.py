@@ -45,7 +45,9 @@ def collect(
         target = _auto(project, spec, context_lines) if spec.kind == "auto" else _change(project, spec, context_lines)
     if spec.kind != "files" and not (target.files or target.omitted):
         where = f" under {', '.join(map(shown, spec.paths))}" if spec.paths else ""
-        raise NoChangesError(f"nothing to review: found no changes{where} ({target.description}). {_OTHER_TARGETS}")
+        raise NoChangesError(
+            f"nothing to review{where}: no changes found. Looked at {target.description}. {_OTHER_TARGETS}"
+        )
     target = replace(_with_documents(project, target), intent=_clip(target.intent.strip(), _INTENT_LIMIT))
     if spec.kind in ("files", "patch") and project.in_git:
         # HEAD may already hold what is under review, so a file of the target cannot also guide it.
@@ -62,7 +64,11 @@ def _auto(project: Project, spec: TargetSpec, context: int) -> Target:
     if not (ref := comparison.default_base(project)):
         return target
     branch = _change(project, replace(spec, kind="base", ref=ref), context)
-    return target if target.omitted and branch.base == target.base else branch
+    if branch.base != target.base:
+        return branch
+    if target.omitted:
+        return target
+    raise NoChangesError(f"nothing to review: no uncommitted changes, and no commits beyond {ref}. {_OTHER_TARGETS}")
 
 
 def _change(project: Project, spec: TargetSpec, context: int) -> Target:

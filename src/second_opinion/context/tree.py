@@ -32,7 +32,8 @@ from second_opinion.model.target import Revision
 COUNT_LIMIT = 200_000
 SIZE_LIMIT = 1024 * MB
 _SINGLE_READS = 8  # after this many git calls for one file each, neighbours are fetched along with it
-_NEIGHBOURS = 200
+_NEIGHBOURS = 100
+_NEIGHBOUR_BYTES = 64 * MB
 _SMALLER = "Add --no-repo to send only the change and what you attach."
 
 
@@ -61,14 +62,20 @@ class Tree:
         self._lock = threading.RLock()
         self._entries: dict[str, Entry] | None = None
         self._texts: dict[str, str | None] = {}
+        self._fetched: dict[str, File] = {}
         self._fetches = 0
+        self._room = _NEIGHBOUR_BYTES
 
     def read(self, path: str) -> str | None:
         """The masked text, or None for anything that a snapshot leaves out."""
         with self._lock:
             if path not in self._texts:
-                entries = self._to_read(path) if self.admits(path) else {}
-                self._texts |= dict.fromkeys([path, *entries]) | {f.path: f.text for f in self._load(entries)}
+                if path not in self._fetched and self.admits(path):
+                    for file in self._load(self._to_read(path)):
+                        self._fetched[file.path] = file
+                        self._room -= len(file.data)
+                found = self._fetched.pop(path, None)
+                self._texts[path] = found.text if found else None
             return self._texts[path]
 
     def paths(self) -> Sequence[str]:
@@ -160,7 +167,7 @@ class Tree:
         if path not in entries:
             return {}
         self._fetches += bool(entries[path].blob)
-        if not entries[path].blob or self._fetches <= _SINGLE_READS:
+        if not entries[path].blob or self._fetches <= _SINGLE_READS or self._room < 0:
             return {path: entries[path]}
         paths = self.paths()
         start = paths.index(path) // _NEIGHBOURS * _NEIGHBOURS
