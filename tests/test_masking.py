@@ -59,6 +59,7 @@ def test_a_credential_known_by_its_place(text, secret):
         'f"https://{user}:{password}@{host}" "https://%s:%s@%s" https://user:$TOKEN@host ssh://git@host:22/a',
         "https://example.com:8080/@scope/name https://u:${{secrets.T}}@host",
         f'HEADER = "{BEGIN}"\nif line.startswith(HEADER):\n    grant_access()\nFOOTER = "{END}"',
+        f"between '{BEGIN}' and '{END}'",
         f"# {BEGIN}\nos.system(command)\n# {END}",
         "@@ -1 +1 @@\n+" + "0a1b" * 16,
         "@@ -1 +1 @@\n+-----BEGIN CERTIFICATE-----\n" + "".join(f"+{line}\n" for line in PEM),

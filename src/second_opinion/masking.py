@@ -144,7 +144,8 @@ def _private_keys(text: str) -> Iterator[_Span]:
             # A search that starts a match within reach is repeated without the bound, to take the whole line.
             near = _regex(_BODY).search(text, at, at + _REACH + 40)
             match = _regex(_BODY).match(text, near.start()) if near and near["key"] else None
-            match = match or _regex(_SHORT_LINE).match(text, at)
+            if not match and at > begin.end():  # a short line only ever ends a key
+                match = _regex(_SHORT_LINE).match(text, at)
             if not match:
                 break
             if not match["key"].startswith("["):

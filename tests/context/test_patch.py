@@ -71,6 +71,8 @@ def test_a_diff_of_two_folders(repo, target):
         (PLAIN + "-- \n+evil()\n", "line 8"),
         (PLAIN.removesuffix("+c\n"), "ends inside a hunk"),
         (PLAIN.replace("-4,3 +4,3 ", ""), "no line numbers"),
+        ("diff --git a/a b/a\nindex 1..2 100644\n", "no hunks"),
+        (("diff --git a/a b/a\n" + PLAIN).replace("\n", "\r"), "no hunks"),
         ("diff --cc a\n", "combined"),
         ("just words\n", "not a unified diff"),
     ],

@@ -31,6 +31,7 @@ class Section(Struct):
     new: str
     headers: dict[str, str] = {}
     hunks: list[Hunk] = []
+    line: int = 0
     binary: bool = False
     missing: bool = False  # named, but not shown
 
@@ -69,14 +70,14 @@ def parse(text: str) -> tuple[list[Section], str]:
         line, at = lines[at], at + 1
         in_git_header = bool(current and "diff" in current.headers and not current.hunks)
         if line.startswith("diff --git "):
-            sections.append(current := Section(*_git_names(line.removeprefix("diff --git ")), {"diff": "git"}))
+            sections.append(current := Section(*_git_names(line.removeprefix("diff --git ")), {"diff": "git"}, line=at))
         elif line.startswith(("diff --cc ", "diff --combined ", "@@@ ")):
             raise _malformed(at, "it is a merge's combined diff", "Make it with `git diff FIRST_PARENT MERGE`.")
         elif line.startswith("--- ") and "".join(lines[at : at + 1]).startswith("+++ "):
-            old, new = (_unquote(header[4:].partition("\t")[0]) for header in lines[at - 1 : at + 1])
+            old, new = (_unquote(header[4:].rstrip(" ").partition("\t")[0]) for header in lines[at - 1 : at + 1])
             at += 1
             if not (current and in_git_header):
-                sections.append(current := Section(old, new))
+                sections.append(current := Section(old, new, line=at))
             elif _NULL not in (old, new):
                 current.old, current.new = old, new
         elif line.startswith("@@") and (current or not in_message):
@@ -105,6 +106,9 @@ def parse(text: str) -> tuple[list[Section], str]:
         in_message = in_message and not current and line != "---"
     if not all(section.paths[1] for section in sections):
         raise InputError("cannot read the patch: a header names no file. Make it again with `git diff` or `diff -u`.")
+    for section in sections:
+        if not (section.hunks or section.binary or section.missing or section.headers.keys() - {"diff", "index"}):
+            raise _malformed(section.line, "this file has no hunks, so the patch was cut off or damaged")
     return sections, "\n\n".join(map(_message, messages))
 
 
