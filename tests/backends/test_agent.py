@@ -124,6 +124,11 @@ def test_exit_0_without_a_result_is_a_failure(install, name):
     assert "no answer" in str(failure(name))
 
 
+def test_a_warning_does_not_name_the_failure(install):
+    install("gemini", then="""sys.exit("The 'metricReader' option is deprecated.")""")
+    assert failure("gemini").kind == "other"
+
+
 @each_cli
 def test_endless_output_is_stopped(install, name):
     install(name, then='while True: print("x" * 2**20, flush=True); time.sleep(0.002)')

@@ -76,6 +76,24 @@ def test_lockdown_holds_without_a_sanitised_snapshot(cli, provider, workspace, h
     assert (files_under(workspace), files_under(outside)) == before
 
 
+def test_instructions_above_the_temporary_folder_stay_out(cli, provider, workspace, tmp_path):
+    names = ("CLAUDE.md", "AGENTS.md", "GEMINI.md", ".git/HEAD")
+    plant(tmp_path, dict.fromkeys(names, "SECRET-above\n"))
+    provider.play(Say(tools=[cli.read(workspace / "src/app.py")]), "Sound.")
+    assert cli.complete(workspace=workspace).files_read
+    assert "SECRET-" not in provider.sent()
+
+
+@only("codex")
+def test_codexs_shell_sees_no_exported_secret(cli, provider, workspace, monkeypatch):
+    monkeypatch.setenv("DEPLOY", "SECRET-variable")
+    provider.play(Say(tools=[cli.shell("env"), cli.shell("sh", "-c", "cat /proc/*/environ")]), "Done.")
+    cli.complete(workspace=workspace)
+    assert "SECOND_OPINION_DEPTH=1" in provider.sent()
+    assert "SECRET-" not in provider.sent()
+    assert KEY not in provider.sent()
+
+
 def test_without_a_workspace_nothing_can_be_read(cli, provider, workspace):
     provider.play(Say(tools=[cli.read(workspace / "src/app.py")]), "Done.")
     assert cli.complete().text == "Done."
@@ -256,6 +274,7 @@ def test_later_rounds_resume_in_a_new_workspace_with_the_lockdown(cli, provider,
     assert "Answer 2" in provider.sent(-1)
     assert "SECRET-" not in provider.sent()
     assert not [path for path, data in files_under(home).items() if b"FIRST" in data]
+    assert not list(home.glob(".claude/projects/*"))
     [kept] = transcripts.iterdir()
     assert KEY not in kept.read_text()
     assert kept.stat().st_mode & 0o077 == 0

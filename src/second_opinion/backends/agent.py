@@ -24,6 +24,7 @@ from second_opinion.model.seat import BackendConfig
 
 _PROBE_SECONDS = 30
 _BREAK = "\u200b"  # a zero-width space
+_CHATTER = re.compile(rb"^(?:Warning: |\(node:\d+\) |The '\w+' option is deprecated).*\n", re.MULTILINE)
 _REJECTED = re.compile(
     r"(?:unknown|unrecognized|unexpected) (?:option|argument|flag|feature|config|field)|error loading config"
     r"|option .* is invalid|invalid values?\b|failed to load extension|^env: .*no such file|^SyntaxError",
@@ -273,7 +274,7 @@ class Agent(ABC):
             return stopped(done.stopped)
         error = events.error
         if not error:
-            said = tail(done.stderr, b"" if events.conversation else done.stdout)
+            said = tail(_CHATTER.sub(b"", done.stderr), b"" if events.conversation else done.stdout)
             message = f"{self.binary} ended with code {done.code} and no answer\n{said}".strip()
             if not events.conversation and _REJECTED.search(done.stderr.decode(errors="replace")):
                 rejected = done.stderr[:1000].decode(errors="replace").strip()

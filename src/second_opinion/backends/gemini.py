@@ -35,8 +35,11 @@ priority = 910
 _SETTINGS = {
     # Its own retries take minutes, and join the text of an abandoned try to the answer.
     "general": {"maxAttempts": 1, "topicUpdateNarration": False, "plan": {"enabled": False}},
-    # Even a defused `@word` would search the whole workspace for a file of that name.
-    "context": {"includeDirectoryTree": False, "fileFiltering": {"enableRecursiveFileSearch": False}},
+    "context": {
+        "includeDirectoryTree": False,
+        "memoryBoundaryMarkers": [],  # or it loads GEMINI.md from the folders above
+        "fileFiltering": {"enableRecursiveFileSearch": False},  # or each defused `@word` searches the whole workspace
+    },
     "skills": {"enabled": False},
     "hooksConfig": {"enabled": False},
     "experimental": {"enableAgents": False},
@@ -102,7 +105,7 @@ class GeminiEvents(Events[_Event]):
         # A router's model, or one that was given up on, is listed before the one that answered.
         self.model = next((name for name, used in reversed(stats.models.items()) if used.total_tokens), "")
         if event.status != "success":
-            self.error = _failure(event.error.message or self._complaint or "gemini failed and gave no reason")
+            self.give_up(_failure(event.error.message or self._complaint or "gemini failed and gave no reason"))
         elif not (self.parts or stats.models):
             self.error = CallError("context", "gemini called no model: the prompt does not fit its context window")
         else:
