@@ -96,6 +96,10 @@ def test_quotes_that_are_not(quote):
     assert result.file == "src/app.py"
 
 
+def test_punctuation_is_no_quote_however_long():
+    assert document("=" * 300).locate("a", 1, "=" * 300) == NotFound("the quote is trivial", "a")
+
+
 def test_the_place_shows_the_source_not_the_quote():
     assert index().locate("src/app.py", 9, "+3|net=total+discount").quote == "    net = total + discount"
 

@@ -17,7 +17,7 @@ MANY = 32  # blocks or files to search, past which a `Sieve` pays
 
 _PUNCTUATION = string.punctuation.replace("_", "")
 # Latin, Greek, Cyrillic, Armenian, Hebrew and Arabic letters form words. Scripts without spaces go letter by letter.
-_LONE = re.compile(r"[\u00a1-\u00bf\u0700-\U0010ffff]")
+_LONE = re.compile(r"[^\x00-\xa0\xc0-\u06ff]")
 _BLOCK = 16_384  # each block of text knows its tokens, so that a search skips most of a large file
 _HEAD = 512  # how much of a needle picks the blocks
 _STEP = 256  # how finely a place in a very long line is found

@@ -59,12 +59,11 @@ def _without(lines: list[str], prefixes: Sequence[re.Pattern[str]]) -> Needle | 
 def _needle(lines: list[str]) -> Needle | None:
     """None for a trivial quote. A slight one, such as `pass` or `i++`, counts only as a whole line."""
     text = " " + "".join(spaced(lines))
-    head = text[:200]
-    letters, tokens = sum(map(str.isalnum, head)), head.count(" ") - 1
+    letters, tokens = sum(map(str.isalnum, text)), text.count(" ") - 1
     fit: Literal["anywhere", "whole line"]
-    if letters >= 8 or (letters >= 2 and tokens >= 3) or len(text) > 200:
+    if letters >= 8 or (letters >= 2 and tokens >= 3):
         fit = "anywhere"
-    elif letters >= 3 or (any(map(str.isalpha, head)) and (letters >= 2 or tokens >= 3)):
+    elif letters >= 3 or (any(map(str.isalpha, text)) and (letters >= 2 or tokens >= 3)):
         fit = "whole line"
     else:
         return None

@@ -11,7 +11,7 @@ FAINT = 0.25  # the weight of a term that two different findings are likely to s
 _STEM_LENGTH = 6
 _WORD = re.compile(r"\w+")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]")
+_UNSPACED = "[\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"  # slow to compile, so left until it is needed
 _ENDING = re.compile(r"(?<=...)(?:ations?|ing|ed|es|s|ly|e)$")
 
 _FILLER = """
@@ -80,7 +80,7 @@ _VAGUE_STEMS = frozenset(map(_stem, _VAGUE.split()))
 
 @lru_cache(maxsize=8192)
 def _word_terms(word: str) -> tuple[tuple[str, float], ...]:
-    if _UNSPACED.search(word):
+    if not word.isascii() and re.search(_UNSPACED, word):
         return tuple((word[index : index + 2], 1.0) for index in range(max(1, len(word) - 1)))
     parts = [part.lower() for part in _PART.findall(word)] if word.isascii() else [word.casefold()]
     stems = [_stem(part) for part in parts if part not in _FILLER_WORDS]
