@@ -1,4 +1,4 @@
-"""Where `so` keeps its own files."""
+"""Where and how `so` keeps its own files."""
 
 import os
 from pathlib import Path
@@ -17,3 +17,14 @@ def config_file() -> Path:
 
 def state_folder() -> Path:
     return (absolute_env("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "second-opinion"
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Write a file that only the user can read, whole or not at all."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,42 @@
+"""What a config file can hold."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from second_opinion.model.mode import Mode
+from second_opinion.model.seat import BackendConfig, Seat
+
+
+class Profile(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    description: str = ""
+    mode: str = ""
+    panelists: tuple[Seat, ...] = ()
+    chair: Seat | None = None
+
+
+class SandboxSettings(Struct, frozen=True, kw_only=True):
+    expose: tuple[str, ...] = ()  # more folders that scripts may read
+    timeout: str = "2m"
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    default_profile: str = ""
+    default_mode: str = "general"
+    default_chair: Seat | None = None
+    timeout: str = "15m"
+    anonymize: bool = True
+    history: bool = True
+    history_days: int = 7
+    max_calls: int = 120
+    parallel: int = 4
+    profiles: dict[str, Profile] = {}
+    backends: dict[str, BackendConfig] = {}
+    modes: dict[str, Mode] = {}
+    lenses: dict[str, str] = {}
+    sandbox: SandboxSettings = SandboxSettings()
+
+
+class Config(Struct, frozen=True):
+    path: Path  # where it is, or would be
+    settings: Settings
