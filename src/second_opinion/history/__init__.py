@@ -1,0 +1,1 @@
+"""Runs on disk. docs/history.md describes the format."""

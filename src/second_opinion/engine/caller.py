@@ -1,0 +1,217 @@
+"""Takes one ask to one reply: the deadline, retries, fallbacks, resuming or replaying, and reading the answer."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from msgspec.structs import replace
+
+from second_opinion.cancel import Cancel
+from second_opinion.engine.seats import Seats
+from second_opinion.masking import mask
+from second_opinion.model.call import Backend, Call, CallError, CannotResume, Completion, Usage
+from second_opinion.model.contract import Unusable
+from second_opinion.model.family import answering_family
+from second_opinion.model.reply import Answered, Ask, Attempt, Continued, Conversation, Event, Failed, Turn
+from second_opinion.model.seat import Seat
+from second_opinion.prompts.conversation import replay, with_reach
+
+T = TypeVar("T")
+
+_RETRY_DELAYS = (0.5, 1.5)
+_LONGEST_WAIT = 4.0  # a limit that lifts later than this is reported, or left to a fallback
+_GRACE_SECONDS = 3.0  # for a backend to wind down before it is abandoned
+_CUT_OFF = "the answer was cut off"
+
+
+class Caller(Generic[T]):
+    def __init__(
+        self,
+        ask: Ask[T],
+        *,
+        seats: Seats,
+        seated: Sequence[Seat],
+        cancel: Cancel,
+        timeout: float,
+        workspace: Path | None,
+        transcripts: Path | None,
+        progress: Callable[[Event], None],
+    ) -> None:
+        self.ask = ask
+        self.label = ask.panelist.label
+        self.seats = seats
+        self.seated = seated
+        self.cancel = cancel
+        self.timeout = timeout
+        self.workspace = workspace
+        self.transcripts = transcripts
+        self.progress = progress
+        self.began = time.monotonic()
+        self.usage = Usage()
+        self.attempts: tuple[Attempt, ...] = ()
+
+    def reply(self) -> Answered[T] | Failed:
+        line = [self.ask.panelist.seat, *self.ask.panelist.seat.fallback]
+        if self.ask.after and self.ask.after.seat in line:  # back to the one that answered
+            line.sort(key=lambda seat: seat != self.ask.after.seat if self.ask.after else 0)
+        while True:
+            seat = line.pop(0)
+            try:
+                with self.cancel.within(self.timeout) as deadline:
+                    return self._read(seat, *self._converse(seat, deadline))
+            except CallError as error:
+                if error.kind != "quota" or not line:
+                    return self._failed(seat, error)
+                self.attempts += (Attempt(panelist=seat, kind=error.kind, error=_safe(str(error))),)
+                self.progress(Event(self.label, "retrying", "usage limit; trying a fallback"))
+
+    def _converse(self, seat: Seat, deadline: Cancel) -> tuple[Completion, Continued]:
+        workspace = self.workspace if self.seats.traits(seat).reads_files else None
+        call = Call(
+            seat=seat,
+            system=with_reach(self.ask.prompt.system, reads_files=bool(workspace)),
+            prompt=self.ask.prompt.text,
+            cancel=deadline,
+            schema=self.ask.contract.schema,
+            workspace=workspace,
+            activity=lambda words: self.progress(Event(self.label, "working", words)),
+        )
+        if not (after := self.ask.after):
+            return self._with_retries(call), ""
+        if after.session and after.seat == seat and self.transcripts:
+            with suppress(CannotResume):
+                return self._with_retries(replace(call, resume=after.session)), "resumed"
+        return self._with_retries(replace(call, prompt=replay(after.turns, call.prompt))), "replayed"
+
+    def _with_retries(self, call: Call) -> Completion:
+        cap = self.seats.traits(call.seat).max_prompt_bytes
+        if cap and (size := len(call.prompt.encode())) > cap:
+            raise CallError("context", f"the prompt is {size:,} bytes, and this backend takes at most {cap:,}")
+        for delay in _RETRY_DELAYS:
+            try:
+                return self._once(call)
+            except CallError as error:
+                if error.retry_after is None or error.retry_after > _LONGEST_WAIT:
+                    raise
+                self.progress(Event(self.label, "retrying", "trying again"))
+                call.cancel.wait(max(delay, error.retry_after))
+        return self._once(call)
+
+    def _once(self, call: Call) -> Completion:
+        kept = False
+        try:
+            call = replace(call, transcripts=self._fresh_transcripts(call))
+            completion = _complete(self.seats.backend(call.seat.backend), call, self.timeout)
+            kept = bool(completion.session)
+        except CallError as error:
+            self.usage += error.usage
+            raise
+        finally:
+            if self.transcripts and not kept:
+                _remove(self.transcripts)
+        self.usage += completion.usage
+        return completion
+
+    def _fresh_transcripts(self, call: Call) -> Path | None:
+        """Each call works on its own copy, so that two rounds can go on from one answer."""
+        if not self.transcripts:
+            return None
+        try:
+            if call.resume and self.ask.after:
+                from shutil import copytree
+
+                copytree(self.ask.after.transcripts, self.transcripts, symlinks=True)
+            else:
+                self.transcripts.mkdir(mode=0o700)
+        except OSError as error:
+            if call.resume:
+                raise CannotResume from error
+            return None
+        return self.transcripts
+
+    def _read(self, seat: Seat, completion: Completion, continued: Continued) -> Answered[T] | Failed:
+        text, model = _safe(completion.text).strip(), _safe(completion.model)
+        if self.workspace:
+            text = text.replace(f"{self.workspace}/", "")
+        if not text:
+            raise CallError("empty", "the model was cut off before any text" if completion.cut_off else "no answer")
+        try:
+            reading = self.ask.contract.read(text)
+        except Unusable as error:
+            why = f"{_CUT_OFF}: {error}" if completion.cut_off else str(error)
+            return replace(self._failed(seat, CallError("unusable", why)), text=text, model=model)
+        turns = (*(self.ask.after.turns if self.ask.after else ()), Turn(self.ask.prompt.text, text))
+        return Answered(
+            label=self.label,
+            seat=seat,
+            model=model,
+            seconds=time.monotonic() - self.began,
+            usage=self.usage,
+            attempts=self.attempts,
+            text=text,
+            family=answering_family(seat, model, self.seated),
+            loss=_CUT_OFF if completion.cut_off else reading.loss,
+            files_read=tuple(map(_safe, completion.files_read)),
+            continued=continued,
+            session=completion.session,
+            value=reading.value,
+            conversation=Conversation(seat, turns, completion.session, str(self.transcripts or "")),
+        )
+
+    def _failed(self, seat: Seat, error: CallError) -> Failed:
+        return Failed(
+            label=self.label,
+            seat=seat,
+            seconds=time.monotonic() - self.began,
+            usage=self.usage,
+            attempts=self.attempts,
+            kind=error.kind,
+            error=_safe(str(error)),
+            fix=_safe(error.fix),
+        )
+
+
+def _complete(backend: Backend, call: Call, timeout: float) -> Completion:
+    """On a thread of its own, so that the deadline holds even against a stuck name lookup or a careless plug-in."""
+    outcome: list[Completion | Exception] = []
+    wake = threading.Event()
+
+    def work() -> None:
+        try:
+            outcome.append(backend.complete(call))
+        except (CallError, CannotResume) as error:
+            outcome.append(error)
+        except Exception as error:  # noqa: BLE001 - one backend's bug must not lose the other seats' answers
+            outcome.append(CallError("other", f"{type(error).__name__}: {error}"))
+        finally:
+            wake.set()
+
+    if not call.cancel.reason:
+        worker = threading.Thread(target=work, daemon=True)
+        worker.start()
+        with call.cancel.calling(wake.set):
+            wake.wait()
+        worker.join(_GRACE_SECONDS)
+    if outcome and isinstance(outcome[0], Completion):
+        return outcome[0]
+    if call.cancel.reason == "timeout":
+        raise CallError("timeout", f"no answer within {timeout:g}s")
+    if call.cancel.reason:
+        raise CallError("cancelled", "interrupted")
+    raise outcome[0] if outcome and isinstance(outcome[0], Exception) else CallError("other", "the backend exited")
+
+
+def _safe(text: str) -> str:
+    return mask(text.encode(errors="replace").decode())
+
+
+def _remove(folder: Path) -> None:
+    try:
+        folder.rmdir()
+    except OSError:
+        from shutil import rmtree
+
+        rmtree(folder, ignore_errors=True)

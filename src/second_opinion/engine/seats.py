@@ -1,0 +1,58 @@
+"""The backends behind a run's seats, and what is known about each seat beforehand."""
+
+from second_opinion.backends import open_backend
+from second_opinion.cancel import Cancel
+from second_opinion.errors import ConfigError
+from second_opinion.model.call import Backend, Call, CallError, Completion, Problem, Readiness, Traits
+from second_opinion.model.seat import BackendConfig, Seat
+
+BYTES_PER_TOKEN = 3  # low for prose, about right for code
+_UNKNOWN_ROOM = 140_000  # fits any current hosted model, and keeps a part small enough to be read with care
+_MOST_ROOM = 600_000
+
+
+class _Missing:
+    """A broken plug-in, or a backend that has left the config since the run began. Only its own seat fails."""
+
+    def __init__(self, why: str) -> None:
+        self.why = why
+
+    def traits(self, seat: Seat) -> Traits:
+        return Traits(recipient="nobody")
+
+    def complete(self, call: Call) -> Completion:
+        raise CallError("setup", self.why)
+
+    def probe(self, cancel: Cancel) -> Readiness:
+        return Readiness(installed=False, problems=(Problem(self.why, ""),))
+
+    def models(self, cancel: Cancel) -> list[str]:
+        return []
+
+
+class Seats:
+    def __init__(self, configs: dict[str, BackendConfig]) -> None:
+        self._configs = configs
+        self._open: dict[str, Backend] = {}
+
+    def backend(self, name: str) -> Backend:
+        if name not in self._open:
+            try:
+                self._open.setdefault(name, open_backend(name, self._configs.get(name, BackendConfig())))
+            except ConfigError as error:
+                self._open.setdefault(name, _Missing(str(error)))
+        return self._open[name]
+
+    def traits(self, seat: Seat) -> Traits:
+        return self.backend(seat.backend).traits(seat)
+
+    def reads_files(self, seat: Seat) -> bool:
+        return any(self.traits(each).reads_files for each in (seat, *seat.fallback))
+
+    def room(self, seat: Seat) -> int:
+        """The bytes of prompt that the seat and its fallbacks can all take, leaving a third of a window to answer."""
+        sizes = [_MOST_ROOM]
+        for each in (seat, *seat.fallback):
+            sizes.append(each.context_tokens * BYTES_PER_TOKEN * 2 // 3 or _UNKNOWN_ROOM)
+            sizes.append(self.traits(each).max_prompt_bytes or _MOST_ROOM)
+        return min(sizes)

@@ -1,0 +1,65 @@
+"""One line for each round, with counts and no content, so that it can outlive the runs."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from second_opinion.model.call import Usage
+from second_opinion.model.reply import Answer, Failed
+from second_opinion.model.result import Result
+from second_opinion.model.seat import Seat
+from second_opinion.paths import state_folder
+
+
+class Line(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One call, or with `findings`, what became of one seat's findings."""
+
+    seat: str  # backend:model, as configured, so that its failures and its answers share a name
+    failure: str = ""
+    seconds: float | None = None
+    usage: Usage = Usage()
+    findings: dict[str, int] = {}
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    format: int
+    time: datetime
+    kind: str
+    lines: tuple[Line, ...]
+
+
+def path() -> Path:
+    return state_folder() / "ledger.jsonl"
+
+
+def append(result: Result, replies: Sequence[Answer | Failed]) -> None:
+    lines = []
+    for reply in replies:
+        lines += [Line(seat=_name(tried.panelist), failure=tried.kind) for tried in reply.attempts if tried.panelist]
+        failure = reply.kind if isinstance(reply, Failed) else ""
+        lines.append(Line(seat=_name(reply.seat), failure=failure, seconds=round(reply.seconds, 2), usage=reply.usage))
+    seats = {each.label: each.panelist for each in result.panelists} | {reply.label: reply.seat for reply in replies}
+    for label, counts in result.tally().items():
+        if seat := seats.get(label):
+            lines.append(Line(seat=_name(seat), findings=dict(+Counter(counts))))
+    entry = Entry(format=1, time=datetime.now(UTC), kind=result.kind, lines=tuple(lines))
+    # One appending write, so that lines of concurrent runs never mix. The leading newline ends a torn one.
+    with suppress(OSError), open(path(), "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(b"\n" + msgspec.json.encode(entry))
+
+
+def entries() -> Iterator[Entry]:
+    decoder = msgspec.json.Decoder(Entry)
+    with suppress(FileNotFoundError), path().open("rb") as file:
+        for line in file:
+            with suppress(msgspec.DecodeError, ValueError):
+                yield decoder.decode(line)
+
+
+def _name(seat: Seat) -> str:
+    return f"{seat.backend}:{seat.model}".removesuffix(":")

@@ -1,0 +1,49 @@
+"""The files of a run folder."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from second_opinion.model.reply import Answer, Failed
+from second_opinion.model.seat import Panel
+
+FORMAT = 1
+
+
+class Header(Struct, frozen=True, kw_only=True):
+    """`run.json`"""
+
+    format: int
+    id: str
+    time: datetime
+    dir: str
+    config: str  # later rounds find their backends here, unless told otherwise
+    mode: str
+    subject: str
+    panel: Panel
+
+
+class Start(Struct, frozen=True, kw_only=True):
+    """`round-N/start.json`"""
+
+    command: str
+    time: datetime
+    pid: int
+
+
+class CallRecord(Struct, frozen=True, kw_only=True):
+    """`round-N/call-K.json`, written the moment that a reply arrives."""
+
+    prompt: str  # the name of a file in the same round; seats that got the same prompt share it
+    after: str = ""  # the call that this one continued, such as "round-1/call-2"
+    reply: Answer | Failed
+
+
+class End(Struct, frozen=True, kw_only=True):
+    """`round-N/end.json`, written last. It is small, so that listing runs reads no results."""
+
+    kind: str = ""  # of `result.json`; empty when an error ended the round
+    exit_code: int
+    answered: int = 0
+    asked: int = 0
+    error: str = ""

@@ -1,0 +1,109 @@
+"""The folder of all runs: making, finding, listing and pruning them."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from pathlib import Path
+
+import msgspec
+
+from second_opinion.errors import HistoryError
+from second_opinion.history.recorder import Recorder
+from second_opinion.history.records import FORMAT, Header
+from second_opinion.history.run import Run
+from second_opinion.model.seat import Panel
+from second_opinion.paths import state_folder, write_private
+
+_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4,16}")
+_STAMP = "%Y%m%d-%H%M%S"
+
+
+class Store:
+    def __init__(self) -> None:
+        self.folder = state_folder() / "runs"
+
+    def create(self, *, cwd: Path, config: Path, mode: str, subject: str, panel: Panel) -> Recorder:
+        """A new run's first round. If it cannot be stored, the recorder says why and keeps nothing."""
+        now = datetime.now(UTC)
+        folder = self.folder / f"{now:{_STAMP}}-{os.urandom(4).hex()}"
+        place, settings = (os.fsencode(path).decode(errors="replace") for path in (cwd, config))
+        header = Header(
+            format=FORMAT, id=folder.name, time=now, dir=place, config=settings, mode=mode, subject=subject, panel=panel
+        )
+        try:
+            for private in (self.folder.parent, self.folder):
+                private.mkdir(mode=0o700, parents=True, exist_ok=True)
+                private.chmod(0o700)
+            folder.mkdir(mode=0o700)
+            recorder = Run(folder).claim(1) or Recorder()
+            write_private(folder / "run.json", msgspec.json.encode(header))
+        except OSError as error:
+            return Recorder(problem=f"{self.folder}: {error.strerror}")
+        return recorder
+
+    def newest_first(self) -> Iterator[Run]:
+        """Lazy, since IDs sort by time to the second: only runs of one second are opened to order them."""
+        for _, ids in groupby(sorted(self._ids(), reverse=True), key=lambda name: name[:15]):
+            yield from sorted(filter(_is_run, (Run(self.folder / name) for name in ids)), key=_time, reverse=True)
+
+    def find(self, reference: str) -> Run:
+        if not reference.strip():
+            raise HistoryError("no run is named. Give part of a run ID, or `last`.")
+        if reference == "last":
+            if run := next(self.newest_first(), None):
+                return run
+            raise HistoryError("no run is recorded yet. `so ask` or `so review` starts one.")
+        runs = list(filter(_is_run, (Run(self.folder / name) for name in sorted(self._ids()) if reference in name)))
+        if len(runs) > 1:
+            examples = ", ".join(run.id for run in runs[-3:])
+            raise HistoryError(
+                f"{reference!r} is ambiguous: it matches {len(runs)} runs ({examples}). Give more of it."
+            )
+        if not runs:
+            raise HistoryError(
+                f"no run matches {reference!r}. It may have been pruned (see history_days), or may still be running "
+                "with history off. `so runs` lists those that are kept."
+            )
+        return runs[0]
+
+    def prune(self, days: int) -> None:
+        """Remove runs that were last worked on more than `days` ago."""
+        cutoff = datetime.now(UTC) - timedelta(days=days)
+        oldest_kept = f"{cutoff:{_STAMP}}"
+        with suppress(HistoryError):
+            for name in self._ids():
+                if name < oldest_kept:
+                    with suppress(OSError, HistoryError):
+                        _remove_unless_used(Run(self.folder / name), cutoff)
+
+    def _ids(self) -> list[str]:
+        try:
+            with os.scandir(self.folder) as entries:
+                return [e.name for e in entries if _ID.fullmatch(e.name) and e.is_dir(follow_symlinks=False)]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise HistoryError(f"cannot read {self.folder}: {error.strerror}. Check its permissions.") from error
+
+
+def _is_run(run: Run) -> bool:
+    return (run.folder / "run.json").exists()
+
+
+def _time(run: Run) -> float:
+    try:
+        return run.header.time.timestamp()
+    except HistoryError:
+        return 0.0
+
+
+def _remove_unless_used(run: Run, cutoff: datetime) -> None:
+    from shutil import rmtree
+
+    rounds = run.rounds()
+    continued = any(later.folder.stat().st_mtime > cutoff.timestamp() for later in rounds[1:])
+    if (rounds or _is_run(run)) and not continued and not any(each.locked() for each in rounds):
+        rmtree(run.folder)

@@ -1,0 +1,19 @@
+"""What a review stands on. It is stored with each round, so that a later one can go on from it."""
+
+from msgspec import Struct
+
+from second_opinion.model.evidence import Source
+from second_opinion.model.finding import Severity
+from second_opinion.model.target import Document, Target
+
+
+class Basis(Struct, frozen=True, kw_only=True):
+    target: Target
+    fail_on: Severity
+    min_families: int
+    note: str = ""
+    evidence: tuple[Source, ...] = ()
+    claims: tuple[Document, ...] = ()
+    command: str = ""
+    prove: bool = False
+    repo: bool | None = None

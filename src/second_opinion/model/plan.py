@@ -1,0 +1,23 @@
+"""What a dry run shows."""
+
+from msgspec import Struct
+
+
+class Delivery(Struct, frozen=True, kw_only=True):
+    """What one seat would be sent. It has no label, as letters are dealt anew for the real run."""
+
+    seat: str
+    recipient: str
+    calls: int  # 0 for a chair or fallback, which is called only if needed
+    bytes: int
+    tokens: int  # an estimate
+    reads_files: bool
+    role: str = "panelist"
+    retention: str = ""
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    subject: str
+    files: tuple[str, ...]
+    deliveries: tuple[Delivery, ...]
+    notices: tuple[str, ...]

@@ -1,0 +1,120 @@
+"""What every command returns."""
+
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import ClassVar
+
+from msgspec import Struct
+
+from second_opinion.errors import Exit
+from second_opinion.model.call import ErrorKind, Usage
+from second_opinion.model.reply import Answer, Attempt, Continued, Failed
+from second_opinion.model.seat import Seat
+
+SCHEMA = 1
+
+# A kind names the module that defines the result, under model/, and the one that prints it, under report/.
+_KINDS = {
+    "ask": "AskResult",
+    "review": "ReviewResult",
+    "followup": "FollowupResult",
+    "check": "CheckResult",
+    "audit": "AuditResult",
+    "debate": "DebateResult",
+    "unfinished": "Unfinished",
+}
+
+# Advice that holds for any backend, so that it can be shown while a panel is blind.
+FIXES: dict[ErrorKind, str] = {
+    "timeout": "Raise --timeout, or lower the seat's effort.",
+    "cancelled": "Run it again.",
+    "quota": "Wait for the limit to reset, or give the seat a fallback in the config.",
+    "context": "Attach less, or set the seat's context_tokens so that a review is split to fit.",
+    "auth": "Sign in to the seat's CLI, or set its API key. `so doctor` shows which.",
+    "model": "Correct the model in the profile. `so doctor --with SPEC` tries one.",
+    "setup": "Install or update the seat's program. `so doctor` says how.",
+    "empty": "Run it again, or seat another model.",
+    "refused": "Reword the request, or seat another model.",
+    "unusable": "Run it again, or seat a model that keeps to a reply format.",
+    "tampered": "Restrict that seat's program to reading, then run it again.",
+}
+
+
+class Opinion(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How one seat fared. `panelist`, `model`, `family` and `usage` are absent while the panel is blind."""
+
+    label: str
+    panelist: Seat | None = None
+    output: str = ""
+    error: str = ""
+    error_kind: ErrorKind | None = None
+    attempts: tuple[Attempt, ...] = ()
+    seconds: float
+    started: float = 0.0  # seconds into the round
+    fix: str = ""
+    loss: str = ""
+    continued: Continued = ""
+    files_read: tuple[str, ...] = ()
+    model: str = ""
+    family: str = ""
+    usage: Usage | None = None
+
+
+def opinion_of(reply: Answer | Failed) -> Opinion:
+    answer, failure = (reply, None) if isinstance(reply, Answer) else (None, reply)
+    return Opinion(
+        label=reply.label,
+        panelist=reply.seat,
+        output=answer.text if answer else "",
+        error=failure.error if failure else "",
+        error_kind=failure.kind if failure else None,
+        attempts=reply.attempts,
+        seconds=round(reply.seconds, 1),
+        started=reply.started,
+        fix=failure.fix or FIXES.get(failure.kind, "") if failure else "",
+        loss=answer.loss if answer else "",
+        continued=answer.continued if answer else "",
+        files_read=answer.files_read if answer else (),
+        model=reply.model,
+        family=answer.family if answer else "",
+        usage=reply.usage,
+    )
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """The engine fills in these fields, except `mode`, once a protocol has returned its own."""
+
+    kind: ClassVar[str]
+
+    schema: int = 0
+    run: str = ""  # empty when nothing was recorded
+    round: int = 0
+    profile: str = ""
+    mode: str
+    anonymous: bool = False
+    cancelled: bool = False
+    seconds: float = 0.0
+    usage: Usage = Usage()
+    notices: tuple[str, ...] = ()
+
+    @property
+    def exit_code(self) -> Exit:
+        return Exit.INTERRUPTED if self.cancelled else self.outcome
+
+    @property
+    def outcome(self) -> Exit:
+        raise NotImplementedError
+
+    @property
+    def panelists(self) -> Sequence[Opinion]:
+        """One entry for each seat that was asked, without the chair."""
+        raise NotImplementedError
+
+    def tally(self) -> Mapping[str, Mapping[str, int]]:
+        """For the ledger: by label, what became of the seat's findings in this round."""
+        return {}
+
+
+def result_type(kind: str) -> type[Result]:
+    found: type[Result] = getattr(import_module(f"second_opinion.model.{kind}"), _KINDS[kind])
+    return found

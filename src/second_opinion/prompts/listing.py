@@ -1,0 +1,105 @@
+"""Code as seats see it: `NUMBER|text`, with + or - before the number on a changed line."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from second_opinion.model.target import Hunk, TargetFile
+from second_opinion.prompts import Quoter
+
+_EXCERPT_WIDTH = 500
+_GAP = "…"
+
+
+class Row(NamedTuple):
+    mark: str
+    number: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.mark}{self.number}|{self.text}"
+
+
+class Spot(NamedTuple):
+    file: str
+    line: int
+    end_line: int = 0
+    side: str = "new"
+
+
+def hunk_rows(file: TargetFile, hunk: Hunk) -> Iterator[Row]:
+    added = "" if file.status in ("added", "document") else "+"  # there the file's status says it once
+    old, new = hunk.old_start, hunk.new_start
+    for line in hunk.lines:
+        if line[0] == "-":
+            yield Row("-", old, line[1:])
+        else:
+            yield Row(added if line[0] == "+" else "", new, line[1:])
+            new += 1
+        old += line[0] != "+"
+
+
+class Listing:
+    """Cuts the code around a place out of the target, or out of any other file that `read` gives."""
+
+    def __init__(self, files: Sequence[TargetFile], read: Callable[[str], str | None]) -> None:
+        self._files = {file.path: file for file in files}
+        self._read = read
+        self._sheets: dict[str, _Sheet] = {}
+
+    def around(self, spot: Spot, reach: int) -> tuple[str, ...]:
+        sheet = self._sheet(spot.file)
+        return tuple(_clipped(sheet.rows[index]) for index in sheet.window(spot, reach))
+
+    def excerpts(self, spots: Iterable[Spot], reach: int, quote: Quoter) -> Iterator[str]:
+        """One block for each file, with no line twice."""
+        wanted: dict[str, set[int]] = {}
+        for spot in spots:
+            wanted.setdefault(spot.file, set()).update(self._sheet(spot.file).window(spot, reach))
+        for path, indexes in wanted.items():
+            rows, lines, last = self._sheet(path).rows, [], -1
+            for index in sorted(indexes):
+                lines += [_GAP] * (index > last + 1) + [_clipped(rows[index])]
+                last = index
+            if lines:
+                yield quote("excerpt", "\n".join(lines + [_GAP] * (last < len(rows) - 1)), path=path)
+
+    def _sheet(self, path: str) -> "_Sheet":
+        if path not in self._sheets:
+            file = self._files.get(path) or TargetFile(path=path, status="modified", text=self._read(path))
+            self._sheets[path] = _Sheet(list(_whole(file)))
+        return self._sheets[path]
+
+
+class _Sheet:
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self._sides = {
+            side: [index for index, row in enumerate(rows) if (row.mark == "-") == (side == "old")]
+            for side in ("new", "old")
+        }
+
+    def window(self, spot: Spot, reach: int) -> range:
+        indexes = self._sides[spot.side] or range(len(self.rows))
+        if not indexes:
+            return range(0)
+        at = indexes[min(bisect_left(indexes, spot.line, key=lambda index: self.rows[index].number), len(indexes) - 1)]
+        length = min(max(spot.end_line - spot.line, 0), 2 * reach)
+        return range(max(at - reach, 0), min(at + length + reach + 1, len(self.rows)))
+
+
+def _whole(file: TargetFile) -> Iterator[Row]:
+    lines = file.text.removesuffix("\n").split("\n") if file.text else []
+    shown = 0
+    for hunk in file.hunks:
+        yield from (
+            Row("", number, text) for number, text in enumerate(lines[shown : max(hunk.new_start - 1, 0)], shown + 1)
+        )
+        for row in hunk_rows(file, hunk):
+            shown = shown if row.mark == "-" else row.number
+            yield row
+    yield from (Row("", number, text) for number, text in enumerate(lines[shown:], shown + 1))
+
+
+def _clipped(row: Row) -> str:
+    return str(row if len(row.text) <= _EXCERPT_WIDTH else row._replace(text=row.text[:_EXCERPT_WIDTH] + _GAP))
