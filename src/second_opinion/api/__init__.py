@@ -1,0 +1,1 @@
+"""Config + target + protocol -> a recorded result. The command line, MCP and the library all enter here."""

@@ -1,0 +1,1 @@
+"""Each protocol is a short function over `Session.run_round`."""

@@ -1,0 +1,18 @@
+"""Results as text. Renderers get the blind view, so they cannot show more than the user asked for."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from second_opinion.model.result import Result
+
+# Each format is a module here with `render(rounds) -> str`, imported only when it is asked for.
+FORMATS = {"md": "markdown", "json": "json", "html": "html", "sarif": "sarif", "github": "github"}
+SUFFIXES = {".md": "md", ".txt": "md", ".json": "json", ".html": "html", ".sarif": "sarif"}
+
+
+def render(rounds: "Sequence[Result]", format: str = "md") -> str:
+    """`rounds` are those of one run, in order."""
+    text: str = import_module(f"{__name__}.{FORMATS[format]}").render(rounds)
+    return text

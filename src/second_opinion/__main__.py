@@ -1,0 +1,3 @@
+from second_opinion.cli import main
+
+main()

@@ -1,0 +1,102 @@
+"""`so ask`."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from second_opinion.api.job import Job, clean
+from second_opinion.api.options import Options, StrPath
+from second_opinion.api.target import names
+from second_opinion.config.modes import find_mode
+from second_opinion.context.attach import attach_change
+from second_opinion.context.files import MB, read_document, size_label
+from second_opinion.context.tree import Tree
+from second_opinion.errors import InputError, UsageError
+from second_opinion.model.ask import AskResult
+from second_opinion.prompts import Quoter, paragraphs
+from second_opinion.protocols import ask as protocol
+
+STDIN_LIMIT = 2 * MB
+_PROMPT_LIMIT = 6 * MB
+
+
+def ask(
+    question: str = "",
+    *,
+    mode: str | None = None,
+    files: Sequence[StrPath] = (),
+    stdin: str = "",
+    diff: bool = False,
+    base: str | None = None,
+    **options: Unpack[Options],
+) -> AskResult:
+    """Put a question before the panel. `stdin` is text to attach; with no question, it is the question.
+
+    Failed seats are part of the result. Anything that keeps the panel from being asked raises a SoError.
+    """
+    job = Job(options)
+    if base is not None and (not base or base.startswith("-")):
+        raise UsageError(f"--base {base!r} is not a revision. Name a branch, tag or commit.")
+    if not question.strip():
+        question, stdin = stdin, ""
+    if not question.strip():
+        raise InputError('the prompt is empty. Give a question, as in: so ask "Is this design sound?"')
+    name = mode or job.profile[1].mode or job.settings.default_mode
+    chosen = find_mode(job.settings, name)
+    job.panel  # noqa: B018 - a mistake in the seats is reported before any file is read
+    request = _Request(clean(question))
+    if stdin.strip():
+        request.add("stdin", clean(stdin))
+        request.summary.append("stdin")
+    for path in names(files):
+        document = read_document(path, job.cwd)
+        request.add("file", document.text, path=document.name)
+        request.summary.append(document.name)
+    if diff or base:
+        _attach_change(request, job, base)
+    repo = options.get("repo")
+    revision = job.project.workspace(repo, bool(chosen.repo)) if repo or (chosen.repo and repo is None) else None
+    shown = bool(revision) and any(job.seats.reads_files(each.seat) for each in job.panel.everyone)
+    return job.run(
+        lambda session: replace(
+            protocol.ask(session, paragraphs(*request.blocks), name, chosen),
+            workspace=clean(revision.root) if revision and shown else "",
+            attached="; ".join(request.summary),
+        ),
+        command="ask",
+        mode=name,
+        subject=question,
+        files=request.summary,
+        tree=Tree(job.project, revision) if revision else None,
+    )
+
+
+class _Request:
+    def __init__(self, question: str) -> None:
+        self.quote = Quoter()
+        self.blocks: list[str] = []
+        self.summary: list[str] = []
+        self.size = 0
+        self.say(question.strip("\n"))
+
+    def add(self, tag: str, text: str, **attributes: str) -> None:
+        self.say(self.quote(tag, text, **attributes))
+
+    def say(self, text: str) -> None:
+        self.blocks.append(text)
+        self.size += len(text.encode())
+        if self.size > _PROMPT_LIMIT:
+            raise InputError(f"the prompt's size is over the limit of {size_label(_PROMPT_LIMIT)}. Attach less.")
+
+
+def _attach_change(request: _Request, job: Job, base: str | None) -> None:
+    change = attach_change(job.project, base, job.options.get("repo"))
+    if change.diff:
+        request.add("git-diff", change.diff, base=change.base)
+    for file in change.files:
+        request.add("file", file.text, path=file.path, status=file.status)
+    if change.listed:
+        request.add("not-attached", "\n".join(f"{entry.file!r}: {entry.reason}" for entry in change.listed))
+    request.summary.append(change.summary)
+    job.note_masked(change.masked)

@@ -1,0 +1,144 @@
+"""`so recheck`, `so cross` and `so followup`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from second_opinion.api.job import clean
+from second_opinion.api.options import Options, StrPath
+from second_opinion.api.resume import Resumed
+from second_opinion.api.review import scripts_for, shared_tree
+from second_opinion.api.target import names, read_patch
+from second_opinion.context.again import changed_since, collect_again
+from second_opinion.context.tree import Tree
+from second_opinion.errors import HistoryError, InputError, UsageError
+from second_opinion.model.basis import Basis
+from second_opinion.model.followup import FollowupResult
+from second_opinion.model.review import ReviewResult
+from second_opinion.model.seat import Panel
+from second_opinion.model.target import Revision
+from second_opinion.protocols import cross as cross_protocol
+from second_opinion.protocols import followup as followup_protocol
+from second_opinion.protocols import recheck as recheck_protocol
+from second_opinion.protocols.case import Case
+
+
+def recheck(
+    run: str,
+    note: str = "",
+    *,
+    dismiss: Mapping[str, str] | None = None,
+    patch: StrPath | bytes | None = None,
+    **options: Unpack[Options],
+) -> ReviewResult:
+    """Ask whether a review's open findings are fixed, and review what has changed since.
+
+    `note` is a rebuttal or new evidence. `dismiss` maps finding IDs to your reasons for letting them stand.
+    `patch` is the revised patch, for a run that reviewed one.
+    """
+    resumed = Resumed(run, options)
+    job, (earlier, before) = resumed.job, _last_review(resumed)
+    dismissed = _dismissals(dismiss or {}, earlier)
+    if patch is not None and before.target.spec.kind != "patch":
+        raise UsageError("--patch is for a run that reviewed a patch. This one looks at your files by itself.")
+    diff = read_patch(patch, Path(options.get("cwd") or "").absolute())
+    target = collect_again(job.project, before.target, patch=diff, repo=before.repo)
+    basis, tree = replace(before, target=target), Tree(job.project, target.revision)
+    delta = changed_since(before.target, target, tree)
+    job.note_masked([key for key in target.masked if key not in before.target.masked])
+    if not delta and not dismissed:
+        advice = {"staged": " Stage your fix first.", "patch": " Give the revised patch with --patch."}
+        job.notices.append(f"Nothing has changed since round {earlier.round}.{advice.get(target.spec.kind, '')}")
+    conversations = resumed.conversations()
+    with scripts_for(job, basis, tree) as scripts:
+        return job.run(
+            lambda session: recheck_protocol.recheck(
+                Case(session, basis, tree, lenses=job.settings.lenses, earlier=earlier, delta=delta),
+                delta,
+                note=clean(note).strip(),
+                dismiss=dismissed,
+                conversations=conversations,
+                scripts=scripts,
+            ),
+            command="recheck",
+            subject=target.description,
+            files=[file.path for file in delta],
+            tree=shared_tree(job, basis, tree),
+            target=target,
+            claim=resumed.claim,
+        )
+
+
+def cross(run: str, **options: Unpack[Options]) -> ReviewResult:
+    """Have each seat confirm or dispute the open findings that it did not raise."""
+    resumed = Resumed(run, options)
+    job, (earlier, basis) = resumed.job, _last_review(resumed)
+    tree, conversations = Tree(job.project, basis.target.revision), resumed.conversations()
+    return job.run(
+        lambda session: cross_protocol.cross(Case(session, basis, tree, lenses={}, earlier=earlier), conversations),
+        command="cross",
+        subject=earlier.target,
+        tree=shared_tree(job, basis, tree),
+        target=basis.target,
+        claim=resumed.claim,
+    )
+
+
+def followup(run: str, question: str, *, seat: Sequence[str] = (), **options: Unpack[Options]) -> FollowupResult:
+    """Ask one more question on any run. `seat` takes letters or labels; the default is every panelist that answered."""
+    resumed = Resumed(run, options, exclusive=False)
+    job, conversations = resumed.job, resumed.conversations()
+    if not question.strip():
+        raise InputError('the question is empty. Give one, as in: so followup last "Why?"')
+    labels = [_label(name, job.panel) for name in names(seat)]
+    if silent := [label for label in labels if label not in conversations]:
+        raise HistoryError(
+            f"{silent[0]} never answered in this run, so it has nothing to go on from. Ask another seat."
+        )
+    labels = labels or [each.label for each in job.panel.panelists if each.label in conversations]
+    if not labels:
+        raise HistoryError(f"nobody answered in run {resumed.run.id}. Start a new run.")
+    reviewed, shared = resumed.latest("basis"), resumed.latest("workspace")
+    review = reviewed.read("result", ReviewResult) if reviewed else None
+    revision = shared.read("workspace", Revision) if shared else None
+    if not job.cwd.is_dir() or options.get("repo") is False:
+        revision = None
+    elif options.get("repo") and not revision:
+        revision = job.project.workspace(True, default=True)
+    asked = {label: conversations[label] for label in labels}
+    return job.run(
+        lambda session: followup_protocol.followup(session, clean(question), asked, review),
+        command="followup",
+        subject=question,
+        tree=Tree(job.project, revision) if revision else None,
+        claim=resumed.claim,
+    )
+
+
+def _last_review(resumed: Resumed) -> tuple[ReviewResult, Basis]:
+    reviews = [each for each in resumed.finished if each.kind == "review"]
+    if not reviews:
+        raise HistoryError(f"run {resumed.run.id} is not a review, so it has no findings. Use `so followup` on it.")
+    resumed.require_folder()
+    return reviews[-1].read("result", ReviewResult), reviews[-1].read("basis", Basis)
+
+
+def _dismissals(given: Mapping[str, str], earlier: ReviewResult) -> dict[str, str]:
+    still_open = [finding.id for finding in (*earlier.findings, *earlier.unsettled) if finding.status == "open"]
+    dismissed = {name.strip().upper(): clean(reason).strip() for name, reason in given.items()}
+    for name, reason in dismissed.items():
+        if name not in still_open:
+            raise UsageError(f"--dismiss {name}: no such finding is open. Open: {', '.join(still_open) or 'none'}.")
+        if not reason:
+            raise UsageError(f'--dismiss {name} needs a reason, as in: --dismiss {name}="accepted risk"')
+    return dismissed
+
+
+def _label(name: str, panel: Panel) -> str:
+    for each in panel.everyone:
+        if name.lower() in (each.label.lower(), each.label.removeprefix("Panelist ").lower()):
+            return each.label
+    labels = ", ".join(each.label.removeprefix("Panelist ") for each in panel.everyone)
+    raise UsageError(f"--seat {name}: this run has no such seat. Choose from {labels}.")

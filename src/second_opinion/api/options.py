@@ -1,0 +1,29 @@
+"""The options that mean the same on every command that calls a model."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import TypedDict
+
+from second_opinion.cancel import Cancel
+from second_opinion.model.reply import Event
+
+StrPath = str | PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    profile: str | None
+    seats: Sequence[str]  # `-w`: each is backend[:model][@effort]
+    chair: str | None
+    no_chair: bool
+    repo: bool | None  # whether seats with file tools get a snapshot
+    reveal: bool
+    timeout: float | str | None  # for each call: seconds, or a duration such as "90s"
+    max_calls: int | None
+    config: StrPath | None
+    yes: bool  # agree to what `confirm` would be asked
+    cwd: StrPath | None
+    cancel: Cancel
+    confirm: Callable[[str], bool] | None  # shown who would receive the code, when that needs a yes
+    disclose: Callable[[str], None]  # shown the same, when `yes` has answered already
+    started: Callable[[str], None]  # gets the run's ID, or "" with history off, just before the first call
+    progress: Callable[[Event], None]  # called from other threads

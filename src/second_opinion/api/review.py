@@ -1,0 +1,105 @@
+"""`so review`."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from second_opinion.api.job import Job, clean
+from second_opinion.api.options import Options, StrPath
+from second_opinion.api.target import Selection, names, read_sources, select
+from second_opinion.config.values import nearest, parse_duration
+from second_opinion.context.files import read_document
+from second_opinion.context.tree import Tree
+from second_opinion.errors import UsageError
+from second_opinion.findings.replies import read_imported
+from second_opinion.model.basis import Basis
+from second_opinion.model.family import seat_family
+from second_opinion.model.finding import SEVERITIES, Severity
+from second_opinion.model.review import ReviewResult
+from second_opinion.protocols import review as protocol
+from second_opinion.protocols.case import Case
+
+if TYPE_CHECKING:
+    from second_opinion.protocols.scripts import Scripts
+
+
+def review(
+    note: str = "",
+    *,
+    staged: bool = False,
+    head: bool = False,
+    base: str | None = None,
+    range: str | None = None,
+    patch: StrPath | bytes | None = None,
+    files: Sequence[StrPath] = (),
+    paths: Sequence[StrPath] = (),
+    exclude: Sequence[str] = (),
+    fail_on: Severity = "major",
+    min_families: int | None = None,
+    evidence: Sequence[StrPath] = (),
+    claims: Sequence[StrPath] = (),
+    with_review: Sequence[StrPath] = (),
+    run: str | None = None,
+    prove: bool = False,
+    cross: bool = False,
+    **options: Unpack[Options],
+) -> ReviewResult:
+    """Review a change or documents. With no target named: uncommitted work, else the branch against its base.
+
+    `patch` is a file's path or the diff's own bytes. Each of `evidence` is `[primary:|secondary:|unverified:]FILE`.
+    A review that could not judge is a result. Anything that keeps the panel from being asked raises a SoError.
+    """
+    job = Job(options)
+    if fail_on not in SEVERITIES:
+        raise UsageError(f"--fail-on {fail_on!r} is not a severity. {nearest(fail_on, SEVERITIES)}")
+    if min_families is not None and min_families < 1:
+        raise UsageError("--min-families must be at least 1.")
+    if prove and patch is not None:
+        raise UsageError("--prove needs the changed code, which a patch does not give. Apply it, and review that.")
+    selection = Selection(staged, head, base, range, patch, files, paths, exclude)
+    families = len({seat_family(each.seat) for each in job.panel.voting})
+    target = select(job.project, selection, options.get("repo"))
+    job.note_masked(target.masked)
+    basis = Basis(
+        target=target,
+        fail_on=fail_on,
+        min_families=min_families or min(families, 2),
+        note=clean(note).strip(),
+        evidence=read_sources(evidence, job.cwd),
+        claims=tuple(read_document(path, job.cwd) for path in names(claims)),
+        command=run or "",
+        prove=prove,
+        repo=options.get("repo"),
+    )
+    earlier = (read_document(path, job.cwd) for path in names(with_review))
+    others = [finding for document in earlier for finding in read_imported(document.text, document.name)]
+    tree = Tree(job.project, target.revision)
+    with scripts_for(job, basis, tree) as scripts:
+        return job.run(
+            lambda session: protocol.review(
+                Case(session, basis, tree, lenses=job.settings.lenses), others=others, scripts=scripts, cross=cross
+            ),
+            command="review",
+            subject=f"{target.description}: {basis.note}" if basis.note else target.description,
+            files=[file.path for file in target.files],
+            tree=shared_tree(job, basis, tree),
+            target=target,
+        )
+
+
+def shared_tree(job: Job, basis: Basis, tree: Tree) -> Tree | None:
+    """What seats with file tools may read: by default the project, if it is a repository."""
+    repo = job.options.get("repo")
+    return tree if job.project.workspace(basis.repo if repo is None else repo, default=True) else None
+
+
+def scripts_for(job: Job, basis: Basis, tree: Tree) -> AbstractContextManager["Scripts | None"]:
+    if not basis.prove or job.dry:
+        return nullcontext()
+    from second_opinion.protocols.scripts import open_scripts
+
+    job.project.workspace(True, default=True)  # refuses a home folder
+    sandbox = job.settings.sandbox
+    expose = [Path(folder).expanduser() for folder in sandbox.expose]
+    return open_scripts(tree, basis.target.base, expose=expose, timeout=parse_duration(sandbox.timeout))

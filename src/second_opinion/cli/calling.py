@@ -1,0 +1,105 @@
+"""What every model-calling command does with the shared flags."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from second_opinion import blind
+from second_opinion.api.job import dry_run
+from second_opinion.api.options import Options
+from second_opinion.api.settings import refuse_if_nested
+from second_opinion.cli.output import Output
+from second_opinion.cli.progress import print_event
+from second_opinion.cli.signals import Interrupts
+from second_opinion.cli.streams import is_terminal, warn, write
+from second_opinion.errors import Exit, UsageError
+from second_opinion.model.result import Result
+from second_opinion.paths import absolute_env
+
+R = TypeVar("R", bound=Result)
+
+
+def convene(call: Callable[[Options], R], flags: dict[str, Any], *, then: Callable[[R], None] | None = None) -> int:
+    """Run an API function under the shared flags, print its result, and return the exit code.
+
+    `then` gets the result as it was shown, once it is safely printed.
+    """
+    refuse_if_nested()
+    for one, other in (("quiet", "verbose"), ("repo", "no_repo"), ("dry_run", "detach")):
+        if flags[one] and flags[other]:
+            raise UsageError(f"--{one} and --{other} cannot be used together. Choose one.".replace("_", "-"))
+    if os.environ.get("SECOND_OPINION_CONFIG") and not absolute_env("SECOND_OPINION_CONFIG"):
+        warn("SECOND_OPINION_CONFIG is ignored, because it is not an absolute path.")
+    output = Output(flags["format"], flags["outputs"])
+    interrupts = Interrupts()
+
+    def started(run: str) -> None:
+        interrupts.defer()
+        if flags["detach"]:
+            _detach(run, as_json=flags["format"] == "json")
+        elif run and not flags["quiet"]:
+            warn(f"run {run}")
+
+    options = Options(
+        repo=True if flags["repo"] else False if flags["no_repo"] else None,
+        reveal=True,  # the view is taken below, so that a run in which nobody answered can say why
+        cancel=interrupts.cancel,
+        confirm=confirm if is_terminal(sys.stdin) and is_terminal(sys.stderr) else None,
+        disclose=warn,
+        started=started,
+    )
+    for name in ("profile", "seats", "chair", "no_chair", "timeout", "max_calls", "config", "yes"):
+        if name in flags:
+            options[name] = flags[name]
+    if flags["dry_run"]:
+        from second_opinion.report import json, plan
+
+        planned = dry_run(call, options)
+        write(json.dumps(planned) if flags["format"] == "json" else plan.render(planned))
+        return Exit.OK
+    if flags["verbose"] or (is_terminal(sys.stderr) and not flags["quiet"]):
+        options["progress"] = print_event
+    result = call(options)
+    shown = blind.view(result, reveal=flags["reveal"])
+    written = output.show([shown])
+    if shown is not result:
+        _explain_silence(result)
+    if then:
+        then(shown)
+    return result.exit_code or (Exit.OK if written else Exit.ERROR)
+
+
+def confirm(disclosure: str) -> bool:
+    warn(disclosure)
+    return click.confirm("Go ahead?", err=True)
+
+
+def _explain_silence(result: Result) -> None:
+    """With no answer there is nothing to be blind about, and the errors say what to mend."""
+    seats = result.panelists
+    if not result.cancelled and all(seat.error_kind not in (None, "unusable") and not seat.loss for seat in seats):
+        for line in sorted({f"{s.panelist.spec}: {s.error} {s.fix}".strip() for s in seats if s.panelist}):
+            warn(line)
+
+
+def _detach(run: str, *, as_json: bool) -> None:
+    """Input has been read and the snapshot taken, so the caller is free to edit, or to die."""
+    if not run:
+        raise UsageError("--detach needs the run history, which is off or cannot be written. Drop --detach.")
+    if sys.platform == "win32":
+        raise UsageError("--detach is not available on Windows. Run so in a second terminal.")
+    parted, parting = os.pipe()
+    if os.fork():
+        os.close(parting)
+        os.read(parted, 1)
+        write(f'{{"run": "{run}"}}\n' if as_json else f"{run}\n")
+        os._exit(0)  # the snapshot and the lock now belong to the child
+    os.setsid()
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)
+    for descriptor in (parted, parting):
+        os.close(descriptor)

@@ -1,0 +1,17 @@
+"""`so cross`"""
+
+from typing import Any
+
+import click
+
+from second_opinion.api.later import cross
+from second_opinion.cli import flags
+from second_opinion.cli.calling import convene
+
+
+@click.command("cross", epilog="Example: so cross last")
+@click.argument("run")
+@flags.calling
+def command(run: str, **shared: Any) -> int:
+    """Have each seat confirm or dispute the findings of RUN that it did not raise."""
+    return convene(lambda options: cross(run, **options), shared)

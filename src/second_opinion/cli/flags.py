@@ -1,0 +1,95 @@
+"""The flags that mean the same on every command that takes them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from second_opinion.report import FORMATS, SUFFIXES
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+config = click.option("--config", metavar="PATH", help="Use this config file.")
+reveal = click.option("--reveal", is_flag=True, help="Say which model is which panelist.")
+yes = click.option("-y", "--yes", is_flag=True, help="Agree to what would be asked.")
+profile = click.option("-p", "--profile", metavar="NAME", help="Use this configured panel.")
+with_seats = click.option("-w", "--with", "seats", multiple=True, metavar="SPEC", help="Seat backend[:model][@effort].")
+
+
+def seats(function: F) -> F:
+    """For commands that start a run. Later rounds keep its panel."""
+    return _together(
+        profile,
+        with_seats,
+        click.option("--chair", metavar="SPEC", help="Have this seat chair the panel."),
+        click.option("--no-chair", is_flag=True, help="Use no chair."),
+    )(function)
+
+
+TARGET = ("staged", "head", "base", "range", "patch", "files", "paths", "exclude")
+run = click.option("--run", metavar="CMD", help="Run this, and give seats its result as evidence.")
+
+
+def target(function: F) -> F:
+    return _together(
+        click.option("--staged", is_flag=True, help="The staged changes."),
+        click.option("--head", is_flag=True, help="The last commit."),
+        click.option("--base", metavar="REF", help="All changes since the branch left REF."),
+        click.option("--range", metavar="A..B", help="The changes from commit A to B."),
+        click.option("--patch", metavar="FILE|-", help="A unified diff."),
+        click.option("-f", "--file", "files", multiple=True, metavar="FILE", help="A whole file or document."),
+        click.option("--path", "paths", multiple=True, metavar="PATH", help="Only changes here; also after `--`."),
+        click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files out."),
+    )(function)
+
+
+class WithPaths(click.Command):
+    """Takes what follows `--` as paths, as git does."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        return super().parse_args(ctx, [*args[:cut], *(f"--path={path}" for path in args[cut + 1 :])])
+
+
+def output(function: F) -> F:
+    return _together(
+        click.option("--format", type=click.Choice(list(FORMATS)), help="Format of stdout.  [default: md]"),
+        click.option(
+            "-o",
+            "--output",
+            "outputs",
+            multiple=True,
+            metavar="FILE",
+            type=click.Path(dir_okay=False, writable=True, readable=False, path_type=Path),
+            help=f"Also write a {', '.join(SUFFIXES)} file.",
+        ),
+        reveal,
+    )(function)
+
+
+def calling(function: F) -> F:
+    """For every command that calls a model. `cli.calling.convene` takes these."""
+    return _together(
+        click.option("--repo", is_flag=True, help="Let seats read a snapshot of the project."),
+        click.option("--no-repo", is_flag=True, help="Send only what is attached."),
+        click.option("--timeout", metavar="DURATION", help="Limit for each call, such as 90s or 15m."),
+        click.option("--max-calls", type=click.IntRange(min=1), metavar="N", help="Budget of model calls."),
+        click.option("--dry-run", is_flag=True, help="Show what would go to whom; call nobody."),
+        click.option("--detach", is_flag=True, help="Print the run ID; go on in the background."),
+        output,
+        click.option("-q", "--quiet", is_flag=True, help="Print no progress and no run ID."),
+        click.option("-v", "--verbose", is_flag=True, help="Print progress even off a terminal."),
+        yes,
+        config,
+    )(function)

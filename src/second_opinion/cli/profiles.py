@@ -1,0 +1,33 @@
+"""`so profiles`"""
+
+import click
+
+from second_opinion.api.settings import default_profile, load_config
+from second_opinion.cli import flags
+from second_opinion.cli.streams import write
+from second_opinion.errors import ConfigError
+from second_opinion.model.seat import Seat
+from second_opinion.report.text import one_line
+
+
+@click.command("profiles")
+@flags.config
+def command(config: str | None) -> None:
+    """List the configured panels. This also checks the whole config."""
+    loaded = load_config(config)
+    settings = loaded.settings
+    if not settings.profiles:
+        raise ConfigError(f"no profiles are configured in {loaded.path}. `so init` writes some.")
+    for name, profile in sorted(settings.profiles.items()):
+        title = name + " (default)" * (name == default_profile(settings))
+        rows = [f"mode: {profile.mode}"] if profile.mode else []
+        rows += [f"- {_describe(seat)}" for seat in profile.panelists]
+        rows += [f"chair: {_describe(profile.chair)}"] if profile.chair else []
+        write(one_line(f"{title}: {profile.description}" if profile.description else title) + "\n")
+        write("".join(f"  {one_line(row)}\n" for row in rows))
+
+
+def _describe(seat: Seat) -> str:
+    notes = [seat.name, seat.lens and f"lens {seat.lens}", "advisory" * seat.advisory]
+    notes += [f"falls back to {each.spec}" for each in seat.fallback]
+    return seat.spec + (f" ({', '.join(filter(None, notes))})" if any(notes) else "")

@@ -1,0 +1,35 @@
+"""`so recheck`"""
+
+from typing import Any
+
+import click
+
+from second_opinion.api.later import recheck
+from second_opinion.api.target import PATCH_LIMIT
+from second_opinion.cli import flags
+from second_opinion.cli.calling import convene
+from second_opinion.cli.streams import file_or_stdin
+
+_EXAMPLES = """\b
+Examples:
+  so recheck last
+  so recheck last "F2 cannot happen: the caller validates it."
+  so recheck last --dismiss F3="accepted until the rewrite"
+
+\b
+Exit codes: 0 pass, 10 block, 11 could not judge, 12 a person must decide.
+"""
+
+
+@click.command("recheck", epilog=_EXAMPLES)
+@click.argument("run")
+@click.argument("note", default="")
+@click.option("--dismiss", multiple=True, metavar="ID=REASON", help="Let a finding stand without blocking.")
+@click.option("--patch", metavar="FILE|-", help="The revised patch, if RUN reviewed one.")
+@flags.calling
+def command(run: str, note: str, dismiss: tuple[str, ...], patch: str | None, **shared: Any) -> int:
+    """Put RUN's open findings, and what has changed, to the seats that raised them. NOTE is your reply to them."""
+    reasons = dict(each.partition("=")[::2] for each in dismiss)
+    return convene(
+        lambda options: recheck(run, note, dismiss=reasons, patch=file_or_stdin(patch, PATCH_LIMIT), **options), shared
+    )

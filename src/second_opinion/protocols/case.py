@@ -1,0 +1,129 @@
+"""What the steps of a review share: the target, the docket, and who has covered what."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from second_opinion.context.tree import Tree
+from second_opinion.engine.session import Session
+from second_opinion.errors import InputError
+from second_opinion.findings.docket import Claim, Docket
+from second_opinion.findings.quotes import QuoteIndex
+from second_opinion.model.basis import Basis
+from second_opinion.model.contract import PROSE
+from second_opinion.model.evidence import CommandRun
+from second_opinion.model.finding import NotFound, Place, Statement
+from second_opinion.model.reply import Answered, Ask, Failed, Prompt
+from second_opinion.model.review import Reported, ReviewResult, Role
+from second_opinion.model.seat import Panelist
+from second_opinion.model.target import TargetFile
+from second_opinion.prompts import Quoter, review
+from second_opinion.prompts.listing import Listing
+from second_opinion.prompts.pieces import Piece, pack, split
+
+Reply = Answered[Statement] | Failed
+
+_SLACK = 1000  # the system prompt, and what the engine adds to it
+_LEAST_SPACE = 2000
+
+
+class Share(NamedTuple):
+    """One call's worth of the target."""
+
+    panelist: Panelist
+    pieces: range
+    prompt: Prompt
+
+
+class Case:
+    def __init__(
+        self,
+        session: Session,
+        basis: Basis,
+        tree: Tree,
+        *,
+        lenses: Mapping[str, str],
+        earlier: ReviewResult | None = None,
+        delta: Sequence[TargetFile] = (),
+    ) -> None:
+        self.session, self.basis, self.earlier, self.lenses = session, basis, earlier, lenses
+        self.quote = Quoter()
+        self.read = tree.read
+        self.cwd = tree.project.cwd
+        self.index = QuoteIndex(basis.target.files, tree.read, tree.paths)
+        self._since = QuoteIndex(delta, lambda _: None, lambda: ()) if delta else None
+        self.listing = Listing(basis.target.files, tree.read)
+        self.docket = Docket(self._locate, basis.fail_on, anonymous=session.panel.anonymous, earlier=earlier)
+        self.command: CommandRun | None = earlier.command if earlier else None
+        self.replies: list[Reply] = []  # of the round's main step
+        self.further: list[tuple[Role, Reply]] = []
+        self.pieces: list[Piece] = []
+        self.seen: list[tuple[Share, Reply, list[Claim]]] = []
+        self.advisory = {each.label for each in session.panel.panelists if each.seat.advisory}
+
+    def share_out(
+        self, files: Sequence[TargetFile], head: str, panelists: Sequence[Panelist], own: Mapping[str, str] = {}
+    ) -> list[Share]:
+        """Prompts that carry all of `files` to each panelist. `own` text goes with a panelist's first part."""
+        lenses = {each.label: review.lens(each.seat.lens, self.lenses) for each in panelists}
+        spaces = {each.label: self.space(each, head, lenses[each.label], own.get(each.label, "")) for each in panelists}
+        if files and any(space < _LEAST_SPACE for label, space in spaces.items() if label not in self.advisory):
+            raise InputError(
+                "the size of the brief, guidance and evidence leaves a seat no room for the target. "
+                "Attach less, or raise that seat's context_tokens."
+            )
+        smallest = min((space for space in spaces.values() if space >= _LEAST_SPACE), default=_LEAST_SPACE)
+        self.pieces = split(files, smallest, self.quote)
+        prompts: dict[tuple[range, str], Prompt] = {}  # seats that get the same text share one copy of it
+        shares = []
+        for each in panelists:
+            parts = pack((piece.size for piece in self.pieces), max(spaces[each.label], smallest))
+            for number, part in enumerate(parts or [range(0)] * (each.label in own), 1):
+                mine = own.get(each.label, "") if number == 1 else ""
+                tail = "\n\n".join(filter(None, (review.part(number, len(parts)), mine, lenses[each.label])))
+                if (part, tail) not in prompts:
+                    prompts[part, tail] = review.prompt(head, *(self.pieces[index].text for index in part), tail)
+                shares.append(Share(each, part, prompts[part, tail]))
+        return shares
+
+    def with_command(self, share_out: Callable[[], list[Share]]) -> list[Share]:
+        """Run the user's command, if any, between the checks that come before spending and the final prompts."""
+        shares = share_out()
+        if self.basis.command:
+            from second_opinion.protocols.command import run_command
+
+            self.session.begin([Ask(each.panelist, each.prompt, PROSE) for each in shares], reserve=1)
+            self.command = run_command(self.session, self.basis.command, self.cwd, self.basis.target)
+            return share_out()
+        return shares
+
+    def space(self, panelist: Panelist, *taken: str) -> int:
+        return self.session.seats.room(panelist.seat) - sum(len(text.encode()) for text in taken) - _SLACK
+
+    def batches(self, panelist: Panelist, findings: Sequence[Reported], head: str) -> list[Sequence[Reported]]:
+        """As few groups of findings as fit the panelist, code included."""
+        sizes = (len(review.findings([finding], self.listing, self.quote).encode()) for finding in findings)
+        return [findings[run.start : run.stop] for run in pack(sizes, self.space(panelist, head))]
+
+    def take_in(self, shares: Sequence[Share], replies: Iterable[Reply], extra: Sequence[Claim] = ()) -> list[str]:
+        """Admit the main step's findings. Returns the IDs that are new or newly blocking."""
+        for share, reply in zip(shares, replies, strict=True):
+            self.seen.append((share, reply, self.docket.claims_of(reply) if isinstance(reply, Answered) else []))
+        claims = [claim for _, _, claims in self.seen for claim in claims]
+        self.docket.admit_advisory(claim for claim in claims if claim.by in self.advisory)
+        return self.docket.admit([*(claim for claim in claims if claim.by not in self.advisory), *extra])
+
+    def take_asides(self, replies: Iterable[Reply]) -> list[str]:
+        """Seats that were asked only to rule may still have seen something new."""
+        answers = (reply for reply in replies if isinstance(reply, Answered))
+        return self.docket.admit((c for answer in answers for c in self.docket.claims_of(answer)), independent=False)
+
+    def families(self) -> dict[str, str]:
+        """The voting seats that have answered in the main step, each with the family that it answered as."""
+        return {r.label: r.family for r in self.replies if isinstance(r, Answered) and r.label not in self.advisory}
+
+    def _locate(self, file: str, line: int, quote: str) -> Place | NotFound:
+        found = self.index.locate(file, line, quote)
+        if isinstance(found, NotFound) and self._since:  # a line that came and went within the run
+            removed = self._since.locate(file, line, quote)
+            return removed if isinstance(removed, Place) else found
+        return found

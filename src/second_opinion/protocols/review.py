@@ -1,0 +1,38 @@
+"""Vote, then verify once."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from second_opinion.findings.docket import imported
+from second_opinion.findings.replies import REVIEW
+from second_opinion.model.finding import Finding
+from second_opinion.model.reply import Ask
+from second_opinion.model.review import ReviewResult
+from second_opinion.prompts.review import brief
+from second_opinion.protocols.case import Case
+from second_opinion.protocols.conclude import conclude
+from second_opinion.protocols.verify import verify
+
+if TYPE_CHECKING:
+    from second_opinion.protocols.scripts import Scripts
+
+
+def review(case: Case, *, others: Sequence[Finding], scripts: "Scripts | None", cross: bool) -> ReviewResult:
+    session, basis = case.session, case.basis
+    shares = case.with_command(
+        lambda: case.share_out(basis.target.files, brief(basis, case.command, case.quote), session.panel.panelists)
+    )
+    replies = session.run_round([Ask(each.panelist, each.prompt, REVIEW) for each in shares], reserve=1)
+    case.replies += replies
+    raised = case.take_in(shares, replies, imported(others))
+    conversations = {reply.label: reply.conversation for reply in reversed(replies.answered)}
+    if scripts:
+        from second_opinion.protocols.prove import prove
+
+        prove(case, raised, scripts, conversations)
+    verify(case, raised)
+    if cross:
+        from second_opinion.protocols.cross import examine
+
+        case.further += [("cross", reply) for reply in examine(case, conversations)]
+    return conclude(case, "review")

@@ -1,0 +1,77 @@
+"""Pieces of Markdown that every kind of result shares."""
+
+from collections.abc import Iterator
+
+from second_opinion.blind import opinions_in
+from second_opinion.model.call import Usage
+from second_opinion.model.result import Opinion, Result
+from second_opinion.model.seat import Seat
+from second_opinion.report.text import code, fenced, inline, quoted
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest}s" if minutes else f"{rest}s"
+
+
+def spent(usage: Usage) -> str:
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage != Usage() else ""
+    return tokens + ("" if usage.cost_usd is None else f", ${usage.cost_usd:.2f} at list price")
+
+
+def byline(result: Result, *more: str) -> str:
+    run = f"run {code(result.run)}" if result.run else ""
+    profile = f"profile {code(result.profile)}" if result.profile else ""
+    return " · ".join(filter(None, (run, f"round {result.round}" if result.round > 1 else "", profile, *more)))
+
+
+def notices(result: Result) -> Iterator[str]:
+    if result.cancelled:
+        yield "**Interrupted.** This is what had arrived."
+    for notice in result.notices:
+        yield f"Note: {inline(notice)}"
+
+
+def status(opinion: Opinion) -> str:
+    """How a seat fared, in plain words."""
+    took, tried = duration(opinion.seconds), len(opinion.attempts)
+    if opinion.error_kind:
+        after = f" after {count(tried, 'fallback')}, " if tried else ", after "
+        return f"failed: {opinion.error_kind}{after}{took}"
+    fallback = f"answered by fallback after {count(tried, 'usage limit')}" if tried else ""
+    return ", ".join(filter(None, (took, fallback, opinion.continued, opinion.loss)))
+
+
+def answer(opinion: Opinion, heading: str, title: str = "") -> Iterator[str]:
+    """A seat's prose, or its failure, under a heading."""
+    label = inline(opinion.label)
+    yield f"{heading} {title} ({label}, {status(opinion)})" if title else f"{heading} {label} ({status(opinion)})"
+    yield quoted(fenced(opinion.error) if opinion.error_kind else opinion.output)
+    if opinion.fix:
+        yield f"Fix: {inline(opinion.fix)}"
+
+
+def panel_key(result: Result) -> Iterator[str]:
+    """Shown when labels alone do not say who answered."""
+    seats = {opinion.label: opinion for opinion in reversed(list(opinions_in(result))) if opinion.panelist}
+    if seats and (result.anonymous or any(opinion.attempts for opinion in seats.values())):
+        yield "---"
+        yield "## Panel key"
+        yield "\n".join(f"- {inline(label)}: {identity(seats[label])}" for label in reversed(seats))
+
+
+def identity(opinion: Opinion) -> str:
+    seat = opinion.panelist or Seat(backend="")
+    notes = [
+        inline(seat.name),
+        f"provider {code(seat.provider)}" if seat.provider else "",
+        "" if seat.model else "its default model",
+        f"answered as {code(opinion.model)}" if opinion.model and opinion.model != seat.model else "",
+        *(f"after {code(tried.panelist.spec)} failed: {tried.kind}" for tried in opinion.attempts if tried.panelist),
+        spent(opinion.usage or Usage()),
+    ]
+    return code(seat.spec) + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")

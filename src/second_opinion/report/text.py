@@ -1,0 +1,106 @@
+"""Keeps other people's text from acting on a terminal or passing for our own Markdown."""
+
+import re
+from collections.abc import Iterator
+
+INVISIBLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"  # controls and bidi marks
+
+_FENCE = re.compile(r" {0,3}(`{3,}+(?=[^`]*$)|~{3,})")
+_NESTED_FENCE = re.compile(r"[\s>*+\d.)-]*+(```|~~~)")
+_ACTIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"  # raw HTML could close our blockquote, and an image is a request
+_SPAN_OR_ACTIVE = rf"\\[\\`]|(?<!`)(`+)(?!`)(?:[^|]{{0,400}}?(?<!`)\1(?!`))?|{_ACTIVE}"
+
+
+def printable(text: str) -> str:
+    return re.sub(INVISIBLE, "", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def inline(text: str) -> str:
+    """For the middle of one of our own lines, where an open backtick would pair with ours."""
+    line, certain = _defuse(one_line(text))
+    return _no_comments(line if certain else re.sub(r"(\\*)`", r"\1\1\\`", line))
+
+
+def code(text: str) -> str:
+    text = one_line(text)
+    ticks = "`" * (_longest_run(text) + 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def fenced(text: str, language: str = "") -> str:
+    text = printable(text).strip("\n")
+    fence = "`" * max(3, _longest_run(text) + 1)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def quoted(text: str) -> str:
+    """Every line in a blockquote. Markdown closes whatever is left open where the quote ends."""
+    lines = _tamed(printable(text).strip("\n").split("\n"))
+    return _no_comments("\n".join(f"> {line}" if line else ">" for line in lines))
+
+
+def _tamed(lines: list[str]) -> Iterator[str]:
+    """Code stays as it is. Where a renderer might not agree on what is code, everything is treated as prose."""
+    fence, indent = "", 0
+    sure_of_fences = sure_of_spans = True
+    previous = ""
+    for line in lines:
+        depth = len(line) - len(line.lstrip(" "))
+        if fence and line.strip() and depth < indent:  # it may have ended with its list item
+            fence, sure_of_fences = "", False
+        if fence:
+            closing = line.strip(" \t")
+            if closing.startswith(fence) and not closing.strip(fence[0]):
+                fence, sure_of_fences = "", line.startswith(" " * indent + fence)
+            yield line
+            continue
+        if sure_of_fences and (opening := _FENCE.match(line)):
+            fence, indent, sure_of_spans, previous = opening[1], depth, True, ""
+            yield line
+            continue
+        if _NESTED_FENCE.match(line):
+            sure_of_fences = False
+        if previous and re.fullmatch(r" {0,3}(=+|-+)[ \t]*", line):
+            yield ""
+        previous = line.strip(" \t")
+        line = re.sub(r"^( {0,3})(#{1,6})(?=[ \t]|$)", lambda m: m[1] + "#" * min(6, len(m[2]) + 2), line)
+        if sure_of_spans and sure_of_fences:
+            line, sure_of_spans = _defuse(line)
+        else:
+            line, sure_of_spans = _escape(line), not previous
+        yield line
+
+
+def _defuse(line: str) -> tuple[str, bool]:
+    """The line with markup outside code spans escaped, and whether it is certain where those spans are."""
+    if "`" not in line:
+        return _escape(line), True
+    certain = not re.search(r"\][(:\[]", line)  # a link's address or label can swallow a backtick
+
+    def replace(match: re.Match[str]) -> str:
+        nonlocal certain
+        certain = certain and match[0] != match[1]
+        return {"<": "&lt;", "!": "&#33;"}.get(match[0], match[0])
+
+    defused = re.sub(_SPAN_OR_ACTIVE, replace, line)
+    return (defused, True) if certain else (_escape(line), False)
+
+
+def _escape(line: str) -> str:
+    return (
+        re.sub(_ACTIVE, lambda match: "&lt;" if match[0] == "<" else "&#33;", line)
+        if "<" in line or "!" in line
+        else line
+    )
+
+
+def _no_comments(text: str) -> str:
+    return text.replace("<!--", "&lt;!--")
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

@@ -1,0 +1,53 @@
+"""A small change with a planted bug, and scripted replies about it."""
+
+import re
+
+BUG = 'return db.execute("SELECT * FROM users WHERE name = \'" + name + "\'")'
+SAFE = 'return db.execute("SELECT * FROM users WHERE name = ?", [name])'
+OTHER = "return total / len(prices)"
+BASE = "import sqlite3\n"
+APP = f"{BASE}\ndef find_user(db, name):\n    {BUG}\n\ndef average(prices):\n    total = sum(prices)\n    {OTHER}\n"
+
+
+def plant(repo):
+    repo.commit({"app.py": BASE, "util.py": "def clamp(value):\n    return max(value, 0)\n"})
+    repo.write({"app.py": APP})
+
+
+def finding(**changes):
+    return {
+        "file": "app.py",
+        "line": 4,
+        "quote": BUG,
+        "severity": "blocker",
+        "category": "security",
+        "title": "SQL injection in find_user",
+        "detail": "The name is concatenated into the query.",
+        "fix": "Bind the parameter.",
+    } | changes
+
+
+def other_finding(**changes):
+    words = {"title": "Division by zero in average", "detail": "An empty list raises.", "category": "correctness"}
+    return finding(line=8, quote=OTHER, severity="major", fix="Check for no prices.", **words) | changes
+
+
+def review(*findings, reviewed=("app.py",), strengths=()):
+    return {"reviewed": reviewed, "strengths": strengths, "findings": findings}
+
+
+def ruling(stance, name="F1", **changes):
+    return {"id": name, "stance": stance, "reason": "As the code shows.", "file": "app.py", "line": 4, "quote": BUG} | changes
+
+
+def rulings(*each, findings=()):
+    return {"rulings": each, "findings": findings}
+
+
+def asked_ids(request):
+    return re.findall(r'<finding-\w+ id="(F\d+)"', request.text)
+
+
+def rule_all(stance, **changes):
+    """A step that takes one stance on every finding that it is shown."""
+    return lambda request: rulings(*(ruling(stance, name, **changes) for name in asked_ids(request)))
