@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin
 import msgspec
 
 from second_opinion.config.modes import modes
-from second_opinion.config.schema import Config, Settings
+from second_opinion.config.schema import Config, RouteSettings, Settings
 from second_opinion.config.values import check_seat, nearest, parse_duration
 from second_opinion.errors import ConfigError
 from second_opinion.model.seat import Seat
@@ -36,6 +36,7 @@ def load(path: Path, check_backend: CheckBackend) -> Config:
         _check_shape(raw, Settings, "")
         settings = msgspec.convert(raw, Settings)
         _check_values(settings, check_backend)
+        _check_route(settings.route)
     except FileNotFoundError:
         settings = Settings()
     except OSError as error:
@@ -115,6 +116,30 @@ def _check_values(settings: Settings, check_backend: CheckBackend) -> None:
     for key, seat in _seats(settings):
         check(key, check_seat, seat)
         check(f"{key}.backend", lambda name: check_backend_name(name, settings, check_backend), seat.backend)
+
+
+def _check_route(route: RouteSettings) -> None:
+    for key in ("lines", "files"):
+        if getattr(route, key) < 1:
+            raise _Mistake(f"route.{key}", "must be at least 1.")
+    lists = {"route.risk_paths": route.risk_paths}
+    for index, area in enumerate(route.critical_areas):
+        key = f"route.critical_areas[{index}]"
+        lists |= {f"{key}.name": (area.name,), f"{key}.keywords": area.keywords}
+        if not area.keywords:
+            raise _Mistake(f"{key}.keywords", "is empty, so the area would never match. Add a keyword.")
+        if any("*" in keyword for keyword in area.keywords):
+            raise _Mistake(f"{key}.keywords", "cannot hold `*`. Name the words; each is found inside longer ones too.")
+    seen: set[str] = set()
+    for index, project in enumerate(route.projects):
+        key = f"route.projects[{index}]"
+        lists |= {f"{key}.id": (project.id,), f"{key}.docs": project.docs}
+        if project.id.casefold() in seen:
+            raise _Mistake(f"{key}.id", f"another project is called {project.id!r}, ignoring case. Rename one.")
+        seen.add(project.id.casefold())
+    for key, texts in lists.items():
+        if any(not text.strip() or "\0" in text for text in texts):
+            raise _Mistake(key, "holds a blank value or a NUL character. Correct it, or remove it.")
 
 
 def check_backend_name(name: str, settings: Settings, check_backend: CheckBackend) -> None:

@@ -1,6 +1,7 @@
 """What a config file can hold."""
 
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -20,6 +21,27 @@ class SandboxSettings(Struct, frozen=True, kw_only=True):
     timeout: str = "2m"
 
 
+class CriticalArea(Struct, frozen=True, kw_only=True):
+    name: str
+    keywords: tuple[str, ...]
+    route: Literal["full", "light"] = "full"
+
+
+class ProjectSettings(Struct, frozen=True, kw_only=True):
+    id: str
+    docs: tuple[str, ...] = ()  # sources of truth, absolute or from the project's root
+    rules: tuple[str, ...] = ()  # the author's conclusions, which an audit's independent round never sees
+
+
+class RouteSettings(Struct, frozen=True, kw_only=True):
+    lines: int = 200
+    files: int = 10
+    risk_paths: tuple[str, ...] = ()  # beside the built-in ones
+    brief_note: str = ""  # goes into every round of every audit
+    critical_areas: tuple[CriticalArea, ...] = ()
+    projects: tuple[ProjectSettings, ...] = ()
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     default_profile: str = ""
     default_mode: str = "general"
@@ -35,6 +57,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     modes: dict[str, Mode] = {}
     lenses: dict[str, str] = {}
     sandbox: SandboxSettings = SandboxSettings()
+    route: RouteSettings = RouteSettings()
 
 
 class Config(Struct, frozen=True):

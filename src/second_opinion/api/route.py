@@ -1,0 +1,63 @@
+"""`so route`. It runs in hooks, so it loads no engine and no backend."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from second_opinion.api.options import StrPath
+from second_opinion.api.target import Selection, select
+from second_opinion.cancel import Cancel
+from second_opinion.config.load import load
+from second_opinion.config.schema import ProjectSettings, Settings
+from second_opinion.config.values import nearest
+from second_opinion.context.project import Project
+from second_opinion.errors import NoChangesError, UsageError
+from second_opinion.model.route import Route
+from second_opinion.model.target import Target
+from second_opinion.paths import config_file
+from second_opinion.protocols import route as protocol
+
+
+def route(
+    task: str = "",
+    *,
+    staged: bool = False,
+    head: bool = False,
+    base: str | None = None,
+    range: str | None = None,
+    patch: StrPath | bytes | None = None,
+    files: Sequence[StrPath] = (),
+    paths: Sequence[StrPath] = (),
+    exclude: Sequence[str] = (),
+    project: str | None = None,
+    config: StrPath | None = None,
+    cwd: StrPath | None = None,
+) -> Route:
+    """Say whether a described task, a target or both need a panel. With neither, the target is `review`'s default."""
+    loaded = load(Path(config).expanduser().absolute() if config else config_file(), lambda _: None)  # seats nobody
+    here = Project.find(Path(cwd or "").absolute(), cancel=Cancel(), private=[loaded.path])
+    known = find_project(loaded.settings, project, str(here.root))
+    selection = Selection(staged, head, base, range, patch, files, paths, exclude)
+    target = None
+    if not task.strip() or is_named(selection):
+        with suppress(NoChangesError):
+            target = select(here, selection, repo=False)
+    return protocol.route(task.strip(), target, loaded.settings.route, known)
+
+
+def route_target(target: Target, settings: Settings) -> Route:
+    return protocol.route("", target, settings.route, find_project(settings, None, target.revision.root))
+
+
+def is_named(selection: Selection) -> bool:
+    """Whether the user gave any target flag."""
+    return any(each or each in ("", b"") for each in selection)
+
+
+def find_project(settings: Settings, name: str | None, root: str) -> ProjectSettings | None:
+    """The configured project that is named, or else the one that is called like the root folder."""
+    projects = {each.id.casefold(): each for each in settings.route.projects}
+    if name and name.casefold() not in projects:
+        raise UsageError(f"--project {name}: the config has no such project. {nearest(name, projects)}")
+    return projects.get((name or os.path.basename(root)).casefold())

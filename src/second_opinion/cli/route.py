@@ -1,0 +1,39 @@
+"""`so route`"""
+
+from typing import Any
+
+import click
+
+from second_opinion.api.route import route
+from second_opinion.api.target import PATCH_LIMIT
+from second_opinion.cli import flags
+from second_opinion.cli.streams import file_or_stdin, write
+from second_opinion.report.route import render
+
+_EXAMPLES = """\b
+Examples:
+  so route                        uncommitted work, else this branch
+  so route --staged || so review --staged
+  so route "Drop the old orders table in production"
+
+\b
+Exit codes: 0 direct, 10 a panel is needed (light or full).
+"""
+
+
+@click.command("route", cls=flags.WithPaths, epilog=_EXAMPLES)
+@click.argument("task", nargs=-1)
+@flags.target
+@click.option("--project", metavar="ID", help="A configured project.  [default: the folder's name]")
+@click.option("--format", type=click.Choice(["md", "json"]), default="md", help="Format of stdout.  [default: md]")
+@flags.config
+def command(task: tuple[str, ...], patch: str | None, format: str, **given: Any) -> int:
+    """Say whether a change, or the TASK that you describe, needs a panel, and why. No model is called."""
+    answer = route(" ".join(task), patch=file_or_stdin(patch, PATCH_LIMIT), **given)
+    if format == "json":
+        from second_opinion.report.json import dumps
+
+        write(dumps(answer))
+    else:
+        write(render(answer))
+    return answer.exit_code
