@@ -14,6 +14,7 @@ from second_opinion.context.files import MB, read_document, size_label
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, UsageError
 from second_opinion.model.ask import AskResult
+from second_opinion.model.target import Target
 from second_opinion.prompts import Quoter, paragraphs
 from second_opinion.protocols import ask as protocol
 
@@ -53,8 +54,7 @@ def ask(
         document = read_document(path, job.cwd)
         request.add("file", document.text, path=document.name)
         request.summary.append(document.name)
-    if diff or base:
-        _attach_change(request, job, base)
+    target = _attach_change(request, job, base) if diff or base else None
     repo = options.get("repo")
     revision = job.project.workspace(repo, bool(chosen.repo)) if repo or (chosen.repo and repo is None) else None
     shown = bool(revision) and any(job.seats.reads_files(each.seat) for each in job.panel.everyone)
@@ -69,6 +69,7 @@ def ask(
         subject=question,
         files=request.summary,
         tree=Tree(job.project, revision) if revision else None,
+        target=target,
     )
 
 
@@ -90,7 +91,7 @@ class _Request:
             raise InputError(f"the prompt's size is over the limit of {size_label(_PROMPT_LIMIT)}. Attach less.")
 
 
-def _attach_change(request: _Request, job: Job, base: str | None) -> None:
+def _attach_change(request: _Request, job: Job, base: str | None) -> Target:
     change = attach_change(job.project, base, job.options.get("repo"))
     if change.diff:
         request.add("git-diff", change.diff, base=change.base)
@@ -100,3 +101,4 @@ def _attach_change(request: _Request, job: Job, base: str | None) -> None:
         request.add("not-attached", "\n".join(f"{entry.file!r}: {entry.reason}" for entry in change.listed))
     request.summary.append(change.summary)
     job.note_masked(change.masked)
+    return change.target

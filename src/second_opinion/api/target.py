@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from second_opinion.api.options import StrPath
-from second_opinion.context.files import MB, read_document, shown
+from second_opinion.context.files import PATCH_LIMIT as PATCH_LIMIT
+from second_opinion.context.files import read_document, shown
 from second_opinion.context.project import Project
 from second_opinion.context.targets import collect
 from second_opinion.errors import InputError, UsageError
 from second_opinion.model.evidence import Source, Tag
 from second_opinion.model.target import Target, TargetSpec
-
-PATCH_LIMIT = 32 * MB
 
 
 class Selection(NamedTuple):
@@ -56,8 +55,6 @@ def read_patch(patch: StrPath | bytes | None, cwd: Path) -> bytes | None:
                 patch = file.read(PATCH_LIMIT + 1)
         except OSError as error:
             raise InputError(f"cannot read the patch {name}: {error.strerror}. Check the path.") from error
-    if patch and len(patch) > PATCH_LIMIT:
-        raise InputError(f"the patch's size is over the limit of {PATCH_LIMIT // MB} MB. Review it in parts.")
     return patch
 
 

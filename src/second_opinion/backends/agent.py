@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +20,7 @@ from second_opinion.backends.failures import classify, stopped, tail
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError, CannotResume, Completion, Problem, Readiness, Usage
 from second_opinion.model.seat import BackendConfig
+from second_opinion.scratch import scratch_folder
 
 _PROBE_SECONDS = 30
 _BREAK = "\u200b"  # a zero-width space
@@ -102,7 +102,7 @@ class Agent(ABC):
         self._require_version(program, call.cancel)
         call = replace(call, workspace=call.workspace and call.workspace.resolve())
         try:
-            with scratch_folder() as scratch:
+            with _scratch() as scratch:
                 job = Job(call=call, program=program, scratch=scratch, resumed=None)
                 if call.resume:
                     job = replace(job, resumed=recall(call, job.earlier))
@@ -168,7 +168,7 @@ class Agent(ABC):
     ) -> process.Finished:
         """Ask the CLI something that needs no model, in a scratch folder, which `env` is given."""
         try:
-            with scratch_folder() as scratch:
+            with _scratch() as scratch:
                 argv, cwd = [self._program(), *args], scratch / "empty"
                 done = process.run(argv, cwd=cwd, env=env(scratch), stdin=stdin, cancel=cancel, timeout=_PROBE_SECONDS)
         except (OSError, ValueError) as error:
@@ -291,12 +291,8 @@ class Agent(ABC):
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with (
-        tempfile.TemporaryDirectory(prefix="so-", ignore_cleanup_errors=True) as name,
-        process.if_killed(["sh", "-c", 'sleep 1; rm -rf -- "$0"', name]),  # the CLI has to die first
-    ):
-        scratch = Path(name).resolve()
+def _scratch() -> Iterator[Path]:
+    with scratch_folder() as scratch:
         for folder in ("empty", "tmp"):
             (scratch / folder).mkdir()
         yield scratch

@@ -3,15 +3,14 @@
 import os
 import shutil
 import sys
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 from second_opinion import process
 from second_opinion.backends.failures import classify, stopped, tail
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import DEPTH_VARIABLE, Call, CallError, Completion, Problem, Readiness, Traits
 from second_opinion.model.seat import BackendConfig, Seat
+from second_opinion.scratch import scratch_folder
 
 # A ripgrep config can name a program to run. The others lead to the caller's repository; git sets its own in hooks.
 _WITHHELD = (
@@ -76,7 +75,7 @@ class Command:
         with ExitStack() as stack:
             folder = call.workspace if self._reads_files else None
             if not folder:
-                folder = Path(stack.enter_context(tempfile.TemporaryDirectory("", "so-", ignore_cleanup_errors=True)))
+                folder = stack.enter_context(scratch_folder())
             try:
                 done = process.run(
                     [program, *self._config.args],

@@ -16,7 +16,8 @@ def collect_again(project: Project, before: Target, *, patch: bytes | None, repo
         return before
     spec = _follow(project, before)
     try:
-        return collect(project, spec, patch=patch, repo=repo)
+        after = collect(project, spec, patch=patch, repo=repo)
+        return replace(after, intent=after.intent or before.intent)
     except NoChangesError:
         if patch is not None:
             raise

@@ -12,7 +12,7 @@ from second_opinion.context.files import KB, MB, shown, size_label
 from second_opinion.context.present import present
 from second_opinion.context.project import Project
 from second_opinion.errors import NoChangesError
-from second_opinion.model.target import MaskedKey, Omitted, TargetFile
+from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, TargetSpec
 
 DIFF_LIMIT = MB
 FILE_LIMIT = 256 * KB
@@ -34,6 +34,7 @@ class Attachment(Struct, frozen=True, kw_only=True):
     listed: tuple[Omitted, ...]  # not attached: 20 by name, then one entry that counts the rest
     masked: tuple[MaskedKey, ...]
     summary: str
+    target: Target  # so that a snapshot holds these very texts, and leaves out what was withheld
 
 
 def attach_change(project: Project, base: str | None, repo: bool | None) -> Attachment:
@@ -80,6 +81,14 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
         listed=(*listed[:_LISTED_NAMES], *rest),
         masked=tuple(masked),
         summary="; ".join(summary),
+        target=Target(
+            spec=TargetSpec(kind="uncommitted" if base is None else "base"),
+            description=compared.description,
+            revision=compared.revision,
+            base=compared.base,
+            files=tuple(TargetFile(path=file.path, status="modified", text=file.text) for file in files),
+            omitted=tuple(Omitted(shown(p.path), p.reason) for p in pairs if p.reason not in ("", contents.NO_ROOM)),
+        ),
     )
 
 

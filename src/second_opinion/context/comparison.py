@@ -79,6 +79,15 @@ def since(project: Project, ref: str) -> Comparison:
     return Comparison(description, project.current, base.result(), pairs, intent.result(), converts, head.result())
 
 
+def against_commit(project: Project, commit: str) -> Comparison:
+    """From exactly `commit`, or from nothing if that is empty, to the working tree."""
+    base = Background(lambda: _resolve(project, commit) if commit else "")
+    head = Background(lambda: project.git.commit("HEAD") or "")
+    pairs, converts = _against(project, base, staged=False)
+    description = f"the working tree against {commit[:7]}" if commit else "the working tree"
+    return Comparison(description, project.current, base.result(), pairs, "", converts, head.result())
+
+
 def last_commit(project: Project) -> Comparison:
     args = ("-r", "--root", "--always", "--diff-merges=first-parent", "--format=%H%x00%P%x00%B", *_RAW, "HEAD", "--")
     try:

@@ -14,6 +14,7 @@ from second_opinion.model.target import Document
 KB = 1024
 MB = 1024 * KB
 FILE_LIMIT = 8 * MB
+PATCH_LIMIT = 16 * MB
 HEAD_BYTES = 8000  # how far git looks for a NUL
 
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)

@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 
 from second_opinion.context import attributes, contents, rules, unified
 from second_opinion.context.comparison import SUBMODULE, SYMLINK
-from second_opinion.context.files import MB, decode, digest, shown, size_label, split_lines
+from second_opinion.context.files import PATCH_LIMIT, decode, digest, shown, size_label, split_lines
 from second_opinion.context.present import mode_note
 from second_opinion.context.project import Project
 from second_opinion.context.unified import Section
 from second_opinion.errors import InputError
 from second_opinion.masking import mask, mask_reporting
 from second_opinion.model.target import Hunk, MaskedKey, Omitted, Target, TargetFile, TargetSpec
-
-PATCH_LIMIT = 16 * MB
 
 
 def read_patch(

@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import os
-import shutil
 import stat
 import tempfile
 import time
@@ -12,7 +11,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from second_opinion import process
 from second_opinion.context import attributes, rules
 from second_opinion.context.files import FILE_LIMIT, Disk, Stamp, decode, digest, read_regular, shown, stamp
 from second_opinion.context.project import Project
@@ -20,16 +18,15 @@ from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, SoError
 from second_opinion.masking import mask
 from second_opinion.model.target import Target
+from second_opinion.scratch import scratch_folder
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 # A patch or a commit can name a path that this disk cannot hold, or that another file is in the way of.
 _IMPOSSIBLE_PATH = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL)
-# In parallel, because removing a folder mostly waits for the disk; then whatever a seat made unwritable.
-_REMOVE = 'find "$1" -mindepth 2 -maxdepth 2 -print0 | xargs -0 -n 16 -P 8 rm -rf; chmod -R u+rwx "$1"; rm -rf "$1"'
 
 
 class Snapshot:
-    """One copy per seat, so that a change to a copy has one possible author."""
+    """Separate copies let a change be traced to the seat that made it."""
 
     def __init__(self, tree: Tree, copies: int, target: Target | None = None) -> None:
         self.folders: list[Path] = []
@@ -42,9 +39,7 @@ class Snapshot:
         with ExitStack() as stack:
             try:
                 texts = self._texts()
-                parent = tempfile.mkdtemp(prefix="so-")
-                stack.enter_context(process.if_killed(["/bin/sh", "-c", _REMOVE, "sh", parent]))
-                stack.callback(_remove, parent)
+                parent = stack.enter_context(scratch_folder())
                 self.folders = [Path(tempfile.mkdtemp(prefix="project-", dir=parent)) for _ in range(self._copies)]
                 self._write(texts)
                 _outwait_clock(parent)
@@ -158,7 +153,7 @@ def _create(place: str, data: bytes) -> Stamp:
         os.close(descriptor)
 
 
-def _outwait_clock(folder: str) -> None:
+def _outwait_clock(folder: Path) -> None:
     """File times move in ticks. Wait for the next, so that no later write can share a time with ours."""
     os.utime(folder)
     last = os.stat(folder).st_ctime_ns
@@ -179,9 +174,3 @@ def _stamps(root: Path) -> Iterator[tuple[str, Stamp | None]]:
                 if stat.S_ISDIR(status.st_mode):
                     pending.append((entry.path, f"{prefix}{entry.name}/"))
                 yield prefix + entry.name, None if stat.S_ISDIR(status.st_mode) else stamp(status)
-
-
-def _remove(folder: str) -> None:
-    with suppress(OSError):  # Windows has no shell
-        process.run(["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=120)
-    shutil.rmtree(folder, ignore_errors=True)

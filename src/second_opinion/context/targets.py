@@ -117,6 +117,8 @@ def _compare(project: Project, spec: TargetSpec) -> Comparison:
         return comparison.last_commit(project)
     if spec.kind == "base":
         return comparison.since(project, spec.ref)
+    if spec.kind == "since":
+        return comparison.against_commit(project, spec.ref)
     if spec.kind == "range":
         return comparison.commit_range(project, spec.ref)
     return comparison.uncommitted(project, staged=spec.kind == "staged")

@@ -1,6 +1,6 @@
 """The backends behind a run's seats, and what is known about each seat beforehand."""
 
-from second_opinion.backends import open_backend
+from second_opinion.backends import AGENT_CLIS, open_backend
 from second_opinion.cancel import Cancel
 from second_opinion.errors import ConfigError
 from second_opinion.model.call import Backend, Call, CallError, Completion, Problem, Readiness, Traits
@@ -48,6 +48,15 @@ class Seats:
 
     def reads_files(self, seat: Seat) -> bool:
         return any(self.traits(each).reads_files for each in (seat, *seat.fallback))
+
+    def locked_down(self, seat: Seat) -> bool:
+        """Whether it and its fallbacks can only read: agent CLIs on our own command lines, or seats without tools."""
+        for each in (seat, *seat.fallback):
+            config = self._configs.get(each.backend, BackendConfig())
+            ours = (config.type or each.backend) in AGENT_CLIS and not (config.command or config.args)
+            if self.traits(each).reads_files and not ours:
+                return False
+        return True
 
     def room(self, seat: Seat) -> int:
         """The bytes of prompt that the seat and its fallbacks can all take, leaving a third of a window to answer."""

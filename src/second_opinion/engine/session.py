@@ -203,11 +203,12 @@ class Session:
         return reply
 
     def _copy_project(self) -> None:
-        if self._take_snapshot and (
-            readers := [p.label for p in self.panel.everyone if self.seats.reads_files(p.seat)]
-        ):
-            self.snapshot = self._stack.enter_context(self._take_snapshot(len(readers)))
-            self._folders = dict(zip(readers, self.snapshot.folders, strict=True))
+        """Locked-down seats share one copy. Any other gets its own, so that a change has one possible author."""
+        readers = [each for each in self.panel.everyone if self._take_snapshot and self.seats.reads_files(each.seat)]
+        owners = {each.label: "" if self.seats.locked_down(each.seat) else each.label for each in readers}
+        if self._take_snapshot and (copies := list(dict.fromkeys(owners.values()))):
+            self.snapshot = self._stack.enter_context(self._take_snapshot(len(copies)))
+            self._folders = {label: self.snapshot.folders[copies.index(owner)] for label, owner in owners.items()}
 
     def _finish(self, result: R) -> R:
         recorder = self.begin()

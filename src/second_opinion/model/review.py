@@ -121,6 +121,7 @@ class ReviewResult(Result, frozen=True, kw_only=True):
     needs_person: bool
     single_vendor: bool
     target: str
+    root: str  # the folder that paths start from
     digest: str
     fail_on: Severity
     min_families: int

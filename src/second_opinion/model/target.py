@@ -8,8 +8,8 @@ from msgspec import Struct
 class TargetSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the user asked to have reviewed. `auto` is uncommitted work, else the branch against its default base."""
 
-    kind: Literal["auto", "uncommitted", "staged", "head", "base", "range", "patch", "files"] = "auto"
-    ref: str = ""  # for `base` and `range`
+    kind: Literal["auto", "uncommitted", "staged", "head", "base", "since", "range", "patch", "files"] = "auto"
+    ref: str = ""  # for `base` and `range`; for `since`, which later rounds use, the commit to compare with
     files: tuple[str, ...] = ()  # documents: the whole target for `files`, else added to the change
     paths: tuple[str, ...] = ()  # review only these
     exclude: tuple[str, ...] = ()

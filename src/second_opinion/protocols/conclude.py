@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from second_opinion.context.files import shown
 from second_opinion.findings.docket import Claim, rank
 from second_opinion.findings.verdict import decide
 from second_opinion.masking import mask
@@ -36,6 +37,7 @@ def conclude(case: Case, mode: str) -> ReviewResult:
         needs_person=any(finding.deadlocked and finding.blocking for finding in findings),
         single_vendor=len(answering) == 1 if case.pieces or not earlier else earlier.single_vendor,
         target=target.description,
+        root=shown(target.revision.root),
         digest=target.digest,
         fail_on=case.basis.fail_on,
         min_families=case.basis.min_families,

@@ -1,7 +1,6 @@
 """Starts a script inside the confinement, watches it, and reports how it ended."""
 
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from second_opinion.sandbox.launch import Launch, vacant
 from second_opinion.sandbox.limits import Limits
 from second_opinion.sandbox.toolchains import real
 from second_opinion.sandbox.view import SandboxError, View, find_tool, survey
+from second_opinion.scratch import scratch_folder
 
 Limit = Literal["time", "output", "memory", "processes"]
 
@@ -56,10 +56,10 @@ class Sandbox:
             raise SandboxError(f"scripts run only in a sandbox, and {kind.PROGRAM} was not found. {kind.ADVICE}")
         view = survey(root, expose, cancel)
         sandbox = cls(view, limits, lambda script, copy: kind.launch(program, view, limits, script, copy), kind.ADVICE)
-        with tempfile.TemporaryDirectory(prefix="so-") as copy:
+        with scratch_folder() as copy:
             trial = ': > written && ! (: >> "$0") 2>/dev/null'
-            outcome = sandbox.run(trial, Path(copy), timeout=_CHECK_SECONDS, cancel=cancel)
-            if outcome.code or not Path(copy, "written").exists():
+            outcome = sandbox.run(trial, copy, timeout=_CHECK_SECONDS, cancel=cancel)
+            if outcome.code or not (copy / "written").exists():
                 raise SandboxError(f"the sandbox failed its own check. {outcome.output.strip()} {kind.ADVICE}")
         return sandbox
 
@@ -71,8 +71,8 @@ class Sandbox:
         copy = real(copy)
         if self._view.root.is_relative_to(copy):
             raise SandboxError(f"{copy} holds the working tree. Scripts run only on a copy.")
-        with tempfile.TemporaryDirectory(prefix="so-", ignore_cleanup_errors=True) as private:
-            file = real(Path(private, "script.sh"))
+        with scratch_folder() as private:
+            file = private / "script.sh"
             try:
                 file.write_bytes(script.removeprefix("\ufeff").replace("\r\n", "\n").encode(errors="replace"))
                 self._link_dependencies(copy)
