@@ -37,7 +37,14 @@ def review(*findings, reviewed=("app.py",), strengths=()):
 
 
 def ruling(stance, name="F1", **changes):
-    return {"id": name, "stance": stance, "reason": "As the code shows.", "file": "app.py", "line": 4, "quote": BUG} | changes
+    return {
+        "id": name,
+        "stance": stance,
+        "reason": "As the code shows.",
+        "file": "app.py",
+        "line": 4,
+        "quote": BUG,
+    } | changes
 
 
 def rulings(*each, findings=()):
