@@ -177,6 +177,14 @@ def test_claude_returns_structured_output_as_text(cli, provider, value):
     assert len(provider.requests) == 1
 
 
+def test_a_schema_leaves_room_for_several_reads(cli, provider, workspace):
+    read = Say(tools=[cli.read(workspace / "src/app.py")])
+    answer = Say(tools=[("StructuredOutput", {"n": 1})]) if cli.name == "claude" else '{"n": 1}'
+    provider.play(read, read, read, answer)
+    assert json.loads(cli.complete(schema=SCHEMA, workspace=workspace).text) == {"n": 1}
+    assert len(provider.requests) == 4
+
+
 def test_a_calling_agents_variables_do_not_change_the_seat(cli, provider, monkeypatch, tmp_path):
     inherited = {"CLAUDECODE": "1", "CLAUDE_CODE_EFFORT_LEVEL": "max", "CLAUDE_CODE_SIMPLE": "1"}
     inherited |= {"CODEX_SANDBOX_NETWORK_DISABLED": "1", "CODEX_THREAD_ID": "x", "PI_REASONING_LEVEL": "max"}

@@ -29,7 +29,6 @@ _VARIABLES = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # `@path` stays text
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_MAX_RETRIES": "2",
-    "MAX_STRUCTURED_OUTPUT_RETRIES": "0",  # an answer in prose is ours to read, not worth a second model call
 }
 _LONGEST_WAIT_MS = 4000
 _KINDS: dict[str | None, ErrorKind] = {
@@ -188,7 +187,9 @@ class Claude(Agent):
             args += ["--resume", str(resumed), "--system-prompt-snapshot", "off"]
         else:
             args += ["--session-id", conversation, *(() if call.transcripts else ("--no-session-persistence",))]
-        env = self._env(job.scratch, call.cancel)
+        # An answer outside the schema is ours to read, and not worth more model calls. But at 0, the CLI also stops
+        # after the first use of any other tool.
+        env = self._env(job.scratch, call.cancel) | {"MAX_STRUCTURED_OUTPUT_RETRIES": "1" if call.workspace else "0"}
 
         # The login ties us to the user's home, so a first round writes there, under its temporary folder's name.
         projects = self.home / "projects"
