@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RUNS ?= 1000
 
-.PHONY: setup run test test-real lint
+.PHONY: setup demo test test-real test-install test-model faults lint docs bench
 
 setup: .venv/installed
 
@@ -10,8 +11,8 @@ setup: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@
 
-run: setup
-	$(BIN)/so --help
+demo: setup
+	$(BIN)/so demo
 
 test: setup
 	$(BIN)/pytest -q -n auto
@@ -19,8 +20,23 @@ test: setup
 test-real: setup
 	tests/real/run
 
+test-install: setup
+	tests/install
+
+test-model: setup
+	tests/model/run
+
+faults: setup
+	unshare --map-root-user --mount $(BIN)/python benchmarks/faults.py --runs $(RUNS)
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python scripts/reference.py
+
+bench: setup
+	$(BIN)/python benchmarks/bench.py

@@ -90,7 +90,7 @@ def test_printed_modes_paste_back_unchanged(so):
         ("[profiles.p]\npanelists = [{ backend = 'pi', model = '--x' }]", "cannot start with '-'"),
         ('[profiles.p]\npanelists = [{ backend = "pi", name = "a\\nb" }]', "control character"),
         (
-            "[profiles.p]\npanelists = [{ backend = 'pi', fallback = [{ backend = 'pi', fallback = [{ backend = 'pi' }] }] }]",
+            "default_chair = { backend = 'pi', fallback = [{ backend = 'pi', fallback = [{ backend = 'pi' }] }] }",
             "do not nest",
         ),
         ("default_profile = 'x'", "default_profile: there is no profile 'x'"),

@@ -15,7 +15,14 @@ NODE = shutil.which("node")
 GOOD = "def total(prices):\n    return sum(prices)\n"
 BAD = "def total(prices):\n    return sum(prices[1:])\n"
 SCRIPT = 'python -c "from shop import total; assert total([1, 2]) == 3, total([1, 2])"'
-MEND = "--- a/src/shop.py\n+++ b/src/shop.py\n@@ -1,2 +1,2 @@\n def total(prices):\n-    return sum(prices[1:])\n+    return sum(prices)\n"
+MEND = """\
+--- a/src/shop.py
++++ b/src/shop.py
+@@ -1,2 +1,2 @@
+ def total(prices):
+-    return sum(prices[1:])
++    return sum(prices)
+"""
 PLACE = {"file": "src/shop.py", "line": 2, "quote": "return sum(prices[1:])"}
 FOUND = review(finding(**PLACE, title="The first price is skipped", category="correctness"))
 
@@ -74,7 +81,8 @@ def test_a_node_bug_is_reproduced_against_the_base(so, repo, endpoint):
         ),
         proves(
             "! test -f tests/test_shop.py",
-            "diff --git a/tests/test_shop.py b/x.py\nsimilarity index 100%\nrename from tests/test_shop.py\nrename to x.py\n",
+            "diff --git a/tests/test_shop.py b/x.py\nsimilarity index 100%\n"
+            "rename from tests/test_shop.py\nrename to x.py\n",
         ),
         proves("exit 1", "--- a/../../escape\n+++ b/../../escape\n@@ -0,0 +1 @@\n+x\n"),
         proves(""),
