@@ -1,13 +1,18 @@
 """The `so` command. Each subcommand is a module here, imported only when it runs."""
 
+import os
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from second_opinion import __version__
+from second_opinion.cli.help import Context, arrange
 from second_opinion.errors import Exit, SoError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # The summaries live here so that `so --help` imports no command.
 COMMANDS = {
@@ -33,6 +38,7 @@ COMMANDS = {
         "doctor": "Check that each backend works and is locked down",
         "profiles": "List the configured panels",
         "modes": "List or print the modes of `ask`",
+        "completion": "Print the script for Tab completion",
         "uninstall": "Remove what so has written",
     },
     "For coding agents": {
@@ -51,6 +57,8 @@ Examples:
 
 
 class _Group(click.Group):
+    context_class = Context
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [*(name for group in COMMANDS.values() for name in group), *self.commands]
 
@@ -59,6 +67,11 @@ class _Group(click.Group):
             if cmd_name in group:
                 command: click.Command = import_module(f"{__name__}.{cmd_name}").command
                 command.short_help = group[cmd_name]
+                arrange(command)
+                if "_SO_COMPLETE" in os.environ:
+                    from second_opinion.cli.suggest import attach
+
+                    attach(command)
                 return command
         return self.commands.get(cmd_name)
 
@@ -71,10 +84,18 @@ class _Group(click.Group):
             ctx.fail(f"No such command {args[0]!r}. {nearest(args[0], names)}")
         return super().resolve_command(ctx, args)
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """Click's own would import every command."""
+        from click.shell_completion import CompletionItem
+
+        offers = [CompletionItem(name, help=summary) for group in COMMANDS.values() for name, summary in group.items()]
+        flags = click.Command.shell_complete(self, ctx, incomplete)
+        return [offer for offer in offers if offer.value.startswith(incomplete)] + flags
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, group in COMMANDS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(9), summary) for name, summary in group.items()])
+                formatter.write_dl([(name.ljust(10), summary) for name, summary in group.items()])
 
 
 @click.group("so", cls=_Group, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})

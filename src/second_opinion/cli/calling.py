@@ -12,7 +12,7 @@ from second_opinion.api.job import dry_run
 from second_opinion.api.options import Options
 from second_opinion.api.settings import refuse_if_nested
 from second_opinion.cli.output import Output
-from second_opinion.cli.progress import print_event
+from second_opinion.cli.progress import Progress
 from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.errors import Exit, UsageError
@@ -35,20 +35,22 @@ def convene(call: Callable[[Options], R], flags: dict[str, Any], *, then: Callab
         warn("SECOND_OPINION_CONFIG is ignored, because it is not an absolute path.")
     output = Output(flags["format"], flags["outputs"])
     interrupts = Interrupts()
+    detached = flags["detach"]  # it forks, so no thread may be drawing
+    progress = Progress(interrupts.cancel, quiet=flags["quiet"] or detached, verbose=flags["verbose"] and not detached)
 
     def started(run: str) -> None:
         interrupts.defer()
-        if flags["detach"]:
+        if detached:
             _detach(run, as_json=flags["format"] == "json")
         elif run and not flags["quiet"]:
-            warn(f"run {run}")
+            progress.aside(warn)(f"run {run}")
 
     options = Options(
         repo=True if flags["repo"] else False if flags["no_repo"] else None,
         reveal=True,  # the view is taken below, so that a run in which nobody answered can say why
         cancel=interrupts.cancel,
-        confirm=confirm if is_terminal(sys.stdin) and is_terminal(sys.stderr) else None,
-        disclose=warn,
+        confirm=progress.aside(confirm) if is_terminal(sys.stdin) and is_terminal(sys.stderr) else None,
+        disclose=progress.aside(warn),
         started=started,
     )
     for name in ("profile", "seats", "chair", "no_chair", "timeout", "max_calls", "config", "yes"):
@@ -58,11 +60,14 @@ def convene(call: Callable[[Options], R], flags: dict[str, Any], *, then: Callab
         from second_opinion.report import json, plan
 
         planned = dry_run(call, options)
-        write(json.dumps(planned) if flags["format"] == "json" else plan.render(planned))
+        if flags["format"] == "json":
+            write(json.dumps(planned))
+        else:
+            output.show_markdown(plan.render(planned))
         return Exit.OK
-    if flags["verbose"] or (is_terminal(sys.stderr) and not flags["quiet"]):
-        options["progress"] = print_event
-    result = call(options)
+    with progress:
+        options["progress"] = progress
+        result = call(options)
     shown = blind.view(result, reveal=flags["reveal"])
     written = output.show([shown])
     if shown is not result:

@@ -1,6 +1,6 @@
 """The flags that mean the same on every command that takes them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +18,10 @@ def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
         return function
 
     return apply
+
+
+def _either(names: Iterable[str]) -> str:
+    return " or ".join(", ".join(names).rsplit(", ", 1))
 
 
 config = click.option("--config", metavar="PATH", help="Use this config file.")
@@ -64,7 +68,7 @@ class WithPaths(click.Command):
 
 def output(function: F) -> F:
     return _together(
-        click.option("--format", type=click.Choice(list(FORMATS)), help="Format of stdout.  [default: md]"),
+        click.option("--format", type=click.Choice(list(FORMATS)), metavar="NAME", help=f"Print {_either(FORMATS)}."),
         click.option(
             "-o",
             "--output",
@@ -72,7 +76,7 @@ def output(function: F) -> F:
             multiple=True,
             metavar="FILE",
             type=click.Path(dir_okay=False, writable=True, readable=False, path_type=Path),
-            help=f"Also write a {', '.join(SUFFIXES)} file.",
+            help=f"Also write a {_either(SUFFIXES)} file.",
         ),
         reveal,
     )(function)

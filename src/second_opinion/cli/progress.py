@@ -1,7 +1,51 @@
-"""Progress as plain lines on stderr."""
+"""Progress on stderr: a live view where it can be drawn, else plain lines."""
 
-from second_opinion.cli.streams import warn
+import os
+import stat
+import sys
+from collections.abc import Callable
+from typing import Self, TypeVar
+
+from second_opinion.cancel import Cancel
+from second_opinion.cli import screen
+from second_opinion.cli.live import Live
+from second_opinion.cli.streams import is_terminal, warn
 from second_opinion.model.reply import Event
+
+T = TypeVar("T")
+
+
+class Progress:
+    """Call it with each event. Leaving the `with` block hands the terminal back."""
+
+    def __init__(self, cancel: Cancel, *, quiet: bool = False, verbose: bool = False) -> None:
+        self._wanted = verbose or (is_terminal(sys.stderr) and not quiet)
+        self._live = Live(cancel) if screen.can_draw(sys.stderr) and not _feeds_a_program() else None
+
+    def __call__(self, event: Event) -> None:
+        if self._wanted:
+            (self._live.update if self._live else print_event)(event)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.clear()
+
+    def aside(self, speak: Callable[[str], T]) -> Callable[[str], T]:
+        """`speak`, with the live view out of its way."""
+
+        def cleared(message: str) -> T:
+            self.__exit__()
+            return speak(message)
+
+        return cleared
+
+
+def _feeds_a_program() -> bool:
+    """A pager at the other end of stdout draws on the same terminal."""
+    return bool(sys.stdout) and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
 
 
 def print_event(event: Event) -> None:

@@ -1,18 +1,30 @@
 """`so runs`"""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 import msgspec
 
+from second_opinion import report
 from second_opinion.api.runs import Record, RunSummary, cancel_run, list_runs, show_run, wait_for_run
 from second_opinion.cli import flags
 from second_opinion.cli.output import Output
 from second_opinion.cli.streams import warn, write
 from second_opinion.config.values import parse_duration
 from second_opinion.errors import Exit, HistoryError, UsageError
+from second_opinion.history.store import Store
+from second_opinion.model.result import Result
+from second_opinion.paths import write_private
 from second_opinion.report import json
 from second_opinion.report.text import fenced, one_line
+
+_EXAMPLES = """\b
+Examples:
+  so runs show last --open            as a page in your browser
+  so runs show last --reveal          with who said what
+  so runs show last -o review.html    the same page, to share
+"""
 
 
 class _Group(click.Group):
@@ -24,7 +36,7 @@ class _Group(click.Group):
         return super().resolve_command(ctx, args)
 
 
-@click.group("runs", cls=_Group, invoke_without_command=True)
+@click.group("runs", cls=_Group, invoke_without_command=True, epilog=_EXAMPLES)
 @click.option("-n", "--limit", default=20, metavar="N", help="How many to list; 0 for all.  [default: 20]")
 @click.pass_context
 def command(context: click.Context, limit: int) -> None:
@@ -37,8 +49,9 @@ def command(context: click.Context, limit: int) -> None:
     write(_table(rows))
 
 
-@command.command()
-@click.argument("run")
+@command.command(epilog=_EXAMPLES)
+@click.argument("run", default="last")
+@click.option("--open", "browse", is_flag=True, help="Open it as a page in your browser.")
 @flags.output
 @click.option("--prompt", is_flag=True, help="Include the prompt that was sent.")
 @click.option("--json", "record", is_flag=True, help="Print the whole record as JSON.")
@@ -46,6 +59,7 @@ def command(context: click.Context, limit: int) -> None:
 @click.option("--patch", metavar="ID", help="Print the patch that came with it.")
 def show(
     run: str,
+    browse: bool,
     format: str | None,
     outputs: tuple[Path, ...],
     reveal: bool,
@@ -55,8 +69,13 @@ def show(
     patch: str | None,
 ) -> int:
     """Print every round of RUN."""
+    if browse and (prompt or record or proof or patch or format not in (None, "html")):
+        raise UsageError("--open shows the HTML report. Drop --format, --json, --prompt, --proof and --patch.")
     output = Output(format, outputs)
     found = show_run(run, reveal=reveal)
+    if browse:
+        _open(found.id, found.rounds)
+        return Exit.OK if output.save(found.rounds) else Exit.ERROR
     if proof or patch:
         write(_reproduction(found, proof or patch or "", "script" if proof else "patch"))
     elif record:
@@ -65,7 +84,7 @@ def show(
         write(json.dumps(fields | {"result": json.public(found.result)} | later))
     else:
         if prompt:
-            write(f"# Prompt\n\n{fenced(found.prompt)}\n\n")
+            output.show_markdown(f"# Prompt\n\n{fenced(found.prompt)}\n\n")
         return Exit.OK if output.show(found.rounds) else Exit.ERROR
     return Exit.OK
 
@@ -94,13 +113,27 @@ def cancel(run: str) -> None:
 
 
 @command.command("stats")
-@click.option("--format", type=click.Choice(["md", "json"]), default="md", help="Format of stdout.  [default: md]")
-def stats_(format: str) -> None:
+@click.option("--format", type=click.Choice(["md", "json"]), metavar="NAME", help="Print md or json.")
+def stats_(format: str | None) -> None:
     """Show what each model has cost and found, over all runs, pruned ones too."""
     from second_opinion.api.stats import stats
     from second_opinion.report.stats import render
 
-    write(json.dumps(stats()) if format == "json" else render(stats()))
+    if format == "json":
+        write(json.dumps(stats()))
+    else:
+        Output(format, ()).show_markdown(render(stats()))
+
+
+def _open(run: str, rounds: Sequence[Result]) -> None:
+    """The page is kept in the run's folder, so it is as private as the run and goes when that is pruned."""
+    import webbrowser
+
+    page = Store().find(run).folder / "report.html"
+    write_private(page, report.render(rounds, "html").encode())
+    write(f"{page}\n")
+    if not webbrowser.open(page.as_uri()):
+        warn("no browser could be started. Open that file yourself, or set BROWSER.")
 
 
 def _reproduction(record: Record, finding: str, part: str) -> str:

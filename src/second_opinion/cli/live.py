@@ -1,0 +1,111 @@
+"""A row for each seat while a panel works, redrawn in place on stderr and erased when the work is done."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import click
+
+from second_opinion.cancel import Cancel
+from second_opinion.cli import screen
+from second_opinion.model.reply import Event
+from second_opinion.report.parts import duration
+from second_opinion.report.text import one_line
+
+_FRAME_SECONDS = 0.1
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_MARKS = {"answered": "✓", "failed": "✗"}
+_COLOURS = {"working": "cyan", "retrying": "yellow", "answered": "green", "failed": "red"}
+_LABEL_WIDTH = 32
+# Wrapping is off while a frame is written, so that each row takes one line whatever it holds.
+_NO_WRAP, _WRAP, _ERASE_BELOW, _ERASE_REST = "\x1b[?7l", "\x1b[?7h", "\x1b[J", "\x1b[K"
+
+
+class _Row(NamedTuple):
+    state: str
+    detail: str
+    began: float
+    ended: float | None = None
+
+
+class Live:
+    """Nothing is drawn, and no thread runs, until the first event: a question may come before it."""
+
+    def __init__(self, cancel: Cancel) -> None:
+        self._cancel = cancel
+        self._rows: dict[str, _Row] = {}
+        self._mutex = threading.Lock()
+        self._closing = threading.Event()
+        self._painter: threading.Thread | None = None
+        self._height = 0
+
+    def update(self, event: Event) -> None:
+        """For any thread. It never waits on the terminal."""
+        now = time.monotonic()
+        with self._mutex:
+            began = self._rows[event.label].began if event.label in self._rows and event.state != "started" else now
+            state = "working" if event.state == "started" else event.state
+            self._rows[event.label] = _Row(state, one_line(event.detail), began, now if state in _MARKS else None)
+            if not self._painter:
+                self._closing.clear()
+                self._painter = threading.Thread(target=self._paint, args=[now], daemon=True)
+                self._painter.start()
+
+    def clear(self) -> None:
+        """Hand the terminal back. A later event brings the rows up again."""
+        if self._painter:
+            self._closing.set()
+            self._painter.join()
+            self._painter = None
+
+    def _paint(self, began: float) -> None:
+        with suppress(OSError):  # the terminal has hung up
+            while True:
+                self._draw(self._frame(began))
+                if self._closing.wait(_FRAME_SECONDS):
+                    return self._draw([])
+
+    def _frame(self, began: float) -> list[str]:
+        now = time.monotonic()
+        with self._mutex:
+            rows = [(one_line(label)[:_LABEL_WIDTH], row) for label, row in self._rows.items()]
+        columns, height = screen.size(sys.stderr)
+        widest = max(len(label) for label, _ in rows)
+        done = sum(row.ended is not None for _, row in rows)
+        if len(rows) > (room := max(height - 4, 1)):
+            rows = sorted(rows, key=lambda each: each[1].ended is not None)[:room]
+        hint = "stopping…" if self._cancel.reason else "Ctrl-C stops, and keeps what has arrived"
+        footer = f"{done} of {len(self._rows)} done · {duration(now - began)} · {hint}"
+        lines = [_line(label.ljust(widest), row, now, columns) for label, row in rows]
+        return [*lines, "", click.style(_clipped(footer, columns - 1), dim=True)]
+
+    def _draw(self, lines: list[str]) -> None:
+        if _in_background():
+            self._height = 0
+            return
+        shown = lines if screen.has_colour(sys.stderr) else map(click.unstyle, lines)
+        rows = "".join(f"{line}{_ERASE_REST}\n" for line in shown)
+        back = f"\r\x1b[{self._height}A" if self._height else "\n"  # a blank line stays, before the report
+        os.write(sys.stderr.fileno(), f"{_NO_WRAP}{back}{rows}{_ERASE_BELOW}{_WRAP}".encode(errors="replace"))
+        self._height = len(lines)
+
+
+def _line(label: str, row: _Row, now: float, columns: int) -> str:
+    mark = _MARKS.get(row.state) or _SPINNER[int(now / _FRAME_SECONDS) % len(_SPINNER)]
+    state = click.style(f"{row.state:<8}", fg=None if row.state == "working" else _COLOURS[row.state])
+    lead = f"{click.style(mark, fg=_COLOURS[row.state])} {label}  {state} {duration((row.ended or now) - row.began):>6}"
+    return f"{lead}  {click.style(_clipped(row.detail, columns - len(click.unstyle(lead)) - 3), dim=True)}"
+
+
+def _clipped(text: str, room: int) -> str:
+    return text if len(text) <= room else text[: max(room - 1, 0)] + "…"
+
+
+def _in_background() -> bool:
+    """A job that the shell has put in the background must not draw over the prompt."""
+    with suppress(OSError, AttributeError):  # not our controlling terminal, or Windows
+        return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
+    return False
