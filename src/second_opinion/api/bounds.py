@@ -1,0 +1,93 @@
+"""What a request may name when a model makes it, and no shell or sandbox of its host stands in between."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from second_opinion.api.settings import refuse_if_nested
+from second_opinion.cancel import Cancel
+from second_opinion.context.files import shown
+from second_opinion.context.project import Project
+from second_opinion.errors import HistoryError, InputError, UsageError
+from second_opinion.history.run import Run
+from second_opinion.history.store import Store
+
+_OWN_SHELL = "The user can do it with the `so` command."
+
+
+class Bounds:
+    """One project: its files, and the runs that were made in it."""
+
+    def __init__(self, cwd: Path) -> None:
+        self.project = Project.find(cwd, cancel=Cancel())
+        self.cwd = self.project.cwd
+
+    def enter(self, folder: str) -> "Bounds":
+        """A folder of this project, or of another worktree of its repository."""
+        if not folder:
+            return self
+        path = Path(os.path.realpath(self.cwd / folder))
+        if not self._holds(path) or not path.is_dir():
+            raise UsageError(f"dir {shown(folder)} is not a folder of this project or its worktrees. {_OWN_SHELL}")
+        inner = Bounds(path)
+        self._refuse_home()
+        if self.project.in_git and inner.project.git_dir != self.project.git_dir and not inner._holds(self.cwd):
+            raise UsageError(f"dir {shown(folder)} belongs to another repository. {_OWN_SHELL}")
+        return inner
+
+    def files(self, names: Sequence[str]) -> Sequence[str]:
+        """Only what a snapshot of the project could hold."""
+        project, inside = self.project, []
+        for name in names:
+            real = Path(os.path.realpath(self.cwd / os.path.expanduser(name)))
+            path = project.relative(real)
+            reason = project.withheld(path) or project.withheld(project.relative(name))
+            if not real.is_relative_to(project.root) or ".git" in path.lower().split("/"):
+                reason = "outside the project"
+            if reason:
+                raise InputError(f"a tool call cannot attach {shown(name)} ({reason}). {_OWN_SHELL}")
+            inside.append(path)
+        if inside:
+            self._refuse_home()
+        if inside and project.in_git:
+            listed = b"\0".join(os.fsencode(f"./{path}") for path in inside)
+            if ignored := project.git.attempt("check-ignore", "-z", "--stdin", stdin=listed).stdout.split(b"\0")[0]:
+                raise InputError(
+                    f"a tool call cannot attach {shown(os.fsdecode(ignored))} (git ignores it). {_OWN_SHELL}"
+                )
+        return names
+
+    def run(self, reference: str) -> Run:
+        """`last` is this project's last."""
+        refuse_if_nested()
+        holds = cache(lambda folder: self._holds(Path(os.path.realpath(folder))))
+        for run in Store().newest_first() if reference == "last" else [Store().find(reference)]:
+            if holds(run.header.dir):
+                return run
+        raise HistoryError(f"no run of this project matches {reference!r}. Give the ID that a tool returned.")
+
+    def continued(self, reference: str) -> str:
+        """A run whose next round starts no program but its seats."""
+        run = self.run(reference)
+        for each in run.rounds():
+            basis = each.read("basis", dict) if each.has("basis") else {}
+            basis = each.read("sheet", dict)["basis"] if each.has("sheet") else basis
+            if basis.get("command") or basis.get("prove"):
+                raise UsageError(f"run {run.id} runs code (--run or --prove), which a tool call cannot. {_OWN_SHELL}")
+        return run.id
+
+    def _refuse_home(self) -> None:
+        root, home = self.project.root, Path.home().resolve()
+        if home.is_relative_to(root) or (root.is_relative_to(home) and root.relative_to(home).parts[0].startswith(".")):
+            raise InputError(
+                f"the server was started in {root}, which may hold logins, so a tool call cannot name paths there. "
+                "Start it in a project's folder, or with `so mcp --dir FOLDER`."
+            )
+
+    def _holds(self, path: Path) -> bool:
+        if path.is_relative_to(self.project.root):
+            return True
+        listing = self.project.git("worktree", "list", "--porcelain") if self.project.in_git else b""
+        roots = [line.removeprefix(b"worktree ") for line in listing.split(b"\n") if line.startswith(b"worktree ")]
+        return any(path.is_relative_to(os.path.realpath(os.fsdecode(root))) for root in roots)

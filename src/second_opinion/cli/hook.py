@@ -1,0 +1,151 @@
+"""`so hook`"""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from second_opinion.cli import flags
+from second_opinion.cli.streams import read_stdin, warn, write
+from second_opinion.errors import Exit, InputError
+from second_opinion.model.call import DEPTH_VARIABLE
+from second_opinion.model.finding import SEVERITIES, Severity
+from second_opinion.report.text import one_line, printable
+
+_EVENT_LIMIT = 16 * 1024 * 1024
+_REVIEWER = r"(?i)(?:^|:)review(?:er)?$|\b(?:code|pr|diff)[-_]?review|\breview[-_](?:code|pr|diff|changes)\b"
+_REVIEW_TASK = r"(?i)^code[ -]review\b|^review\b.*\b(?:changes?|diff|branch|commits?|pr|pull request)\b"
+
+project = click.option("--project", is_flag=True, help="For this repository only, in .claude/settings.local.json.")
+
+
+class _Input(msgspec.Struct):
+    subagent_type: str | None = None
+    description: str | None = None
+    skill: str | None = None
+
+
+class _Event(msgspec.Struct):
+    hook_event_name: str
+    cwd: str = ""
+    stop_hook_active: bool = False
+    tool_name: str = ""
+    tool_input: _Input = msgspec.field(default_factory=_Input)
+
+    @property
+    def reviewer(self) -> str:
+        """The subagent or skill, if this event starts one to review code."""
+        if self.hook_event_name != "PreToolUse" or self.tool_name not in ("Agent", "Task", "Skill"):
+            return ""
+        name = self.tool_input.skill or self.tool_input.subagent_type or self.tool_name
+        reviews = re.search(_REVIEWER, name) or re.search(_REVIEW_TASK, self.tool_input.description or "")
+        return name if reviews else ""
+
+
+@click.group("hook", invoke_without_command=True)
+@click.pass_context
+def command(context: click.Context) -> None:
+    """Send large or risky changes to the panel, from Claude Code or from git."""
+    if not context.invoked_subcommand:
+        if event := read_stdin(_EVENT_LIMIT):
+            _answer(event)
+        else:
+            write(context.get_help() + "\n")
+
+
+@command.command()
+@click.option("--stop", is_flag=True, help="Also ask for the review before Claude finishes.")
+@project
+@click.option("--print", "only_print", is_flag=True, help="Print the settings; change nothing.")
+def install(stop: bool, project: bool, only_print: bool) -> None:
+    """Add the hook to Claude Code's settings."""
+    from second_opinion.api.install import install_hook
+    from second_opinion.hosts.hooks import entries
+    from second_opinion.report.json import dumps
+
+    if only_print:
+        write(dumps({"hooks": entries(stop=stop)}))
+        return
+    file = install_hook(stop=stop, project=project)
+    when = "in place of a solo review, and before it finishes" if stop else "in place of a solo review"
+    write(printable(f"Wrote {file}\nClaude Code will send a large or risky change to the panel {when}.\n"))
+
+
+@command.command()
+@project
+def uninstall(project: bool) -> None:
+    """Take the hook out of Claude Code's settings."""
+    from second_opinion.api.install import uninstall_hook
+
+    file = uninstall_hook(project=project)
+    write(printable(f"Removed the hook from {file}\n" if file else "The hook is not installed there.\n"))
+
+
+@command.command()
+def run() -> None:
+    """Answer one Claude Code event from stdin. It calls no model."""
+    _answer(None)
+
+
+@command.command()
+@click.option("--large-only", is_flag=True, help="Only a change that `so route` sends to a panel.")
+@click.option("--fail-on", type=click.Choice(SEVERITIES), default="major", help="Block from here up.  [default: major]")
+@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files out.")
+@flags.seats
+@flags.calling
+def git(large_only: bool, fail_on: Severity, exclude: tuple[str, ...], **shared: Any) -> int:
+    """Review what is being committed or pushed, unless that is done. For pre-commit, or a plain git hook."""
+    from second_opinion.api.hook import before_commit
+    from second_opinion.api.review import review
+    from second_opinion.api.target import Selection
+    from second_opinion.cli.calling import convene
+    from second_opinion.cli.output import Output
+
+    if DEPTH_VARIABLE in os.environ:
+        return Exit.OK
+    ends = [os.environ.get(f"PRE_COMMIT_{end}_REF", "") for end in ("FROM", "TO")]
+    pushed = "...".join(ends) if all(ends) else None
+    if not pushed and os.environ.get("PRE_COMMIT_LOCAL_BRANCH"):
+        raise InputError("a repository's first push has no base to review it against. Set SKIP to this hook's ID.")
+    selection = Selection(staged=not pushed, range=pushed, exclude=exclude)
+    settled = before_commit(selection, large_only=large_only, fail_on=fail_on, config=shared["config"])
+    if isinstance(settled, str):
+        warn(settled)
+        return Exit.OK
+    if settled:
+        warn(f"run {settled.run} has reviewed this change already.")
+        Output(shared["format"], shared["outputs"]).show([settled])
+        return settled.exit_code
+    return convene(
+        lambda options: review(staged=not pushed, range=pushed, exclude=exclude, fail_on=fail_on, **options), shared
+    )
+
+
+def _answer(given: bytes | None) -> None:
+    """Always exits 0, since Claude Code takes exit code 2 for a refusal."""
+    if DEPTH_VARIABLE in os.environ:
+        return
+    try:
+        reply = _reply(msgspec.json.decode(given or read_stdin(_EVENT_LIMIT) or b"", type=_Event))
+    except Exception as error:  # noqa: BLE001 - no fault of ours may hold the agent up
+        cause = "its input is not a Claude Code event: " * isinstance(error, msgspec.DecodeError) + str(error)
+        reply = {"systemMessage": one_line(f"so: the hook failed, so the change was not checked: {cause}")}
+    if reply:
+        write(msgspec.json.encode(reply).decode() + "\n")
+
+
+def _reply(event: _Event) -> dict[str, object]:
+    if not event.reviewer and event.hook_event_name != "Stop":
+        return {}
+    from second_opinion.api.hook import gate
+
+    hold, note = gate(Path(event.cwd).absolute(), reviewer=event.reviewer, continuing=event.stop_hook_active)
+    if not hold:
+        return {"systemMessage": one_line(f"so: {note}")} if note else {}
+    if not event.reviewer:
+        return {"decision": "block", "reason": hold}
+    denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": hold}
+    return {"hookSpecificOutput": denial}

@@ -1,0 +1,27 @@
+"""`so skill`"""
+
+import click
+
+from second_opinion.cli.streams import write
+from second_opinion.hosts import skill
+from second_opinion.hosts.host import HOSTS
+from second_opinion.report.text import printable
+
+
+@click.group("skill", invoke_without_command=True)
+@click.pass_context
+def command(context: click.Context) -> None:
+    """Print the skill that teaches a coding agent when and how to use so."""
+    if not context.invoked_subcommand:
+        write(skill.text())
+
+
+@command.command()
+@click.argument("hosts", nargs=-1, type=click.Choice(HOSTS))
+@click.option("--dir", "folders", multiple=True, metavar="FOLDER", help="Install into this skills folder.")
+def install(hosts: tuple[str, ...], folders: tuple[str, ...]) -> None:
+    """Install the skill: by default, for every agent CLI that is found. Run it again after upgrading so."""
+    from second_opinion.api.install import install_skill
+
+    for file in install_skill(hosts, folders):
+        write(printable(f"Wrote {file}\n"))

@@ -1,0 +1,30 @@
+"""What the hook has already asked for, which is why it cannot loop."""
+
+import hashlib
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from second_opinion.paths import state_folder
+
+_KEPT_SECONDS = 30 * 24 * 3600
+
+
+def folder() -> Path:
+    return state_folder() / "asked"
+
+
+def first_time(*words: str) -> bool:
+    """True once for the same words, however many processes race. Raises OSError if that cannot be remembered."""
+    folder().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder().mkdir(mode=0o700, exist_ok=True)
+    name = hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()
+    try:
+        (folder() / f"{name}.mark").touch(0o600, exist_ok=False)
+    except FileExistsError:
+        return False
+    for mark in folder().glob("*.mark"):
+        with suppress(OSError):
+            if mark.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                mark.unlink()
+    return True

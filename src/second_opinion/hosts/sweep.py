@@ -1,0 +1,76 @@
+"""Deleting files that lie among a user's own, without following a link or leaving one dangling."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def status(path: Path) -> int:
+    """Its mode, or 0 if it is not there. Raises OSError if that cannot be told."""
+    try:
+        return path.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
+
+
+def physical(path: Path) -> Path:
+    """Where the name itself lies: links and `..` in its folder are resolved, but it may still be a link."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+class Sweep:
+    """Gathers first, so that a folder which cannot be read stops everything before anything is deleted."""
+
+    def __init__(self) -> None:
+        self._folders: set[Path] = set()
+        self._spared: set[Path] = set()
+        self._noted: set[Path] = set()
+
+    def spare(self, path: Path) -> None:
+        """Keep whatever `path` leads to, and each link on the way there."""
+        while (path := physical(path)) not in self._spared:
+            self._spared.add(path)
+            if stat.S_ISLNK(status(path)):
+                path = path.parent / path.readlink()
+
+    def note_links(self, path: Path) -> None:
+        """Spare what `path` and the folders above it point to, where they are links."""
+        for each in (path, *path.parents):
+            if each not in self._noted:
+                self._noted.add(each)
+                if stat.S_ISLNK(status(each)):
+                    self.spare(each)
+
+    def tidy(self, folder: Path) -> None:
+        """Have `folder` removed if it ends up empty."""
+        self.note_links(folder)
+        self._folders.add(physical(folder))
+
+    def matching(self, folder: Path, *patterns: str) -> Iterator[Path]:
+        """Regular files. Each pattern is for one level down, and the last is for all below."""
+        try:
+            with os.scandir(folder) as listing:
+                entries = list(listing)
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        self.tidy(folder)
+        real = Path(os.path.realpath(folder))
+        for entry in entries:
+            if entry.is_symlink():
+                self.spare(real / entry.name)
+            elif re.fullmatch(patterns[0], entry.name + "/" * entry.is_dir()):
+                if entry.is_dir():
+                    yield from self.matching(real / entry.name, *(patterns[1:] or patterns))
+                elif entry.is_file():
+                    yield real / entry.name
+
+    def is_spared(self, file: Path) -> bool:
+        return file in self._spared
+
+    def remove_emptied_folders(self) -> None:
+        for folder in sorted(self._folders - self._spared, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()

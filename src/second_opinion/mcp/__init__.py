@@ -1,0 +1,1 @@
+"""`so mcp`: the API as tools, over stdio."""

@@ -1,0 +1,114 @@
+"""The protocol's side of a tool call: progress, cancellation, and an answer before the host gives up."""
+
+import asyncio
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import TextIO
+
+import anyio
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
+
+from second_opinion import __version__
+from second_opinion.api.bounds import Bounds
+from second_opinion.errors import SoError
+from second_opinion.hosts.host import NAME
+from second_opinion.mcp import replies, tools
+from second_opinion.mcp.work import Work
+
+
+class _Requests(anyio.AsyncFile[str]):
+    """The SDK interrupts a handler in the same way when its call is cancelled and when the host goes away."""
+
+    ended = False
+
+    async def readline(self) -> str:
+        line = ""
+        with suppress(OSError):
+            line = await super().readline()
+        self.ended = not line
+        return line
+
+
+class Panel:
+    def __init__(self, folder: Path, patience: float) -> None:
+        self._bounds = Bounds(folder)
+        self._patience = patience
+        self._working: list[Work] = []
+        self._handed_out: dict[str, Work] = {}  # by the run ID that a reply gave in place of a result
+
+    def serve(self, requests: TextIO, responses: TextIO) -> None:
+        """Until the host goes away."""
+        self._requests = _Requests(requests)
+        server = Server(
+            NAME,
+            version=__version__,
+            instructions=tools.INSTRUCTIONS,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+        )
+
+        async def run() -> None:
+            async with stdio_server(self._requests, anyio.wrap_file(responses)) as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+
+        try:
+            asyncio.run(run())
+        except* (ConnectionError, anyio.BrokenResourceError):
+            pass
+
+    def finish(self) -> None:
+        """Wait for the runs that are still going. A signal ends them, and keeps what they have."""
+
+        def cancel_all(*_: object) -> None:
+            for work in self._working:
+                work.cancel.fire()
+
+        for work in self._working:
+            if not work.is_recorded:  # nobody could fetch its result
+                work.cancel.fire()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, cancel_all)
+        for work in self._working:
+            work.thread.join()
+
+    async def _list(self, *_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=tools.definitions())
+
+    async def _call(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name not in tools.TOOLS:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool. Choose from {', '.join(tools.TOOLS)}.")
+        try:
+            request = tools.parse(params.name, params.arguments or {})
+            work = self._work_for(request)
+            await self._follow(work, request, context)
+            if not work.outcome.done():
+                self._handed_out[work.run] = work
+                return replies.running(work.run)
+            self._handed_out.pop(work.run, None)
+            return replies.finished(work.outcome.result())
+        except (SoError, OSError) as error:
+            return replies.failed(error)
+
+    def _work_for(self, request: tools.Tool) -> Work:
+        if isinstance(request, tools.Result) and (work := self._handed_out.get(request.run)):
+            if request.cancel:
+                work.cancel.fire()
+            if not (work.outcome.done() and work.is_recorded):  # else the history may hold a later round
+                return work
+            del self._handed_out[request.run]
+        work = Work(lambda options: request.call(self._bounds, options, self._patience))
+        self._working = [*(each for each in self._working if each.thread.is_alive()), work]
+        return work
+
+    async def _follow(self, work: Work, request: tools.Tool, context: ServerRequestContext) -> None:
+        try:
+            await work.follow(self._patience, context.session.report_progress)
+        except asyncio.CancelledError:
+            only_waiting = isinstance(request, tools.Result) and work.run
+            if not (only_waiting or self._requests.ended):
+                work.cancel.fire()
+            raise
