@@ -21,7 +21,8 @@ _TASK_WORDS: dict[tuple[Level, str], str] = {
     ("full", "irreversible-action"): (
         r"irreversibl[ey]|destructive|permanently|(?:cannot|can.t) be undone|prod|production|force.push\w*|rm -rf"
         r"|wip(?:e|ing)|purg(?:e|ing)|migrat(?:e|ing|ions?)"
-        r"|(?:drop|dropping|truncat(?:e|ing)|delet(?:e|ing))(?: \S+){0,3} (?:table|column|database|bucket|backup|data)s?"
+        r"|(?:drop|dropping|truncat(?:e|ing)|delet(?:e|ing))(?: \S+){0,3} "
+        r"(?:table|column|database|bucket|backup|data)s?"
     ),
     ("full", "rules-and-contracts"): (
         r"schemas?|permissions?|access control|authori[sz]ation|authentication|credentials?|secrets?|contracts?"

@@ -1,0 +1,224 @@
+"""`so audit`."""
+
+import os
+from collections.abc import Sequence
+from typing import Unpack, cast, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from second_opinion.api.gate import require_whole, seat_voters
+from second_opinion.api.job import Job, clean
+from second_opinion.api.options import Options, StrPath
+from second_opinion.api.review import scripts_for, shared_tree
+from second_opinion.api.route import find_project, is_named
+from second_opinion.api.target import Selection, names, read_sources, select
+from second_opinion.config.values import nearest
+from second_opinion.context.files import digest, read_document, shown
+from second_opinion.context.project import Project
+from second_opinion.context.tree import Tree
+from second_opinion.errors import InputError, InvalidStateError, SoError, UsageError
+from second_opinion.findings.convergence import MAX_CALLS, ROUNDS
+from second_opinion.model.audit import AuditResult, Brief, Depth, Kind, Terminal
+from second_opinion.model.basis import Basis
+from second_opinion.model.result import SCHEMA
+from second_opinion.model.target import Document, Target, TargetSpec
+from second_opinion.prompts.audit import TASK
+from second_opinion.protocols import audit as protocol
+from second_opinion.protocols.gate import Gate
+from second_opinion.sandbox import SandboxError
+
+_PROSE = (".md", ".markdown", ".txt", ".rst", ".adoc", ".org", ".tex")
+
+
+def audit(
+    task: str = "",
+    *,
+    staged: bool = False,
+    head: bool = False,
+    base: str | None = None,
+    range: str | None = None,
+    patch: StrPath | bytes | None = None,
+    files: Sequence[StrPath] = (),
+    paths: Sequence[StrPath] = (),
+    exclude: Sequence[str] = (),
+    kind: str | None = None,
+    depth: str = "adaptive",
+    risk: str = "normal",
+    expect: Sequence[str] = (),
+    canonical: Sequence[StrPath] = (),
+    evidence: Sequence[StrPath] = (),
+    generated: Sequence[StrPath] = (),
+    user_words: str = "",
+    context: str = "",
+    project: str | None = None,
+    run: str | None = None,
+    prove: bool = False,
+    **options: Unpack[Options],
+) -> AuditResult:
+    """Have two or more families audit a claim or code, first apart and then against each other.
+
+    `kind` is claim, code or mixed; by default claim for prose alone, else mixed. Round one never sees `context`, nor
+    `generated` files that are not targets. Invalid arguments are a result, INVALID_AUDIT; a bad config raises.
+    """
+    job = None
+    try:
+        job = Job(options)
+        _require(bool(task.strip()), 'the task is empty. Say what must be true, as in: so audit "…" -f FILE')
+        _require(depth in ROUNDS, f"--depth {depth!r} is not a depth. {nearest(depth, ROUNDS)}")
+        _seat(job, cast(Depth, depth))
+        selection = Selection(staged, head, base, range, patch, files, paths, exclude)
+        target = _target(job, selection)
+        known = find_project(job.settings, project, str(job.project.root))
+        own = _Generated(job.project, target, names(generated))
+        standing = [str(job.project.root / os.path.expanduser(path)) for path in known.docs] if known else []
+        basis = Basis(
+            target=target,
+            fail_on="blocker",
+            min_families=2,
+            evidence=read_sources(evidence, job.cwd),
+            command=run or "",
+            prove=prove,
+            repo=options.get("repo"),
+        )
+        brief = Brief(
+            task=clean(task).strip(),
+            kind=_kind(kind, basis, expect),
+            depth=cast(Depth, depth),
+            risk="normal" if risk == "normal" else "high",
+            fingerprint="",
+            user_words=clean(user_words).strip(),
+            expect=tuple(filter(None, (clean(each).strip() for each in names(expect)))),
+            canonical=_canonical(job, own, names(canonical), standing),
+            note=clean(job.settings.route.brief_note).strip(),
+            author=tuple(clean(each) for each in (context, *(known.rules if known else ())) if each.strip()),
+        )
+        if risk not in ("normal", "high"):
+            job.notices.append(f"The risk {clean(risk)!r} is neither normal nor high, so it counts as high.")
+        _validate(job, brief, basis, own)
+        return _conduct(job, brief, basis, own)
+    except (UsageError, InputError) as error:
+        return _refused(job, "INVALID_AUDIT", error)
+    except SandboxError as error:
+        return _refused(job, "INFRASTRUCTURE_BLOCKED", error)
+
+
+class _Generated(Tree):
+    """The project without what the author produced, apart from the targets themselves."""
+
+    def __init__(self, project: Project, target: Target, given: Sequence[str]) -> None:
+        super().__init__(project, target.revision)
+        self.targets = {file.path for file in target.files}
+        for path in given:  # a mistyped name would hide nothing
+            exists = os.path.lexists(project.cwd / os.path.expanduser(path))
+            _require(exists, f"--generated {shown(path)}: there is no such file or folder. Check the path.")
+        forms = (form for path in given for form in self.forms(path))
+        self._hidden = tuple("/" if form == "." else f"/{form.lower()}/" for form in forms)
+
+    def forms(self, given: str) -> set[str]:
+        """From the root, both as it was named and with links followed."""
+        real = os.path.realpath(self.project.cwd / os.path.expanduser(given))
+        return {self.project.relative(given), self.project.relative(real)}
+
+    def covers(self, path: str) -> bool:
+        return f"/{path.lower()}/".startswith(self._hidden)
+
+    def is_authors(self, given: str) -> bool:
+        return any(form in self.targets or self.covers(form) for form in self.forms(given))
+
+    def admits(self, path: str) -> bool:
+        return super().admits(path) and (path in self.targets or not self.covers(path))
+
+
+def _seat(job: Job, depth: Depth) -> None:
+    families, seats = seat_voters(job), len(job.panel.panelists)
+    _require(families > 1, "an audit needs seats of two model families, and this panel has one. Name more with --with.")
+    job.limits = replace(job.limits, max_calls=min(job.limits.max_calls, MAX_CALLS))
+    needed = seats * (2 if depth == "adaptive" else ROUNDS[depth])
+    _require(
+        needed <= job.limits.max_calls,
+        f"{seats} seats at depth {depth} need {needed} calls, and the budget is {job.limits.max_calls} (at most "
+        f"{MAX_CALLS}). Seat fewer, or lower --depth.",
+    )
+
+
+def _target(job: Job, selection: Selection) -> Target:
+    if not is_named(selection):
+        return Target(spec=TargetSpec(kind="files"), description="the task", revision=job.project.current)
+    target = select(job.project, selection, job.options.get("repo"))
+    require_whole(target)
+    job.note_masked(target.masked)
+    return target
+
+
+def _kind(given: str | None, basis: Basis, expect: Sequence[str]) -> Kind:
+    if given is None:
+        is_prose = all(file.path.lower().endswith(_PROSE) for file in basis.target.files)
+        return "claim" if is_prose and not expect and not basis.prove else "mixed"
+    _require(given in get_args(Kind), f"--kind {given!r} is not a kind. {nearest(given, get_args(Kind))}")
+    return cast(Kind, given)
+
+
+def _canonical(job: Job, own: _Generated, given: Sequence[str], standing: Sequence[str]) -> tuple[Document, ...]:
+    """A project's `standing` documents join the given ones, unless they are themselves under audit."""
+    for path in given:
+        _require(
+            not own.is_authors(path),
+            f"--canonical {shown(path)} is a target or is generated, and cannot vouch for itself. Name another source.",
+        )
+    paths = dict.fromkeys(job.project.relative(path) for path in (*given, *standing) if not own.is_authors(path))
+    return tuple(read_document(path, job.project.root) for path in paths)
+
+
+def _validate(job: Job, brief: Brief, basis: Basis, own: _Generated) -> None:
+    files, has_code = basis.target.files, brief.kind != "claim"
+    for source in basis.evidence:
+        generated = any(map(own.covers, own.forms(source.name)))
+        _require(not generated, f"--evidence {source.name} is generated, so round one may not read it. Drop one flag.")
+    _require(bool(files or not has_code), f"a {brief.kind} audit needs the code. Name it with -f, or a change flag.")
+    _require(bool(files or brief.canonical or basis.evidence), "there is nothing to read. Name the sources with -f.")
+    _require(
+        bool(brief.expect or not has_code),
+        f"a {brief.kind} audit needs --expect, to say what the code must give. With no code, add --kind claim.",
+    )
+    _require(
+        bool(brief.canonical or brief.risk == "normal"),
+        "a high risk, which is any but normal, needs a source of truth. Name one with --canonical FILE.",
+    )
+    _require(has_code or not basis.prove, "--prove tests code, and this audits a claim. Add --kind code or mixed.")
+    _require(
+        not basis.prove or basis.target.spec.kind != "patch",
+        "--prove needs the changed code, which a patch does not give. Apply it, and audit that.",
+    )
+    if has_code and not (basis.command or basis.prove):
+        job.notices.append("Code cannot converge unless `so` runs it. Add --run CMD or --prove.")
+
+
+def _conduct(job: Job, brief: Brief, basis: Basis, own: _Generated) -> AuditResult:
+    target = basis.target
+    bound = msgspec.json.encode((brief, basis.evidence, clean(basis.command), basis.prove, target.digest))
+    brief = replace(brief, fingerprint=digest([bound.decode(), os.urandom(8).hex()])[:12])  # no two audits share one
+    sources = [*brief.canonical, *(Document(each.name, each.text) for each in basis.evidence)]
+    # Scripts get the whole project, since the code may need what was generated.
+    with scripts_for(job, basis, Tree(job.project, target.revision)) as scripts:
+        return job.run(
+            lambda session: protocol.audit(
+                Gate(session, basis, own, [Document(TASK, brief.task), *sources]), brief, scripts
+            ),
+            command="audit",
+            subject=brief.task,
+            files=[*(file.path for file in target.files), *(each.name for each in sources)],
+            tree=shared_tree(job, basis, own),
+            target=target,
+        )
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise UsageError(otherwise)
+
+
+def _refused(job: Job | None, state: Terminal, error: SoError) -> AuditResult:
+    if job and job.dry:  # a dry run has a plan or an error, but no result
+        raise InvalidStateError(str(error)) from error
+    return AuditResult(schema=SCHEMA, mode="audit", terminal_state=state, reason=str(error))

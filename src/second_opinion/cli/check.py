@@ -1,0 +1,44 @@
+"""`so check`"""
+
+from typing import Any
+
+import click
+
+from second_opinion.api.check import check
+from second_opinion.api.target import PATCH_LIMIT
+from second_opinion.cli import flags, gate
+from second_opinion.cli.calling import convene
+from second_opinion.cli.streams import file_or_stdin
+
+_EXAMPLES = """\b
+Examples:
+  so check -c "Every step can be rolled back" -c "No step logs a secret" -f plan.md
+  so check --checks release.txt --base main --run "make test"
+  so check --continue last --rebut C2="logger.py:40 masks it"
+
+\b
+Exit codes: 0 pass, 10 block, 11 could not judge, 12 a person must decide.
+"""
+_OWN = ("checks", "checks_file", "run", "log", "continue_run", "override")
+
+
+@click.command("check", cls=flags.WithPaths, epilog=_EXAMPLES)
+@click.option("-c", "--check", "checks", multiple=True, metavar="TEXT", help="A statement that must hold.")
+@click.option("--checks", "checks_file", metavar="FILE", help="More of them, one on each line.")
+@flags.target
+@flags.run
+@click.option("--continue", "continue_run", metavar="RUN", help="Put RUN's fails to fresh reviewers.")
+@click.option("--rebut", multiple=True, metavar="ID=TEXT", help="With --continue: add evidence on a check.")
+@click.option("--override", multiple=True, metavar="ID[=REASON]", help="With --continue: overrule a fail.")
+@click.option("--log", metavar="FILE", help="Add a Markdown section to FILE for each round.")
+@gate.seats
+@flags.calling
+def command(patch: str | None, rebut: tuple[str, ...], **given: Any) -> int:
+    """Have fresh reviewers pass or fail each of your checks, with a reason and a quote. One fail blocks."""
+    own = {name: given[name] for name in (*flags.TARGET, *_OWN) if name != "patch"}
+    evidence: dict[str, str] = {}
+    for name, _, text in (each.partition("=") for each in rebut):
+        evidence[name.upper()] = f"{evidence.get(name.upper(), '')}\n{text}"
+    return convene(
+        lambda options: check(patch=file_or_stdin(patch, PATCH_LIMIT), rebut=evidence, **own, **options), given
+    )

@@ -1,0 +1,133 @@
+"""What an audit is asked, and its result."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from second_opinion.errors import Exit
+from second_opinion.model.evidence import CommandRun
+from second_opinion.model.result import Result
+from second_opinion.model.review import SeatReport
+from second_opinion.model.target import Document, Omitted
+
+Kind = Literal["claim", "code", "mixed"]
+Depth = Literal["quick", "standard", "deep", "adaptive"]
+Risk = Literal["normal", "high"]
+Terminal = Literal["CONVERGED", "NOT_CONVERGED", "INFRASTRUCTURE_BLOCKED", "INVALID_AUDIT"]
+Rule = Literal["approval", "evidence", "code", "command", "script", "claim", "flip", "delta", "budget"]
+
+
+class Brief(Struct, frozen=True, kw_only=True):
+    task: str
+    kind: Kind
+    depth: Depth
+    risk: Risk
+    fingerprint: str  # of every argument and source; with the round's number, it is the ID that a reply must carry
+    user_words: str = ""
+    expect: tuple[str, ...] = ()
+    canonical: tuple[Document, ...] = ()
+    note: str = ""
+    author: tuple[str, ...] = ()  # the author's context and rules, which round one never sees
+
+    def audit_id(self, number: int) -> str:
+        return f"{self.fingerprint}_r{number}"
+
+
+class Blocker(Struct, frozen=True, kw_only=True):
+    """One that nobody repeats becomes `not_restated`. None is ever deleted."""
+
+    id: str
+    title: str
+    file: str
+    line: int
+    quote: str  # empty unless it was found
+    raised_by: tuple[str, ...] = ()
+    held_by: tuple[str, ...] = ()  # in the last round
+    status: Literal["open", "not_restated"] = "open"
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    """A seat's test of the code, which `so` ran in the sandbox. A `vacuous` one passes without that code too."""
+
+    script: str
+    outcome: Literal["passed", "failed", "vacuous"]
+    summary: str
+    output: str = ""
+
+
+class Stand(Struct, frozen=True, kw_only=True):
+    """One seat's valid verdict in one round. `quote` is set only if it was found."""
+
+    by: str
+    round: int
+    verdict: str
+    p0: tuple[str, ...] = ()  # IDs of blockers
+    evidence: str
+    file: str = ""
+    line: int = 0
+    quote: str = ""
+    verified: str = ""
+    anchor: str = ""
+    unanchored_claims: tuple[str, ...] = ()
+    delta: str = ""
+    p1: tuple[str, ...] = ()
+    lit_conflicts: str = ""
+    recommend: str = ""
+    trial: Trial | None = None
+
+    @property
+    def approves(self) -> bool:
+        return self.verdict in ("APPROVE", "APPROVE_WITH_CHANGES") and not self.p0
+
+
+class Unmet(Struct, frozen=True):
+    """A condition of convergence that does not hold."""
+
+    rule: Rule
+    text: str
+
+
+class Budget(Struct, frozen=True, kw_only=True):
+    rounds: int
+    max_rounds: int
+    calls: int
+    max_calls: int
+    invalid_results: int
+
+
+class AuditResult(Result, frozen=True, kw_only=True):
+    kind = "audit"
+
+    terminal_state: Terminal
+    reason: str
+    task: str = ""
+    target: str = ""
+    audit_kind: Kind | None = None
+    depth: Depth | None = None
+    risk: Risk | None = None
+    fingerprint: str = ""
+    unmet: tuple[Unmet, ...] = ()
+    blockers: tuple[Blocker, ...] = ()
+    shared_blockers: tuple[str, ...] = ()  # the IDs of those that every seat holds, with a quote
+    minority: tuple[Stand, ...] = ()
+    unanchored_claims: tuple[str, ...] = ()
+    needs_expert_signoff: bool = False
+    escalate: str = ""  # why a quick audit is not enough
+    positions: tuple[Stand, ...] = ()  # of every round
+    seats: tuple[SeatReport, ...] = ()  # each seat's last call
+    not_reviewed: tuple[Omitted, ...] = ()
+    command: CommandRun | None = None
+    budget: Budget | None = None
+
+    @property
+    def outcome(self) -> Exit:
+        return {
+            "CONVERGED": Exit.OK,
+            "NOT_CONVERGED": Exit.BLOCKED if self.shared_blockers else Exit.NEEDS_PERSON,
+            "INFRASTRUCTURE_BLOCKED": Exit.INCONCLUSIVE,
+            "INVALID_AUDIT": Exit.INVALID,
+        }[self.terminal_state]
+
+    @property
+    def panelists(self) -> tuple[SeatReport, ...]:
+        return self.seats

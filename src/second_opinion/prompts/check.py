@@ -1,0 +1,39 @@
+"""The prompt of `so check`. Checks that have passed are left out, so that nobody judges them again."""
+
+from collections.abc import Iterator, Sequence
+
+from second_opinion.model.check import Check
+from second_opinion.model.evidence import CommandRun
+from second_opinion.model.reply import Prompt
+from second_opinion.model.target import Target, TargetFile
+from second_opinion.prompts import Quoter, gate, review, wording
+
+_REASON = 1000
+
+
+def prompt(
+    due: Sequence[Check], target: Target, delta: Sequence[TargetFile] | None, command: CommandRun | None, quote: Quoter
+) -> Prompt:
+    """`delta` is what changed since the last round; None in the first."""
+    edited = [file for file in delta or () if file not in target.files]
+    new = "\n".join(file.path for file in delta or () if file not in edited)
+    return review.prompt(
+        wording("check"),
+        review.rulings_shape("pass", "fail"),
+        wording("rules"),
+        gate.whole(target.files, quote),
+        gate.command(command, quote),
+        "" if delta is None else wording("check-again"),
+        *([wording("check-regressions"), gate.whole(edited, quote)] if delta else [wording("check-only")]),
+        quote("changed-files", new) if new else "",
+        *(block for check in due for block in _check(check, quote)),
+    )
+
+
+def _check(check: Check, quote: Quoter) -> Iterator[str]:
+    yield quote("check", check.text, id=check.id)
+    for word in check.rulings:
+        if word.stance == "rebuttal":
+            yield quote("author-says", word.reason, check=check.id)
+        elif word.stance == "fail" and word.round == check.ruled_in and not word.void:
+            yield quote("earlier-fail", word.reason[:_REASON], check=check.id, file=word.file, line=str(word.line))

@@ -1,0 +1,72 @@
+"""What `check` and `audit` share: each seat gets the whole target in one prompt, and each must answer."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import asdict
+
+from second_opinion.blind import without_introductions
+from second_opinion.context.tree import Tree
+from second_opinion.engine.session import Session
+from second_opinion.errors import InputError
+from second_opinion.findings.quotes import QuoteIndex
+from second_opinion.model.basis import Basis
+from second_opinion.model.evidence import CommandRun
+from second_opinion.model.reply import Answer, Ask, Failed
+from second_opinion.model.result import opinion_of
+from second_opinion.model.review import SeatReport
+from second_opinion.model.target import Document, TargetFile
+from second_opinion.prompts import Quoter
+from second_opinion.prompts.gate import OUTPUT
+
+T = TypeVar("T")
+
+_SLACK = 1000  # what the engine adds to a prompt
+_OUTPUT_ROOM = 9000
+
+
+class Gate:
+    def __init__(self, session: Session, basis: Basis, tree: Tree, sources: Sequence[Document] = ()) -> None:
+        """Quotes are looked for in the target, in `sources`, in the command's output and in the rest of `tree`."""
+        self.session, self.basis, self.tree = session, basis, tree
+        self.quote = Quoter()
+        self.command: CommandRun | None = None
+        self._sources = sources
+        self.index = self._index()
+
+    def begin(self, build: Callable[[], list[Ask[T]]], *, spare: int = 0) -> list[Ask[T]]:
+        """Refuse what does not fit, run the user's command, and return the asks that carry its result."""
+        asks = build()
+        for ask in asks:
+            size = len(f"{ask.prompt.system}{ask.prompt.text}".encode()) + _SLACK + spare
+            size += _OUTPUT_ROOM * bool(self.basis.command)
+            if size > (room := self.session.seats.room(ask.panelist.seat)):
+                raise InputError(
+                    f"the target is too large: the prompt's size would be {size // 1024:,} KB, a seat has room for "
+                    f"{room // 1024:,} KB, and a gate trims nothing. Name fewer files, or raise that seat's "
+                    "context_tokens."
+                )
+        self.session.begin(asks)
+        if not self.basis.command:
+            return asks
+        from second_opinion.protocols.command import run_command
+
+        self.command = run_command(self.session, self.basis.command, self.tree.project.cwd, self.basis.target)
+        self.index = self._index(Document(OUTPUT, self.command.output))
+        return build()
+
+    def _index(self, *more: Document) -> QuoteIndex:
+        documents = [TargetFile(path=each.name, status="document", text=each.text) for each in (*self._sources, *more)]
+        return QuoteIndex([*documents, *self.basis.target.files], self.tree.read, self.tree.paths)
+
+
+def prose(session: Session, text: str, answer: Answer) -> str:
+    """A model's own words, as other seats and the user may see them."""
+    return without_introductions(text, (answer.model, answer.seat.model)) if session.panel.anonymous else text
+
+
+def seat_report(reply: Answer | Failed, flaw: str) -> SeatReport:
+    """`flaw` says why an answer does not count."""
+    status = "failed" if isinstance(reply, Failed) else "invalid" if flaw else "complete"
+    fields: dict[str, Any] = asdict(opinion_of(reply)) | {"output": "", "loss": flaw, "status": status}
+    return SeatReport(**fields)

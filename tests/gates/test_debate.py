@@ -1,0 +1,75 @@
+import json
+
+import pytest
+from support.endpoint import Answer, Status
+
+from second_opinion.api.debate import debate
+from second_opinion.errors import InputError, UsageError
+
+QUESTION = "Should we split the service?"
+
+
+def turn(argument, points=(), accept=(), withdraw=()):
+    return f"{argument}\n\n```json\n{json.dumps({'points': points, 'accept': accept, 'withdraw': withdraw})}\n```"
+
+
+@pytest.fixture(autouse=True)
+def panel(so, endpoint):
+    so.seat(endpoint, "a", "b")
+
+
+def test_seats_alternate_and_code_tallies_the_points(endpoint):
+    endpoint.script["*"] = [
+        turn("As Claude, I favour it.", ["Deploys are coupled", "It is cheap", "Teams differ"], accept=["P1"]),
+        turn("It costs.", ["Latency grows"], accept=["p1", "P9"], withdraw=["P3"]),
+        turn("Granted.", withdraw=["P2"], accept=["P3"]),
+        turn("Last word.", ["Tracing is missing"]),
+    ]
+    result = debate(QUESTION)
+    models = [request.model for request in endpoint.requests]
+    assert models in (list("abab"), list("baba"))
+    assert [each.id for each in (*result.agreements, *result.withdrawn)] == ["P1", "P2"]
+    assert [(each.id, each.answered) for each in result.open_points] == [("P3", True), ("P4", True), ("P5", False)]
+    assert [each.output for each in result.transcript][:2] == ["As a panelist, I favour it.", "It costs."]
+    last = endpoint.requests[-1].text
+    assert all(last.count(words) == 1 for words in (QUESTION, "I favour it.", "It costs.", "Granted."))
+    assert "Claude" not in last
+
+
+def test_the_command_keeps_a_prose_transcript(so, endpoint, tmp_path):
+    (tmp_path / "plan.md").write_text("THE PLAN\n")
+    done = so("debate", QUESTION, "--style", "critic", "--turns", "2", "-f", "plan.md")
+    assert (done.code, done.out.count("> A scripted answer.")) == (0, 2)
+    assert "Turn 2: critic" in done.out
+    assert all("THE PLAN" in request.text for request in endpoint.requests)
+    assert so("runs", "show", "last").out == done.out
+
+
+def test_a_failed_turn_stops_it_and_loses_nothing(endpoint):
+    endpoint.script["*"] = [turn("For.", ["Deploys are coupled"]), Status(401)]
+    result = debate(QUESTION)
+    assert (result.exit_code, len(endpoint.requests), result.open_points[0].answered) == (1, 2, False)
+    assert [(each.output, each.error_kind) for each in result.transcript] == [("For.", None), ("", "auth")]
+
+
+@pytest.mark.parametrize(
+    "reply", [Answer(turn("Yes.", accept=["P1"]), finish="length"), turn("Quoted:", accept=["P1"]) + turn("No.")]
+)
+def test_a_cut_off_or_quoted_tally_agrees_to_nothing(endpoint, reply):
+    endpoint.script["*"] = [turn("For.", ["Deploys are coupled"]), reply]
+    assert not debate(QUESTION, turns=2).agreements
+
+
+def test_a_larger_panel_seats_two_families(so, endpoint):
+    so.seat(endpoint, "a", {"model": "a2", "family": "a"}, "b", chair="c")
+    debate(QUESTION)
+    assert {request.model for request in endpoint.requests} == {"a", "b"}
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"turns": 3}, {"turns": 0}, {"turns": 14}, {"style": "duel"}, {"seats": ["lab:a"]}, {"max_calls": 3}]
+)
+def test_bad_arguments_spend_nothing(endpoint, arguments):
+    with pytest.raises((UsageError, InputError)):
+        debate(QUESTION, **arguments)
+    assert not endpoint.requests
