@@ -1,0 +1,142 @@
+"""What a CI system is told: how a run ended, and the findings that still stand, each with a lasting identity."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from second_opinion.errors import Exit
+from second_opinion.model.finding import at_least
+from second_opinion.model.result import Result
+from second_opinion.model.review import Reported, ReviewResult
+from second_opinion.model.target import TargetFile
+from second_opinion.model.unfinished import Unfinished
+
+Level = Literal["error", "warning", "note"]
+
+_ENDINGS = {
+    Exit.BLOCKED: "Blocked",
+    Exit.NEEDS_PERSON: "A person must decide",
+    Exit.INVALID: "Invalid",
+    Exit.INTERRUPTED: "Interrupted, so it could not judge",
+}
+_WITHOUT_VERDICT = ("ask", "followup", "debate")
+
+
+class Alert(NamedTuple):
+    finding: Reported
+    level: Level
+    line: int  # in the file as it now is; 0 if the file is gone
+    end_line: int
+    fingerprint: str
+    caveat: str = ""
+
+
+def deciding(rounds: Sequence[Result]) -> Result:
+    """The round that says how the run stands. A follow-up question changes nothing."""
+    return next((each for each in reversed(rounds) if "followup" not in (each.kind, each.mode)), rounds[-1])
+
+
+def is_judged(result: Result) -> bool:
+    return result.exit_code in (Exit.OK, Exit.BLOCKED, Exit.NEEDS_PERSON)
+
+
+def ending(result: Result) -> str:
+    if result.exit_code == Exit.OK:
+        return "Answered, with no verdict" if result.kind in _WITHOUT_VERDICT else "Passed"
+    return _ENDINGS.get(result.exit_code, "Could not judge")
+
+
+def explanation(result: Result) -> str:
+    if isinstance(result, Unfinished):
+        return "It is still running." if result.status == "running" else f"{result.error.removesuffix('.')}."
+    said = [getattr(result, "reason", "")]
+    said += ["This is a single-vendor review."] if getattr(result, "single_vendor", False) else []
+    said += [f"{seat.label} failed ({seat.error_kind})." for seat in result.panelists if seat.error_kind]
+    return " ".join(filter(None, said))
+
+
+def alerts(result: Result) -> list[Alert]:
+    """In the result's own order, which is by rank."""
+    if not isinstance(result, ReviewResult):
+        return []
+    files = {file.path: file for file in result.change}
+    prints = _fingerprints([*result.findings, *result.unsettled, *result.advisory], files)
+    groups = {
+        "": result.findings,
+        "Its quote was not found, and it could not be settled.": result.unsettled,
+        "Advisory: not part of the verdict.": result.advisory,
+    }
+    return [
+        Alert(each, _level(each, findings is result.advisory), *_lines(each, files), prints[each.id], caveat)
+        for caveat, findings in groups.items()
+        for each in findings
+        if each.status == "open"
+    ]
+
+
+def describe(alert: Alert) -> str:
+    """As plain text, without the title."""
+    finding = alert.finding
+    parts = (
+        finding.detail if finding.detail != finding.title else "",
+        f"The change removes: {finding.quote.strip()}" if finding.side == "old" else "",
+        f"Fix: {finding.fix}" if finding.fix else "",
+        f"Raised by {', '.join(finding.raised_by)}. {alert.caveat}".strip(),
+    )
+    return "\n\n".join(filter(None, parts))
+
+
+def _level(finding: Reported, advisory: bool) -> Level:
+    if finding.blocking:
+        return "error"
+    return "warning" if at_least(finding.severity, "minor") and not advisory else "note"
+
+
+def _lines(finding: Reported, files: dict[str, TargetFile]) -> tuple[int, int]:
+    """Removed code is marked at the line that now stands in its place."""
+    if finding.side == "new":
+        return max(finding.line, 1), max(finding.end_line, finding.line, 1)
+    file = files.get(finding.file)
+    if not file or file.status == "deleted":
+        return 0, 0
+    rows = list(_rows(file))
+    last = max((new for sign, _, new, _ in rows if sign != "-"), default=1)
+    line = min(next((new for sign, old, new, _ in rows if sign != "+" and old >= finding.line), last), last)
+    return line, line
+
+
+def _rows(file: TargetFile) -> Iterator[tuple[str, int, int, str]]:
+    """Each line of the diff: its sign, its old and new numbers, and its text."""
+    for hunk in file.hunks:
+        old, new = hunk.old_start, hunk.new_start
+        for line in hunk.lines:
+            yield line[0], old, max(new, 1), line[1:]
+            old += line[0] != "+"
+            new += line[0] != "-"
+
+
+def _fingerprints(findings: Sequence[Reported], files: dict[str, TargetFile]) -> dict[str, str]:
+    """Made from the code alone, because a model's words, severity and category differ from run to run.
+
+    A quote stands for its longest line, which is likely to be in a longer or shorter quote of the same place.
+    """
+    changed: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+    for path in {finding.file for finding in findings} & files.keys():
+        for sign, old, new, text in _rows(files[path]):
+            if sign != " ":
+                changed[path, "new" if sign == "+" else "old", _squeezed(text)].append(new if sign == "+" else old)
+    prints: dict[str, str] = {}
+    taken: Counter[str] = Counter()
+    for finding in sorted(findings, key=lambda each: (each.line, not each.security)):
+        quoted = enumerate(map(_squeezed, finding.quote.split("\n")), finding.line)
+        line, text = max(quoted, key=lambda numbered: len(numbered[1]))
+        twins = sum(other < line for other in changed[finding.file, finding.side, text])
+        digest = hashlib.sha256(f"{finding.file}\0{finding.side}\0{text}\0{twins}".encode()).hexdigest()[:16]
+        taken[digest] += 1
+        prints[finding.id] = f"{digest}:{taken[digest]}"
+    return prints
+
+
+def _squeezed(line: str) -> str:
+    return "".join(line.split())
