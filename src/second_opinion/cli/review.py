@@ -8,8 +8,10 @@ from second_opinion.api.review import review
 from second_opinion.api.target import PATCH_LIMIT
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
-from second_opinion.cli.streams import file_or_stdin
+from second_opinion.cli.streams import file_or_stdin, warn
+from second_opinion.errors import Exit, SoError, UsageError
 from second_opinion.model.finding import SEVERITIES
+from second_opinion.model.review import ReviewResult
 
 _EXAMPLES = """\b
 Examples:
@@ -17,6 +19,7 @@ Examples:
   so review --staged "Add retries"   with the intent stated
   so review --base main -- src/api   only some paths
   so review -f plan.md               a document
+  so review --pr 12 --post           a pull request, commenting on it
 
 \b
 Exit codes: 0 pass, 10 block, 11 could not judge.
@@ -27,6 +30,8 @@ _OWN = ("fail_on", "min_families", "evidence", "claims", "with_review", "run", "
 @click.command("review", cls=flags.WithPaths, epilog=_EXAMPLES)
 @click.argument("note", default="")
 @flags.target
+@click.option("--pr", type=click.IntRange(min=1), metavar="N", help="A GitHub pull request, through gh.")
+@click.option("--post", is_flag=True, help="Post the review on that pull request.")
 @click.option("--fail-on", type=click.Choice(SEVERITIES), default="major", help="Block from here up.  [default: major]")
 @click.option("--min-families", type=click.IntRange(min=1), metavar="N", help="Families needed to pass.  [default: 2]")
 @click.option("--evidence", multiple=True, metavar="[TAG:]FILE", help="A source: primary, secondary or unverified.")
@@ -37,7 +42,34 @@ _OWN = ("fail_on", "min_families", "evidence", "claims", "with_review", "run", "
 @click.option("--cross", is_flag=True, help="Have seats test each other's findings.")
 @flags.seats
 @flags.calling
-def command(note: str, patch: str | None, **given: Any) -> int:
+def command(note: str, patch: str | None, pr: int | None, post: bool, **given: Any) -> int:
     """Have a blind panel review a change or a document. NOTE says what it is meant to do."""
     own = {name: given[name] for name in (*flags.TARGET, *_OWN) if name != "patch"}
+    if pr:
+        return _review_pull(pr, note, own | {"patch": patch}, given, post=post)
+    if post:
+        raise UsageError("--post needs a pull request. Add --pr N.")
     return convene(lambda options: review(note, patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options), given)
+
+
+def _review_pull(number: int, note: str, own: dict[str, Any], given: dict[str, Any], *, post: bool) -> int:
+    from second_opinion.api.pull import PullRequest
+
+    request = PullRequest(number)
+    code = Exit.OK
+
+    def publish(result: ReviewResult) -> None:
+        nonlocal code
+        try:
+            posted = request.post(result)
+        except SoError as error:
+            warn(f"the review was not posted: {error}")
+            code = error.exit_code
+        else:
+            if not given["quiet"]:
+                warn(f"{'updated' if posted.updated else 'posted'} {posted.url}")
+
+    # The verdict's own code comes first, so that a block stays a block.
+    return (
+        convene(lambda options: request.review(note, **own, **options), given, then=publish if post else None) or code
+    )

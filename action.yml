@@ -1,0 +1,94 @@
+name: Second Opinion
+description: Have a blind panel of models from different vendors review a pull request.
+
+inputs:
+  config:
+    description: The config, as TOML text. It is text and not a path so that the change under review cannot supply it.
+    required: true
+  pr:
+    description: The pull request's number.
+    default: ${{ github.event.pull_request.number }}
+  post:
+    description: Whether to post the review on the pull request, `true` or `false`.
+    default: "true"
+  fail-on:
+    description: "The least severity that blocks: blocker, major, minor or note."
+    default: major
+  args:
+    description: More arguments for `so review`, one on each line, such as `--exclude=vendor/**`.
+    default: ""
+  github-token:
+    description: A token that can read the repository and, for `post`, write to its pull requests.
+    default: ${{ github.token }}
+
+outputs:
+  verdict:
+    description: "`pass`, `block` or `inconclusive`; `error` if no review took place."
+    value: ${{ steps.review.outputs.verdict }}
+  reports:
+    description: The folder that holds review.json, review.sarif and review.md.
+    value: ${{ steps.review.outputs.reports }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.13"
+        update-environment: false
+
+    - name: Install so
+      shell: bash
+      # Python imports from its working folder, which therefore is never the checkout.
+      working-directory: ${{ runner.temp }}
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -m venv second-opinion
+        second-opinion/bin/pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+
+    - id: review
+      name: Review
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.github-token }}
+        GH_ENTERPRISE_TOKEN: ${{ inputs.github-token }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_PR: ${{ inputs.pr }}
+        INPUT_POST: ${{ inputs.post }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_ARGS: ${{ inputs.args }}
+      run: |
+        refuse() {
+          echo "::error title=Second Opinion::$1"
+          exit 2
+        }
+        echo "verdict=error" >>"$GITHUB_OUTPUT"
+        [ -n "$INPUT_PR" ] || refuse "This event has no pull request. Set the input pr."
+        [ -n "$INPUT_CONFIG" ] || refuse "The input config is empty. Give it a profile, as TOML."
+
+        folder=$(mktemp -d "$RUNNER_TEMP/so-XXXXXX")
+        reports=$folder/reports
+        mkdir "$reports"
+        printf '%s\n' "$INPUT_CONFIG" >"$folder/config.toml"
+        args=(--pr="$INPUT_PR" --fail-on="$INPUT_FAIL_ON" --config="$folder/config.toml" --format=github --verbose)
+        args+=(--output="$reports/review."{json,sarif,md})
+        case $INPUT_POST in
+          true) args+=(--post) ;;
+          false) ;;
+          *) refuse "The input post must be true or false." ;;
+        esac
+        while read -r word; do
+          [ -z "$word" ] || args+=("$word")
+        done <<<"${INPUT_ARGS//$'\r'/}"
+
+        export GH_HOST=${GITHUB_SERVER_URL#*://} GH_REPO=$GITHUB_REPOSITORY
+        code=0
+        "$RUNNER_TEMP/second-opinion/bin/so" review "${args[@]}" || code=$?
+        if [ -s "$reports/review.json" ]; then
+          read_verdict='import json, sys; print(json.load(sys.stdin.buffer)["verdict"])'
+          verdict=$("$RUNNER_TEMP/second-opinion/bin/python" -I -c "$read_verdict" <"$reports/review.json")
+          printf 'verdict=%s\nreports=%s\n' "$verdict" "$reports" >>"$GITHUB_OUTPUT"
+        fi
+        exit "$code"

@@ -1,0 +1,1 @@
+"""Pull requests on GitHub, reached through the user's own `gh`."""
