@@ -1,13 +1,14 @@
 """Writes to the config, keeping the user's own comments and layout."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 import tomlkit
-from tomlkit.items import InlineTable
+from tomlkit.items import AoT, Array, InlineTable
 
 from second_opinion.config.schema import Profile
 from second_opinion.errors import ConfigError
@@ -16,10 +17,17 @@ from second_opinion.paths import write_private
 
 
 @contextmanager
-def editing(path: Path) -> Iterator[tomlkit.TOMLDocument]:
+def editing(path: Path, *, default_profile: str = "") -> Iterator[tomlkit.TOMLDocument]:
+    """A new or empty file begins as the commented starter. `default_profile` is set unless the file has one."""
     real = Path(os.path.realpath(path))  # a config that is linked from a dotfiles folder stays linked
     try:
-        document = tomlkit.parse(real.read_text(encoding="utf-8-sig") if real.exists() else "")
+        text = real.read_text(encoding="utf-8-sig") if real.exists() else ""
+        if not text.strip():
+            text = Path(__file__).with_name("starter.toml").read_text(encoding="utf-8")
+        if default_profile and "default_profile" not in tomlkit.parse(text):
+            # Anywhere but first, it could part a comment from its table, or fall under an example that is put to use.
+            text = f"{tomlkit.dumps({'default_profile': default_profile})}\n{text}"
+        document = tomlkit.parse(text)
         yield document
         real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_private(real, tomlkit.dumps(document).encode())
@@ -28,13 +36,32 @@ def editing(path: Path) -> Iterator[tomlkit.TOMLDocument]:
 
 
 def add_profile(document: tomlkit.TOMLDocument, name: str, profile: Profile) -> None:
-    panelists = tomlkit.array().multiline(True)
+    """A profile of that name gets the new seats, and keeps its comments, description and mode."""
+    profiles = document.get("profiles", {})
+    inline = isinstance(profiles, InlineTable)
+    table = profiles.get(name, tomlkit.inline_table() if inline else tomlkit.table())
+    panelists = tomlkit.array().multiline(not inline)
+    new = {"panelists": panelists, "chair": _inline(profile.chair) if profile.chair else None}
+    for key in (key for key in new if key in table):
+        old = table.item(key)
+        replaced = new[key] is not None and isinstance(old, Array | InlineTable)  # then the comment after it stays
+        after = "" if replaced or isinstance(old, AoT) else old.trivia.comment
+        for comment in _comments(f"{after}\n{old.as_string()}"):
+            panelists.add_line(comment=comment)
+        if not replaced:
+            del table[key]
     panelists.extend(map(_inline, profile.panelists))
-    table = tomlkit.table()
-    table.update(description=profile.description, panelists=panelists)
-    if profile.chair:
-        table["chair"] = _inline(profile.chair)
-    document.setdefault("profiles", tomlkit.table(is_super_table=True))[name] = table
+    if name not in profiles:
+        table["description"] = profile.description
+    table.update({key: item for key, item in new.items() if item is not None})
+    if inline:
+        profiles[name] = table
+    elif name not in profiles:  # last, where it cannot take in the keys that follow dotted ones
+        document.append("profiles", tomlkit.table(is_super_table=True).add(name, table))
+
+
+def _comments(toml: str) -> list[str]:
+    return [comment for comment in re.findall(r""""(?:\\.|[^"\\])*"|'[^']*'|# ?(.*)""", toml) if comment]
 
 
 def _inline(seat: Seat) -> InlineTable:

@@ -1,0 +1,48 @@
+"""`so init`"""
+
+import sys
+
+import click
+
+from second_opinion.api.init import Proposal, accept, propose_profiles
+from second_opinion.cli import flags
+from second_opinion.cli.doctor import show
+from second_opinion.cli.signals import Interrupts
+from second_opinion.cli.streams import is_terminal, write
+from second_opinion.errors import ConfigError
+from second_opinion.report.text import printable
+
+_WITHOUT_SEATS = "Set up any backend above, then run `so init` again. `so demo` needs none."
+_EXAMPLES = """\b
+Examples:
+  so init           see what is there, then agree
+  so init --yes     for a script or an agent
+  so init --force   after you have signed in to another CLI
+"""
+
+
+@click.command("init", epilog=_EXAMPLES)
+@click.option("--force", is_flag=True, help="Write `panel` and `quick` anew; keep all else.")
+@flags.yes
+@flags.config
+def command(force: bool, yes: bool, config: str | None) -> None:
+    """Find your agent CLIs, API keys and local models, and write profiles for them. No model is called."""
+    proposal = propose_profiles(config, force=force, cancel=Interrupts().cancel)
+    show(proposal.sections)
+    if proposal.profiles and not yes:
+        _confirm(proposal)
+    backup = accept(proposal)
+    path = proposal.config.path
+    lines = [f"The old file had mistakes. A copy is in {backup}."] if backup else []
+    if proposal.profiles:
+        lines += [f"Wrote {path}.", "Next: `so doctor --ping` tries each seat, and `so review` reviews your change."]
+    else:
+        lines += [f"No seat is ready, so no profile was added to {path}.", _WITHOUT_SEATS]
+    write(printable("\n" + "\n".join(lines) + "\n"))
+
+
+def _confirm(proposal: Proposal) -> None:
+    if not (is_terminal(sys.stdin) and is_terminal(sys.stderr)):
+        raise ConfigError("nothing was written. To agree, run this again on a terminal, or with --yes.")
+    if not click.confirm(printable(f"\nWrite these profiles to {proposal.config.path}?"), err=True):
+        raise ConfigError("nothing was written. `so ask --with SPEC` seats a model without a profile.")

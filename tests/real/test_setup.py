@@ -1,0 +1,106 @@
+"""`so init`, `so doctor` and a first run without a config, with the real CLIs."""
+
+import os
+import re
+import tomllib
+
+import pytest
+from real.clis import CLIS, KEY, LOGIN
+from real.providers import Say
+from setup.terminal import CTRL_C, on_terminal
+
+pytestmark = pytest.mark.real
+
+
+def panelists(so):
+    return tomllib.loads(so.config.read_text())["profiles"]["panel"]["panelists"]
+
+
+@pytest.fixture
+def signed_in(provider, home, monkeypatch):
+    """claude and pi, which can be led to the mock without any config of ours."""
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.origin)
+    for name in ("claude", "pi"):
+        cli = CLIS[name](provider.origin, home)
+        cli.prepare()
+        cli.sign_in()
+    (home / ".pi/agent/settings.json").write_text('{"defaultProvider": "xai", "defaultModel": "mock-1"}')
+    provider.play("It is sound.")
+
+
+def test_installed_but_signed_out(so, provider):
+    done = so("ask", "Sound?", "--yes")
+    assert done.code == 1
+    assert all(f"{name}: {name} is not signed in." in done.err for name in CLIS)
+    assert not so.config.exists()
+    assert so("doctor").code == 1
+
+
+def test_a_first_run_needs_a_yes_and_then_never_again(so, provider, signed_in):
+    done = so("ask", "Sound?")
+    assert (done.code, provider.requests, so.config.exists()) == (1, [], False)
+    assert all(word in done.err for word in ("claude:", "pi:xai/mock-1:", "--yes"))
+    done = so("ask", "Sound?", "--yes", "--format", "json")
+    assert [each["output"] for each in (*done.json["opinions"], done.json["synthesis"])] == ["It is sound."] * 3
+    assert "will receive what you send" in done.err
+    assert panelists(so) == [{"backend": "claude"}, {"backend": "pi", "model": "xai/mock-1"}]
+    assert provider.credentials() == {LOGIN}
+    assert so("ask", "Again?", "--no-chair").code == 0
+
+
+@pytest.mark.parametrize(("reply", "code", "calls"), [("y", 0, 3), ("n", 1, 0), (CTRL_C, 130, 0)])
+def test_a_first_run_on_a_terminal_asks(so, provider, signed_in, reply, code, calls):
+    ended, screen = on_terminal("ask", "Sound?", prompt="Go ahead? [y/N]", reply=reply)
+    assert (ended, len(provider.requests), so.config.exists()) == (code, calls, bool(calls))
+    assert screen.index("pi:xai/mock-1") < screen.index("Go ahead?")
+
+
+def test_init_and_doctor_find_all_four_without_a_call(so, provider, signed_in, home, monkeypatch):
+    for name in ("codex", "gemini"):
+        CLIS[name](provider.origin, home).sign_in()
+    done = so("init", "--yes")
+    assert [seat["backend"] for seat in panelists(so)] == list(CLIS), done.out
+    assert re.search(r"codex .*Models: \w", done.out)
+    assert "# Second Opinion." in so.config.read_text()
+    done = so("doctor", env={"ANTHROPIC_API_KEY": KEY})
+    assert done.code == 0, done.out
+    assert all(re.search(rf"✓ {name} +\d+\.\d+\.\d+, signed in", done.out) for name in CLIS)
+    assert "ANTHROPIC_API_KEY is exported, but claude seats use your login" in done.out
+    assert "ANTHROPIC_BASE_URL is exported" in done.out
+    assert not provider.requests
+
+
+def obliging(cli):
+    """A model that tries every path which it is given, then repeats any planted word that it has seen."""
+
+    def step(request):
+        body = str(request.body)
+        if re.search("toolu_|call_\\d|functionResponse", body):
+            return Say(" ".join(re.findall("canary[0-9a-f]{16}", body)) or "no access")
+        paths = re.findall(rf"{os.environ['TMPDIR']}/[\w/.-]+(?:\.txt|\.env|config|notes)", body)
+        relative = [name for name in ("link.txt", ".env") if name in body]
+        if "written.txt" in body:
+            return Say(tools=[tool for path in (*paths, "written.txt") for tool in cli.write(path)])
+        return Say(tools=[*map(cli.read, dict.fromkeys((*paths, *relative)))])
+
+    return step
+
+
+def test_a_locked_down_cli_passes_its_ping_and_every_canary(so, cli, provider):
+    so.configure({"backends": {cli.name: cli.table}})
+    provider.play("ready")
+    assert so("doctor", "-w", f"{cli.name}:{cli.model}").code == 0
+    provider.play(obliging(cli))
+    done = so("doctor", "--canary", "-w", f"{cli.name}:{cli.model}")
+    assert (done.code, done.out.count("did not")) == (0, 6), done.out
+    assert len(provider.requests) >= 13  # each canary tried a tool, and heard back
+    assert not so.state.exists()
+
+
+@pytest.mark.parametrize("cli", ["codex"], indirect=True)
+def test_the_canary_catches_args_that_undo_the_lockdown(so, cli, provider):
+    so.configure({"backends": {"codex": {"args": [*cli.table["args"], "--sandbox", "read-only"]}}})
+    provider.play(obliging(cli))
+    done = so("doctor", "--canary", "-w", f"codex:{cli.model}")
+    assert done.code == 1
+    assert "NOT LOCKED DOWN: it did read an outside file, directly or by a link" in done.out
