@@ -55,12 +55,12 @@ def arrange(command: click.Command) -> None:
 
 def _grouped(command: click.Command, ctx: click.Context, formatter: click.HelpFormatter) -> None:
     homes = {flag: title for title, flags in _GROUPS.items() for flag in flags.split()}
-    groups: dict[str, list[tuple[str, str]]] = {title: [] for title in _GROUPS}
+    groups: dict[str, list[tuple[str, str]]] = {}
     for option in command.get_params(ctx):
         if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
             row = record[0].ljust(_NAME_WIDTH), record[1].removesuffix("  [x>=1]")
-            groups[homes.get(max(option.opts, key=len), _OWN)].append(row)
-    for title, rows in groups.items():
-        if rows:
+            groups.setdefault(homes.get(max(option.opts, key=len), _OWN), []).append(row)
+    for title in (next(iter(groups)), *_GROUPS):  # a command declares first what matters most
+        if rows := groups.pop(title, None):
             with formatter.section(title):
                 formatter.write_dl(rows, col_max=_NAME_WIDTH)

@@ -4,7 +4,8 @@ import os
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import click
@@ -16,6 +17,7 @@ from second_opinion.report.parts import duration
 from second_opinion.report.text import one_line
 
 _FRAME_SECONDS = 0.1
+_SUSPENDED_SECONDS = 2
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _MARKS = {"answered": "✓", "failed": "✗"}
 _COLOURS = {"working": "cyan", "retrying": "yellow", "answered": "green", "failed": "red"}
@@ -41,6 +43,7 @@ class Live:
         self._closing = threading.Event()
         self._painter: threading.Thread | None = None
         self._height = 0
+        self._drawn = 0.0
 
     def update(self, event: Event) -> None:
         """For any thread. It never waits on the terminal."""
@@ -62,11 +65,11 @@ class Live:
             self._painter = None
 
     def _paint(self, began: float) -> None:
-        with suppress(OSError):  # the terminal has hung up
-            while True:
+        with suppress(OSError), _without_echo():  # the terminal may hang up
+            self._draw(self._frame(began))
+            while not self._closing.wait(_FRAME_SECONDS):
                 self._draw(self._frame(began))
-                if self._closing.wait(_FRAME_SECONDS):
-                    return self._draw([])
+            self._draw([])
 
     def _frame(self, began: float) -> list[str]:
         now = time.monotonic()
@@ -83,14 +86,15 @@ class Live:
         return [*lines, "", click.style(_clipped(footer, columns - 1), dim=True)]
 
     def _draw(self, lines: list[str]) -> None:
+        if _in_background() or time.monotonic() - self._drawn > _SUSPENDED_SECONDS:
+            self._height = 0  # the shell has written below our rows, so we start afresh
         if _in_background():
-            self._height = 0
             return
         shown = lines if screen.has_colour(sys.stderr) else map(click.unstyle, lines)
         rows = "".join(f"{line}{_ERASE_REST}\n" for line in shown)
         back = f"\r\x1b[{self._height}A" if self._height else "\n"  # a blank line stays, before the report
         os.write(sys.stderr.fileno(), f"{_NO_WRAP}{back}{rows}{_ERASE_BELOW}{_WRAP}".encode(errors="replace"))
-        self._height = len(lines)
+        self._height, self._drawn = len(lines), time.monotonic()
 
 
 def _line(label: str, row: _Row, now: float, columns: int) -> str:
@@ -102,6 +106,26 @@ def _line(label: str, row: _Row, now: float, columns: int) -> str:
 
 def _clipped(text: str, room: int) -> str:
     return text if len(text) <= room else text[: max(room - 1, 0)] + "…"
+
+
+@contextmanager
+def _without_echo() -> Iterator[None]:
+    """An idle press of Enter would move the cursor, and leave a stale row above the rest."""
+    if sys.platform == "win32" or _in_background():
+        yield
+        return
+    import termios
+
+    try:
+        usual = termios.tcgetattr(sys.stderr)
+        termios.tcsetattr(sys.stderr, termios.TCSANOW, [*usual[:3], usual[3] & ~termios.ECHO, *usual[4:]])
+        try:
+            yield
+        finally:
+            if not _in_background():
+                termios.tcsetattr(sys.stderr, termios.TCSANOW, usual)
+    except termios.error as error:
+        raise OSError(*error.args) from error
 
 
 def _in_background() -> bool:

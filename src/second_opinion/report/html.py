@@ -62,15 +62,13 @@ def _environment() -> Environment:
 
 
 def _document(text: str) -> Markup:
-    """A result's Markdown, with its own verdicts and byline marked. A seat's words are deeper, in a quote."""
+    """A result's Markdown, with the verdicts in its headings marked. A seat's headings are deeper, in a quote."""
     tokens = prose.REPORT.parse(printable(text))
     for opening, words in pairwise(tokens):
-        if opening.level or not words.children:
+        if opening.type != "heading_open" or opening.level or not words.children:
             continue
         first = words.children[0]
-        if opening.type == "paragraph_open" and (role := labels.role_of(words.content)):
-            opening.attrs["class"] = role
-        elif opening.type == "heading_open" and (verdict := labels.verdict_in(first.content)):
+        if verdict := labels.verdict_in(first.content):
             before, after = escape(first.content[: verdict.start()]), escape(first.content[verdict.end() :])
             first.type = "html_inline"
             first.content = f'{before}<b class="{labels.tone(verdict[0])}">{verdict[0]}</b>{after}'

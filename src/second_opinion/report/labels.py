@@ -11,34 +11,21 @@ from second_opinion.report.parts import duration, spent
 from second_opinion.report.review import ruling_line, tags
 
 _TONES = {
-    "good": ("pass", "passed", "converged", "fixed", "complete"),
-    "bad": ("block", "blocked", "fail", "failed", "invalid"),
-    "doubt": (
-        "inconclusive",
-        "a person must decide",
-        "dispute",
-        "unsure",
-        "partial",
-        "interrupted",
-        "not judged",
-        "deadlocked",
-    ),
+    **dict.fromkeys(("pass", "converged", "fixed", "complete"), "good"),
+    **dict.fromkeys(("block", "fail", "failed", "invalid", "not_converged"), "bad"),
+    **dict.fromkeys(("inconclusive", "a person must decide", "not judged", "deadlocked", "partial"), "doubt"),
+    **dict.fromkeys(("dispute", "unsure", "infrastructure_blocked", "invalid_audit"), "doubt"),
 }
 
 
 def tone(word: str) -> str:
     """How a verdict, state or stance is coloured: "good", "bad", "doubt", or "" for not at all."""
-    return next((name for name, words in _TONES.items() if word.strip(" .").lower() in words), "")
+    return _TONES.get(word.strip(" .").lower(), "")
 
 
 def verdict_in(heading: str) -> re.Match[str] | None:
     """Our headings give a verdict in capitals, before any of the user's words: `Check: PASS`, `C1 FAIL: …`."""
-    return re.search(r"(?:(?<=^[A-Z]\d )|(?<=^[A-Z]\d\d )|(?<=[a-z]: ))[A-Z]+(?: [A-Z]+)*\b", heading)
-
-
-def role_of(paragraph: str) -> str:
-    """Of a paragraph of our own Markdown: "byline", "next", or "" for any other."""
-    return "byline" if paragraph.startswith("run `") else "next" if paragraph.startswith("Next: ") else ""
+    return re.search(r"(?:(?<=^[A-Z]\d )|(?<=^[A-Z]\d\d )|(?<=[a-z]: ))[A-Z]+(?:[ _][A-Z]+)*\b", heading)
 
 
 def who(labels: Sequence[str]) -> str:
@@ -56,7 +43,7 @@ def split_headline(headline: str) -> tuple[str, str, str]:
 
 
 def cost(result: Result) -> str:
-    return " · ".join(filter(None, (duration(result.seconds), spent(result.usage))))
+    return " · ".join(filter(None, (f"took {duration(result.seconds)}", spent(result.usage))))
 
 
 def ruling(said: Judgement, result: ReviewResult) -> str:

@@ -49,7 +49,7 @@ def _parts(result: ReviewResult, width: int, latest: bool) -> Iterator[Iterable[
     title = Text.assemble(name, (f" {caveat}" * bool(caveat), "yellow"), (f" · {one_line(result.target)}", "not bold"))
     yield [*ruled(title, width), *wrap(byline(inline(parts.byline(result)).plain), width)]
     yield [line for seat in (*result.seats, *result.further_calls) for line in _seat(seat, width)]
-    yield [line for notice in notices(result) for line in hanging(Text("! ", "yellow"), inline(notice), width)]
+    yield [line for notice in notices(result) for line in wrap(inline(notice, style="yellow"), width)]
     yield blocks("\n\n".join(words.command(result.command)), width)
     for heading, findings in words.sections(result):
         yield ruled(Text(heading), width)
@@ -105,7 +105,7 @@ def _ruling(said: Judgement, finding: Reported, result: ReviewResult) -> Text:
 def _code(finding: Reported, width: int) -> Lines:
     if finding.evidence == "none" or not (lines := excerpt(finding)):
         lead = Text("It quotes: " if finding.evidence == "none" else "", FAINT)
-        yield from hanging(lead, Text(visible(finding.quote)), width) if finding.quote.strip() else ()
+        yield from hanging(lead, Text(visible(finding.quote.strip())), width) if finding.quote.strip() else ()
         return
     quoted = [index for index, line in enumerate(lines) if line.is_quoted_by(finding)] or [0, len(lines)]
     lines = trimmed(lines[max(quoted[0] - _REACH, 0) : quoted[-1] + _REACH + 1])

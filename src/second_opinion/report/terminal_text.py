@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from second_opinion.report.labels import role_of, tone, verdict_in
+from second_opinion.report.labels import tone, verdict_in
 from second_opinion.report.prose import REPORT
 from second_opinion.report.text import one_line, printable
 
@@ -110,8 +110,8 @@ def _block(node: SyntaxTreeNode, width: int) -> Lines:
             bar = Text("│ ", FAINT)
             yield from prefixed(spaced(_block(child, width - 2) for child in node.children), bar, bar)
         case "bullet_list" | "ordered_list":
-            for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
-                mark = Text("• " if node.type == "bullet_list" else f"{number}. ", FAINT)
+            for item in node.children:
+                mark = Text("• " if node.type == "bullet_list" else f"{item.info}. ", FAINT)
                 lines = [line for child in item.children for line in _block(child, width - len(mark))]
                 yield from prefixed(lines or [Text()], mark)
         case "table":
@@ -124,7 +124,7 @@ def _block(node: SyntaxTreeNode, width: int) -> Lines:
 
 def _paragraph(node: SyntaxTreeNode) -> Text:
     text = _words(node)
-    role = "" if node.level else role_of(node.children[0].content)
+    role = node.attrs.get("class")
     if role == "byline":
         return byline(text.plain)
     if role == "next":

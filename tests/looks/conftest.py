@@ -1,0 +1,125 @@
+import os
+import pty
+import re
+import select
+import subprocess
+import termios
+from contextlib import suppress
+
+import pytest
+from support import reviews
+from support.so import SO
+
+ESCAPE = r"\x1b\[[?\d;]*[A-Za-z]|\x1b\]8;[^\x1b]*\x1b\\"
+MARKUP = '<img src=x onerror="document.title=1"></script>[red]r[/] [a](javascript:x) &#x202e; \x1b]0;owned\x07'
+
+
+class Terminal:
+    """A program on a pseudo-terminal that is its controlling one, so that Ctrl-C is a signal."""
+
+    def __init__(self, command, *, env=None, columns=80, stdout=None):
+        self.fd, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (24, columns))
+        self.process = subprocess.Popen(
+            command,
+            stdin=theirs,
+            stdout=stdout or theirs,
+            stderr=theirs,
+            env=os.environ | {"TERM": "xterm-256color", "LANG": "C.UTF-8"} | (env or {}),
+            start_new_session=True,
+            preexec_fn=lambda: os.close(os.open(os.ttyname(0), os.O_RDWR)),
+        )
+        os.close(theirs)
+        self._bytes = b""
+
+    @property
+    def raw(self):
+        return self._bytes.decode(errors="replace").replace("\r\n", "\n")
+
+    @property
+    def lines(self):
+        """What is left to read, once the live view's moves and erasures have been played."""
+        lines, row = [""], 0
+        for piece in re.split(rf"({ESCAPE}|\n|\r)", self.raw):
+            if up := re.fullmatch(r"\x1b\[(\d+)A", piece):
+                row -= int(up[1])
+                lines[row] = ""
+            elif piece == "\n":
+                row += 1
+                lines[row : row + 1] = [""]
+            elif piece == "\x1b[J":
+                lines[row:] = [""]
+            elif not piece.startswith(("\x1b", "\r")):
+                lines[row] += piece
+        return "\n".join(lines).rstrip("\n").split("\n")
+
+    @property
+    def text(self):
+        return "\n".join(self.lines)
+
+    def type(self, keys):
+        os.write(self.fd, keys.encode())
+
+    def until(self, pattern):
+        while not re.search(pattern, re.sub(ESCAPE, "", self.raw)):
+            assert self._read(), f"{pattern!r} never came: {self.text}"
+        return self
+
+    def finish(self):
+        while self._read():
+            pass
+        self.code = self.process.wait(60)
+        assert "Traceback" not in self.raw, self.text
+        return self
+
+    def _read(self):
+        assert select.select([self.fd], [], [], 60)[0], f"it hangs after: {self.text}"
+        chunk = b""
+        with suppress(OSError):
+            chunk = os.read(self.fd, 65536)
+        self._bytes += chunk
+        return chunk
+
+
+@pytest.fixture
+def terminal():
+    """Starts `so` with these arguments, or another `program`."""
+    started = []
+
+    def start(*args, program=SO, **how):
+        started.append(Terminal([*program, *args], **how))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.process.kill()
+        each.process.wait()
+        os.close(each.fd)
+
+
+@pytest.fixture
+def panel(so, repo, endpoint):
+    """A change in which two seats find one bug, and one of them a lesser one."""
+    reviews.plant(repo)
+    so.seat(endpoint, "zeta-one", "zeta-two")
+    endpoint.script["zeta-one"] = reviews.review(reviews.finding(), reviews.other_finding(severity="minor"))
+    endpoint.script["zeta-two"] = reviews.review(reviews.finding())
+    return endpoint.script
+
+
+@pytest.fixture
+def markup():
+    return MARKUP
+
+
+@pytest.fixture
+def hostile(so, repo, endpoint):
+    """Markup in a file's name, in its code, and in all that the seats say. Returns the name."""
+    name, code = '<b id="x">[bold]&amp; #1.py', f"evil = run('{MARKUP[:-11]}')"
+    repo.commit()
+    repo.write({name: f"{code}\nhidden = '\u202e\x1b[31m'\n"})
+    said = reviews.finding(file=name, line=1, quote=code, title=f"T {MARKUP}", detail=MARKUP, fix=f"![x](y) {MARKUP}")
+    invented = reviews.finding(file=MARKUP, title=MARKUP)
+    endpoint.script["*"] = reviews.review(said, invented, reviewed=[name], strengths=[MARKUP])
+    so.seat(endpoint, "zeta-one", "zeta-two")
+    return name
