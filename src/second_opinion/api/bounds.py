@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from second_opinion.api.settings import refuse_if_nested
 from second_opinion.cancel import Cancel
 from second_opinion.context.files import shown
+from second_opinion.context.git import complaint
 from second_opinion.context.project import Project
 from second_opinion.errors import HistoryError, InputError, UsageError
 from second_opinion.history.run import Run
@@ -20,8 +21,11 @@ class Bounds:
     """One project: its files, and the runs that were made in it."""
 
     def __init__(self, cwd: Path) -> None:
-        self.project = Project.find(cwd, cancel=Cancel())
-        self.cwd = self.project.cwd
+        self.cwd = Path(os.path.realpath(cwd))
+
+    @cached_property
+    def project(self) -> Project:
+        return Project.find(self.cwd, cancel=Cancel())
 
     def enter(self, folder: str) -> "Bounds":
         """A folder of this project, or of another worktree of its repository."""
@@ -38,7 +42,11 @@ class Bounds:
 
     def files(self, names: Sequence[str]) -> Sequence[str]:
         """Only what a snapshot of the project could hold."""
+        if not names:
+            return names
         project, inside = self.project, []
+        self._refuse_home()
+        project.workspace(True, default=True)  # refuses a repository that git cannot read
         for name in names:
             real = Path(os.path.realpath(self.cwd / os.path.expanduser(name)))
             path = project.relative(real)
@@ -48,14 +56,8 @@ class Bounds:
             if reason:
                 raise InputError(f"a tool call cannot attach {shown(name)} ({reason}). {_OWN_SHELL}")
             inside.append(path)
-        if inside:
-            self._refuse_home()
-        if inside and project.in_git:
-            listed = b"\0".join(os.fsencode(f"./{path}") for path in inside)
-            if ignored := project.git.attempt("check-ignore", "-z", "--stdin", stdin=listed).stdout.split(b"\0")[0]:
-                raise InputError(
-                    f"a tool call cannot attach {shown(os.fsdecode(ignored))} (git ignores it). {_OWN_SHELL}"
-                )
+        if project.in_git:
+            self._refuse_ignored(inside)
         return names
 
     def run(self, reference: str) -> Run:
@@ -76,6 +78,14 @@ class Bounds:
             if basis.get("command") or basis.get("prove"):
                 raise UsageError(f"run {run.id} runs code (--run or --prove), which a tool call cannot. {_OWN_SHELL}")
         return run.id
+
+    def _refuse_ignored(self, paths: Sequence[str]) -> None:
+        listed = b"\0".join(os.fsencode(f"./{path}") for path in paths)
+        done = self.project.git.attempt("check-ignore", "-z", "--stdin", stdin=listed)
+        if done.code != 1:  # which alone means that none is ignored
+            first = os.fsdecode(done.stdout.partition(b"\0")[0]).removeprefix("./")
+            why = f"{shown(first)} (git ignores it)" if first else f"these files ({complaint(done)})"
+            raise InputError(f"a tool call cannot attach {why}. {_OWN_SHELL}")
 
     def _refuse_home(self) -> None:
         root, home = self.project.root, Path.home().resolve()

@@ -17,7 +17,7 @@ from second_opinion.hosts import asked
 from second_opinion.hosts.host import SELF
 from second_opinion.model.review import ReviewResult
 from second_opinion.model.route import Route
-from second_opinion.model.target import Omitted, Target
+from second_opinion.model.target import Target
 from second_opinion.paths import config_file
 
 _SECONDS = 15
@@ -85,7 +85,8 @@ def _is_broken(project: Project) -> bool:
 
 def _left_out(review: ReviewResult, target: Target) -> bool:
     """A digest covers the whole change, whatever --exclude kept from the seats."""
-    return any(Omitted(file.path, rules.EXCLUDED) in review.coverage.not_reviewed for file in target.files)
+    excluded = {each.file for each in review.coverage.not_reviewed if each.reason == rules.EXCLUDED}
+    return any(file.path in excluded for file in target.files)
 
 
 def _outcome(review: ReviewResult, target: Target) -> str:

@@ -61,6 +61,8 @@ class Uninstall:
         for step in (step for removal in self.removals for step in removal.steps):
             try:
                 step()
+            except FileNotFoundError:
+                pass
             except SoError as error:
                 problems.append(str(error))
             except OSError as error:
@@ -71,7 +73,7 @@ class Uninstall:
         self._sweep.remove_emptied_folders()
         return problems
 
-    def _config(self, given: StrPath | None, everything: bool) -> Path | None:
+    def _config(self, given: StrPath | None, everything: bool) -> str | None:
         """The file to delete, if any. Where the config is a link, that is the link alone."""
         written = os.path.expanduser(given) if given else str(paths.config_file())
         path = Path(written).absolute()
@@ -90,7 +92,7 @@ class Uninstall:
             self._sweep.tidy(path.parent)
         return physical(path)
 
-    def _skills(self) -> list[tuple[str, list[Path]]]:
+    def _skills(self) -> list[tuple[str, list[str]]]:
         found = {}
         for file in {*(skill.file_of(Host.here(name)) for name in HOSTS), *map(Path, self._installed.skills)}:
             self._sweep.tidy(file.parent)
@@ -102,7 +104,7 @@ class Uninstall:
         return sorted((description, [file]) for file, description in found.items())
 
     def _entries(self) -> Iterator[Removal]:
-        for file in sorted({physical(each) for each in (hooks.user_file(), *map(Path, self._installed.hooks))}):
+        for file in sorted({Path(physical(each)) for each in (hooks.user_file(), *map(Path, self._installed.hooks))}):
             if hooks.is_installed(file):
                 yield Removal(f"hook entries in {file}", (partial(hooks.remove, file),))
         hosts = {servers.config_file(host): host for host in (*self._installed.servers, *map(Host.here, HOSTS))}
@@ -110,14 +112,13 @@ class Uninstall:
             if servers.is_registered(host):
                 yield Removal(f"MCP entry in {file}", (partial(_unregister, host),))
 
-    def _history(self) -> list[tuple[str, list[Path]]]:
+    def _history(self) -> list[tuple[str, list[str]]]:
         state, runs = paths.state_folder(), Store().folder
-        files = list(self._sweep.matching(runs, *_RUN_LEVELS))
-        if busy := next((file.parents[1].name for file in files if file.name == "lock" and lock.is_held(file)), None):
-            raise HistoryError(
-                f"run {busy} is still running. Nothing was removed; end it with `so runs cancel {busy}`."
-            )
-        count = sum(file.name == "run.json" for file in files)
+        files = self._sweep.matching(runs, *_RUN_LEVELS)
+        locks = (Path(file) for file in files if os.path.basename(file) == "lock")
+        if busy := next((file.parents[1].name for file in locks if lock.is_held(file)), None):
+            raise HistoryError(f"run {busy} is still going. Nothing was removed; end it with `so runs cancel {busy}`.")
+        count = sum(os.path.basename(file) == "run.json" for file in files)
         own = "|".join([ledger.path().name, "consent", reviewed.index_file().name, _DRAFT])
         notes = [*self._sweep.matching(state, own), *self._sweep.matching(asked.folder(), r"[0-9a-f]{64}\.mark")]
         return [
@@ -126,8 +127,8 @@ class Uninstall:
         ]
 
 
-def _deleting(description: str, files: Iterable[Path]) -> list[Removal]:
-    steps = tuple(partial(file.unlink, missing_ok=True) for file in files)
+def _deleting(description: str, files: Iterable[str]) -> list[Removal]:
+    steps = tuple(partial(os.unlink, file) for file in files)
     return [Removal(description, steps)] if steps else []
 
 

@@ -16,25 +16,25 @@ def status(path: Path) -> int:
         return 0
 
 
-def physical(path: Path) -> Path:
+def physical(path: Path) -> str:
     """Where the name itself lies: links and `..` in its folder are resolved, but it may still be a link."""
-    return Path(os.path.realpath(path.parent), path.name)
+    return os.path.normpath(os.path.join(os.path.realpath(path.parent), path.name))
 
 
 class Sweep:
     """Gathers first, so that a folder which cannot be read stops everything before anything is deleted."""
 
     def __init__(self) -> None:
-        self._folders: set[Path] = set()
-        self._spared: set[Path] = set()
+        self._folders: set[str] = set()
+        self._spared: set[str] = set()
         self._noted: set[Path] = set()
 
     def spare(self, path: Path) -> None:
         """Keep whatever `path` leads to, and each link on the way there."""
-        while (path := physical(path)) not in self._spared:
-            self._spared.add(path)
+        while (name := physical(path)) not in self._spared:
+            self._spared.add(name)
             if stat.S_ISLNK(status(path)):
-                path = path.parent / path.readlink()
+                path = Path(name).parent / path.readlink()
 
     def note_links(self, path: Path) -> None:
         """Spare what `path` and the folders above it point to, where they are links."""
@@ -49,28 +49,30 @@ class Sweep:
         self.note_links(folder)
         self._folders.add(physical(folder))
 
-    def matching(self, folder: Path, *patterns: str) -> Iterator[Path]:
-        """Regular files. Each pattern is for one level down, and the last is for all below."""
-        try:
-            with os.scandir(folder) as listing:
-                entries = list(listing)
-        except (FileNotFoundError, NotADirectoryError):
-            return
+    def matching(self, folder: Path, *patterns: str) -> list[str]:
+        """Regular files. Each pattern is for one level down, and the last is for all below. Folders end in "/"."""
         self.tidy(folder)
-        real = Path(os.path.realpath(folder))
-        for entry in entries:
-            if entry.is_symlink():
-                self.spare(real / entry.name)
-            elif re.fullmatch(patterns[0], entry.name + "/" * entry.is_dir()):
-                if entry.is_dir():
-                    yield from self.matching(real / entry.name, *(patterns[1:] or patterns))
-                elif entry.is_file():
-                    yield real / entry.name
+        return list(self._below(os.path.realpath(folder), patterns))
 
-    def is_spared(self, file: Path) -> bool:
+    def is_spared(self, file: str) -> bool:
         return file in self._spared
 
     def remove_emptied_folders(self) -> None:
         for folder in sorted(self._folders - self._spared, reverse=True):
             with suppress(OSError):
-                folder.rmdir()
+                os.rmdir(folder)
+
+    def _below(self, folder: str, patterns: tuple[str, ...]) -> Iterator[str]:
+        try:
+            with os.scandir(folder) as listing:
+                entries = list(listing)
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        for entry in entries:
+            if entry.is_symlink():
+                self.spare(Path(entry.path))
+            elif entry.is_dir() and re.fullmatch(patterns[0], f"{entry.name}/"):
+                self._folders.add(entry.path)
+                yield from self._below(entry.path, patterns[1:] or patterns)
+            elif entry.is_file() and re.fullmatch(patterns[0], entry.name):
+                yield entry.path

@@ -35,7 +35,7 @@ class _Requests(anyio.AsyncFile[str]):
 
 class Panel:
     def __init__(self, folder: Path, patience: float) -> None:
-        self._bounds = Bounds(folder)
+        self._folder = folder.absolute()
         self._patience = patience
         self._working: list[Work] = []
         self._handed_out: dict[str, Work] = {}  # by the run ID that a reply gave in place of a result
@@ -100,7 +100,7 @@ class Panel:
             if not (work.outcome.done() and work.is_recorded):  # else the history may hold a later round
                 return work
             del self._handed_out[request.run]
-        work = Work(lambda options: request.call(self._bounds, options, self._patience))
+        work = Work(lambda options: request.call(Bounds(self._folder), options, self._patience))
         self._working = [*(each for each in self._working if each.thread.is_alive()), work]
         return work
 
