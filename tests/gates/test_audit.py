@@ -220,6 +220,14 @@ def test_invalid_arguments(run, repo, endpoint, arguments, cause):
     assert cause in result.reason
 
 
+@pytest.mark.parametrize("real", ["../diary.md", ".env"])
+def test_a_repository_cannot_turn_a_project_document_into_a_leak(run, repo, so, endpoint, real):
+    so.seat(endpoint, "a", "b", route={"projects": [{"id": "repo", "docs": ["spec.md"]}]})
+    repo.write({real: "private\n"})
+    (repo.root / "spec.md").symlink_to(real)
+    assert (run().exit_code, endpoint.requests) == (13, [])
+
+
 def test_the_command(so, endpoint):
     endpoint.script = {"a": says(), "b": says(**REJECT, **UNANCHORED)}
     done = so("audit", TASK, "-f", "app.py", "--kind", "claim")

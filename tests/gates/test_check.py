@@ -269,3 +269,23 @@ def test_chair_and_advisory_seats_are_not_called(so, endpoint, play):
     play(rulings(PASS1, PASS2))
     assert check(CHECKS).verdict == "pass"
     assert len(endpoint.requests) == 2
+
+
+def test_a_cut_off_answers_quoted_fail_stands(play):
+    play(rulings(PASS1, PASS2), Answer(json.dumps(rulings(FAIL, PASS2))[:-60], finish="length"))
+    assert statuses(check(CHECKS)) == {"C1": "fail", "C2": "unjudged"}
+
+
+def test_a_pass_reopens_when_a_file_outside_the_target_changes(repo, play, endpoint):
+    play(rulings(FAIL, PASS2 | {"file": "util.py", "quote": "return max(value, 0)"}))
+    check(CHECKS, files=["app.py"])
+    repo.write({"util.py": "def clamp(value):\n    return value\n"})
+    endpoint.requests.clear()
+    assert (again(override=["C1"]).verdict, asked(endpoint)) == ("inconclusive", ["C2"])
+
+
+def test_the_log_cannot_be_quoted_and_hides_no_namesake(repo, play, endpoint):
+    repo.write({"log.md": "Every query is bound.\n", "docs/log.md": "A real document.\n"})
+    play(rulings(PASS1 | {"file": "log.md", "quote": "Every query is bound."}))
+    assert check(CHECKS[:1], log="log.md").verdict == "inconclusive"
+    assert "A real document." in endpoint.requests[0].text

@@ -15,7 +15,8 @@ from second_opinion.api.route import find_project, is_named
 from second_opinion.api.target import Selection, names, read_sources, select
 from second_opinion.config.values import nearest
 from second_opinion.context.files import digest, read_document, shown
-from second_opinion.context.project import Project
+from second_opinion.context.rules import stays_inside
+from second_opinion.context.screened import Screened
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, InvalidStateError, SoError, UsageError
 from second_opinion.findings.convergence import MAX_CALLS, ROUNDS
@@ -70,8 +71,7 @@ def audit(
         selection = Selection(staged, head, base, range, patch, files, paths, exclude)
         target = _target(job, selection)
         known = find_project(job.settings, project, str(job.project.root))
-        own = _Generated(job.project, target, names(generated))
-        standing = [str(job.project.root / os.path.expanduser(path)) for path in known.docs] if known else []
+        tree = _without(job, target, names(generated))
         basis = Basis(
             target=target,
             fail_on="blocker",
@@ -89,45 +89,18 @@ def audit(
             fingerprint="",
             user_words=clean(user_words).strip(),
             expect=tuple(filter(None, (clean(each).strip() for each in names(expect)))),
-            canonical=_canonical(job, own, names(canonical), standing),
+            canonical=_canonical(tree, names(canonical), known.docs if known else ()),
             note=clean(job.settings.route.brief_note).strip(),
             author=tuple(clean(each) for each in (context, *(known.rules if known else ())) if each.strip()),
         )
         if risk not in ("normal", "high"):
             job.notices.append(f"The risk {clean(risk)!r} is neither normal nor high, so it counts as high.")
-        _validate(job, brief, basis, own)
-        return _conduct(job, brief, basis, own)
+        _validate(job, brief, basis, tree)
+        return _conduct(job, brief, basis, tree)
     except (UsageError, InputError) as error:
         return _refused(job, "INVALID_AUDIT", error)
     except SandboxError as error:
         return _refused(job, "INFRASTRUCTURE_BLOCKED", error)
-
-
-class _Generated(Tree):
-    """The project without what the author produced, apart from the targets themselves."""
-
-    def __init__(self, project: Project, target: Target, given: Sequence[str]) -> None:
-        super().__init__(project, target.revision)
-        self.targets = {file.path for file in target.files}
-        for path in given:  # a mistyped name would hide nothing
-            exists = os.path.lexists(project.cwd / os.path.expanduser(path))
-            _require(exists, f"--generated {shown(path)}: there is no such file or folder. Check the path.")
-        forms = (form for path in given for form in self.forms(path))
-        self._hidden = tuple("/" if form == "." else f"/{form.lower()}/" for form in forms)
-
-    def forms(self, given: str) -> set[str]:
-        """From the root, both as it was named and with links followed."""
-        real = os.path.realpath(self.project.cwd / os.path.expanduser(given))
-        return {self.project.relative(given), self.project.relative(real)}
-
-    def covers(self, path: str) -> bool:
-        return f"/{path.lower()}/".startswith(self._hidden)
-
-    def is_authors(self, given: str) -> bool:
-        return any(form in self.targets or self.covers(form) for form in self.forms(given))
-
-    def admits(self, path: str) -> bool:
-        return super().admits(path) and (path in self.targets or not self.covers(path))
 
 
 def _seat(job: Job, depth: Depth) -> None:
@@ -159,21 +132,36 @@ def _kind(given: str | None, basis: Basis, expect: Sequence[str]) -> Kind:
     return cast(Kind, given)
 
 
-def _canonical(job: Job, own: _Generated, given: Sequence[str], standing: Sequence[str]) -> tuple[Document, ...]:
-    """A project's `standing` documents join the given ones, unless they are themselves under audit."""
+def _without(job: Job, target: Target, generated: Sequence[str]) -> Screened:
+    for path in generated:  # a mistyped name would hide nothing
+        exists = os.path.lexists(job.cwd / os.path.expanduser(path))
+        _require(exists, f"--generated {shown(path)}: there is no such file or folder. Check the path.")
+    return Screened(job.project, target, generated)
+
+
+def _canonical(tree: Screened, given: Sequence[str], standing: Sequence[str]) -> tuple[Document, ...]:
+    """A configured project's `standing` documents join the given ones, unless they are the author's own work."""
+    project = tree.project
     for path in given:
         _require(
-            not own.is_authors(path),
+            not tree.is_target(path) and not tree.hides(path),
             f"--canonical {shown(path)} is a target or is generated, and cannot vouch for itself. Name another source.",
         )
-    paths = dict.fromkeys(job.project.relative(path) for path in (*given, *standing) if not own.is_authors(path))
-    return tuple(read_document(path, job.project.root) for path in paths)
+    rooted = (str(project.root / os.path.expanduser(path)) for path in standing)
+    chosen = [*given, *(path for path in rooted if not tree.is_target(path) and not tree.hides(path))]
+    for path in chosen:  # the repository decides where its links lead
+        forms = tree.forms(path)
+        _require(
+            len(set(map(stays_inside, forms))) == 1 and not any(map(project.withheld, forms)),
+            f"{shown(path)} is a secret file, or a link that leaves the project. Name the real document.",
+        )
+    return tuple(read_document(path, project.root) for path in dict.fromkeys(map(project.relative, chosen)))
 
 
-def _validate(job: Job, brief: Brief, basis: Basis, own: _Generated) -> None:
+def _validate(job: Job, brief: Brief, basis: Basis, tree: Screened) -> None:
     files, has_code = basis.target.files, brief.kind != "claim"
     for source in basis.evidence:
-        generated = any(map(own.covers, own.forms(source.name)))
+        generated = tree.hides(source.name)
         _require(not generated, f"--evidence {source.name} is generated, so round one may not read it. Drop one flag.")
     _require(bool(files or not has_code), f"a {brief.kind} audit needs the code. Name it with -f, or a change flag.")
     _require(bool(files or brief.canonical or basis.evidence), "there is nothing to read. Name the sources with -f.")
@@ -194,7 +182,7 @@ def _validate(job: Job, brief: Brief, basis: Basis, own: _Generated) -> None:
         job.notices.append("Code cannot converge unless `so` runs it. Add --run CMD or --prove.")
 
 
-def _conduct(job: Job, brief: Brief, basis: Basis, own: _Generated) -> AuditResult:
+def _conduct(job: Job, brief: Brief, basis: Basis, tree: Screened) -> AuditResult:
     target = basis.target
     bound = msgspec.json.encode((brief, basis.evidence, clean(basis.command), basis.prove, target.digest))
     brief = replace(brief, fingerprint=digest([bound.decode(), os.urandom(8).hex()])[:12])  # no two audits share one
@@ -203,12 +191,12 @@ def _conduct(job: Job, brief: Brief, basis: Basis, own: _Generated) -> AuditResu
     with scripts_for(job, basis, Tree(job.project, target.revision)) as scripts:
         return job.run(
             lambda session: protocol.audit(
-                Gate(session, basis, own, [Document(TASK, brief.task), *sources]), brief, scripts
+                Gate(session, basis, tree, [Document(TASK, brief.task), *sources]), brief, scripts
             ),
             command="audit",
             subject=brief.task,
             files=[*(file.path for file in target.files), *(each.name for each in sources)],
-            tree=shared_tree(job, basis, own),
+            tree=shared_tree(job, basis, tree),
             target=target,
         )
 

@@ -18,12 +18,14 @@ from second_opinion.api.route import is_named
 from second_opinion.api.target import Selection, names, read_patch, select
 from second_opinion.context.again import changed_since, collect_again
 from second_opinion.context.files import read_document
+from second_opinion.context.screened import Screened
 from second_opinion.context.tree import Tree
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, InvalidStateError, UsageError
 from second_opinion.model.basis import Basis
 from second_opinion.model.check import Check, CheckResult, Sheet
-from second_opinion.model.target import TargetFile
+from second_opinion.model.target import Document, TargetFile
+from second_opinion.prompts.gate import OUTPUT
 from second_opinion.protocols import check as protocol
 from second_opinion.protocols.gate import Gate
 
@@ -70,7 +72,7 @@ def check(
     listed = _numbered([*names(checks), *_read_checks(checks_file, here)])
     families = seat_voters(job)
     _refuse_as_log(log_path, [*names(files), *names([checks_file] if checks_file else ())], here)
-    target = select(job.project, selection._replace(exclude=_with_log(exclude, log_path)), options.get("repo"))
+    target = select(job.project, selection._replace(exclude=_with_log(exclude, log_path, job)), options.get("repo"))
     require_whole(target)
     job.note_masked(target.masked)
     basis = Basis(
@@ -92,7 +94,7 @@ def _continue(
         raise UsageError("--patch is for a run that checked a patch. This one looks at your files by itself.")
     _refuse_as_log(log, before.spec.files, job.cwd)
     rebuttals, overrides = _author(rebut, override, earlier)
-    before = replace(before, spec=replace(before.spec, exclude=_with_log(before.spec.exclude, log)))
+    before = replace(before, spec=replace(before.spec, exclude=_with_log(before.spec.exclude, log, job)))
     target = collect_again(job.project, before, patch=patch, repo=sheet.basis.repo)
     require_whole(replace(target, omitted=tuple(entry for entry in target.omitted if entry.stops_pass)))
     job.note_masked([key for key in target.masked if key not in before.masked])
@@ -102,7 +104,7 @@ def _continue(
         job.notices.append(f"Nothing has changed since round {earlier.round}.")
     checks = protocol.with_author(earlier.checks, rebuttals, overrides, resumed.run.rounds()[-1].number + 1)
     basis = replace(sheet.basis, target=target, command=run or sheet.basis.command)
-    call = bool(rebuttals) or not overrides or any(each.status == "unjudged" for each in checks)
+    call = bool(rebuttals) or not overrides
     result = _round(job, Sheet(basis=basis, judged=judged, log=log), checks, resumed, earlier, delta, call=call)
     missed = [each.read("result", CheckResult) for each in rounds] if log != sheet.log else []
     return _logged(result, log, missed)
@@ -119,10 +121,12 @@ def _round(
     call: bool = True,
 ) -> CheckResult:
     basis, target = sheet.basis, sheet.basis.target
-    tree = Tree(job.project, target.revision)
+    tree = Screened(job.project, target, filter(None, [sheet.log]))
+    # A pass that quoted the command's output stands for as long as the target does.
+    output = [Document(OUTPUT, earlier.command.output)] if earlier and earlier.command and not delta else []
 
     def conduct(session: Session) -> CheckResult:
-        result, whole = protocol.check(Gate(session, basis, tree), checks, earlier, delta, call=call)
+        result, whole = protocol.check(Gate(session, basis, tree, output), checks, earlier, delta, call=call)
         judged = sheet.judged if delta and not whole else None
         session.keep("sheet", replace(sheet, basis=replace(basis, command=clean(basis.command)), judged=judged))
         return result
@@ -197,9 +201,10 @@ def _refuse_as_log(log: str, inputs: Sequence[str], cwd: Path) -> None:
         raise UsageError(f"--log {log} is one of the files that this run reads. Name another.")
 
 
-def _with_log(exclude: Sequence[str], log: str) -> tuple[str, ...]:
-    """A log in the working tree would otherwise become part of the change that it is about."""
-    return tuple(dict.fromkeys((*names(exclude), *filter(None, [log]))))
+def _with_log(exclude: Sequence[str], log: str, job: Job) -> tuple[str, ...]:
+    """A log in the working tree would otherwise become part of the change. `./` spares files of the same name."""
+    own = [f"./{os.path.relpath(log, job.project.cwd)}"] if log else []
+    return tuple(dict.fromkeys((*names(exclude), *own)))
 
 
 def _logged(result: CheckResult, log: str, missed: Sequence[CheckResult] = ()) -> CheckResult:

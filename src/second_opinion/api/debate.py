@@ -53,7 +53,7 @@ def debate(
         )
     revision = job.project.workspace(options.get("repo"), default=False)
     if job.dry:
-        job.notices.append(f"This is the first of {turns} turns. The other seat is sent the same, and each reply.")
+        job.notices.append(f"These are the first 2 of {turns} turns. Each also carries what was said before it.")
     return job.run(
         lambda session: protocol.debate(session, question, opening, style, turns),
         command="debate",

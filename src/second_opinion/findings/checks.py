@@ -53,7 +53,7 @@ def reopen(check: Check, locate: Locate, delta: Sequence[TargetFile]) -> Check:
     if check.rulings[-1].stance == "rebuttal":
         return replace(check, status="unjudged", reopened="there is new evidence")
     grounds = [word for word in check.rulings if word.round == check.ruled_in and word.stance == "pass"]
-    if delta and any(_has_changed(word, locate, delta) for word in grounds):
+    if any(_has_changed(word, locate, delta) for word in grounds):
         return replace(check, status="unjudged", reopened="the text that it quoted changed")
     return check
 

@@ -114,7 +114,7 @@ class AuditResult(Result, frozen=True, kw_only=True):
     needs_expert_signoff: bool = False
     escalate: str = ""  # why a quick audit is not enough
     positions: tuple[Stand, ...] = ()  # of every round
-    seats: tuple[SeatReport, ...] = ()  # each seat's last call
+    seats: tuple[SeatReport, ...] = ()  # how each seat's last call went, with the time and tokens of all
     not_reviewed: tuple[Omitted, ...] = ()
     command: CommandRun | None = None
     budget: Budget | None = None

@@ -11,8 +11,10 @@ from second_opinion.findings import testimony
 from second_opinion.findings.blockers import placed, restate
 from second_opinion.findings.testimony import Objection, Testimony
 from second_opinion.model.audit import AuditResult, Blocker, Brief, Budget, Stand, Terminal, Trial, Unmet
+from second_opinion.model.call import Usage
 from second_opinion.model.finding import Place
 from second_opinion.model.reply import Answered, Ask, Failed
+from second_opinion.model.review import SeatReport
 from second_opinion.model.seat import Panelist
 from second_opinion.prompts import audit as prompts
 from second_opinion.prompts import review
@@ -110,7 +112,7 @@ class _Bench:
             blockers=tuple(self.blockers),
             unanchored_claims=tuple(dict.fromkeys(c for stand in self.rounds[-1] for c in stand.unanchored_claims)),
             positions=tuple(stand for stands in self.rounds for stand in stands),
-            seats=tuple(seat_report(reply, self._flaws[label]) for label, reply in self._last.items()),
+            seats=tuple(map(self._report, self._last)),
             not_reviewed=target.omitted,
             command=self.gate.command,
             budget=Budget(
@@ -121,6 +123,11 @@ class _Bench:
                 invalid_results=self._invalid,
             ),
         )
+
+    def _report(self, label: str) -> SeatReport:
+        own = [reply for reply in self.gate.session.replies if reply.label == label]
+        totals = {"seconds": sum(each.seconds for each in own), "usage": sum((each.usage for each in own), Usage())}
+        return seat_report(replace(self._last[label], **totals), self._flaws[label])
 
     def _asks(self, number: int, cross: str, seats: Sequence[Panelist]) -> list[Ask[Testimony]]:
         gate, brief, prove = self.gate, self.brief, self.gate.basis.prove

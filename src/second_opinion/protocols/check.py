@@ -22,13 +22,14 @@ _FINDING_STATUS: dict[str, Status] = {"pass": "fixed", "overridden": "dismissed"
 def check(
     gate: Gate, checks: Sequence[Check], earlier: CheckResult | None, delta: Sequence[TargetFile], *, call: bool
 ) -> tuple[CheckResult, bool]:
-    """The result, and whether every seat judged the target as it stands. Without `call`, only a change is put."""
+    """The result, and whether every seat judged the target as it stands. Without `call`, fails alone call nobody."""
     session, target = gate.session, gate.basis.target
     used = earlier.rounds_used if earlier else 0
     stopped = bool(earlier and (earlier.needs_person or used >= rules.MAX_ROUNDS))
     checks = [rules.reopen(each, gate.index.locate, delta) for each in checks]
     due = [each for each in checks if each.status in ("fail", "unjudged")]
-    seats = session.panel.voting if not stopped and (delta or (due and call)) else ()
+    needed = delta or any(call or each.status == "unjudged" for each in due)
+    seats = session.panel.voting if needed and not stopped else ()
 
     def asks() -> list[Ask[Statement]]:
         shared = prompt(due, target, delta if earlier else None, gate.command, gate.quote)

@@ -28,6 +28,7 @@ def blocks(result: AuditResult) -> Iterator[str]:
     yield from listed("## Why it did not converge", (inline(each.text) for each in result.unmet))
     yield from listed("## Blockers", map(_blocker, result.blockers))
     yield from listed("## Unanchored claims", map(inline, result.unanchored_claims))
+    yield "The claims need a person's sign-off: agreement among models is no evidence." * result.needs_expert_signoff
     yield from listed(
         "## Minority", (f"{inline(s.by)}, **{s.verdict}**: {inline(s.evidence)}" for s in result.minority)
     )
@@ -73,6 +74,6 @@ def _next_step(result: AuditResult) -> str:
         return "fix the blockers, and audit again."
     if result.escalate:
         return f"escalate with `--depth deep`. {result.escalate}"
-    if result.needs_expert_signoff:
+    if result.needs_expert_signoff and len(result.unmet) == 1:
         return "have a person who knows the field sign off the claims, or give a source with `--canonical`."
     return "weigh the points above yourself. Do not build on this work until you have." if result.unmet else ""
