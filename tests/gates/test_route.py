@@ -12,7 +12,7 @@ lines = 50
 risk_paths = ["infra/*.tf", "vault"]
 [[route.critical_areas]]
 name = "tax"
-keywords = ["VAT rate", "税率"]
+keywords = ["VAT rate", "税率", "impôt"]
 [[route.critical_areas]]
 name = "copy"
 keywords = ["slogan"]
@@ -89,6 +89,7 @@ def test_text_that_cannot_be_measured_needs_a_panel(repo):
         ("Fix a typo on the product page", "direct"),
         ("Change the vat RATE", "full"),
         ("更改税率表", "full"),
+        ("Un nouvel IMPO\u0302T", "full"),
         ("A new slogan", "light"),
     ],
 )

@@ -60,11 +60,11 @@ def audit(
     """Have two or more families audit a claim or code, first apart and then against each other.
 
     `kind` is claim, code or mixed; by default claim for prose alone, else mixed. Round one never sees `context`, nor
-    `generated` files that are not targets. Invalid arguments are a result, INVALID_AUDIT; a bad config raises.
+    `generated` files that are not targets. Invalid arguments are a result, INVALID_AUDIT; a bad config, or
+    shared options that contradict each other, raise a SoError.
     """
-    job = None
+    job = Job(options)
     try:
-        job = Job(options)
         _require(bool(task.strip()), 'the task is empty. Say what must be true, as in: so audit "…" -f FILE')
         _require(depth in ROUNDS, f"--depth {depth!r} is not a depth. {nearest(depth, ROUNDS)}")
         _seat(job, cast(Depth, depth))
@@ -206,7 +206,7 @@ def _require(holds: bool, otherwise: str) -> None:
         raise UsageError(otherwise)
 
 
-def _refused(job: Job | None, state: Terminal, error: SoError) -> AuditResult:
-    if job and job.dry:  # a dry run has a plan or an error, but no result
+def _refused(job: Job, state: Terminal, error: SoError) -> AuditResult:
+    if job.dry:  # a dry run has a plan or an error, but no result
         raise InvalidStateError(str(error)) from error
     return AuditResult(schema=SCHEMA, mode="audit", terminal_state=state, reason=str(error))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -113,11 +114,15 @@ def _areas(task: str, paths: Sequence[str], files: Sequence[TargetFile], setting
         return
     changed = (line[1:] for file in files for hunk in file.hunks for line in hunk.lines if line[0] != " ")
     places = {"the task": " ".join(task.split()), "a path": "\n".join(paths), "a changed line": "\n".join(changed)}
-    folded = {place: text.casefold() for place, text in places.items()}
+    folded = {place: _fold(text) for place, text in places.items()}
     for area in settings.critical_areas:
-        hits = ((word, place) for place, text in folded.items() for word in area.keywords if word.casefold() in text)
+        hits = ((word, place) for place, text in folded.items() for word in area.keywords if _fold(word) in text)
         if hit := next(hits, None):
             yield _Signal(area.route, "user-critical-area", f'Critical area ({area.name}): "{hit[0]}" in {hit[1]}.')
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _task(task: str) -> Iterator[_Signal]:
