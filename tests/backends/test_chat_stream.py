@@ -133,4 +133,4 @@ def test_usage_after_the_finish(usage, expected):
 @pytest.mark.parametrize("unit", [sse(delta("x" * 2**20)), b"x" * 2**20, b"data: " + b"x" * 2**20 + b"\n"], ids=len)
 def test_a_flood_is_refused(unit):
     with pytest.raises(CallError, match="16 MB"):
-        read(unit * 17)
+        read(unit * 21)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from second_opinion.context import tree as trees
-from second_opinion.context.snapshot import Snapshot, moved
+from second_opinion.context.moved import moved
+from second_opinion.context.snapshot import Snapshot
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision

@@ -1,6 +1,7 @@
 """A scripted OpenAI-compatible endpoint on loopback."""
 
 import json
+import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -68,6 +69,10 @@ class Endpoint(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.server_close()
+
+    def handle_error(self, *args):
+        if not isinstance(sys.exception(), ConnectionError):  # hanging up is a client's right
+            super().handle_error(*args)
 
     def to(self, model):
         return [request for request in self.requests if request.model == model]

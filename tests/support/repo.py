@@ -10,8 +10,8 @@ class Repo:
         self.git("init", "-b", "main")
 
     def git(self, *args, check=True):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        done = subprocess.run(["git", *identity, *args], cwd=self.root, capture_output=True)
+        settings = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "gc.auto=0"]
+        done = subprocess.run(["git", *settings, *args], cwd=self.root, capture_output=True)
         assert not (check and done.returncode), done.stderr.decode()
         return done.stdout.decode(errors="replace")
 

@@ -14,6 +14,7 @@ from second_opinion.api.settings import load_config, refuse_if_nested
 from second_opinion.cancel import Cancel
 from second_opinion.config.schema import Profile
 from second_opinion.config.values import parse_duration
+from second_opinion.context.moved import moved
 from second_opinion.context.project import Project
 from second_opinion.context.tree import Tree
 from second_opinion.engine.seats import BYTES_PER_TOKEN, Seats
@@ -169,8 +170,6 @@ class Job:
     def _moved(self, session: Session, target: Target | None) -> list[str]:
         if session.snapshot:
             return session.snapshot.moved()
-        from second_opinion.context.snapshot import moved
-
         return moved(self.project, target) if target else []
 
     def _get_consent(self) -> None:

@@ -10,7 +10,7 @@ from second_opinion.backends.failures import stopped
 from second_opinion.model.call import Usage
 from second_opinion.process import OUTPUT_LIMIT
 
-_EVENT_LIMIT = OUTPUT_LIMIT + 65536  # a whole answer and its envelope
+_EVENT_LIMIT = OUTPUT_LIMIT * 5 // 4  # a whole answer, with its escapes and its envelope
 _WHOLE = ("stop", "end_turn", "stop_sequence", "eos", "eos_token")
 _FILTERED = ("content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist")
 _OLLAMA_COUNTS = ("prompt_eval_count", "eval_count", "prompt_eval_cached_count")

@@ -155,7 +155,14 @@ def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
 
 
 def _common(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """Myers' shortest edit script, as pairs of equal lines, for spans where every line is a repeat."""
+    """Pairs of equal lines, for spans where every shared line is a repeat. The rest would only slow the search."""
+    shared = set(old).intersection(new)
+    xs, ys = ([number for number, line in enumerate(side) if line in shared] for side in (old, new))
+    return [(xs[x], ys[y]) for x, y in _myers([old[x] for x in xs], [new[y] for y in ys])]
+
+
+def _myers(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """The shortest edit script, as pairs of equal lines."""
     rounds: list[dict[int, tuple[int, int, int]]] = [{1: (0, 0, 0)}]  # diagonal -> (end, start, diagonal before)
     budget = 40 * (len(old) + len(new))
     for count in range(_MAX_EDITS):

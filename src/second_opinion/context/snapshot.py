@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Self
 
 from second_opinion.context import attributes, rules
-from second_opinion.context.files import FILE_LIMIT, Disk, Stamp, decode, digest, read_regular, shown, stamp
-from second_opinion.context.project import Project
+from second_opinion.context.files import Disk, Stamp, digest, shown, stamp
+from second_opinion.context.moved import moved, on_disk
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, SoError
-from second_opinion.masking import mask
 from second_opinion.model.target import Target
 from second_opinion.scratch import scratch_folder
 
@@ -70,7 +69,7 @@ class Snapshot:
                 touched = stamp(os.lstat(disk.locate(path))) != before
             except OSError:
                 touched = True
-            if touched and ((text := _on_disk(disk, path)) is None or digest([text]) != self.manifest.get(path)):
+            if touched and ((text := on_disk(disk, path)) is None or digest([text]) != self.manifest.get(path)):
                 paths.add(path)
         with suppress(SoError):  # an interrupt, or a repository that broke meanwhile, must not cost the answers
             paths |= tree.list_now().keys() - tree.named
@@ -113,27 +112,6 @@ class Snapshot:
                     raise
             else:
                 self.manifest[path if path.isascii() else shown(path)] = hashlib.sha256(data).hexdigest()
-
-
-def moved(project: Project, target: Target) -> list[str]:
-    """The target's files that no longer read as they did. Only a working tree can move."""
-    if target.revision.kind not in ("worktree", "folder") or target.spec.kind == "patch":
-        return []
-    disk = Disk(project.root)
-    return [
-        file.path
-        for file in target.files
-        if (file.text is not None or file.status == "deleted")
-        and "\\x" not in file.path  # a name that is not UTF-8 cannot be looked up as it is shown
-        and _on_disk(disk, file.path, follow=file.status == "document") != file.text
-    ]
-
-
-def _on_disk(disk: Disk, path: str, *, follow: bool = False) -> str | None:
-    try:
-        return mask(decode(read_regular(disk.locate(path), FILE_LIMIT, follow=follow)[0]))
-    except OSError:
-        return None
 
 
 def _make_folder(root: str, folder: str, written: dict[str, Stamp | None]) -> None:

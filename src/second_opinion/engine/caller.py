@@ -24,6 +24,7 @@ T = TypeVar("T")
 _RETRY_DELAYS = (0.5, 1.5)
 _LONGEST_WAIT = 4.0  # a limit that lifts later than this is reported, or left to a fallback
 _GRACE_SECONDS = 3.0  # for a backend to wind down before it is abandoned
+_SHOWN = 1000  # of an unusable answer; the call's record has the rest
 _CUT_OFF = "the answer was cut off"
 
 
@@ -142,6 +143,7 @@ class Caller(Generic[T]):
             reading = self.ask.contract.read(text)
         except Unusable as error:
             why = f"{_CUT_OFF}: {error}" if completion.cut_off else str(error)
+            why += f". It said: {text[:_SHOWN]}{'…' * (len(text) > _SHOWN)}"
             return replace(self._failed(seat, CallError("unusable", why)), text=text, model=model)
         turns = (*(self.ask.after.turns if self.ask.after else ()), Turn(self.ask.prompt.text, text))
         return Answered(

@@ -17,7 +17,7 @@ from second_opinion.model.reply import Answer, Conversation, Prompt, Turn
 from second_opinion.model.result import SCHEMA, Result, opinion_of, result_type
 
 T = TypeVar("T")
-_STARTING_SECONDS = 10  # between claiming a round's folder and locking it
+_STARTING_SECONDS = 2  # between claiming a round's folder and locking it
 
 
 class Run:
@@ -92,8 +92,8 @@ class StoredRound:
         (self.folder / CANCEL_FILE).touch(0o600)
 
     def state(self) -> Literal["running", "finished", "failed"]:
-        # In this order, because a worker locks, then writes its start, then its end, then unlocks.
-        starting = not self.has("start") and time.time() - self.folder.stat().st_mtime < _STARTING_SECONDS
+        # In this order, because a worker makes the folder, locks it, writes its end and unlocks.
+        starting = not (self.folder / "lock").exists() and time.time() - self.folder.stat().st_mtime < _STARTING_SECONDS
         working = starting or self.locked()
         if self.has("end"):
             return "finished" if self.kind else "failed"

@@ -1,10 +1,13 @@
 """Keeps other people's text from acting on a terminal or passing for our own Markdown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 INVISIBLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"  # controls and bidi marks
 
+_BATCH = 20_000
+_MARKUP = re.compile(r"[`~<!]|^ {0,3}[#=-]")
 _FENCE = re.compile(r" {0,3}(`{3,}+(?=[^`]*$)|~{3,})")
 _NESTED_FENCE = re.compile(r"[\s>*+\d.)-]*+(```|~~~)")
 _ACTIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"  # raw HTML could close our blockquote, and an image is a request
@@ -39,16 +42,31 @@ def fenced(text: str, language: str = "") -> str:
 
 def quoted(text: str) -> str:
     """Every line in a blockquote. Markdown closes whatever is left open where the quote ends."""
-    lines = _tamed(printable(text).strip("\n").split("\n"))
-    return _no_comments("\n".join(f"> {line}" if line else ">" for line in lines))
+    lines = (f"> {line}" if line else ">" for line in _tamed(_lines(printable(text).strip("\n"))))
+    batches = iter(lambda: "\n".join(islice(lines, _BATCH)), "")
+    return _no_comments("\n".join(batches))
 
 
-def _tamed(lines: list[str]) -> Iterator[str]:
+def _lines(text: str) -> Iterator[str]:
+    """`text.split("\\n")`, a little at a time: an answer can hold millions of lines."""
+    start = 0
+    while (end := text.find("\n", start + _BATCH)) >= 0:
+        yield from text[start:end].split("\n")
+        start = end + 1
+    yield from text[start:].split("\n")
+
+
+def _tamed(lines: Iterable[str]) -> Iterator[str]:
     """Code stays as it is. Where a renderer might not agree on what is code, everything is treated as prose."""
     fence, indent = "", 0
     sure_of_fences = sure_of_spans = True
     previous = ""
     for line in lines:
+        if not fence and not _MARKUP.search(line):
+            previous = line.strip(" \t")
+            sure_of_spans = sure_of_spans or not previous
+            yield line
+            continue
         depth = len(line) - len(line.lstrip(" "))
         if fence and line.strip() and depth < indent:  # it may have ended with its list item
             fence, sure_of_fences = "", False

@@ -1,0 +1,27 @@
+"""Whether the author has edited the target since it was read."""
+
+from second_opinion.context.files import FILE_LIMIT, Disk, decode, read_regular
+from second_opinion.context.project import Project
+from second_opinion.masking import mask
+from second_opinion.model.target import Target
+
+
+def moved(project: Project, target: Target) -> list[str]:
+    """The target's files that no longer read as they did. Only a working tree can move."""
+    if target.revision.kind not in ("worktree", "folder") or target.spec.kind == "patch":
+        return []
+    disk = Disk(project.root)
+    return [
+        file.path
+        for file in target.files
+        if (file.text is not None or file.status == "deleted")
+        and "\\x" not in file.path  # a name that is not UTF-8 cannot be looked up as it is shown
+        and on_disk(disk, file.path, follow=file.status == "document") != file.text
+    ]
+
+
+def on_disk(disk: Disk, path: str, *, follow: bool = False) -> str | None:
+    try:
+        return mask(decode(read_regular(disk.locate(path), FILE_LIMIT, follow=follow)[0]))
+    except OSError:
+        return None
