@@ -3,8 +3,9 @@
 import re
 
 import pytest
+from support.audits import REJECT, says
 from support.endpoint import Status
-from support.reviews import APP, BUG, OTHER, SAFE, finding, other_finding, plant, review, rule_all
+from support.reviews import APP, BUG, OTHER, SAFE, finding, other_finding, plant, review, rule_all, ruling, rulings
 
 
 @pytest.fixture(autouse=True)
@@ -80,7 +81,20 @@ def test_a_fixed_finding_leaves_the_results_and_a_followup_hides_no_block(so, sa
     assert run["invocations"][0]["executionSuccessful"]
 
 
-@pytest.mark.parametrize(("command", "code"), [(["review"], 11), (["ask", "Sound?"], 1)])
+CHECK, AUDIT = ["check", "-c", "Queries are bound"], ["audit", "It is safe", "-f", "app.py", "--kind", "claim"]
+
+
+@pytest.mark.parametrize(("command", "reply"), [(CHECK, rulings(ruling("fail", "C1"))), (AUDIT, says(**REJECT))])
+def test_a_gate_marks_what_blocks_it(so, endpoint, command, reply):
+    endpoint.script["*"] = reply
+    done = so(*command, "--format", "sarif")
+    [result] = done.json["runs"][0]["results"]
+    assert (done.code, result["level"], place(result)) == (10, "error", ("app.py", 4))
+
+
+@pytest.mark.parametrize(
+    ("command", "code"), [(["review"], 11), (CHECK, 11), (AUDIT, 11), (["ask", "Sound?"], 1), (["debate", "Sound?"], 1)]
+)
 def test_could_not_judge_is_an_error_in_every_format(so, endpoint, tmp_path, command, code):
     endpoint.script["*"] = Status(401)
     summary = tmp_path / "summary"
@@ -127,3 +141,10 @@ def test_an_unwritable_summary_changes_no_exit_code(so, endpoint, tmp_path):
 @pytest.mark.parametrize("args", ["--post", "--pr 0", "--pr 1 --staged", "--pr 1 --patch -", "--pr 1 --run true"])
 def test_contradictory_pull_request_flags(so, args):
     assert so("review", *args.split()).code == 2
+
+
+def test_a_plain_review_imports_none_of_this(so, endpoint):
+    endpoint.script["*"] = review()
+    imported = so("review", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    assert "second_opinion.api.review" in imported
+    assert not re.search(r"second_opinion\.\S*(forge|pull|sarif|alerts|discover|doctor|demo|health)", imported)

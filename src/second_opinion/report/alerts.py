@@ -5,7 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from second_opinion.errors import Exit
+from second_opinion.model.audit import AuditResult, Blocker
+from second_opinion.model.check import CheckResult, Word
 from second_opinion.model.finding import at_least
 from second_opinion.model.result import Result
 from second_opinion.model.review import Reported, ReviewResult
@@ -20,13 +24,15 @@ _ENDINGS = {
     Exit.INVALID: "Invalid",
     Exit.INTERRUPTED: "Interrupted, so it could not judge",
 }
+_UNSETTLED = "Its quote was not found, and it could not be settled."
+_ADVISORY = "Advisory: not part of the verdict."
 _WITHOUT_VERDICT = ("ask", "followup", "debate")
 
 
 class Alert(NamedTuple):
     finding: Reported
     level: Level
-    line: int  # in the file as it now is; 0 if the file is gone
+    line: int  # in the file as it now is; 0 if that is unknown, or the file is gone
     end_line: int
     fingerprint: str
     caveat: str = ""
@@ -58,17 +64,11 @@ def explanation(result: Result) -> str:
 
 def alerts(result: Result) -> list[Alert]:
     """In the result's own order, which is by rank."""
-    if not isinstance(result, ReviewResult):
-        return []
-    files = {file.path: file for file in result.change}
-    prints = _fingerprints([*result.findings, *result.unsettled, *result.advisory], files)
-    groups = {
-        "": result.findings,
-        "Its quote was not found, and it could not be settled.": result.unsettled,
-        "Advisory: not part of the verdict.": result.advisory,
-    }
+    files = {file.path: file for file in result.change} if isinstance(result, ReviewResult) else {}
+    groups = _findings(result)
+    prints = _fingerprints([each for findings in groups.values() for each in findings], files)
     return [
-        Alert(each, _level(each, findings is result.advisory), *_lines(each, files), prints[each.id], caveat)
+        Alert(each, _level(each, caveat == _ADVISORY), *_lines(each, files), prints[each.id], caveat)
         for caveat, findings in groups.items()
         for each in findings
         if each.status == "open"
@@ -85,6 +85,43 @@ def describe(alert: Alert) -> str:
         f"Raised by {', '.join(finding.raised_by)}. {alert.caveat}".strip(),
     )
     return "\n\n".join(filter(None, parts))
+
+
+def _findings(result: Result) -> dict[str, Sequence[Reported]]:
+    """By the caveat that goes with them."""
+    if isinstance(result, ReviewResult):
+        return {"": result.findings, _UNSETTLED: result.unsettled, _ADVISORY: result.advisory}
+    if isinstance(result, CheckResult):
+        checked = {check.id for check in result.checks}
+        return {"": [*_failed_checks(result), *(each for each in result.findings if each.id not in checked)]}
+    if isinstance(result, AuditResult):
+        held = (each for each in result.blockers if each.status == "open" and each.quote)
+        return {"": [_blocking(each.id, each.title, each, each.held_by) for each in held]}
+    return {}
+
+
+def _failed_checks(result: CheckResult) -> Iterator[Reported]:
+    for check in result.checks:
+        failures = [
+            w for w in check.rulings if w.stance == "fail" and w.quote and not w.void and w.round == check.ruled_in
+        ]
+        if check.status == "fail" and failures:
+            finding = _blocking(check.id, f"Failed: {check.text}", failures[0], tuple(word.by for word in failures))
+            yield replace(finding, detail=failures[0].reason, side=failures[0].side)
+
+
+def _blocking(name: str, title: str, place: Word | Blocker, by: tuple[str, ...]) -> Reported:
+    return Reported(
+        id=name,
+        title=title,
+        file=place.file,
+        line=place.line,
+        quote=place.quote,
+        severity="blocker",
+        raised_by=by,
+        families=0,
+        blocking=True,
+    )
 
 
 def _level(finding: Reported, advisory: bool) -> Level:

@@ -30,7 +30,8 @@ def render(rounds: Sequence[Result]) -> str:
     said = f"{ending(result)}. {explanation(result)}".strip()
     results = [_result(alert) for alert in found]
     # Many readers look at `results` alone, and take an empty list for a pass.
-    if not is_judged(result) or (result.exit_code != Exit.OK and all(alert.level != "error" for alert in found)):
+    blocked_by_findings = result.exit_code == Exit.BLOCKED and any(alert.level == "error" for alert in found)
+    if result.exit_code != Exit.OK and not blocked_by_findings:
         results.insert(0, _outcome(result, said))
     notifications = [("note" if is_judged(result) else "error", said), *(("warning", n) for n in result.notices)]
     if isinstance(result, ReviewResult):
@@ -69,7 +70,7 @@ def _result(alert: Alert) -> dict[str, Any]:
         "message": _text(f"{one_line(finding.title)}\n\n{describe(alert)}"),
         "locations": [_location(finding.file, region)],
         "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint},
-        "properties": {name: getattr(finding, name) for name in ("id", "severity", "category", "families", "evidence")},
+        "properties": {name: getattr(finding, name) for name in ("id", "severity", "category", "evidence")},
     }
 
 
