@@ -13,7 +13,7 @@ import yaml
 from real.github import HOST, LOGIN, NAME, NUMBER, TOKEN, URL, GitHub
 from support.endpoint import Status
 from support.repo import Repo
-from support.reviews import APP, BASE, BUG, finding, other_finding, review
+from support.reviews import APP, BASE, BUG, SAFE, finding, other_finding, review, rule_all
 
 pytestmark = pytest.mark.real
 
@@ -86,6 +86,14 @@ def test_reviews_the_pull_requests_own_commits_and_touches_nothing(pr, github, c
     assert state() == before
     assert not (tmp_path / "ran").exists()
     assert not github.reviews
+
+
+def test_once_it_is_checked_out_a_fix_can_be_rechecked(pr, so, github, clone, endpoint):
+    pr(finding(), args=())
+    clone.git("switch", "--detach", github.head)
+    clone.write({"app.py": APP.replace(BUG, SAFE)})
+    endpoint.script["*"] = rule_all("fixed", quote=SAFE)
+    assert so("recheck", "last").code == 0
 
 
 def test_works_from_a_subfolder_of_a_forks_clone_with_styling_forced(pr, github, clone):
