@@ -60,7 +60,7 @@ def test_init_and_doctor_find_all_four_without_a_call(so, provider, signed_in, h
         CLIS[name](provider.origin, home).sign_in()
     done = so("init", "--yes")
     assert [seat["backend"] for seat in panelists(so)] == list(CLIS), done.out
-    assert re.search(r"codex .*Models: \w", done.out)
+    assert re.search(r"pi .*Models: xai/mock-1", done.out)
     assert "# Second Opinion." in so.config.read_text()
     done = so("doctor", env={"ANTHROPIC_API_KEY": KEY})
     assert done.code == 0, done.out

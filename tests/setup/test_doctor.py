@@ -21,8 +21,9 @@ def statuses(done, title):
 
 
 def test_with_no_backend_it_fails_and_says_what_to_install(so):
-    done = so("doctor")
+    done = so("doctor", env={"SECOND_OPINION_CONFIG": "here.toml"})
     assert done.code == 1
+    assert "SECOND_OPINION_CONFIG is ignored" in done.out
     assert "Fix: Run `npm install -g @openai/codex" in done.out
     assert "\x1b" not in done.out
     assert "so init" in so("doctor", "--ping").err

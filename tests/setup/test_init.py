@@ -52,6 +52,20 @@ def test_it_seats_one_chat_model_of_each_family_and_calls_none(so, endpoint, lab
     assert so("ask", "Sound?", "--format", "json").json["profile"] == "panel"
 
 
+def test_it_finds_ollamas_models(so, endpoint):
+    endpoint.script |= dict.fromkeys(["nomic-embed-text", "llama3.3:70b", "llama4:17b", "mistral:7b"], "Fine.")
+    done = so("init", "--yes", env={"OLLAMA_HOST": endpoint.url})
+    assert "the server on this computer" in done.out
+    seats = saved(so)["profiles"]["panel"]["panelists"]
+    assert seats == [{"backend": "ollama", "model": name} for name in ("llama4:17b", "mistral:7b")]
+
+
+def test_an_endpoint_that_lists_no_chat_model_is_named(so, endpoint):
+    so.configure({"backends": {"xai": {"base_url": endpoint.url}}})
+    assert "it listed no chat model" in so("init", "--yes", env={"XAI_API_KEY": "dummy"}).out
+    assert "profiles" not in saved(so)
+
+
 def test_it_says_who_pays_and_who_may_keep_the_code_and_asks_once(so, endpoint):
     endpoint.script |= dict.fromkeys(["a/llama-4:free", "b/grok-9:free", "b/grok-5"], "Fine.")
     so.configure({"backends": {"openrouter": {"base_url": endpoint.url}}})

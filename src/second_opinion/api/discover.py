@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 
 from msgspec import Struct
 
@@ -16,6 +17,7 @@ from second_opinion.model.call import Readiness
 from second_opinion.model.family import known_family, seat_family
 from second_opinion.model.seat import Seat
 
+_GLANCE_SECONDS = 2  # for a list that is only shown; offline, a CLI may try for much longer
 _ENOUGH_FAMILIES = 3  # past this, no seat is added beside the agent CLIs
 # Words of a model's name, not model IDs, so that new releases need no change here.
 _NOT_FOR_CHAT = re.compile(
@@ -44,9 +46,14 @@ def survey(seats: Seats, names: Sequence[str], cancel: Cancel, *, listing: Seque
 
     def look(name: str) -> Found:
         readiness = backends[name].probe(cancel)
-        listed = backends[name].models(cancel) if readiness.ready and name in listing else []
+        with cancel.within(_GLANCE_SECONDS if _has_own_default(name) else None) as token:
+            listed = backends[name].models(token) if readiness.ready and name in listing else []
         models = [each for each in listed if _is_seatable(each)]
-        return Found(name, readiness, tuple(models if name in AGENT_CLIS else _ranked(models)))
+        if name not in AGENT_CLIS:
+            return Found(name, readiness, tuple(_ranked(models)))
+        # A CLI lists its default first, and providers with a login before those that bill a key.
+        providers = groupby(models[1:], key=lambda model: model.partition("/")[0])
+        return Found(name, readiness, (*models[:1], *(each for _, own in providers for each in _ranked(list(own)))))
 
     with ThreadPoolExecutor(len(names)) as pool:
         return list(pool.map(look, names))
@@ -54,7 +61,7 @@ def survey(seats: Seats, names: Sequence[str], cancel: Cancel, *, listing: Seque
 
 def propose(seats: Seats, cancel: Cancel) -> Profile:
     """For a first run. It takes only agent CLIs: choosing among metered models is left to `so init`."""
-    found = survey(seats, AGENT_CLIS, cancel, listing=[name for name in AGENT_CLIS if not known_family(name)])
+    found = survey(seats, AGENT_CLIS, cancel, listing=[name for name in AGENT_CLIS if not _has_own_default(name)])
     if chosen := one_per_family(found, seats):
         return panel_of(chosen)
     raise ConfigError(_no_seat(found))
@@ -64,7 +71,8 @@ def one_per_family(found: Sequence[Found], seats: Seats) -> tuple[Seat, ...]:
     """Each backend gets one seat before any gets a second."""
     panel: dict[str, Seat] = {}
     offers = [(each.name, _candidates(each, seats)) for each in found if each.readiness.ready]
-    for name, candidates in (*offers, *(offer for offer in offers if offer[0] not in AGENT_CLIS for _ in range(2))):
+    endpoints = [offer for offer in offers if offer[0] not in AGENT_CLIS]
+    for name, candidates in offers + endpoints * _ENOUGH_FAMILIES:
         seat = next((seat for seat in candidates if seat_family(seat) not in panel), None)
         if seat and (name in AGENT_CLIS or len(panel) < _ENOUGH_FAMILIES):
             panel[seat_family(seat)] = seat
@@ -83,9 +91,14 @@ def _no_seat(found: Sequence[Found]) -> str:
     return "\n".join([*lines, _OTHER_WAYS])
 
 
+def _has_own_default(backend: str) -> bool:
+    """A CLI for one vendor's models keeps its default up to date, which a name in the config would not be."""
+    return backend in AGENT_CLIS and bool(known_family(backend))
+
+
 def _candidates(found: Found, seats: Seats) -> list[Seat]:
-    if found.name in AGENT_CLIS and known_family(found.name):
-        return [Seat(backend=found.name)]  # it has one vendor's models, and keeps its own default up to date
+    if _has_own_default(found.name):
+        return [Seat(backend=found.name)]
     offered = (Seat(backend=found.name, model=model) for model in found.models)
     if found.name in AGENT_CLIS:
         return list(offered)

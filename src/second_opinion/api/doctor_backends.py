@@ -1,5 +1,6 @@
 """How each backend and profile stands, as far as can be told without a model call."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from second_opinion.engine.seats import Seats
 from second_opinion.model.family import seat_family
 from second_opinion.model.health import Remark, Status
 from second_opinion.model.seat import Seat
+from second_opinion.paths import absolute_env
 from second_opinion.sandbox import Sandbox, SandboxError
 from second_opinion.scratch import scratch_folder
 
@@ -58,6 +60,8 @@ def _backend(found: Found, seats: Seats, needed: Collection[str]) -> Iterator[Re
 
 def profile_remarks(config: Config, seats: Seats, ready: Collection[str]) -> Iterator[Remark]:
     settings = config.settings
+    if os.environ.get("SECOND_OPINION_CONFIG") and not absolute_env("SECOND_OPINION_CONFIG"):
+        yield Remark("warning", "config", "SECOND_OPINION_CONFIG is ignored", "Set it to an absolute path.")
     if not settings.profiles:
         yield Remark("warning", "none", "no profile is configured", "Run `so init`.")
     elif not default_profile(settings):

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import click
 
@@ -20,13 +21,14 @@ def render(sections: Sequence[Section], *, width: int, colour: bool) -> str:
 def _section(section: Section, width: int) -> Iterator[str]:
     yield click.style(one_line(section.title), bold=True)
     column = min(max(len(remark.subject) for remark in section.remarks), _WIDEST_SUBJECT)
-    for remark in section.remarks:
-        yield from _remark(remark, column, width)
+    for subject, remarks in groupby(section.remarks, key=lambda remark: one_line(remark.subject)):
+        for index, remark in enumerate(remarks):
+            yield from _remark(remark, "" if index else subject, column, width)
 
 
-def _remark(remark: Remark, column: int, width: int) -> Iterator[str]:
+def _remark(remark: Remark, subject: str, column: int, width: int) -> Iterator[str]:
     mark, tone = _MARKS[remark.status]
-    subject, indent = one_line(remark.subject), " " * (column + 6)
+    indent = " " * (column + 6)
     lines = [
         line
         for text in (remark.text, remark.fix and f"Fix: {remark.fix}")
