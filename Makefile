@@ -37,6 +37,7 @@ lint: setup
 
 docs: setup
 	$(BIN)/python scripts/reference.py
+	$(BIN)/python scripts/capture_demo.py
 
 bench: setup
 	$(BIN)/python benchmarks/bench.py

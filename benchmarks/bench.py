@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import commands
+import page
 import peer
 import scale
 from rig import ROOT
@@ -29,6 +30,7 @@ SECTIONS = {
     "interfaces": commands.interfaces,
     "snapshot": scale.snapshot,
     "findings": scale.findings,
+    "page": page.large,
     "sizes": scale.sizes,
     "limits": scale.limits,
 }

@@ -7,8 +7,8 @@ import time
 from statistics import median
 
 from mcp import ClientSession, StdioServerParameters, stdio_client
-from replies import answer
 from rig import bench, measure, source, table, tree
+from support.any_protocol import answer
 
 import second_opinion as lib
 

@@ -18,8 +18,8 @@ from contextlib import contextmanager, suppress
 from multiprocessing import get_context
 from pathlib import Path
 
-from replies import answer
-from rig import bench, source, table
+from rig import ROOT, bench, source, table
+from support.any_protocol import answer
 from support.endpoint import HANG, Answer, Raw, Status
 from support.processes import is_alive, shell
 
@@ -66,7 +66,7 @@ def over_http(behaviour, rng):
 
 
 def as_program(behaviour, pids):
-    replies = f"{sys.executable} -S {Path(__file__).with_name('replies.py')}"
+    replies = f"{sys.executable} -S {ROOT}/tests/support/any_protocol.py"
     script = {
         "agrees": replies,
         "objects": f"{replies} objects",

@@ -1,7 +1,6 @@
 """Writing, loading and using the HTML report of 200 findings on a 1 MB change. Needs chromium and chromedriver."""
 
 import re
-import sys
 from collections import Counter
 from statistics import median
 
@@ -33,7 +32,7 @@ def planted(files):
             yield {"file": name, "line": n + 1, "quote": lines[n], "severity": ("minor", "note")[n % 2]} | words
 
 
-def main():
+def large(so):
     with bench("a", "b", max_calls=100) as made, browser.start(made.folder) as chromium:
         files = tree(FILES, 21_000)
         findings = list(planted(files))
@@ -47,7 +46,7 @@ def main():
         made.repo.write(files)
         page = made.folder / "report.html"
         found = len(made.so("review", "--format", "json", "-o", page).json["findings"])
-        show = (sys.executable, "-m", "second_opinion", "runs", "show", "last", "--format", "html")
+        show = (so, "runs", "show", "last", "--format", "html")
         times = {"`so runs show --format html`": [measure(*show).seconds * 1000 for _ in range(REPEATS)]}
         for _ in range(REPEATS):
             chromium.get(page.as_uri())
@@ -60,7 +59,3 @@ def main():
         table(
             ["Step", "Median ms", "Worst ms"], [(name, round(median(ms)), round(max(ms))) for name, ms in times.items()]
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -10,11 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from replies import answer
-
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
+from support.any_protocol import answer  # noqa: E402
 from support.endpoint import Endpoint  # noqa: E402
 from support.repo import Repo  # noqa: E402
 from support.so import So  # noqa: E402

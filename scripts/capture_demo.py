@@ -37,7 +37,7 @@ def capture() -> list[Text]:
         if demo.wait():
             sys.exit("so demo failed")
     lines = [Text.from_ansi(line) for line in printed.decode().split("\r\n")]
-    first, end = (next(n for n, line in enumerate(lines) if line.plain.startswith(cue)) for cue in ("Review ·", "3. "))
+    first, end = (next(n for n, line in enumerate(lines) if line.plain.startswith(cue)) for cue in ("Review: ", "3. "))
     return lines[first : end - 1]
 
 

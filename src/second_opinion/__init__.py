@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from second_opinion.api.later import cross as cross
     from second_opinion.api.later import followup as followup
     from second_opinion.api.later import recheck as recheck
+    from second_opinion.api.pull import PullRequest as PullRequest
     from second_opinion.api.review import review as review
     from second_opinion.api.route import route as route
     from second_opinion.api.runs import cancel_run as cancel_run
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from second_opinion.model.finding import Finding as Finding
     from second_opinion.model.followup import FollowupResult as FollowupResult
     from second_opinion.model.review import ReviewResult as ReviewResult
+    from second_opinion.model.route import NoPanelNeeded as NoPanelNeeded
     from second_opinion.model.route import Route as Route
 
 # Loaded on use, so that no command pays for another's imports.
@@ -41,6 +43,7 @@ _EXPORTS = {
     "api.debate": ["debate"],
     "api.job": ["dry_run"],
     "api.later": ["cross", "followup", "recheck"],
+    "api.pull": ["PullRequest"],
     "api.review": ["review"],
     "api.route": ["route"],
     "api.runs": ["cancel_run", "list_runs", "show_run", "wait_for_run"],
@@ -55,7 +58,7 @@ _EXPORTS = {
     "model.finding": ["Finding"],
     "model.followup": ["FollowupResult"],
     "model.review": ["ReviewResult"],
-    "model.route": ["Route"],
+    "model.route": ["NoPanelNeeded", "Route"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -77,7 +77,7 @@ def test_detach_prints_only_the_id(panel, so, terminal):
 
 def test_quiet_prints_the_report_alone(panel, terminal):
     shown = terminal("review", "-q").finish()
-    assert shown.lines[0].startswith("Review · uncommitted changes")
+    assert shown.lines[0].startswith("Review: BLOCK · uncommitted changes")
     assert "working" not in shown.raw
 
 

@@ -225,3 +225,18 @@ def test_a_key_in_the_change_is_masked_everywhere_and_can_still_be_quoted(so, pa
     assert done.code == 10 and "Masked before sending: app.py:1" in done.out
     stored = [path.read_text() for path in so.state.rglob("*") if path.is_file()]
     assert not any(key in text for text in (done.out, *stored, *(request.text for request in endpoint.requests)))
+
+
+def test_an_absolute_exclusion_names_one_file(panel, repo):
+    repo.write({"sub/app.py": "x = 1\n"})
+    panel["*"] = names_its_files
+    assert run(exclude=[str(repo.root / "app.py")]).coverage.reviewed == ("sub/app.py",)
+
+
+def test_if_needed_reviews_only_what_calls_for_a_panel(so, panel, repo, endpoint):
+    small = so("review", "--if-needed", "--format", "json")
+    assert (small.code, small.json["route"], endpoint.requests) == (0, "direct", []) and "verdict" not in small.json
+    repo.commit()
+    assert so("review", "--if-needed").out.startswith("direct: no panel is needed")
+    repo.write({"billing/tax.py": "rate = 0.2\n"})
+    assert so("review", "--if-needed").code == 11 and len(endpoint.requests) == 3

@@ -19,6 +19,7 @@ from second_opinion.prompts import Quoter, paragraphs
 from second_opinion.protocols import ask as protocol
 
 STDIN_LIMIT = 2 * MB
+_QUESTION_SHOWN = 2000
 _PROMPT_LIMIT = 6 * MB
 
 
@@ -62,6 +63,7 @@ def ask(
         lambda session: replace(
             protocol.ask(session, paragraphs(*request.blocks), name, chosen),
             workspace=clean(revision.root) if revision and shown else "",
+            question=request.blocks[0][:_QUESTION_SHOWN],
             attached="; ".join(request.summary),
         ),
         command="ask",

@@ -43,12 +43,14 @@ def review(
     run: str | None = None,
     prove: bool = False,
     cross: bool = False,
+    if_needed: bool = False,
     **options: Unpack[Options],
 ) -> ReviewResult:
     """Review a change or documents. With no target named: uncommitted work, else the branch against its base.
 
     `patch` is a file's path or the diff's own bytes. Each of `evidence` is `[primary:|secondary:|unverified:]FILE`.
-    A review that could not judge is a result. Anything that keeps the panel from being asked raises a SoError.
+    A review that could not judge is a result. Anything that keeps the panel from being asked raises a SoError,
+    which with `if_needed` may be NoPanelNeeded.
     """
     job = Job(options)
     if fail_on not in SEVERITIES:
@@ -58,8 +60,14 @@ def review(
     if prove and patch is not None:
         raise UsageError("--prove needs the changed code, which a patch does not give. Apply it, and review that.")
     selection = Selection(staged, head, base, range, patch, files, paths, exclude)
+    if if_needed:
+        from second_opinion.api.route import select_if_needed
+
+        target = select_if_needed(job.project, selection, options.get("repo"), job.settings)
+    else:
+        job.panel  # noqa: B018 - a mistake in the seats is reported before any file is read
+        target = select(job.project, selection, options.get("repo"))
     families = len({seat_family(each.seat) for each in job.panel.voting})
-    target = select(job.project, selection, options.get("repo"))
     job.note_masked(target.masked)
     basis = Basis(
         target=target,

@@ -13,7 +13,7 @@ from second_opinion.config.schema import ProjectSettings, Settings
 from second_opinion.config.values import nearest
 from second_opinion.context.project import Project
 from second_opinion.errors import NoChangesError, UsageError
-from second_opinion.model.route import Route
+from second_opinion.model.route import NoPanelNeeded, Route
 from second_opinion.model.target import Target
 from second_opinion.paths import config_file
 from second_opinion.protocols import route as protocol
@@ -46,8 +46,20 @@ def route(
     return protocol.route(task.strip(), target, loaded.settings.route, known)
 
 
-def route_target(target: Target, settings: Settings) -> Route:
-    return protocol.route("", target, settings.route, find_project(settings, None, target.revision.root))
+def route_target(target: Target | None, settings: Settings) -> Route:
+    known = find_project(settings, None, target.revision.root) if target else None
+    return protocol.route("", target, settings.route, known)
+
+
+def select_if_needed(project: Project, selection: Selection, repo: bool | None, settings: Settings) -> Target:
+    """The target, if it calls for a panel. Else raises NoPanelNeeded."""
+    target = None
+    with suppress(NoChangesError):
+        target = select(project, selection, repo)
+    answer = route_target(target, settings)
+    if not (target and answer.needs_panel):
+        raise NoPanelNeeded(answer)
+    return target
 
 
 def is_named(selection: Selection) -> bool:

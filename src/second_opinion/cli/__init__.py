@@ -102,6 +102,8 @@ class _Group(click.Group):
 @click.version_option(__version__, message="so %(version)s")
 def so() -> None:
     """Put a question, a plan or a code change before a blind panel of models from different vendors."""
+    if (config := os.environ.get("SECOND_OPINION_CONFIG")) and not os.path.isabs(config):
+        click.echo("so: SECOND_OPINION_CONFIG is ignored, because it is not an absolute path.", err=True)
 
 
 @so.command(hidden=True)

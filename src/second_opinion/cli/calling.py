@@ -17,7 +17,6 @@ from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.errors import Exit, UsageError
 from second_opinion.model.result import Result
-from second_opinion.paths import absolute_env
 
 R = TypeVar("R", bound=Result)
 
@@ -31,8 +30,6 @@ def convene(call: Callable[[Options], R], flags: dict[str, Any], *, then: Callab
     for one, other in (("quiet", "verbose"), ("repo", "no_repo"), ("dry_run", "detach")):
         if flags[one] and flags[other]:
             raise UsageError(f"--{one} and --{other} cannot be used together. Choose one.".replace("_", "-"))
-    if os.environ.get("SECOND_OPINION_CONFIG") and not absolute_env("SECOND_OPINION_CONFIG"):
-        warn("SECOND_OPINION_CONFIG is ignored, because it is not an absolute path.")
     output = Output(flags["format"], flags["outputs"])
     interrupts = Interrupts()
     detached = flags["detach"]  # it forks, so no thread may be drawing

@@ -8,10 +8,11 @@ from second_opinion.api.review import review
 from second_opinion.api.target import PATCH_LIMIT
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
-from second_opinion.cli.streams import file_or_stdin, warn
+from second_opinion.cli.streams import file_or_stdin, warn, write
 from second_opinion.errors import Exit, SoError, UsageError
 from second_opinion.model.finding import SEVERITIES
 from second_opinion.model.review import ReviewResult
+from second_opinion.model.route import NoPanelNeeded
 
 _EXAMPLES = """\b
 Examples:
@@ -24,7 +25,7 @@ Examples:
 \b
 Exit codes: 0 pass, 10 block, 11 could not judge.
 """
-_OWN = ("fail_on", "min_families", "evidence", "claims", "with_review", "run", "prove", "cross")
+_OWN = ("fail_on", "min_families", "evidence", "claims", "with_review", "run", "prove", "cross", "if_needed")
 
 
 @click.command("review", cls=flags.WithPaths, epilog=_EXAMPLES)
@@ -40,16 +41,25 @@ _OWN = ("fail_on", "min_families", "evidence", "claims", "with_review", "run", "
 @flags.run
 @click.option("--prove", is_flag=True, help="Reproduce blocking findings in a sandbox.")
 @click.option("--cross", is_flag=True, help="Have seats test each other's findings.")
+@click.option("--if-needed", is_flag=True, help="Review only if `so route` calls for a panel.")
 @flags.seats
 @flags.calling
 def command(note: str, patch: str | None, pr: int | None, post: bool, **given: Any) -> int:
     """Have a blind panel review a change or a document. NOTE says what it is meant to do."""
     own = {name: given[name] for name in (*flags.TARGET, *_OWN) if name != "patch"}
-    if pr:
-        return _review_pull(pr, note, own | {"patch": patch}, given, post=post)
-    if post:
+    if post and not pr:
         raise UsageError("--post needs a pull request. Add --pr N.")
-    return convene(lambda options: review(note, patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options), given)
+    try:
+        if pr:
+            return _review_pull(pr, note, own | {"patch": patch}, given, post=post)
+        return convene(lambda options: review(note, patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options), given)
+    except NoPanelNeeded as skipped:
+        if given["format"] not in (None, "md", "json"):
+            raise
+        from second_opinion.report import json, route
+
+        write(json.dumps(skipped.route) if given["format"] == "json" else route.render(skipped.route))
+        return Exit.OK
 
 
 def _review_pull(number: int, note: str, own: dict[str, Any], given: dict[str, Any], *, post: bool) -> int:

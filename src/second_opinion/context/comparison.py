@@ -112,7 +112,8 @@ def commit_range(project: Project, text: str) -> Comparison:
     base = _merge_base(project, left, [right]) if dots == "..." else _resolve(project, left)
     intent = Background(lambda: _messages(project, base, end.result()))
     pairs = _parse(fields(project.git("diff-tree", "-r", *_RAW, base, end.result(), "--")))
-    description = f"{shown(text)} ({base[:7]} to {end.result()[:7]})"
+    commits = f"{base[:7]} to {end.result()[:7]}"
+    description = commits if (left, right) == (base, end.result()) else f"{shown(text)} ({commits})"
     return Comparison(description, Revision(str(project.root), "commit", end.result()), base, pairs, intent.result())
 
 

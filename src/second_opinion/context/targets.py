@@ -131,7 +131,7 @@ def _selects(project: Project, spec: TargetSpec) -> Callable[[str], bool]:
 
 def _skips(project: Project, spec: TargetSpec) -> Callable[[str], str | None]:
     here = project.relative(".")
-    patterns = [project.relative(path) if os.path.isabs(path) else path for path in spec.exclude if path]
+    patterns = [f"/{project.relative(path)}" if os.path.isabs(path) else path for path in spec.exclude if path]
 
     def reason(path: str) -> str | None:
         if rules.matches(path, patterns, here, anywhere=True):

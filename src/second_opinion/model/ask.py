@@ -13,6 +13,7 @@ class AskResult(Result, frozen=True, kw_only=True, omit_defaults=True):
     synthesis: Opinion | None = None
     chair_skipped: str = ""
     chair_clipped: tuple[str, ...] = ()
+    question: str = ""  # its start; the record has the whole prompt
 
     @property
     def outcome(self) -> Exit:

@@ -8,7 +8,7 @@ from second_opinion.errors import Exit
 from second_opinion.model.basis import Basis
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.result import Result
-from second_opinion.model.review import Dropped, Reported, SeatReport, Verdict
+from second_opinion.model.review import EXITS, Dropped, Reported, SeatReport, Verdict
 from second_opinion.model.target import Omitted, Target
 
 
@@ -66,9 +66,7 @@ class CheckResult(Result, frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> Exit:
-        if self.needs_person:
-            return Exit.NEEDS_PERSON
-        return {"pass": Exit.OK, "block": Exit.BLOCKED, "inconclusive": Exit.INCONCLUSIVE}[self.verdict]
+        return Exit.NEEDS_PERSON if self.needs_person else EXITS[self.verdict]
 
     @property
     def panelists(self) -> tuple[SeatReport, ...]:

@@ -16,6 +16,7 @@ Verdict = Literal["pass", "block", "inconclusive"]
 Status = Literal["open", "rejected", "fixed", "withdrawn", "dismissed"]
 Role = Literal["verifier", "cross", "recheck", "proof", "author", "script"]
 
+EXITS: dict[Verdict, Exit] = {"pass": Exit.OK, "block": Exit.BLOCKED, "inconclusive": Exit.INCONCLUSIVE}
 IMPORTED = "Imported review"
 AUTHOR = "Author"
 
@@ -139,9 +140,7 @@ class ReviewResult(Result, frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> Exit:
-        if self.needs_person:
-            return Exit.NEEDS_PERSON
-        return {"pass": Exit.OK, "block": Exit.BLOCKED, "inconclusive": Exit.INCONCLUSIVE}[self.verdict]
+        return Exit.NEEDS_PERSON if self.needs_person else EXITS[self.verdict]
 
     @property
     def panelists(self) -> tuple[SeatReport, ...]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from second_opinion.errors import Exit
+from second_opinion.errors import Exit, SoError
 
 Level = Literal["direct", "light", "full"]
 
@@ -31,3 +31,13 @@ class Route(Struct, frozen=True, kw_only=True):
     @property
     def exit_code(self) -> Exit:
         return Exit.BLOCKED if self.needs_panel else Exit.OK
+
+
+class NoPanelNeeded(SoError):
+    """`review(if_needed=True)` did not review. It is no result, so that nobody can take it for a pass."""
+
+    exit_code = Exit.OK
+
+    def __init__(self, route: Route) -> None:
+        super().__init__(f"not reviewed, as no panel is needed. {' '.join(route.reasons)}")
+        self.route = route

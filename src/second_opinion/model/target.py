@@ -1,5 +1,6 @@
 """What is reviewed. All text here is masked, has "\\n" line ends and no BOM; paths are relative, with "/"."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -28,6 +29,15 @@ class Hunk(Struct, frozen=True):
     new_start: int
     lines: tuple[str, ...]  # each starts with " ", "+" or "-", and has no line end
     heading: str = ""  # the enclosing function or section
+
+    def numbered(self) -> Iterator[tuple[str, int, str]]:
+        """Each line's mark ("+", "-" or ""), number and text. A removed line has its number on the old side."""
+        old, new = self.old_start, self.new_start
+        for line in self.lines:
+            mark = line[0].strip()
+            yield mark, old if mark == "-" else new, line[1:]
+            old += mark != "+"
+            new += mark != "-"
 
 
 class TargetFile(Struct, frozen=True, kw_only=True, omit_defaults=True):

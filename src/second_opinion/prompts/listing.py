@@ -29,14 +29,7 @@ class Spot(NamedTuple):
 
 def hunk_rows(file: TargetFile, hunk: Hunk) -> Iterator[Row]:
     added = "" if file.status in ("added", "document") else "+"  # there the file's status says it once
-    old, new = hunk.old_start, hunk.new_start
-    for line in hunk.lines:
-        if line[0] == "-":
-            yield Row("-", old, line[1:])
-        else:
-            yield Row(added if line[0] == "+" else "", new, line[1:])
-            new += 1
-        old += line[0] != "+"
+    return (Row(added if mark == "+" else mark, number, text) for mark, number, text in hunk.numbered())
 
 
 class Listing:

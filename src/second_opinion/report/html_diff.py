@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from second_opinion.model.review import Reported, ReviewResult
 from second_opinion.model.target import TargetFile
-from second_opinion.report.lines import Line, excerpt, hunk_lines, visible
+from second_opinion.report.lines import Line, excerpt, visible
 
 _BLOCK = 100  # the browser lays out a block of lines only when it nears the screen
 _OPEN_UP_TO = 600  # in a longer change, files without a finding start folded
@@ -55,7 +55,7 @@ def around(finding: Reported) -> Markup:
 
 
 def _pieces(file: TargetFile, findings: Sequence[Reported]) -> Iterator[Piece]:
-    hunks = [list(hunk_lines(hunk)) for hunk in file.hunks]
+    hunks = [[Line(*line) for line in hunk.numbered()] for hunk in file.hunks]
     quoted, after = _places(hunks, findings)
     plain = file.status in ("added", "document")  # its heading says once that every line is new
     rows: list[str] = []

@@ -9,7 +9,7 @@ from second_opinion.model.finding import SEVERITIES
 from second_opinion.model.result import Opinion, Result
 from second_opinion.model.review import Reported, ReviewResult, SeatReport, Status
 from second_opinion.report.parts import identity, status
-from second_opinion.report.review import _ROLES
+from second_opinion.report.review import ROLES
 from second_opinion.report.text import inline
 
 
@@ -75,7 +75,7 @@ def timeline(result: Result) -> list[Bar]:
 def _bar(call: Opinion, total: float) -> Bar:
     role, state = "", "failed" if call.error_kind else "partial" if call.loss else "complete"
     if isinstance(call, SeatReport):
-        role, state = "advisory" if call.advisory else _ROLES.get(call.role or "", ""), call.status
+        role, state = "advisory" if call.advisory else ROLES.get(call.role or "", ""), call.status
     width = max(100 * call.seconds / total, 1)
     return Bar(
         call.label, role, state, status(call), round(min(100 * call.started / total, 100 - width), 1), round(width, 1)

@@ -1,12 +1,10 @@
 """Lines of code, as the terminal and the page show them."""
 
 import re
-from collections.abc import Iterator
 from itertools import dropwhile
 from typing import NamedTuple
 
 from second_opinion.model.review import Reported
-from second_opinion.model.target import Hunk
 from second_opinion.report.text import INVISIBLE
 
 _ROW = re.compile(r"([+-]?)(\d+)\|(.*)", re.DOTALL)
@@ -47,12 +45,3 @@ def trimmed(lines: list[Line]) -> list[Line]:
         lines = list(dropwhile(lambda line: not line.text.strip(), lines))[::-1]
     indent = min((line.indent for line in lines if line.text.strip()), default=0)
     return [line._replace(text=line.text[indent:]) for line in lines]
-
-
-def hunk_lines(hunk: Hunk) -> Iterator[Line]:
-    old, new = hunk.old_start, hunk.new_start
-    for text in hunk.lines:
-        mark = text[0].strip()
-        yield Line(mark, old if mark == "-" else new, text[1:])
-        old += mark != "+"
-        new += mark != "-"

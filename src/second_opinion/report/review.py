@@ -9,7 +9,7 @@ from second_opinion.report.parts import byline, count, notices, panel_key, spent
 from second_opinion.report.text import code, fenced, inline, quoted
 
 _LISTED = 50
-_ROLES = {"verifier": "verifying", "cross": "cross-examining", "proof": "reproducing", "recheck": "standing in"}
+ROLES = {"verifier": "verifying", "cross": "cross-examining", "proof": "reproducing", "recheck": "standing in"}
 
 
 def blocks(result: ReviewResult) -> Iterator[str]:
@@ -25,7 +25,7 @@ def blocks(result: ReviewResult) -> Iterator[str]:
         yield f"## {title}"
         for finding in findings:
             yield from _finding(finding, result)
-    yield from _matrix(result)
+    yield from matrix(result)
     yield from _listed(
         "Dropped",
         (
@@ -34,7 +34,7 @@ def blocks(result: ReviewResult) -> Iterator[str]:
         ),
     )
     yield from _listed("Strengths", (f"{_by(each.raised_by)}: {inline(each.text)}" for each in result.strengths))
-    yield from _listed("Coverage", _coverage(result))
+    yield from _listed("Coverage", coverage_lines(result))
     yield f"Next: {step}" if (step := next_step(result)) else ""
     yield from panel_key(result)
 
@@ -83,7 +83,7 @@ def tags(finding: Reported) -> list[str]:
 
 
 def seat_line(seat: SeatReport) -> str:
-    role = "advisory" if seat.advisory else _ROLES.get(seat.role or "", "")
+    role = "advisory" if seat.advisory else ROLES.get(seat.role or "", "")
     state = status(seat) if seat.status == "failed" else f"{seat.status} ({inline(status(seat))})"
     details = seat.error if seat.panelist else seat.error.partition("; ")[2]
     trouble = " ".join(filter(None, (seat.fix, f"({details})" if details else "")))
@@ -140,7 +140,7 @@ def reproduction(proof: Reproduction) -> Iterator[str]:
         yield quoted(fenced("\n".join(run.output.split("\n")[-12:]))) if run.output.strip() else ""
 
 
-def _matrix(result: ReviewResult) -> Iterator[str]:
+def matrix(result: ReviewResult) -> Iterator[str]:
     findings = (*result.findings, *result.unsettled)
     stances = {
         (finding.id, said.by): said.stance
@@ -158,7 +158,7 @@ def _matrix(result: ReviewResult) -> Iterator[str]:
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _coverage(result: ReviewResult) -> Iterator[str]:
+def coverage_lines(result: ReviewResult) -> Iterator[str]:
     coverage = result.coverage
     if coverage.reviewed:
         yield f"Reviewed: {_paths(coverage.reviewed)}"

@@ -1,4 +1,4 @@
-"""A review for a terminal. It ends with the verdict and the next step, as that is what stays on the screen."""
+"""A review for a terminal. It ends with the verdict again and the next step, as that stays on the screen."""
 
 import os
 import platform
@@ -46,7 +46,12 @@ def review(result: ReviewResult, width: int, *, latest: bool) -> Lines:
 
 def _parts(result: ReviewResult, width: int, latest: bool) -> Iterator[Iterable[Text]]:
     name, verdict, caveat = split_headline(words.headline(result))
-    title = Text.assemble(name, (f" {caveat}" * bool(caveat), "yellow"), (f" · {one_line(result.target)}", "not bold"))
+    title = Text.assemble(
+        f"{name}: ",
+        (verdict, TONES[tone(verdict)]),
+        (f" {caveat}" * bool(caveat), "yellow"),
+        (f" · {one_line(result.target)}", "not bold"),
+    )
     yield [*ruled(title, width), *wrap(byline(inline(parts.byline(result)).plain), width)]
     yield [line for seat in (*result.seats, *result.further_calls) for line in _seat(seat, width)]
     yield [line for notice in notices(result) for line in wrap(inline(notice, style="yellow"), width)]
@@ -54,11 +59,11 @@ def _parts(result: ReviewResult, width: int, latest: bool) -> Iterator[Iterable[
     for heading, findings in words.sections(result):
         yield ruled(Text(heading), width)
         yield from (_finding(finding, result, width) for finding in findings)
-    yield blocks("\n\n".join(words._matrix(result)), width)
+    yield blocks("\n\n".join(words.matrix(result)), width)
     yield _listed("Dropped", map(_dropped, result.dropped), width)
     strengths = (Text.assemble(inline(each.text, TITLE), _aside(who(each.raised_by))) for each in result.strengths)
     yield _listed("Strengths", strengths, width)
-    yield _listed("Coverage", map(inline, words._coverage(result)), width)
+    yield _listed("Coverage", map(inline, words.coverage_lines(result)), width)
     yield blocks("\n\n".join(panel_key(result)), width)
     yield [*ruled(Text(), width), *_verdict(result, verdict, caveat, width)]
     yield _ending(result, width, latest)

@@ -1,0 +1,77 @@
+"""The docs' examples run, their links resolve, and generated pages match the code."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.any_protocol import answer
+from support.reviews import APP, plant
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These need an agent CLI, a provider, GitHub, a browser or a reproduction, and have tests of their own.
+ELSEWHERE = r"-w |--pr |--open|--proof|--patch F|so (skill|hook|mcp|init|doctor)\b"
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", page.read_text(encoding="utf-8"))
+
+
+def with_blocks(language):
+    return pytest.mark.parametrize(
+        "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
+    )
+
+
+@pytest.fixture
+def project(so, repo, endpoint):
+    """A change, every file that an example names, and a review and two failed checks to go on from."""
+    plant(repo)
+    names = "design.md plan.md policy.md contract.md export.py src/more.py".split()
+    repo.write(dict.fromkeys(names, APP) | {"Makefile": "test:\n\ttrue\n"})
+    repo.git("add", "app.py")
+    so.seat(endpoint, "a", "b", anonymize=True)
+    endpoint.script["*"] = lambda request: answer(request.text, objects=True)
+    assert so("review").code == 10
+
+
+@with_blocks("sh")
+def test_commands_run(page, project, so, repo):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if re.match(r"(.* \| )?so ", line)]
+    for line in (line for line in lines if not re.search(ELSEWHERE, line)):
+        piped, _, command = line.rpartition(" | ")
+        done = so(*shlex.split(command, comments=True)[1:], stdin=repo.git("diff", "HEAD") if piped else None)
+        assert done.code in (0, 10, 11, 12), (line, done.err)
+
+
+@pytest.mark.parametrize("name", ["library.md", "gates.md", "findings.md"])
+def test_python_runs(name, project):
+    for block in blocks(ROOT / "docs" / name, "python"):
+        done = subprocess.run([sys.executable, "-c", block], capture_output=True, text=True)
+        assert done.returncode == 0 and done.stdout, done.stderr
+
+
+@with_blocks("toml")
+def test_configs_load(page, so):
+    for block in (block for block in blocks(page, "toml") if not block.startswith("[project")):
+        so.configure(block)
+        assert so("modes").code == 0, block
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve(page):
+    prose = re.sub(r"(?ms)^```.*?^```$", "", page.read_text(encoding="utf-8"))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8")) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_generated_pages_are_current():
+    for name, page in runpy.run_path(str(ROOT / "scripts/reference.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == page(), "run `make docs`"

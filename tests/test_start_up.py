@@ -1,0 +1,33 @@
+"""Start-up is most of the tool's own time, so each command loads only what it uses."""
+
+import re
+
+import pytest
+from support.any_protocol import answer
+from support.reviews import plant
+
+NEVER = "rich jinja2 markdown_it mcp pydantic json_repair tomlkit asyncio logging dataclasses difflib tempfile"
+NEVER += " concurrent importlib.metadata urllib.request second_opinion.sandbox second_opinion.backends.agent"
+NO_SEATS = "http.client second_opinion.engine"
+
+
+@pytest.mark.parametrize(
+    ("args", "unused"),
+    [
+        ("--help", f"{NO_SEATS} msgspec subprocess"),
+        ("profiles", f"{NO_SEATS} subprocess"),
+        ("runs", f"{NO_SEATS} subprocess"),
+        ("route", NO_SEATS),
+        ("ask Why?", "second_opinion.findings"),
+        ("review", "second_opinion.context.snapshot"),
+        ("review --format json", "second_opinion.report.review"),
+    ],
+)
+def test_a_piped_command_loads_nothing_that_it_does_not_use(so, repo, endpoint, args, unused):
+    plant(repo)
+    so.seat(endpoint, "a", "b")
+    endpoint.script["*"] = lambda request: answer(request.text)
+    done = so(*args.split(), env={"PYTHONVERBOSE": "1"})
+    loaded = set(re.findall(r"(?m)^import '([\w.]+)'", done.err))
+    assert done.code == 0 and "click" in loaded
+    assert not loaded & {*NEVER.split(), *unused.split()}
