@@ -31,10 +31,10 @@ def with_blocks(language):
 def project(so, repo, endpoint):
     """A change, every file that an example names, and a review and two failed checks to go on from."""
     plant(repo)
-    names = "design.md plan.md policy.md contract.md export.py src/more.py".split()
-    repo.write(dict.fromkeys(names, APP) | {"Makefile": "test:\n\ttrue\n"})
+    names = ("design.md", "plan.md", "policy.md", "contract.md", "export.py", "src/more.py")
+    repo.write(dict.fromkeys(names, APP) | {"Makefile": "test: # there is nothing to run\n\ttrue\n"})
     repo.git("add", "app.py")
-    so.seat(endpoint, "a", "b", anonymize=True)
+    so.seat(endpoint, "a", "b")
     endpoint.script["*"] = lambda request: answer(request.text, objects=True)
     assert so("review").code == 10
 

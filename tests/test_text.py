@@ -44,6 +44,8 @@ def test_quoting_keeps_code_and_demotes_headings():
         ("As Claude, I think so.", "As a panelist, I think so."),
         ("I'm Claude Opus 5.6, an AI assistant made by Anthropic. Yes.", "I'm a panelist. Yes."),
         ("As an AI model developed by OpenAI, I agree.", "As a panelist, I agree."),
+        ("As Claude, here is my review.", "As a panelist, here is my review."),
+        ("Hi! Gemini here. I, Gemini, agree.", "Hi! a panelist here. I, a panelist, agree."),
         ("Gemini here: no.", "a panelist here: no."),
         ("Fine.\n\n— GPT-6", "Fine.\n\n— a panelist"),
         ("I am acme-1 and I agree.", "I am a panelist and I agree."),

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from second_opinion.model.call import Usage
 from second_opinion.model.reply import Attempt
 from second_opinion.model.result import FIXES, Opinion, Result
 
@@ -17,7 +18,7 @@ _MODELS = "Claude|ChatGPT|GPT|Codex|Gemini|Gemma|Grok|Llama|Mistral|Qwen|DeepSee
 _MAKERS = "Anthropic|OpenAI|Google(?: DeepMind)?|xAI|Meta|Mistral AI|Alibaba(?: Cloud)?|DeepSeek|Moonshot(?: AI)?"
 _VERSION = r"(?:[- ](?:\d[\w.-]{0,20}\b|(?:Opus|Sonnet|Haiku|Fable|Code|Pro|Flash|CLI)\b)){0,4}"
 _QUOTED = r"""^[ ]*(?P<fence>`{3,}|~{3,})(?s:.*?)(?:^[ ]*(?P=fence)|\Z)|^[ ]*>.*|`[^`\n]*`|"[^"\n]*\""""
-_CUES = ("i am ", "i'm ", "i\u2019m ", "as ", "name is ", "this is ", " here", "—", "--", "by ")
+_CUES = ("i am ", "i'm ", "i\u2019m ", "as ", "i, ", "name is ", "this is ", " here", "—", "--", "by ")
 
 
 def without_introductions(text: str, names: Iterable[str] = ()) -> str:
@@ -41,7 +42,8 @@ def _introduction(names: tuple[str, ...]) -> re.Pattern[str]:
     lead = (
         r"\b(?:I am|I['\u2019]m|my name is|speaking as|(?:reviewed|answered|written) by(?= .{1,40}\Z)) "
         rf"|\bas (?={who},? (?:I|my)\b)|(?:^|(?<=[,.!] ))this is (?={who}(?:[,.:]| here))"
-        rf"|^(?={who} here\b)|(?:—|--) ?(?={who}\W{{0,4}}\Z)"
+        rf"|(?:^|(?<=[.!] ))as (?={who},)|\bI, (?={who},)"
+        rf"|(?:^|(?<=[,.!] ))(?={who} here[,.:!])|(?:—|--) ?(?={who}\W{{0,4}}\Z)"
     )
     return re.compile(rf"(?P<quoted>{_QUOTED})|(?P<lead>{lead}){who}", re.IGNORECASE | re.MULTILINE)
 
@@ -74,7 +76,8 @@ def view(result: R, *, reveal: bool = False) -> R:
         return tuple(map(redact, value)) if holds_structs else value
 
     redacted: R = redact(result)
-    return redacted
+    alone = result.round > 1 and len({opinion.label for opinion in opinions_in(result)}) == 1
+    return replace(redacted, usage=Usage()) if alone else redacted  # the total would be that one seat's own
 
 
 def _redact(opinion: Opinion, details: str) -> Opinion:

@@ -159,3 +159,8 @@ def _key_lines_in_hunks(text: str) -> Iterator[_Span]:
         for match in _regex(_HUNK_LINE).finditer(text, header.start()):
             if match["key"]:
                 yield *match.span("key"), _PRIVATE
+
+
+def clean(text: str) -> str:
+    """Text from a user, a program or a model, as it may be sent and stored: valid Unicode, with no key in it."""
+    return mask(text.encode(errors="replace").decode())

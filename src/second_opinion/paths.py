@@ -10,6 +10,11 @@ def absolute_env(name: str) -> Path | None:
     return path if path.is_absolute() else None
 
 
+def given(path: str | os.PathLike[str]) -> Path:
+    """A path as a user wrote it. `Path.expanduser` would raise on an unknown `~name`."""
+    return Path(os.path.expanduser(path))
+
+
 def config_file() -> Path:
     base = absolute_env("XDG_CONFIG_HOME") or Path.home() / ".config"
     return absolute_env("SECOND_OPINION_CONFIG") or base / "second-opinion" / "config.toml"

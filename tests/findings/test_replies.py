@@ -244,8 +244,10 @@ def test_stances_can_be_narrowed():
 
 def test_rulings_may_bring_findings_but_must_be_there():
     assert titles(RULINGS.read(json.dumps({"rulings": [RULING], "findings": [BUG]}))) == [BUG["title"]]
+    without = RULINGS.read(review(BUG))
+    assert (titles(without), without.loss) == ([BUG["title"]], "it gave findings but no rulings")
     with pytest.raises(Unusable):
-        RULINGS.read(review(BUG))
+        RULINGS.read(review())
 
 
 def test_proofs_are_kept_whole_or_not_at_all():

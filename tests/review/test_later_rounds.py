@@ -313,3 +313,146 @@ def test_stats_outlive_the_runs_and_hold_no_content(so, panel, repo):
     assert stats["lab:c"]["failures"] == {"auth": 2} and stats["lab:a"]["usage"]["output_tokens"] == 14
     assert "quotes not found: 1 (33%)" in so("runs", "stats").out
     assert not re.search("app.py|SQL|find_user|repo", (so.state / "ledger.jsonl").read_text())
+
+
+def test_a_fix_that_is_undone_reopens_its_finding(blocked, panel, repo, endpoint):
+    blocked()
+    repo.write({"app.py": FIXED})
+    assert recheck("last").verdict == "pass"
+    repo.write({"app.py": APP})
+    panel["*"] = rule_all("fixed", quote=BUG)
+    assert recheck("last").verdict == "block" and asked_ids(endpoint.to("a")[-1]) == ["F1"]
+
+
+def test_a_seat_can_say_that_a_fixed_finding_is_back(blocked, panel, repo):
+    blocked()
+    repo.write({"app.py": FIXED})
+    recheck("last")
+    repo.write({"app.py": APP.replace(BUG, "return db.execute(f'SELECT {name}')")})
+    panel["*"] = rulings(ruling("open"))
+    assert recheck("last").verdict == "block"
+
+
+def test_an_edit_that_is_taken_back_is_no_change(blocked, panel, repo):
+    blocked()
+    repo.write({"app.py": FIXED})
+    panel["*"] = DENIED
+    recheck("last")
+    repo.write({"app.py": APP})
+    panel["*"] = rule_all("fixed", quote=SAFE)
+    assert recheck("last").verdict == "block"
+
+
+def test_a_blocker_counts_in_a_reply_that_has_no_rulings(blocked, panel, repo):
+    blocked()
+    repo.write({"app.py": FIXED})
+    panel |= {"b": {"findings": [other_finding()]}, "chair": rulings()}
+    assert [each.id for each in recheck("last").findings if each.blocking] == ["F2"]
+
+
+def test_dismissing_a_minor_finding_does_not_dismiss_the_blocker_that_it_becomes(panel, repo):
+    panel["*"] = review(finding(severity="minor"))
+    second_opinion.review()
+    recheck("last", dismiss={"F1": "No caller passes input."})
+    repo.write({"app.py": APP + "find_user(db, input())\n"})
+    panel["*"] = rulings(findings=[finding()])
+    assert recheck("last").verdict == "block"
+
+
+def test_a_finding_follows_its_own_line_and_not_a_twin(blocked, panel, repo, endpoint):
+    twin = f"\ndef trusted(db):\n    name = 'root'\n    {BUG}\n"
+    repo.write({"app.py": APP + twin})
+    blocked()
+    repo.write({"app.py": "# a comment\n" * 100 + APP.replace(BUG, "return db.execute(f'SELECT {name}')") + twin})
+    panel["*"] = rule_all("open")
+    assert recheck("last").findings[0].line == 104
+
+
+def test_a_finding_in_a_removed_file_can_close_after_a_failed_round(panel, repo):
+    repo.write({"app.py": BASE, "new.py": APP})
+    panel["*"] = review(finding(file="new.py"))
+    second_opinion.review()
+    repo.write({"new.py": None})
+    panel["*"] = DENIED
+    assert recheck("last").verdict == "block"
+    panel["*"] = rule_all("fixed", file="new.py")
+    assert recheck("last").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    "rounds",
+    [
+        [(rule_all("unsure"), rule_all("dispute"))],
+        [(rule_all("confirm"), rule_all("dispute")), (DENIED, rule_all("dispute"))],
+        [(rule_all("dispute", severity="major"), rule_all("dispute"))],
+    ],
+)
+def test_cross_does_not_reject_what_someone_has_found_real(blocked, panel, rounds):
+    blocked()
+    for panel["b"], panel["c"] in rounds:
+        assert cross("last").verdict == "block"
+
+
+def test_disputes_from_every_other_seat_overrule_the_verifier(blocked, panel):
+    blocked()
+    panel["*"] = rule_all("dispute")
+    assert cross("last").findings[0].status == "rejected"
+
+
+def test_cross_earns_no_pass_by_dropping_a_seats_only_finding_or_by_silence(so, panel, endpoint):
+    so.seat(endpoint, "a", "b")
+    panel |= {"a": review(finding(quote="made up entirely")), "b": [review(), rulings(), rule_all("dispute")]}
+    second_opinion.review()
+    assert cross("last").verdict == "inconclusive"
+    panel |= {"a": review(finding(severity="minor")), "b": [review(), DENIED]}
+    assert (second_opinion.review().verdict, cross("last").verdict) == ("pass", "inconclusive")
+
+
+def test_cross_refuses_a_finding_whose_file_has_moved_on(so, panel, repo):
+    panel |= {"a": review(finding(file="util.py", quote="return max(value, 0)")), "chair": rulings()}
+    second_opinion.review()
+    repo.write({"util.py": "def clamp(value):\n    return value\n"})
+    assert "so recheck" in so("cross", "last").err
+
+
+def test_last_is_the_run_that_was_last_worked_on(so, blocked, panel):
+    run = blocked().run
+    second_opinion.ask("Q")
+    so("recheck", run, "--detach")
+    assert so("runs", "wait", "last").code == 10
+
+
+def test_a_run_whose_config_is_gone_is_not_sent_to_the_defaults(so, blocked):
+    blocked()
+    so.config.unlink()
+    assert "--config" in so("recheck", "last").err
+
+
+def test_a_failed_followup_does_not_say_who_the_seat_is(so, endpoint):
+    so.seat(endpoint, "alpha", "beta")
+    so("ask", "Q")
+    assert not so("followup", "last", "Why?", "--seat", "A", "--format", "json").json.get("usage")
+    endpoint.script["*"] = DENIED
+    done = so("followup", "last", "Why?", "--seat", "A")
+    assert done.code == 1 and not re.search("alpha|beta", done.out + done.err)
+
+
+def test_followup_keeps_the_modes_instructions(so, endpoint):
+    so.seat(endpoint, "a")
+    so("ask", "-m", "plan", "Q")
+    so("followup", "last", "Why?")
+    first, second = (request.body["messages"] for request in endpoint.requests)
+    assert first[0] == second[0] and second[1]["content"].startswith(first[1]["content"])
+
+
+def test_a_command_that_held_a_key_is_asked_for_again(so, panel):
+    so("review", "--run", "test -n ghp_" + "a1B2c3" * 6)
+    assert "--run" in so("recheck", "last").err
+    assert so("recheck", "last", "--run", "true").code == 0
+
+
+def test_paths_that_are_not_utf8_are_stored_and_read_back(so, panel, repo, monkeypatch):
+    monkeypatch.chdir(repo.root.rename(repo.root.with_name("r\udcff")))
+    assert so("review", "--exclude", "x\udcff", "--run", "true \udcff").code == 0
+    assert (so("recheck", "last", "--run", "true").code, so("runs", "show", "last", "--json").code) == (0, 0)
+    assert [so("review", flag, "~nobody-here/x").code for flag in ("--patch", "--config")] == [1, 1]

@@ -135,3 +135,20 @@ def test_without_a_sandbox_it_refuses_before_any_call(so, shop, endpoint, tmp_pa
     (tmp_path / "bin/bwrap").symlink_to(shutil.which("false"))
     done = so("review", "--prove", env={"PATH": str(tmp_path / "bin")})
     assert (done.code, endpoint.requests) == (1, []) and "bubblewrap" in done.err
+
+
+def test_a_miscounted_patch_is_handed_on_as_git_would_write_it(so, shop, repo):
+    shop["a"] = [FOUND, proves(SCRIPT, MEND.replace("-1,2 +1,2", "-1,7 +1,9"))]
+    so("review", "--prove")
+    subprocess.run(["git", "apply"], input=so("runs", "show", "last", "--patch", "F1").out, text=True, check=True)
+    assert (repo.root / "src/shop.py").read_text() == GOOD
+
+
+def test_a_saved_script_reopens_a_fixed_finding(shop, repo):
+    shop["a"] = [FOUND, proves(SCRIPT)]
+    second_opinion.review(prove=True)
+    repo.write({"src/shop.py": GOOD + "# mended\n"})
+    shop |= dict.fromkeys("ab", rule_all("fixed", file="src/shop.py", quote="return sum(prices)"))
+    assert second_opinion.recheck("last").verdict == "pass"
+    repo.write({"src/shop.py": GOOD.replace("(prices)\n", "(prices[-1:])\n")})
+    assert second_opinion.recheck("last").verdict == "block"

@@ -248,3 +248,22 @@ def test_no_mix_of_failures_turns_a_block_or_a_missing_review_into_a_pass(so, pa
         assert (second_opinion.review().exit_code == 0) == deserved, replies
         passes += deserved
     assert 10 < passes < 110
+
+
+def test_a_dispute_that_calls_it_worse_does_not_reject_it(panel):
+    panel |= {"a": review(finding(severity="major")), "chair": rulings(ruling("dispute", severity="blocker"))}
+    assert [(each.status, each.severity) for each in run().findings] == [("open", "blocker")]
+
+
+def test_a_verifiers_blocker_is_not_swallowed_by_a_minor_finding(panel):
+    panel["a"] = review(other_finding(), finding(severity="minor"))
+    panel["chair"] = rulings(ruling("dispute", quote=OTHER), findings=[finding()])
+    assert run().verdict == "block"
+
+
+@pytest.mark.parametrize("options", [{"repo": False}, {"exclude": ["util.py"]}])
+def test_a_finding_cannot_draw_a_withheld_file_to_the_verifier(panel, repo, endpoint, options):
+    repo.write({"util.py": "private = 'not for seats'\n"} if "exclude" in options else {})
+    panel["a"] = review(finding(file="util.py", line=1, quote=INVENTED))
+    assert run(**options).verdict == "pass"
+    assert not any("clamp" in request.text or "not for seats" in request.text for request in endpoint.requests)

@@ -7,7 +7,7 @@ import sys
 
 def answer(prompt, *, objects=False):
     """A well-formed reply to whichever protocol is asking. With `objects`, one that finds fault."""
-    shown = re.search(r'<(?:file|excerpt)-\w+ path="([^"]+)".*\n(?:.*\n)*?\+?(\d+)\| *(\S.{11,200})', prompt)
+    shown = re.search(r'<(?:file|excerpt)-\w+ path="([^"]+)".*\n(?:[^<].*\n)*?\+?(\d+)\| *(\S.{11,200})', prompt)
     place = {"file": shown[1], "line": int(shown[2]), "quote": shown[3]} if shown else {}
     shape = max(('"reviewed"', '"rulings"', '"proofs"', '"audit_id"', "Markdown"), key=prompt.rfind)
     if shape not in prompt or shape == "Markdown":

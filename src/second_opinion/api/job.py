@@ -22,7 +22,7 @@ from second_opinion.engine.session import Limits, Session, some
 from second_opinion.errors import Interrupted, UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.store import Store
-from second_opinion.masking import mask
+from second_opinion.masking import clean as clean
 from second_opinion.model.plan import Delivery, Plan
 from second_opinion.model.reply import Ask
 from second_opinion.model.result import Result
@@ -201,11 +201,6 @@ class Job:
             rows.append(delivery(each.seat, role, [ask for ask in asks if ask.panelist == each]))
             rows += [delivery(seat, "fallback", ()) for seat in each.seat.fallback]
         return tuple(sorted(rows, key=lambda row: (not row.calls, row.seat)))
-
-
-def clean(text: str) -> str:
-    """A user's own words, as they may be sent and stored."""
-    return mask(text.encode(errors="replace").decode())
 
 
 def _seconds(timeout: float | str | None) -> float:

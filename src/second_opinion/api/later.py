@@ -31,31 +31,36 @@ def recheck(
     *,
     dismiss: Mapping[str, str] | None = None,
     patch: StrPath | bytes | None = None,
+    command: str | None = None,
     **options: Unpack[Options],
 ) -> ReviewResult:
     """Ask whether a review's open findings are fixed, and review what has changed since.
 
     `note` is a rebuttal or new evidence. `dismiss` maps finding IDs to your reasons for letting them stand.
-    `patch` is the revised patch, for a run that reviewed one.
+    `patch` is the revised patch, for a run that reviewed one. `command` takes the place of the review's `run`.
     """
     resumed = Resumed(run, options)
     job, (earlier, before) = resumed.job, _last_review(resumed)
     dismissed = _dismissals(dismiss or {}, earlier)
     if patch is not None and before.target.spec.kind != "patch":
         raise UsageError("--patch is for a run that reviewed a patch. This one looks at your files by itself.")
+    if "[masked " in before.command and not command:
+        raise UsageError("the review's --run command held a key, which was not stored. Give it again with --run.")
     diff = read_patch(patch, Path(options.get("cwd") or "").absolute())
     target = collect_again(job.project, before.target, patch=diff, repo=before.repo)
-    basis, tree = replace(before, target=target), Tree(job.project, target.revision)
+    basis, tree = replace(before, target=target, command=command or before.command), Tree(job.project, target.revision)
     delta = changed_since(before.target, target, tree)
     job.note_masked([key for key in target.masked if key not in before.target.masked])
     if not delta and not dismissed:
         advice = {"staged": " Stage your fix first.", "patch": " Give the revised patch with --patch."}
         job.notices.append(f"Nothing has changed since round {earlier.round}.{advice.get(target.spec.kind, '')}")
-    conversations = resumed.conversations()
+    conversations, shared = resumed.conversations(), shared_tree(job, basis, tree)
     with scripts_for(job, basis, tree) as scripts:
         return job.run(
             lambda session: recheck_protocol.recheck(
-                Case(session, basis, tree, lenses=job.settings.lenses, earlier=earlier, delta=delta),
+                Case(
+                    session, basis, tree, shared=bool(shared), lenses=job.settings.lenses, earlier=earlier, delta=delta
+                ),
                 delta,
                 note=clean(note).strip(),
                 dismiss=dismissed,
@@ -65,7 +70,7 @@ def recheck(
             command="recheck",
             subject=target.description,
             files=[file.path for file in delta],
-            tree=shared_tree(job, basis, tree),
+            tree=shared,
             target=target,
             claim=resumed.claim,
         )
@@ -76,11 +81,14 @@ def cross(run: str, **options: Unpack[Options]) -> ReviewResult:
     resumed = Resumed(run, options)
     job, (earlier, basis) = resumed.job, _last_review(resumed)
     tree, conversations = Tree(job.project, basis.target.revision), resumed.conversations()
+    shared = shared_tree(job, basis, tree)
     return job.run(
-        lambda session: cross_protocol.cross(Case(session, basis, tree, lenses={}, earlier=earlier), conversations),
+        lambda session: cross_protocol.cross(
+            Case(session, basis, tree, shared=bool(shared), lenses={}, earlier=earlier), conversations
+        ),
         command="cross",
         subject=earlier.target,
-        tree=shared_tree(job, basis, tree),
+        tree=shared,
         target=basis.target,
         claim=resumed.claim,
     )

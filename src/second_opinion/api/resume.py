@@ -1,5 +1,6 @@
 """What every command that goes on from a stored run does first."""
 
+import os
 from pathlib import Path
 
 from second_opinion.api.job import Job
@@ -31,6 +32,9 @@ class Resumed:
             raise HistoryError(f"run {self.run.id} is still running. Wait for it with `so runs wait {self.run.id}`.")
         if not self.finished:
             raise HistoryError(f"run {self.run.id} failed before it had a result. Start a new run.")
+        if header.config and not options.get("config") and not os.path.exists(header.config):
+            # The defaults could send the code to another place than the run's own backends of the same names.
+            raise HistoryError(f"run {self.run.id} used {header.config}, which is gone. Name a config with --config.")
         defaults = Options(config=options.get("config") or header.config, cwd=Path(header.dir))
         self.job = Job(options | defaults)
         self.job.panel = header.panel

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from second_opinion.api.job import Job, clean
@@ -17,6 +16,7 @@ from second_opinion.model.basis import Basis
 from second_opinion.model.family import seat_family
 from second_opinion.model.finding import SEVERITIES, Severity
 from second_opinion.model.review import ReviewResult
+from second_opinion.paths import given
 from second_opinion.protocols import review as protocol
 from second_opinion.protocols.case import Case
 
@@ -83,15 +83,21 @@ def review(
     earlier = (read_document(path, job.cwd) for path in names(with_review))
     others = [finding for document in earlier for finding in read_imported(document.text, document.name)]
     tree = Tree(job.project, target.revision)
+    shared = shared_tree(job, basis, tree)
+    if basis.min_families > families:
+        job.notices.append(f"This panel cannot pass: --min-families is {basis.min_families}, and it has {families}.")
     with scripts_for(job, basis, tree) as scripts:
         return job.run(
             lambda session: protocol.review(
-                Case(session, basis, tree, lenses=job.settings.lenses), others=others, scripts=scripts, cross=cross
+                Case(session, basis, tree, shared=bool(shared), lenses=job.settings.lenses),
+                others=others,
+                scripts=scripts,
+                cross=cross,
             ),
             command="review",
             subject=f"{target.description}: {basis.note}" if basis.note else target.description,
             files=[file.path for file in target.files],
-            tree=shared_tree(job, basis, tree),
+            tree=shared,
             target=target,
         )
 
@@ -109,5 +115,5 @@ def scripts_for(job: Job, basis: Basis, tree: Tree) -> AbstractContextManager["S
 
     job.project.workspace(True, default=True)  # refuses a home folder
     sandbox = job.settings.sandbox
-    expose = [Path(folder).expanduser() for folder in sandbox.expose]
+    expose = [given(folder) for folder in sandbox.expose]
     return open_scripts(tree, basis.target.base, expose=expose, timeout=parse_duration(sandbox.timeout))

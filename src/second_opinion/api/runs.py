@@ -1,5 +1,7 @@
 """Listing and reading stored runs."""
 
+import os
+import sys
 from datetime import datetime
 from itertools import islice
 
@@ -49,7 +51,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
 def list_runs(limit: int = 20) -> list[RunSummary]:
     """Newest first; all of them if `limit` is 0 or less."""
     refuse_if_nested()
-    return [_summary(run) for run in islice(Store().newest_first(), limit if limit > 0 else None)]
+    return [_summary(run) for run in islice(Store().newest_first(), min(limit, sys.maxsize) if limit > 0 else None)]
 
 
 def show_run(run: str, *, reveal: bool = False) -> Record:
@@ -65,7 +67,7 @@ def show_run(run: str, *, reveal: bool = False) -> Record:
     return Record(
         id=header.id,
         time=header.time,
-        dir=header.dir,
+        dir=os.fsencode(header.dir).decode(errors="replace"),
         prompt=prompt.text,
         panelist_system=prompt.system,
         chair_system=first.read(to_chair[0], Prompt).system if to_chair else "",

@@ -1,7 +1,6 @@
 """Finding the config, and the commands that only read it."""
 
 import os
-from pathlib import Path
 
 from second_opinion import backends, paths
 from second_opinion.api.options import StrPath
@@ -13,7 +12,7 @@ from second_opinion.model.call import DEPTH_VARIABLE
 
 
 def load_config(path: StrPath | None = None) -> Config:
-    return load(Path(path).expanduser().absolute() if path else paths.config_file(), check_backend)
+    return load(paths.given(path).absolute() if path else paths.config_file(), check_backend)
 
 
 def check_backend(name: str) -> None:

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from second_opinion import paths
 from second_opinion.api.options import StrPath
 from second_opinion.context.files import PATCH_LIMIT as PATCH_LIMIT
 from second_opinion.context.files import read_document, shown
@@ -42,16 +43,16 @@ def select(project: Project, selection: Selection, repo: bool | None) -> Target:
     return collect(project, spec, patch=read_patch(selection.patch, project.cwd), repo=repo)
 
 
-def names(paths: Sequence[StrPath]) -> tuple[str, ...]:
+def names(given: Sequence[StrPath]) -> tuple[str, ...]:
     """One path given for a list of them is taken as it was meant, not letter by letter."""
-    return tuple(map(str, [paths] if isinstance(paths, str | PathLike) else paths))
+    return tuple(map(str, [given] if isinstance(given, str | PathLike) else given))
 
 
 def read_patch(patch: StrPath | bytes | None, cwd: Path) -> bytes | None:
     if isinstance(patch, str | PathLike):
         name = shown(str(patch))
         try:
-            with (cwd / Path(patch).expanduser()).open("rb") as file:  # a pipe too, as from <(git diff)
+            with (cwd / paths.given(patch)).open("rb") as file:  # a pipe too, as from <(git diff)
                 patch = file.read(PATCH_LIMIT + 1)
         except OSError as error:
             raise InputError(f"cannot read the patch {name}: {error.strerror}. Check the path.") from error

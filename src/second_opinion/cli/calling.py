@@ -67,7 +67,7 @@ def convene(call: Callable[[Options], R], flags: dict[str, Any], *, then: Callab
         result = call(options)
     shown = blind.view(result, reveal=flags["reveal"])
     written = output.show([shown])
-    if shown is not result:
+    if shown is not result and result.round == 1:
         _explain_silence(result)
     if then:
         then(shown)

@@ -26,10 +26,14 @@ Exit codes: 0 pass, 10 block, 11 could not judge, 12 a person must decide.
 @click.argument("note", default="")
 @click.option("--dismiss", multiple=True, metavar="ID=REASON", help="Let a finding stand without blocking.")
 @click.option("--patch", metavar="FILE|-", help="The revised patch, if RUN reviewed one.")
+@click.option("--run", "cmd", metavar="CMD", help="Run this, in place of the review's own command.")
 @flags.calling
-def command(run: str, note: str, dismiss: tuple[str, ...], patch: str | None, **shared: Any) -> int:
+def command(run: str, note: str, dismiss: tuple[str, ...], patch: str | None, cmd: str | None, **shared: Any) -> int:
     """Put RUN's open findings, and what has changed, to the seats that raised them. NOTE is your reply to them."""
     reasons = dict(each.partition("=")[::2] for each in dismiss)
     return convene(
-        lambda options: recheck(run, note, dismiss=reasons, patch=file_or_stdin(patch, PATCH_LIMIT), **options), shared
+        lambda options: recheck(
+            run, note, dismiss=reasons, patch=file_or_stdin(patch, PATCH_LIMIT), command=cmd, **options
+        ),
+        shared,
     )

@@ -1,5 +1,6 @@
 """`so runs`"""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,14 +11,14 @@ from second_opinion import report
 from second_opinion.api.runs import Record, RunSummary, cancel_run, list_runs, show_run, wait_for_run
 from second_opinion.cli import flags
 from second_opinion.cli.output import Output
-from second_opinion.cli.streams import warn, write
+from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.config.values import parse_duration
 from second_opinion.errors import Exit, HistoryError, UsageError
 from second_opinion.history.store import Store
 from second_opinion.model.result import Result
 from second_opinion.paths import write_private
 from second_opinion.report import json
-from second_opinion.report.text import fenced, one_line
+from second_opinion.report.text import fenced, one_line, printable
 
 _EXAMPLES = """\b
 Examples:
@@ -77,7 +78,8 @@ def show(
         _open(found.id, found.rounds)
         return Exit.OK if output.save(found.rounds) else Exit.ERROR
     if proof or patch:
-        write(_reproduction(found, proof or patch or "", "script" if proof else "patch"))
+        text = _reproduction(found, proof or patch or "", "script" if proof else "patch")
+        write(printable(text) if is_terminal(sys.stdout) else text)
     elif record:
         fields = msgspec.to_builtins(msgspec.structs.replace(found, later_rounds=()))
         later = {"later_rounds": list(map(json.public, found.later_rounds))} if found.later_rounds else {}

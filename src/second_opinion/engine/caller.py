@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from second_opinion.cancel import Cancel
 from second_opinion.engine.seats import Seats
-from second_opinion.masking import mask
+from second_opinion.masking import clean
 from second_opinion.model.call import Backend, Call, CallError, CannotResume, Completion, Usage
 from second_opinion.model.contract import Unusable
 from second_opinion.model.family import answering_family
@@ -66,7 +66,7 @@ class Caller(Generic[T]):
             except CallError as error:
                 if error.kind != "quota" or not line:
                     return self._failed(seat, error)
-                self.attempts += (Attempt(panelist=seat, kind=error.kind, error=_safe(str(error))),)
+                self.attempts += (Attempt(panelist=seat, kind=error.kind, error=clean(str(error))),)
                 self.progress(Event(self.label, "retrying", "usage limit; trying a fallback"))
 
     def _converse(self, seat: Seat, deadline: Cancel) -> tuple[Completion, Continued]:
@@ -134,7 +134,7 @@ class Caller(Generic[T]):
         return self.transcripts
 
     def _read(self, seat: Seat, completion: Completion, continued: Continued) -> Answered[T] | Failed:
-        text, model = _safe(completion.text).strip(), _safe(completion.model)
+        text, model = clean(completion.text).strip(), clean(completion.model)
         if self.workspace:
             text = text.replace(f"{self.workspace}/", "")
         if not text:
@@ -156,7 +156,7 @@ class Caller(Generic[T]):
             text=text,
             family=answering_family(seat, model, self.seated),
             loss=_CUT_OFF if completion.cut_off else reading.loss,
-            files_read=tuple(map(_safe, completion.files_read)),
+            files_read=tuple(map(clean, completion.files_read)),
             continued=continued,
             session=completion.session,
             value=reading.value,
@@ -171,8 +171,8 @@ class Caller(Generic[T]):
             usage=self.usage,
             attempts=self.attempts,
             kind=error.kind,
-            error=_safe(str(error)),
-            fix=_safe(error.fix),
+            error=clean(str(error)),
+            fix=clean(error.fix),
         )
 
 
@@ -204,10 +204,6 @@ def _complete(backend: Backend, call: Call, timeout: float) -> Completion:
     if call.cancel.reason:
         raise CallError("cancelled", "interrupted")
     raise outcome[0] if outcome and isinstance(outcome[0], Exception) else CallError("other", "the backend exited")
-
-
-def _safe(text: str) -> str:
-    return mask(text.encode(errors="replace").decode())
 
 
 def _remove(folder: Path) -> None:

@@ -27,8 +27,7 @@ class Claim(Struct, eq=False):
     by: str
     family: str
     finding: Finding
-    place: Place | None = None
-    dropped: bool = False
+    place: Place | None = None  # set once a quote shows it, its own or a verifier's
 
 
 class Docket:
@@ -74,7 +73,7 @@ class Docket:
         for quoted in (True, False):
             known = [finding for finding in joinable if (finding.evidence != "none") == quoted]
             for first, members in _group([claim for claim in located if bool(claim.place) == quoted], known):
-                if not first:
+                if not first or self._is_graver(members, first, independent):
                     groups.append(members)
                 elif independent:
                     self._join(first.id, members)
@@ -86,6 +85,12 @@ class Docket:
             self.findings[name] = replace(finding, id=name)
             self._claims[name] = members
         return touched
+
+    def _is_graver(self, members: Sequence[Claim], known: Reported, independent: bool) -> bool:
+        """A blocker that could not raise a lesser finding by joining it stands on its own."""
+        blocking = any(at_least(claim.finding.severity, self.fail_on) for claim in members)
+        can_raise = independent and known.status == "open"
+        return blocking and not can_raise and not at_least(known.severity, self.fail_on)
 
     def admit_advisory(self, claims: Iterable[Claim]) -> None:
         located = [claim for claim in claims if self._place(claim, keep_unquoted=False)]
@@ -111,6 +116,8 @@ class Docket:
 
     def move(self, name: str, place: Place) -> None:
         """Give a finding the place where a quote shows it now. One that had none thereby stands."""
+        for claim in self._claims.get(name, ()):
+            claim.place = claim.place or place
         evidence = self.findings[name].evidence
         self.update(name, **_at(place), evidence="quote" if evidence == "none" else evidence)
 
@@ -121,9 +128,21 @@ class Docket:
             self.update(name, status=status, closed_in=0, deadlocked=False)
             return
         del self.findings[name]
-        for claim in self._claims.get(name, ()):
-            claim.dropped = True
         self._drop(finding, finding.raised_by, f"the quote is not in the file, and it was {status}: {reason}")
+
+    def reopen(self, name: str, why: Judgement) -> None:
+        self.note(name, why, "reopened")
+        self.update(name, status="open", closed_in=None)
+
+    def weigh_dispute(self, name: str, said: Judgement, rated: Severity | None) -> None:
+        """Apply a dispute that counts. One that gives another severity accepts the defect, and only re-rates it."""
+        finding = self.findings[name]
+        if not rated or rated == finding.severity or (finding.evidence == "none" and not at_least(rated, self.fail_on)):
+            self.note(name, said)
+            self.close(name, "rejected", said.reason)
+        else:
+            self.note(name, said, f"re-rated from {finding.severity} to {rated}")
+            self.update(name, severity=rated)
 
     def fold(self, name: str) -> None:
         """A finding that has just got its quote may be one that is already on file. Its seats then join that one."""
@@ -143,9 +162,9 @@ class Docket:
         elif keep_unquoted and found.file and at_least(finding.severity, self.fail_on):
             claim.finding = replace(finding, file=found.file)
         else:
-            claim.dropped = True
             self._drop(finding, (claim.by,), found.reason)
-        return not claim.dropped
+            return False
+        return True
 
     def _drop(self, finding: Finding | Reported, by: tuple[str, ...], reason: str) -> None:
         self.dropped.append(

@@ -42,10 +42,12 @@ class _Reply:
         found = find_objects(answer, keys)
         parts = [part for value in found.value for part in within(value, keys) if not _is_template(part)]
         joined = join(parts, keys)
-        if not isinstance(joined.value.get(key), list):
-            raise Unusable(f'"{key}" in the answer is not a list')
         self._fields, self._objects = joined.value, found.value
         self.loss = found.loss or joined.loss
+        if not isinstance(joined.value.get(key), list):
+            if key != "rulings" or not self.findings():
+                raise Unusable(f'"{key}" in the answer is not a list')
+            self.lose("it gave findings but no rulings")
 
     def lose(self, what: str) -> None:
         self.loss = self.loss or what

@@ -6,7 +6,9 @@ from second_opinion.model.evidence import CommandRun
 from second_opinion.model.review import Coverage, Reported, Verdict
 
 
-def decide(findings: Sequence[Reported], coverage: Coverage, command: CommandRun | None) -> tuple[Verdict, str]:
+def decide(
+    findings: Sequence[Reported], coverage: Coverage, command: CommandRun | None, *, unheard: bool
+) -> tuple[Verdict, str]:
     """The verdict and why. Whatever is not shown to block or shown to be reviewed is inconclusive."""
     blocking = [finding for finding in findings if finding.blocking]
     if quoted := [finding.id for finding in blocking if finding.evidence != "none"]:
@@ -21,6 +23,8 @@ def decide(findings: Sequence[Reported], coverage: Coverage, command: CommandRun
         doubts.append(f"{_names([finding.id for finding in blocking])} could not be settled.")
     if command and not command.passed:
         doubts.append("The command given with --run failed.")
+    if unheard:
+        doubts.append("No seat answered the cross-examination.")
     if doubts:
         return "inconclusive", " ".join(doubts)
     return "pass", "No blocking finding is open, and every part was reviewed."

@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
-
 from second_opinion.cancel import Cancel
 from second_opinion.history import ledger, lock
-from second_opinion.history.records import CallRecord, End, Start
+from second_opinion.history.records import CallRecord, End, Start, encode
 from second_opinion.model.reply import Answer, Answered, Failed, Prompt
 from second_opinion.model.result import Result
 from second_opinion.paths import write_private
@@ -42,7 +40,7 @@ class Recorder:
         if not self.folder:
             return False
         try:
-            write_private(self.folder / f"{name}.json", msgspec.json.encode(value))
+            write_private(self.folder / f"{name}.json", encode(value))
         except OSError as error:
             self.problem = f"{self.folder}: {error.strerror}"
             return False

@@ -1,11 +1,16 @@
 """The files of a run folder."""
 
+import json
 from datetime import datetime
+from typing import TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from second_opinion.model.reply import Answer, Failed
 from second_opinion.model.seat import Panel
+
+T = TypeVar("T")
 
 FORMAT = 1
 
@@ -17,7 +22,7 @@ class Header(Struct, frozen=True, kw_only=True):
     id: str
     time: datetime
     dir: str
-    config: str  # later rounds find their backends here, unless told otherwise
+    config: str  # where later rounds find their backends; empty if there was no such file
     mode: str
     subject: str
     panel: Panel
@@ -47,3 +52,17 @@ class End(Struct, frozen=True, kw_only=True):
     answered: int = 0
     asked: int = 0
     error: str = ""
+
+
+def encode(value: object) -> bytes:
+    """Through the standard library, which can escape and read back a path that is not UTF-8."""
+    text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")
+
+
+def decode(data: bytes, kind: type[T]) -> T:
+    """Raises ValueError."""
+    try:
+        return msgspec.convert(json.loads(data), kind)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ValueError(str(error)) from error

@@ -7,12 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeVar
 
-import msgspec
-
 from second_opinion.errors import HistoryError
 from second_opinion.history import lock
 from second_opinion.history.recorder import CANCEL_FILE, Recorder
-from second_opinion.history.records import FORMAT, CallRecord, End, Header, Start
+from second_opinion.history.records import FORMAT, CallRecord, End, Header, Start, decode
 from second_opinion.model.reply import Answer, Conversation, Prompt, Turn
 from second_opinion.model.result import SCHEMA, Result, opinion_of, result_type
 
@@ -37,8 +35,8 @@ class Run:
 
     def read(self, name: str, kind: type[T]) -> T:
         try:
-            return msgspec.json.decode((self.folder / f"{name}.json").read_bytes(), type=kind)
-        except (OSError, ValueError, msgspec.DecodeError) as error:
+            return decode((self.folder / f"{name}.json").read_bytes(), kind)
+        except (OSError, ValueError) as error:
             raise self.damaged(f"{name}.json cannot be read") from error
 
     def damaged(self, how: str) -> HistoryError:
@@ -64,7 +62,7 @@ class Run:
             turns.insert(0, Turn(prompt.text, record.reply.text))
             link = record.after
         session = last.session if isinstance(last, Answer) else ""
-        return Conversation(last.seat, tuple(turns), session, str(self.folder / call))
+        return Conversation(last.seat, tuple(turns), session, str(self.folder / call), prompt.system)
 
 
 class StoredRound:

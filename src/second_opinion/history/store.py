@@ -8,11 +8,9 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
 
-import msgspec
-
 from second_opinion.errors import HistoryError
 from second_opinion.history.recorder import Recorder
-from second_opinion.history.records import FORMAT, Header
+from second_opinion.history.records import FORMAT, Header, Start, encode
 from second_opinion.history.run import Run
 from second_opinion.model.seat import Panel
 from second_opinion.paths import state_folder, write_private
@@ -29,9 +27,15 @@ class Store:
         """A new run's first round. If it cannot be stored, the recorder says why and keeps nothing."""
         now = datetime.now(UTC)
         folder = self.folder / f"{now:{_STAMP}}-{os.urandom(4).hex()}"
-        place, settings = (os.fsencode(path).decode(errors="replace") for path in (cwd, config))
         header = Header(
-            format=FORMAT, id=folder.name, time=now, dir=place, config=settings, mode=mode, subject=subject, panel=panel
+            format=FORMAT,
+            id=folder.name,
+            time=now,
+            dir=str(cwd),
+            config=str(config) if config.exists() else "",
+            mode=mode,
+            subject=subject,
+            panel=panel,
         )
         try:
             for private in (self.folder.parent, self.folder):
@@ -39,7 +43,7 @@ class Store:
                 private.chmod(0o700)
             folder.mkdir(mode=0o700)
             recorder = Run(folder).claim(1) or Recorder()
-            write_private(folder / "run.json", msgspec.json.encode(header))
+            write_private(folder / "run.json", encode(header))
         except OSError as error:
             return Recorder(problem=f"{self.folder}: {error.strerror}")
         return recorder
@@ -53,8 +57,8 @@ class Store:
         if not reference.strip():
             raise HistoryError("no run is named. Give part of a run ID, or `last`.")
         if reference == "last":
-            if run := next(self.newest_first(), None):
-                return run
+            if newest := next(self.newest_first(), None):
+                return max(newest, self._last_touched(), key=_last_started)
             raise HistoryError("no run is recorded yet. `so ask` or `so review` starts one.")
         runs = list(filter(_is_run, (Run(self.folder / name) for name in sorted(self._ids()) if reference in name)))
         if len(runs) > 1:
@@ -79,6 +83,16 @@ class Store:
                     with suppress(OSError, HistoryError):
                         _remove_unless_used(Run(self.folder / name), cutoff)
 
+    def _last_touched(self) -> Run:
+        """A new round changes its run's folder."""
+
+        def changed(name: str) -> int:
+            with suppress(OSError):  # pruned just now
+                return os.stat(f"{self.folder}/{name}").st_mtime_ns
+            return 0
+
+        return Run(self.folder / max(self._ids(), key=changed, default=""))
+
     def _ids(self) -> list[str]:
         try:
             with os.scandir(self.folder) as entries:
@@ -98,6 +112,14 @@ def _time(run: Run) -> float:
         return run.header.time.timestamp()
     except HistoryError:
         return 0.0
+
+
+def _last_started(run: Run) -> float:
+    with suppress(HistoryError):
+        if later := run.rounds()[1:]:
+            last = later[-1]
+            return last.read("start", Start).time.timestamp() if last.has("start") else last.folder.stat().st_mtime
+    return _time(run)
 
 
 def _remove_unless_used(run: Run, cutoff: datetime) -> None:

@@ -30,6 +30,7 @@ class Conversation(Struct, frozen=True):
     turns: tuple[Turn, ...]
     session: str = ""
     transcripts: str = ""
+    system: str = ""  # of its first turn
 
 
 class Ask(Struct, Generic[T], frozen=True):

@@ -71,7 +71,7 @@ class Reported(Struct, frozen=True, kw_only=True):
     proof: Reproduction | None = None
     better_tested: bool = False  # it survived cross-examination, which is no further vote
     deadlocked: bool = False
-    code_changed: bool = False  # since it was last held open
+    held_on: str = ""  # a hash of the code on which it was last held open
     raised_in: int = 0
     closed_in: int | None = None
 

@@ -1,8 +1,11 @@
 """What the steps of a review share: the target, the docket, and who has covered what."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
+from second_opinion.context import rules
+from second_opinion.context.files import digest
 from second_opinion.context.tree import Tree
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError
@@ -24,6 +27,7 @@ Reply = Answered[Statement] | Failed
 
 _SLACK = 1000  # the system prompt, and what the engine adds to it
 _LEAST_SPACE = 2000
+_EXCERPT_REACH = 3
 
 
 class Share(NamedTuple):
@@ -41,17 +45,20 @@ class Case:
         basis: Basis,
         tree: Tree,
         *,
+        shared: bool,
         lenses: Mapping[str, str],
         earlier: ReviewResult | None = None,
         delta: Sequence[TargetFile] = (),
     ) -> None:
+        """Unless the project is `shared` with the seats, nothing but the target is read, quoted or shown."""
         self.session, self.basis, self.earlier, self.lenses = session, basis, earlier, lenses
         self.quote = Quoter()
-        self.read = tree.read
         self.cwd = tree.project.cwd
-        self.index = QuoteIndex(basis.target.files, tree.read, tree.paths)
+        self._tree = tree if shared else None
+        self._withheld = {entry.file for entry in basis.target.omitted if entry.reason != rules.LOCK}
+        self.index = QuoteIndex(basis.target.files, self.read, self._paths)
         self._since = QuoteIndex(delta, lambda _: None, lambda: ()) if delta else None
-        self.listing = Listing(basis.target.files, tree.read)
+        self.listing = Listing(basis.target.files, self.read)
         self.docket = Docket(self._locate, basis.fail_on, anonymous=session.panel.anonymous, earlier=earlier)
         self.command: CommandRun | None = earlier.command if earlier else None
         self.replies: list[Reply] = []  # of the round's main step
@@ -59,6 +66,18 @@ class Case:
         self.pieces: list[Piece] = []
         self.seen: list[tuple[Share, Reply, list[Claim]]] = []
         self.advisory = {each.label for each in session.panel.panelists if each.seat.advisory}
+
+    @cached_property
+    def state(self) -> str:
+        """Tells one version of the reviewed code from another."""
+        texts = {file.path: repr(file) if file.text is None else file.text for file in self.basis.target.files}
+        return digest(part for pair in texts.items() for part in pair)[:16]
+
+    def read(self, path: str) -> str | None:
+        return self._tree.read(path) if self._tree and path not in self._withheld else None
+
+    def excerpt(self, finding: Reported) -> tuple[str, ...]:
+        return self.listing.around(review.spot(finding), _EXCERPT_REACH)
 
     def share_out(
         self, files: Sequence[TargetFile], head: str, panelists: Sequence[Panelist], own: Mapping[str, str] = {}
@@ -120,6 +139,9 @@ class Case:
     def families(self) -> dict[str, str]:
         """The voting seats that have answered in the main step, each with the family that it answered as."""
         return {r.label: r.family for r in self.replies if isinstance(r, Answered) and r.label not in self.advisory}
+
+    def _paths(self) -> list[str]:
+        return [path for path in self._tree.paths() if path not in self._withheld] if self._tree else []
 
     def _locate(self, file: str, line: int, quote: str) -> Place | NotFound:
         found = self.index.locate(file, line, quote)

@@ -10,25 +10,23 @@ from msgspec.structs import asdict, replace
 from second_opinion.context.files import shown
 from second_opinion.findings.docket import Claim, rank
 from second_opinion.findings.verdict import decide
-from second_opinion.masking import mask
+from second_opinion.masking import clean
 from second_opinion.model.finding import Statement
 from second_opinion.model.reply import Answered, Failed
 from second_opinion.model.result import opinion_of
 from second_opinion.model.review import Coverage, Part, Reported, ReviewResult, Role, SeatReport, Strength
 from second_opinion.model.target import Omitted
-from second_opinion.prompts import review
 from second_opinion.protocols.case import Case, Reply
-
-_EXCERPT_REACH = 3
 
 
 def conclude(case: Case, mode: str) -> ReviewResult:
-    case.session.keep("basis", replace(case.basis, command=mask(case.basis.command)))
+    case.session.keep("basis", replace(case.basis, command=clean(case.basis.command)))
     number = case.session.begin().number
     docket, earlier, target = case.docket, case.earlier, case.basis.target
     findings = [_finished(case, finding, number) for finding in sorted(docket.findings.values(), key=rank)]
     coverage = replace(earlier.coverage, parts=()) if earlier and mode == "cross" else _coverage(case)
-    verdict, reason = decide(findings, coverage, case.command)
+    unheard = mode == "cross" and bool(case.replies) and not case.families()
+    verdict, reason = decide(findings, coverage, case.command, unheard=unheard)
     answering = set(case.families().values()) if case.pieces else set()
     return ReviewResult(
         mode=mode,
@@ -60,8 +58,9 @@ def _finished(case: Case, finding: Reported, number: int) -> Reported:
     return replace(
         finding,
         blocking=case.docket.blocks(finding),
-        excerpt=case.listing.around(review.spot(finding), _EXCERPT_REACH) if current else finding.excerpt,
+        excerpt=case.excerpt(finding) if current else finding.excerpt,
         rulings=tuple(replace(each, round=each.round or number) for each in finding.rulings),
+        held_on=finding.held_on or case.state,
         raised_in=finding.raised_in or number,
         closed_in=number if finding.closed_in == 0 else finding.closed_in,
     )
@@ -72,7 +71,7 @@ def _flaw(case: Case, reply: Answered[Statement], claims: Sequence[Claim]) -> st
     if reply.loss:
         return reply.loss
     if claims:
-        return "none of its findings quoted real code" if all(claim.dropped for claim in claims) else ""
+        return "none of its findings quoted real code" if not any(claim.place for claim in claims) else ""
     return "" if case.earlier or _named(case, reply) else "it found nothing, and named no file of the target"
 
 
@@ -102,6 +101,8 @@ def _coverage(case: Case) -> Coverage:
     target = case.basis.target
     # What a later round did not send was covered before, and has not changed since.
     paths = [*(file.path for file in target.files), *(case.earlier.coverage.reviewed if case.earlier else ())]
+    if case.earlier and not (paths or target.omitted):  # the change is wholly undone
+        paths = [entry.file for entry in case.earlier.coverage.not_reviewed if entry.stops_pass]
     left_out = short.keys() | {entry.file for entry in target.omitted}
     return Coverage(
         reviewed=tuple(path for path in dict.fromkeys(paths) if path not in left_out),

@@ -1,5 +1,6 @@
 """One more question, to seats that remember what they said."""
 
+import re
 from collections.abc import Mapping
 
 from second_opinion.engine.session import Session
@@ -15,9 +16,13 @@ def followup(
     session: Session, question: str, conversations: Mapping[str, Conversation], review: ReviewResult | None
 ) -> FollowupResult:
     # The asker speaks of findings by IDs that were given out after the seats had answered.
-    listed = [f"{f.id} ({f.status}) {f.file}:{f.line} {f.title}" for f in (review.findings if review else ())]
+    named = set(re.findall(r"\bF\d+\b", question.upper()))
+    listed = []
+    for each in (*review.findings, *review.unsettled) if review else ():
+        listed.append(f"{each.id} ({each.status}) {each.file}:{each.line} {each.title}")
+        listed += [each.detail, each.fix, *each.excerpt] if each.id in named else []
     known = Quoter()("panel-findings", "\n".join(listed)) if listed else ""
-    prompt = Prompt(wording("panelist"), paragraphs(wording("followup"), known, question))
-    asked = [each for each in session.panel.everyone if each.label in conversations]
-    replies = session.run_round([Ask(each, prompt, PROSE, conversations[each.label]) for each in asked])
+    text = paragraphs(wording("followup"), known, question)
+    asked = [(each, conversations[each.label]) for each in session.panel.everyone if each.label in conversations]
+    replies = session.run_round([Ask(each, Prompt(after.system, text), PROSE, after) for each, after in asked])
     return FollowupResult(mode="followup", question=question, opinions=tuple(map(opinion_of, replies)))

@@ -53,23 +53,23 @@ def prove(case: Case, names: Sequence[str], scripts: "Scripts", conversations: M
     _try(case, repairs, work, scripts)
 
 
-def rerun(case: Case, due: Sequence[Reported], scripts: "Scripts") -> list[Reported]:
+def rerun(case: Case, due: Sequence[Reported], scripts: "Scripts", *, fixed_too: bool) -> list[Reported]:
     """Run saved scripts on the new code, and return the findings that still need a seat."""
     docket, left = case.docket, []
-    for finding in due:
+    fixed = [finding for finding in docket.findings.values() if fixed_too and finding.status == "fixed"]
+    for finding in (*due, *fixed):
         proof = finding.proof if finding.evidence == "reproduced" else None
-        if not proof or not (now := scripts.run(proof.script)):
+        now = scripts.run(proof.script) if proof else None
+        if proof and now and _gist(now) == _gist(proof.runs[0]):
+            said = Judgement(by="so", role="script", stance="open", reason="The script still fails in the same way.")
+            (docket.note if finding.status == "open" else docket.reopen)(finding.id, said)
+            docket.update(finding.id, held_on=case.state)
+        elif finding.status == "open":
+            if proof and now:  # the seat is shown this run; the record keeps the one that reproduced it
+                outcome = f"The script {'now passes' if now.passed else 'fails differently'}."
+                docket.note(finding.id, Judgement(by="so", role="script", stance="changed", reason=outcome))
+                finding = replace(finding, proof=replace(proof, runs=(now,), patch="", summary=outcome))
             left.append(finding)
-        else:
-            same = _gist(now) == _gist(proof.runs[0])
-            outcome = "still fails in the same way" if same else "now passes" if now.passed else "fails differently"
-            said = Judgement(
-                by="so", role="script", stance="open" if same else "changed", reason=f"The script {outcome}."
-            )
-            docket.note(finding.id, said)
-            if not same:  # the seat is shown this run; the record keeps the one that reproduced it
-                shown = replace(proof, runs=(now,), patch="", summary=f"It failed before, and {outcome}.")
-                left.append(replace(finding, proof=shown))
     return left
 
 

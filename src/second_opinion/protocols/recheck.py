@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from second_opinion.findings.replies import rulings
 from second_opinion.model.family import seat_family
-from second_opinion.model.finding import Place
+from second_opinion.model.finding import NotFound, Statement
 from second_opinion.model.reply import Answered, Ask, Conversation
 from second_opinion.model.review import AUTHOR, Judgement, Reported, ReviewResult
 from second_opinion.model.target import TargetFile
 from second_opinion.prompts import evidence, paragraphs, review, wording
 from second_opinion.prompts.listing import Listing
+from second_opinion.protocols.carry import carry_over, has_changed
 from second_opinion.protocols.case import Case, Reply
 from second_opinion.protocols.conclude import conclude
 from second_opinion.protocols.prove import prove, rerun
@@ -41,9 +42,11 @@ def recheck(
     for name, reason in dismiss.items():
         docket.note(name, Judgement(by=AUTHOR, role="author", stance="dismissed", reason=reason))
         docket.close(name, "dismissed")
-    due = _due(case, changed=bool(delta), asked_for=bool(note or not dismiss))
+    carry_over(case, delta)
+    # A deadlock is reopened by a change to the code, never by more talk.
+    due = [each for each in docket.open() if has_changed(case, each) or ((note or not dismiss) and not each.deadlocked)]
     if scripts:
-        due = rerun(case, due, scripts)
+        due = rerun(case, due, scripts, fixed_too=bool(delta))
     to_review = _with_gaps(case, delta)
     panelists = session.panel.panelists if to_review else session.panel.voting
     own = {each.label: [finding for finding in due if each.label in finding.raised_by] for each in panelists}
@@ -61,21 +64,12 @@ def recheck(
     stand_ins = _stand_in(case, due, heard, note)
     for finding in due:
         _settle(case, finding, [reply for reply, theirs in (*heard, *stand_ins) if finding in theirs], note)
+    _reopen_restated(case, replies.answered, {finding.id for finding in due})
     raised = case.take_in(shares, replies) + case.take_asides(reply for reply, _ in stand_ins)
     if scripts:
         prove(case, raised, scripts, after)
     verify(case, raised)
     return conclude(case, "recheck")
-
-
-def _due(case: Case, *, changed: bool, asked_for: bool) -> list[Reported]:
-    """The findings to put to seats. A deadlock is reopened by a change to the code, never by more talk."""
-    docket = case.docket
-    for finding in docket.open():
-        docket.update(finding.id, code_changed=finding.code_changed or changed)
-        if isinstance(place := case.index.locate(finding.file, finding.line, finding.quote), Place):
-            docket.move(finding.id, place)
-    return [each for each in docket.open() if each.code_changed or (asked_for and not each.deadlocked)]
 
 
 def _with_gaps(case: Case, delta: Sequence[TargetFile]) -> list[TargetFile]:
@@ -138,14 +132,31 @@ def _settle(case: Case, finding: Reported, replies: Sequence[Reply], note: str) 
                 held, objection = True, ""
                 if place and place.side == "new" and finding.evidence == "none":
                     docket.move(name, place)
-            elif said.stance == "fixed" and not finding.code_changed:
+            elif said.stance == "fixed" and not has_changed(case, finding):
                 objection = "nothing has changed"
             else:
-                objection = answer.loss if place else "its quote was not found"
+                found = place or (said.stance == "fixed" and _quotes_what_is_gone(case, finding, ruling.quote))
+                objection = answer.loss if found else "its quote was not found"
                 closing = closing if objection else said
             docket.note(name, said, f"not accepted: {objection}" if objection else "")
     if held:
         earlier = {each.round for each in finding.rulings if each.role == "recheck" and each.stance == "open"}
-        docket.update(name, code_changed=False, deadlocked=len(earlier) + 2 >= _ROUNDS)
+        docket.update(name, held_on=case.state, deadlocked=len(earlier) + 2 >= _ROUNDS)
     elif closing:
         docket.close(name, "fixed" if closing.stance == "fixed" else "withdrawn", closing.reason)
+
+
+def _quotes_what_is_gone(case: Case, finding: Reported, quote: str) -> bool:
+    """Code that was removed in an earlier round leaves nothing else to quote."""
+    own = finding.evidence != "none" and quote.split() == finding.quote.split()
+    return own and isinstance(case.index.locate(finding.file, finding.line, quote), NotFound)
+
+
+def _reopen_restated(case: Case, answers: Sequence[Answered[Statement]], asked: set[str]) -> None:
+    """A seat that remembers a fixed finding may say that it is back."""
+    docket = case.docket
+    for answer in (answer for answer in answers if answer.label not in case.advisory):
+        for ruling in (each for each in answer.value.rulings if each.stance == "open" and each.id not in asked):
+            if (finding := docket.findings.get(ruling.id)) and finding.status == "fixed":
+                docket.reopen(ruling.id, docket.judgement(ruling, answer, "recheck")[0])
+                docket.update(ruling.id, held_on=case.state)

@@ -54,11 +54,15 @@ class Scripts:
         """Reproduced means that it fails on the reviewed code, and passes with its patch or on the base."""
         runs: list[ScriptRun] = []
         try:
-            summary, reproduced = self._judge(proof, runs), True
+            patch, objection = self._tidy(proof.patch) if proof.patch else "", ""
+        except (_Unproven, OSError) as why:
+            patch, objection = "", f" {why}"
+        try:
+            summary, reproduced = self._judge(proof.script, patch, objection, runs), True
         except _Unproven as why:
             summary, reproduced = str(why), False
         return Reproduction(
-            by=by, script=proof.script, patch=proof.patch, runs=tuple(runs), reproduced=reproduced, summary=summary
+            by=by, script=proof.script, patch=patch, runs=tuple(runs), reproduced=reproduced, summary=summary
         )
 
     def run(self, script: str) -> ScriptRun | None:
@@ -68,20 +72,21 @@ class Scripts:
         except _Unproven:
             return None
 
-    def _judge(self, proof: Proof, runs: list[ScriptRun]) -> str:
-        runs.append(reviewed := self._run(proof.script, "reviewed"))
+    def _judge(self, script: str, patch: str, objection: str, runs: list[ScriptRun]) -> str:
+        runs.append(reviewed := self._run(script, "reviewed"))
         if reviewed.passed or reviewed.stopped:
             raise _Unproven(f"On the reviewed code the script {reviewed.outcome}.")
-        objection = "" if proof.patch or self._base else " There is no base revision or patch to compare with."
-        if proof.patch:
+        if not (patch or objection or self._base):
+            objection = " There is no base revision or patch to compare with."
+        if patch:
             try:
-                runs.append(self._run(proof.script, "patched", proof.patch))
+                runs.append(self._run(script, "patched", patch))
                 if runs[-1].passed:
                     return "The script fails on the reviewed code and passes with the patch."
             except _Unproven as why:
                 objection = f" {why}"
         if self._base:
-            runs.append(self._run(proof.script, "base"))
+            runs.append(self._run(script, "base"))
             if runs[-1].passed:
                 return f"The script fails on the reviewed code and passes on the base revision.{objection}"
         raise _Unproven(f"The script never passed, so its failure shows nothing.{objection}")
@@ -92,7 +97,7 @@ class Scripts:
             with scratch_folder() as folder:
                 copy = shutil.copytree(self._original("base" if tree == "base" else "reviewed"), folder / "copy")
                 if patch:
-                    self._apply(patch, copy)
+                    _apply(patch, copy)
                 outcome = self._sandbox.run(script, copy, timeout=self.timeout, cancel=cancel)
         except (OSError, InputError, SandboxError, Interrupted) as error:
             raise _Unproven(f"The script could not be run: {error}") from error
@@ -109,14 +114,27 @@ class Scripts:
             draft.rename(self._folder / name)
         return self._folder / name
 
-    def _apply(self, patch: str, copy: Path) -> None:
-        """`git apply` runs no code, and refuses paths that leave the folder."""
-        env = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": os.devnull}
-        argv = ["git", "apply", "--recount", "--ignore-whitespace", "--apply", "--numstat", "--summary", "-z"]
-        done = process.run(argv, cwd=copy, env=env, stdin=f"{patch.rstrip(chr(10))}\n".encode(), timeout=30)
-        if not done.ok:
-            raise _Unproven(f"The patch does not apply: {decode(done.stderr).strip()[:300]}")
-        *counted, summary = decode(done.stdout).split("\0")
-        touched = [entry.split("\t")[-1] for entry in counted] + re.findall(r"[^\s{}]+", summary.replace(" => ", " "))
-        if tests := [path for path in touched if _TEST_PATH.search(path)]:
-            raise _Unproven(f"The patch does not count, because it touches {tests[0]}.")
+    def _tidy(self, patch: str) -> str:
+        """The patch as git itself would write it, since models miscount lines and the user's `git apply` is strict."""
+        with scratch_folder() as folder:
+            for side, copy in (("a", os.link), ("b", shutil.copy2)):
+                shutil.copytree(self._folder / "reviewed", folder / side, copy_function=copy)
+            _apply(patch, folder / "b", "--recount", "--ignore-whitespace")
+            diff = ("diff", "--no-index", "--no-renames", "--no-prefix", "--no-ext-diff", "--no-textconv")
+            touched = decode(_git(folder, *diff, "--name-status", "-z", "a", "b").stdout).split("\0")[1::2]
+            if tests := [path[2:] for path in touched if _TEST_PATH.search(path[2:])]:
+                raise _Unproven(f"The patch does not count, because it touches {tests[0]}.")
+            return _git(folder, *diff, "a", "b").stdout.decode(errors="replace")
+
+
+def _apply(patch: str, copy: Path, *options: str) -> None:
+    """`git apply` runs no code, and refuses paths that leave the folder."""
+    done = _git(copy, "apply", *options, stdin=patch.rstrip("\n") + "\n")
+    if not done.ok:
+        raise _Unproven(f"The patch does not apply: {decode(done.stderr).strip()[:300]}")
+
+
+def _git(folder: Path, *args: str, stdin: str = "") -> process.Finished:
+    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    env = {"PATH": path, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": os.devnull}
+    return process.run(["git", *args], cwd=folder, env=env, stdin=stdin.encode(), timeout=60)

@@ -84,9 +84,5 @@ def _apply(docket: Docket, ruling: Ruling, answer: Answered[Statement], *, chair
         docket.note(name, said, f"no effect: {answer.loss}")
     elif not chairs and answer.family in docket.blocking_families(finding):
         docket.note(name, said, "no effect: the family that raised it answered")
-    elif rated and not at_least(rated, finding.severity) and finding.evidence != "none":
-        docket.note(name, said, f"lowered from {finding.severity} to {rated}")
-        docket.update(name, severity=rated)
     else:
-        docket.note(name, said)
-        docket.close(name, "rejected", said.reason)
+        docket.weigh_dispute(name, said, rated)
