@@ -240,3 +240,13 @@ def test_if_needed_reviews_only_what_calls_for_a_panel(so, panel, repo, endpoint
     assert so("review", "--if-needed").out.startswith("direct: no panel is needed")
     repo.write({"billing/tax.py": "rate = 0.2\n"})
     assert so("review", "--if-needed").code == 11 and len(endpoint.requests) == 3
+
+
+def test_the_verifier_gets_the_prefix_that_the_review_was_sent(panel, endpoint, tmp_path):
+    (tmp_path / "spec").write_text("A long source.\n" * 500)
+    panel |= {"a": review(finding()), "chair": rule_all("confirm")}
+    run(evidence=[tmp_path / "spec"])
+    assert (
+        len(endpoint.requests) == 4
+        and len({request.text.partition("</evidence")[0] for request in endpoint.requests}) == 1
+    )

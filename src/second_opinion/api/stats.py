@@ -30,6 +30,7 @@ def _totals(seat: str, lines: list[ledger.Line]) -> SeatStats:
     raised = findings["agreed"] + findings["alone"] + findings["dropped"]
     return SeatStats(
         seat=seat,
+        models=tuple(dict.fromkeys(line.model for line in lines if line.model)),
         calls=len(times) + failures.total(),
         failures=dict(failures),
         median_seconds=round(median(times), 1) if times else None,

@@ -20,6 +20,7 @@ class Line(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One call, or with `findings`, what became of one seat's findings."""
 
     seat: str  # backend:model, as configured, so that its failures and its answers share a name
+    model: str = ""  # the one that answered
     failure: str = ""
     seconds: float | None = None
     usage: Usage = Usage()
@@ -41,8 +42,10 @@ def append(result: Result, replies: Sequence[Answer | Failed]) -> None:
     lines = []
     for reply in replies:
         lines += [Line(seat=_name(tried.panelist), failure=tried.kind) for tried in reply.attempts if tried.panelist]
-        failure = reply.kind if isinstance(reply, Failed) else ""
-        lines.append(Line(seat=_name(reply.seat), failure=failure, seconds=round(reply.seconds, 2), usage=reply.usage))
+        failure, seconds = reply.kind if isinstance(reply, Failed) else "", round(reply.seconds, 2)
+        lines.append(
+            Line(seat=_name(reply.seat), model=reply.model, failure=failure, seconds=seconds, usage=reply.usage)
+        )
     seats = {each.label: each.panelist for each in result.panelists} | {reply.label: reply.seat for reply in replies}
     for label, counts in result.tally().items():
         if seat := seats.get(label):

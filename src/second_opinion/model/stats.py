@@ -7,6 +7,7 @@ from second_opinion.model.call import Usage
 
 class SeatStats(Struct, frozen=True, kw_only=True):
     seat: str
+    models: tuple[str, ...]  # those that really answered
     calls: int
     failures: dict[str, int]  # by kind
     median_seconds: float | None  # of the calls that answered

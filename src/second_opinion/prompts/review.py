@@ -23,7 +23,12 @@ def prompt(*parts: str) -> Prompt:
 
 
 def brief(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
-    return paragraphs(wording("review"), wording("rules"), background(basis, quote), evidence.command(command, quote))
+    return paragraphs(opening(basis, command, quote), wording("review"))
+
+
+def opening(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
+    """What every part of a review and its verification start with."""
+    return paragraphs(wording("rules"), background(basis, quote), evidence.command(command, quote))
 
 
 def intent(basis: Basis, quote: Quoter) -> str:

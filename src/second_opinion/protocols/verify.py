@@ -9,7 +9,7 @@ from second_opinion.model.finding import Ruling, Statement, at_least
 from second_opinion.model.reply import Answered, Ask, Failed
 from second_opinion.model.review import Reported
 from second_opinion.model.seat import Panelist
-from second_opinion.prompts import Quoter, evidence, paragraphs, review, wording
+from second_opinion.prompts import Quoter, paragraphs, review, wording
 from second_opinion.protocols.case import Case
 
 
@@ -21,12 +21,10 @@ def verify(case: Case, names: Sequence[str]) -> None:
         return
     quote = Quoter()  # a new suffix: the findings' authors have seen the first
     head = paragraphs(
+        review.opening(case.basis, case.command, case.quote),
         wording("verify", threshold=docket.fail_on),
         wording("verify-proofs") if any(finding.proof for finding in doubtful) else "",
         review.rulings_shape("confirm", "dispute", "unsure"),
-        wording("rules"),
-        review.background(case.basis, quote),
-        evidence.command(case.command, quote),
     )
     work = [(who, batch) for who, findings in _assign(case, doubtful) for batch in case.batches(who, findings, head)]
     asks = [Ask(who, review.prompt(head, review.findings(batch, case.listing, quote)), RULINGS) for who, batch in work]

@@ -20,7 +20,7 @@ def duration(seconds: float) -> str:
 
 def spent(usage: Usage) -> str:
     tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage != Usage() else ""
-    return tokens + ("" if usage.cost_usd is None else f", ${usage.cost_usd:.2f} at list price")
+    return tokens + ("" if usage.cost_usd is None else f", ${usage.cost_usd:.2f} where priced")
 
 
 def byline(result: Result, *more: str) -> str:

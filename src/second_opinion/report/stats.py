@@ -14,6 +14,8 @@ def render(seats: Sequence[SeatStats]) -> str:
 def _seat(each: SeatStats) -> str:
     failures = ", ".join(f"{number} {kind}" for kind, number in sorted(each.failures.items()))
     rows = [count(each.calls, "call") + (f"; failed: {failures}" if failures else "; none failed")]
+    if others := [model for model in each.models if model != each.seat.partition(":")[2]]:
+        rows.append(f"answered as {', '.join(map(code, others))}")
     if each.median_seconds is not None:
         rows.append("; ".join(filter(None, (f"median {duration(each.median_seconds)}", spent(each.usage)))))
     if each.dropped_rate is not None:
