@@ -71,3 +71,14 @@ def test_a_link_is_refused_before_anything_is_written(so, home, link, target):
     assert (done.code, (home / "mine/SKILL.md").read_text()) == (1, "mine")
     assert "symbolic link" in done.err
     assert not (home / ".claude").exists()
+
+
+def test_another_skill_of_the_same_name_is_never_lost(so, home):
+    theirs = home / ".claude/skills" / SKILL
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("my own skill")
+    assert (so("uninstall", "--yes").code, theirs.read_text()) == (0, "my own skill")
+    said = so("skill", "install", "claude").out + so("skill", "install", "claude").out
+    so("uninstall", "--yes")
+    (backup,) = theirs.parent.iterdir()
+    assert (backup.read_text(), said.count(str(backup))) == ("my own skill", 1)

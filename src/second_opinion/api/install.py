@@ -15,8 +15,11 @@ from second_opinion.hosts.host import HOSTS, Host
 _AGENT_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY")
 
 
-def install_skill(hosts: Sequence[str] = (), folders: Sequence[StrPath] = ()) -> list[Path]:
-    """With neither hosts nor folders: into every agent CLI that is installed. Returns the files written."""
+def install_skill(hosts: Sequence[str] = (), folders: Sequence[StrPath] = ()) -> dict[Path, Path | None]:
+    """With neither hosts nor folders: into every agent CLI that is installed.
+
+    Returns each file written, and where the skill that it replaced was copied to, if that was not ours.
+    """
     if not hosts and not folders:
         hosts = [name for name in HOSTS if Host.here(name).home.is_dir() or find_program(name)]
         if not hosts:
@@ -26,9 +29,7 @@ def install_skill(hosts: Sequence[str] = (), folders: Sequence[StrPath] = ()) ->
     for file in files:
         skill.check(file)
     record.add(record.Installed(skills=set(map(str, files))))
-    for file in files:
-        skill.write(file)
-    return files
+    return {file: skill.write(file) for file in files}
 
 
 def installed_hosts() -> list[str]:

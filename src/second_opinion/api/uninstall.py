@@ -97,7 +97,7 @@ class Uninstall:
         for file in {*(skill.file_of(Host.here(name)) for name in HOSTS), *map(Path, self._installed.skills)}:
             self._sweep.tidy(file.parent)
             self._sweep.note_links(file)
-            if stat.S_ISREG(status(file)) and not file.parent.is_symlink():
+            if stat.S_ISREG(status(file)) and not file.parent.is_symlink() and skill.is_ours(file):
                 found[physical(file)] = f"skill: {file}"
             elif status(file):
                 self.kept.append(f"{file}, which so did not write")

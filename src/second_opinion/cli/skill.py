@@ -23,5 +23,6 @@ def install(hosts: tuple[str, ...], folders: tuple[str, ...]) -> None:
     """Install the skill: by default, for every agent CLI that is found. Run it again after upgrading so."""
     from second_opinion.api.install import install_skill
 
-    for file in install_skill(hosts, folders):
-        write(printable(f"Wrote {file}\n"))
+    for file, backup in install_skill(hosts, folders).items():
+        kept = f"It replaces another skill of that name, which is kept as {backup}\n" if backup else ""
+        write(printable(f"Wrote {file}\n{kept}"))

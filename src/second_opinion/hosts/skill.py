@@ -1,5 +1,7 @@
 """The agent skill. The Claude Code plugin reads the same file."""
 
+import os
+import shutil
 from pathlib import Path
 
 from second_opinion.hosts.files import refuse_links, rewrite
@@ -22,5 +24,16 @@ def check(file: Path) -> None:
     refuse_links(file.parent, file, advice="Remove the link, or name the real skills folder with --dir.")
 
 
-def write(file: Path) -> None:
+def is_ours(file: Path) -> bool:
+    """Other people's skills go by this name too. Every version of ours shows the command."""
+    return b"`so ask " in file.read_bytes()
+
+
+def write(file: Path) -> Path | None:
+    """Returns where another skill of this name was copied to."""
+    backup = None
+    if file.is_file() and not is_ours(file):
+        backup = file.with_name(f"{file.name}.{os.urandom(3).hex()}.bak")
+        shutil.copy2(file, backup)
     rewrite(file, text().encode())
+    return backup
