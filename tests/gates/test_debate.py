@@ -5,6 +5,7 @@ from support.endpoint import Answer, Status
 
 from second_opinion.api.debate import debate
 from second_opinion.errors import InputError, UsageError
+from second_opinion.findings.points import TURN, Move
 
 QUESTION = "Should we split the service?"
 
@@ -73,3 +74,28 @@ def test_bad_arguments_spend_nothing(endpoint, arguments):
     with pytest.raises((UsageError, InputError)):
         debate(QUESTION, **arguments)
     assert not endpoint.requests
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        json.dumps({"argument": "Yes.", "points": ["Retries matter"], "accept": ["P1"]}),
+        turn("Yes.", [{"id": "P2", "claim": "Retries matter"}], accept=[{"id": "P1"}]),
+        turn("Yes.", ["Retries matter"], accept=[1]).replace("points", "claims"),
+    ],
+)
+def test_a_tally_in_a_models_own_shape_counts(reply):
+    assert TURN.read(reply).value == Move("Yes.", True, ("Retries matter",), ("P1",))
+
+
+@pytest.mark.parametrize("sample", ['{"points": [1, 2]}', '{"accept": ["text/html"]}'])
+def test_json_that_an_argument_talks_about_stays_in_it(sample):
+    argument = f"Send {sample}, and not {{'rows': [3]}}. That is all."
+    assert TURN.read(argument).value == Move(argument)
+    assert TURN.read(turn(argument, ["It is small"])).value == Move(argument, True, ("It is small",))
+
+
+def test_a_broken_tally_keeps_its_points_and_the_text():
+    reading = TURN.read(reply := "Yes.\n{'points': ['Retries matter'], 'accept': [],}\nThat is all.")
+    assert (reading.value.argument, reading.value.points) == (reply, ("Retries matter",))
+    assert reading.loss

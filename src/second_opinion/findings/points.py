@@ -1,12 +1,15 @@
 """A debater's turn, and what it does to the points on the table."""
 
+import json
 import re
+from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from second_opinion.findings.extract import find_object
+from second_opinion.findings.extract import Object, find_object
 from second_opinion.findings.fields import MAX_NAME, Item, text
 from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.debate import Point
@@ -14,8 +17,9 @@ from second_opinion.model.debate import Point
 MAX_POINTS = 5  # new ones in a turn
 
 _KEYS = ("points", "accept", "withdraw")
-_TALLY = re.compile(rf"""(?:```\w{{0,9}}\s{{0,9}})?\{{\s{{0,99}}["'](?:{"|".join(_KEYS)})["']\s{{0,9}}:""")
-_END = re.compile(r"\]\s{0,99}\}(?:\s{0,9}```)?")
+_OBJECT = re.compile(r"""(?:```\w{0,9}\s{0,9})?(\{)\s{0,99}["'](\w{1,40})["']\s{0,9}:""")
+_FENCE_END = re.compile(r"(?:\s{0,9}```)?")
+_SEARCHED = 50  # objects, from the end
 
 
 class Move(Struct, frozen=True):
@@ -27,25 +31,52 @@ class Move(Struct, frozen=True):
 
 
 def _read(answer: str) -> Reading[Move]:
-    """Prose, then a tally in JSON. Only the last tally is the seat's own: an earlier one is quoted or echoed."""
-    if not (starts := [match.start() for match in _TALLY.finditer(answer)]):
+    """Prose, then a tally in JSON. A model may also put its prose inside that object."""
+    if not (found := _last_tally(answer)):
         return Reading(Move(answer))
-    tail = answer[starts[-1] :]
-    try:
-        found = find_object(tail, _KEYS)
-    except Unusable:
-        return Reading(Move(answer))
-    ends = [match.end() for match in _END.finditer(tail)]
-    argument = (answer[: starts[-1]] + (tail[ends[-1] :] if ends else "")).strip()
-
-    def listed(key: str) -> list[str]:
-        values = found.value.get(key)
-        return [each for v in (values if isinstance(values, list) else [values]) if (each := text(v, MAX_NAME).strip())]
-
-    accept, withdraw = (tuple(Item({"id": name}).id for name in listed(key)) for key in _KEYS[1:])
-    if not (argument or listed("points") or accept or withdraw):
+    tally, around = found.value
+    inside = (value for key, value in tally.items() if key not in _KEYS and isinstance(value, str))
+    argument = "\n\n".join(filter(None, (text(each, len(answer)).strip() for each in (around, *inside))))
+    points = _listed(tally.get("points") or tally.get("claims"), "claim", "point", "text", "title")
+    accept, withdraw = (tuple(map(_point_id, _listed(tally.get(key), "id"))) for key in _KEYS[1:])
+    if not (argument or points or accept or withdraw):
         raise Unusable("the turn says nothing")
-    return Reading(Move(argument, True, tuple(listed("points")[:MAX_POINTS]), accept, withdraw), found.loss)
+    return Reading(Move(argument, True, tuple(points[:MAX_POINTS]), accept, withdraw), found.loss)
+
+
+def _last_tally(answer: str) -> Reading[tuple[Object, str]] | None:
+    """With the text around it. Only the last is the seat's own: an earlier one is quoted or echoed."""
+    last, broken, read_to = None, None, 0
+    for match in deque(_OBJECT.finditer(answer), _SEARCHED):
+        if match.start(1) < read_to:
+            continue
+        try:
+            value, read_to = json.JSONDecoder(strict=False).raw_decode(answer, match.start(1))
+        except (ValueError, RecursionError):
+            broken = match if match[2] in _KEYS else broken
+            continue
+        rest = _FENCE_END.sub("", answer[read_to:], count=1)
+        # JSON that the argument merely talks about may have one of the keys too.
+        if len(value.keys() & _KEYS) > bool(rest.strip()):
+            last, broken = Reading((value, answer[: match.start()] + rest)), None
+    if not broken:
+        return last
+    try:
+        repaired = find_object(answer[broken.start() :], _KEYS)
+    except Unusable:
+        return None
+    return Reading((repaired.value, answer), repaired.loss)  # where it ends is unknown, so no text is taken out
+
+
+def _listed(values: Any, *names: str) -> list[str]:
+    """Each entry's text, which an entry that is an object has under one of `names`."""
+    entries = values if isinstance(values, list) else [values]
+    texts = (next(filter(None, map(Item(v).get, names)), "") if isinstance(v, dict) else v for v in entries)
+    return [each for value in texts if (each := text(value, MAX_NAME).strip())]
+
+
+def _point_id(name: str) -> str:
+    return Item({"id": f"P{name}" if name.isdigit() else name}).id
 
 
 TURN = Contract(_read)
