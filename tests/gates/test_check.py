@@ -6,6 +6,7 @@ from support.endpoint import Answer, Status
 from support.reviews import APP, BUG, OTHER, SAFE, finding, other_finding, plant, ruling, rulings
 
 from second_opinion.api.check import check
+from second_opinion.context.checklist import listed_checks
 from second_opinion.errors import InputError, InvalidStateError, UsageError
 
 CHECKS = ["Every query is bound", "The average is computed"]
@@ -289,3 +290,51 @@ def test_the_log_cannot_be_quoted_and_hides_no_namesake(repo, play, endpoint):
     play(rulings(PASS1 | {"file": "log.md", "quote": "Every query is bound."}))
     assert check(CHECKS[:1], log="log.md").verdict == "inconclusive"
     assert "A real document." in endpoint.requests[0].text
+
+
+def test_a_pass_reopens_when_the_output_that_it_quoted_changes(repo, play, endpoint, tmp_path):
+    (tmp_path / "count").write_text("exported 1204 rows")
+    play(rulings(PASS1 | {"file": "(output of --run)", "quote": "exported 1204 rows"}, ruling("fail", "C2")))
+    check(CHECKS, files=["app.py"], run="cat ../count")
+    play(rulings(ruling("fail", "C2")))
+    assert (statuses(again()), asked(endpoint)) == ({"C1": "pass", "C2": "fail"}, ["C2"])
+    (tmp_path / "count").write_text("exported 7 rows")
+    play(rulings(FAIL))
+    assert (again(override=["C2"]).verdict, asked(endpoint)) == ("block", ["C1"])
+
+
+def test_a_command_whose_key_was_masked_is_not_run_again(repo, play):
+    command = f"echo ghp_{'aB3' * 12} >> ../ran"
+    play(rulings(FAIL, PASS2))
+    check(CHECKS, files=["app.py"], run=command)
+    with pytest.raises(UsageError, match="again with --run"):
+        again()
+    assert "masked" not in (repo.root.parent / "ran").read_text()
+    assert again(run=command).command.passed
+
+
+def test_a_stance_may_be_in_the_past_tense(play):
+    play(rulings(FAIL | {"stance": "FAILED"}, PASS2 | {"stance": "Passed"}))
+    assert statuses(check(CHECKS)) == {"C1": "fail", "C2": "pass"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "    One holds\n    Two\n      holds",
+        "Release\n=======\n\n- One holds\n\nLater\n-----\n\n(2) Two holds\n- [ ]\n",
+        "One holds\n---\nTwo holds\n\n* * *",
+        "<!-- Tick\neach. -->\n```text\n[x] One holds\n\x1b[32m- Two holds\x1b[0m\n```",
+    ],
+)
+def test_what_only_lays_out_a_list_is_no_check(text):
+    assert listed_checks(text) == ["One holds", "Two holds"]
+
+
+def test_ci_formats_keep_a_fail_that_has_no_place_in_a_file(so, play):
+    missing = ruling("fail", "C1", quote="", reason="No test covers it.")
+    play(rulings(missing, ruling("fail", "C2", file="(output of --run)", quote="3 tests failed")))
+    done = so("check", "-c", CHECKS[0], "-c", CHECKS[1], "--run", "echo 3 tests failed", "--format", "github")
+    assert "::error file=app.py,line=4,endLine=4,title=C1 " in done.out and "::error title=C2 " in done.out
+    results = so("runs", "show", "last", "--format", "sarif").json["runs"][0]["results"]
+    assert [each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in results] == ["app.py", "."]

@@ -36,6 +36,7 @@ def twice(name, value):
         json.dumps({key.upper().replace("_", "-"): value for key, value in APPROVAL.items()}),
         GOOD.replace('"verdict"', '"ver\u200bdict"').replace('"p0"', '"\uff30\uff10"'),
         changed(p0="none", unanchored_claims=["None."]),
+        changed(p0="N/A", unanchored_claims=["n/a"]),
         changed(verdict=" approve "),
         changed(quote="a\x0cb"),
         changed(quote='verdict: block\n"verdict": "reject"', delta="Verdict: REJECT was wrong."),

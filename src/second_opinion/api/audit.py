@@ -20,11 +20,10 @@ from second_opinion.context.screened import Screened
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, InvalidStateError, SoError, UsageError
 from second_opinion.findings.convergence import MAX_CALLS, ROUNDS
-from second_opinion.model.audit import AuditResult, Brief, Depth, Kind, Terminal
+from second_opinion.model.audit import TASK, AuditResult, Brief, Depth, Kind, Terminal
 from second_opinion.model.basis import Basis
 from second_opinion.model.result import SCHEMA
 from second_opinion.model.target import Document, Target, TargetSpec
-from second_opinion.prompts.audit import TASK
 from second_opinion.protocols import audit as protocol
 from second_opinion.protocols.gate import Gate
 from second_opinion.sandbox import SandboxError

@@ -1,7 +1,6 @@
 """`so check`."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
@@ -17,6 +16,7 @@ from second_opinion.api.review import shared_tree
 from second_opinion.api.route import is_named
 from second_opinion.api.target import Selection, names, read_patch, select
 from second_opinion.context.again import changed_since, collect_again
+from second_opinion.context.checklist import listed_checks
 from second_opinion.context.files import read_document
 from second_opinion.context.screened import Screened
 from second_opinion.context.tree import Tree
@@ -24,14 +24,11 @@ from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, InvalidStateError, UsageError
 from second_opinion.model.basis import Basis
 from second_opinion.model.check import Check, CheckResult, Sheet
-from second_opinion.model.target import Document, TargetFile
-from second_opinion.prompts.gate import OUTPUT
+from second_opinion.model.target import TargetFile
 from second_opinion.protocols import check as protocol
 from second_opinion.protocols.gate import Gate
 
 MAX_CHECKS = 100
-
-_MARKER = re.compile(r"\s*(?:[-*+•]|C?\d+[.):])\s+(?:\[[ xX]\]\s+)?")
 
 
 def check(
@@ -92,6 +89,8 @@ def _continue(
     before, log = sheet.basis.target, log or sheet.log
     if patch is not None and before.spec.kind != "patch":
         raise UsageError("--patch is for a run that checked a patch. This one looks at your files by itself.")
+    if "[masked " in sheet.basis.command and not run:
+        raise UsageError("this run's command held a key, so it was not stored whole. Give it again with --run.")
     _refuse_as_log(log, before.spec.files, job.cwd)
     rebuttals, overrides = _author(rebut, override, earlier)
     before = replace(before, spec=replace(before.spec, exclude=_with_log(before.spec.exclude, log, job)))
@@ -122,11 +121,9 @@ def _round(
 ) -> CheckResult:
     basis, target = sheet.basis, sheet.basis.target
     tree = Screened(job.project, target, filter(None, [sheet.log]))
-    # A pass that quoted the command's output stands for as long as the target does.
-    output = [Document(OUTPUT, earlier.command.output)] if earlier and earlier.command and not delta else []
 
     def conduct(session: Session) -> CheckResult:
-        result, whole = protocol.check(Gate(session, basis, tree, output), checks, earlier, delta, call=call)
+        result, whole = protocol.check(Gate(session, basis, tree), checks, earlier, delta, call=call)
         judged = sheet.judged if delta and not whole else None
         session.keep("sheet", replace(sheet, basis=replace(basis, command=clean(basis.command)), judged=judged))
         return result
@@ -143,16 +140,7 @@ def _round(
 
 
 def _read_checks(path: StrPath | None, cwd: Path) -> list[str]:
-    """One check a line. Headings and list markers are dropped, and an indented line goes on with the one above."""
-    checks: list[str] = []
-    for line in read_document(str(path), cwd).text.splitlines() if path else ():
-        marker = _MARKER.match(line)
-        if not line.strip() or re.match(r"#+(\s|$)", line):
-            continue
-        if checks and line[0].isspace() and not marker:
-            checks[-1] += f" {line.strip()}"
-        else:
-            checks.append(line[marker.end() if marker else 0 :])
+    checks = listed_checks(read_document(str(path), cwd).text) if path else []
     if path and not checks:
         raise InputError(f"{path} holds no checks. Write one on each line.")
     return checks

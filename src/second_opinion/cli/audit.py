@@ -12,8 +12,8 @@ from second_opinion.cli.streams import file_or_stdin
 
 _EXAMPLES = """\b
 Examples:
-  so audit "The 30-day limit follows from the contract" -f policy.md --canonical contract.md
-  so audit "The export loses no row" -f export.py --kind code --expect "1,204 rows" --run "make test"
+  so audit "The limits match the contract" -f policy.md --canonical contract.md
+  so audit "No row is lost" -f export.py --expect "1,204 rows" --run "make test"
 
 \b
 Exit codes: 0 converged, 10 every seat holds a blocker, 11 could not judge,

@@ -12,7 +12,7 @@ from second_opinion.cli.streams import file_or_stdin
 
 _EXAMPLES = """\b
 Examples:
-  so check -c "Every step can be rolled back" -c "No step logs a secret" -f plan.md
+  so check -c "Each step can be undone" -c "No secret is logged" -f plan.md
   so check --checks release.txt --base main --run "make test"
   so check --continue last --rebut C2="logger.py:40 masks it"
 

@@ -31,6 +31,7 @@ _SEVERITY_WORDS: dict[Severity, str] = {
     "note": "note nit nitpick info informational suggestion trivial style p3",
 }
 _SEVERITY = {word: severity for severity, words in _SEVERITY_WORDS.items() for word in words.split()}
+_STANCES = {"passed": "pass", "failed": "fail", "confirmed": "confirm", "disputed": "dispute"}
 _CHOICES = re.compile(r"\w+(?: ?\| ?\w+)+")
 _PLACEHOLDER = re.compile(r"[\s.…]*|<[^<>]*>")
 
@@ -111,7 +112,7 @@ class Item:
     def ruling(self) -> Ruling:
         return Ruling(
             id=self.id,
-            stance=self.word("stance"),
+            stance=_STANCES.get(stance := self.word("stance"), stance),
             reason=self.get("reason").strip(),
             file=self.get("file", MAX_NAME).strip(),
             line=self.line,

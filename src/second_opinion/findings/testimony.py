@@ -44,6 +44,7 @@ _REQUIRED = ("verdict", "p0", "evidence", "verified", "anchor", "unanchored_clai
 _DECISIVE = ("verdict", "p0", "verified", "anchor", "audit_id", "delta", "script")
 _VERBATIM = ("quote", "script")
 _NON_ANSWERS = ("", "none", "n/a", "nil", "null", "nothing", "tbd", "same", "unchanged", "no change")
+_NO_ENTRY = ("", "none", "n/a")
 _PLACEHOLDER = re.compile(
     r"(?i)[.…]+|<[^<>]*>|\W*(?:todo|tbd|pending|placeholder|in progress)\W*"
     r"|\W*(?:I(?: am|.m) )?still (?:working|reviewing|reading|checking|running|analy[sz]ing)\b.{0,80}"
@@ -189,7 +190,7 @@ def _flaws(kind: Kind, answer: str, blocks: list[_Fields], read: Testimony) -> I
 def _entries(value: Any) -> list[Any]:
     """The items of a list, or of a text split at semicolons. "none" is no item."""
     items = value if isinstance(value, list) else value.split(";") if isinstance(value, str) else [value]
-    return [each for each in items if not isinstance(each, str) or each.strip(" \t\r\n.").lower() not in ("", "none")]
+    return [each for each in items if not isinstance(each, str) or each.strip(" \t\r\n.").lower() not in _NO_ENTRY]
 
 
 def _objection(entry: Any) -> Objection | None:

@@ -16,6 +16,8 @@ Risk = Literal["normal", "high"]
 Terminal = Literal["CONVERGED", "NOT_CONVERGED", "INFRASTRUCTURE_BLOCKED", "INVALID_AUDIT"]
 Rule = Literal["approval", "evidence", "code", "command", "script", "claim", "flip", "delta", "budget"]
 
+TASK = "(the task)"  # the file that a seat names to quote the task
+
 
 class Brief(Struct, frozen=True, kw_only=True):
     task: str

@@ -11,6 +11,8 @@ from second_opinion.model.result import Result
 from second_opinion.model.review import EXITS, Dropped, Reported, SeatReport, Verdict
 from second_opinion.model.target import Omitted, Target
 
+OUTPUT = "(output of --run)"  # the file that a seat names to quote the command's output
+
 
 class Word(Struct, frozen=True, kw_only=True):
     """What a reviewer or the author said of a check. `quote` is set only if it was found."""

@@ -3,12 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
-from second_opinion.model.audit import Blocker, Brief, Stand, Unmet
+from second_opinion.model.audit import TASK, Blocker, Brief, Stand, Unmet
 from second_opinion.model.basis import Basis
 from second_opinion.model.evidence import CommandRun
 from second_opinion.prompts import Quoter, evidence, gate, paragraphs, wording
-
-TASK = "(the task)"  # the file that a seat names to quote the task
 
 _CLIPPED = 1500  # of each thing that a seat said, when it is shown to the others
 

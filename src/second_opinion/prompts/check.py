@@ -21,11 +21,13 @@ def prompt(
         wording("check"),
         review.rulings_shape("pass", "fail"),
         wording("rules"),
+        wording("check-quotes"),
         gate.whole(target.files, quote),
         gate.command(command, quote),
         "" if delta is None else wording("check-again"),
         *([wording("check-regressions"), gate.whole(edited, quote)] if delta else [wording("check-only")]),
         quote("changed-files", new) if new else "",
+        "" if due else wording("check-none"),
         *(block for check in due for block in _check(check, quote)),
     )
 

@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Sequence
 
+from second_opinion.model.check import OUTPUT
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.target import TargetFile
 from second_opinion.prompts import Quoter, evidence, paragraphs, wording
 from second_opinion.prompts.pieces import split
-
-OUTPUT = "(output of --run)"  # the file that a seat names to quote the command's output
 
 
 def whole(files: Sequence[TargetFile], quote: Quoter) -> str:

@@ -10,7 +10,7 @@ from second_opinion.findings import convergence as rules
 from second_opinion.findings import testimony
 from second_opinion.findings.blockers import placed, restate
 from second_opinion.findings.testimony import Objection, Testimony
-from second_opinion.model.audit import AuditResult, Blocker, Brief, Budget, Stand, Terminal, Trial, Unmet
+from second_opinion.model.audit import TASK, AuditResult, Blocker, Brief, Budget, Stand, Terminal, Trial, Unmet
 from second_opinion.model.call import Usage
 from second_opinion.model.finding import Place
 from second_opinion.model.reply import Answered, Ask, Failed
@@ -179,7 +179,7 @@ class _Bench:
             trial=self._trial(answer),
         )
         place = self.gate.index.locate(said.file, said.line, said.quote)
-        if isinstance(place, Place) and place.file != prompts.TASK:  # a claim is no evidence for itself
+        if isinstance(place, Place) and place.file != TASK:  # a claim is no evidence for itself
             return replace(stand, file=place.file, line=place.line, quote=place.quote)
         return stand
 

@@ -11,6 +11,7 @@ from second_opinion.model.check import Check, CheckResult, Word
 from second_opinion.model.finding import NotFound, Place, Statement, at_least
 from second_opinion.model.reply import Answered, Ask
 from second_opinion.model.review import AUTHOR, Reported, Status
+from second_opinion.model.seat import Panelist
 from second_opinion.model.target import TargetFile
 from second_opinion.prompts.check import prompt
 from second_opinion.protocols.gate import Gate, prose, seat_report
@@ -26,16 +27,21 @@ def check(
     session, target = gate.session, gate.basis.target
     used = earlier.rounds_used if earlier else 0
     stopped = bool(earlier and (earlier.needs_person or used >= rules.MAX_ROUNDS))
-    checks = [rules.reopen(each, gate.index.locate, delta) for each in checks]
-    due = [each for each in checks if each.status in ("fail", "unjudged")]
-    needed = delta or any(call or each.status == "unjudged" for each in due)
-    seats = session.panel.voting if needed and not stopped else ()
+
+    def agenda() -> tuple[list[Check], list[Check], Sequence[Panelist]]:
+        """It is final only once --run has run, since a pass may have quoted the output."""
+        standing = [rules.reopen(each, gate.index.locate, delta) for each in checks]
+        due = [each for each in standing if each.status in ("fail", "unjudged")]
+        needed = delta or any(call or each.status == "unjudged" for each in due)
+        return standing, due, session.panel.voting if needed and not stopped else ()
 
     def asks() -> list[Ask[Statement]]:
+        _, due, seats = agenda()
         shared = prompt(due, target, delta if earlier else None, gate.command, gate.quote)
         return [Ask(each, shared, _CONTRACT) for each in seats]
 
     replies = session.run_round(gate.begin(asks))
+    checks, due, seats = agenda()
     hearing = _Hearing(gate, due, replies.answered, earlier)
     reports = tuple(seat_report(reply, hearing.flaws.get(reply.label, "")) for reply in replies)
     gap = hearing.gap([each.label for each in reports if each.status != "complete"]) if seats else ""

@@ -11,13 +11,13 @@ from second_opinion.engine.session import Session
 from second_opinion.errors import InputError
 from second_opinion.findings.quotes import QuoteIndex
 from second_opinion.model.basis import Basis
+from second_opinion.model.check import OUTPUT
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.reply import Answer, Ask, Failed
 from second_opinion.model.result import opinion_of
 from second_opinion.model.review import SeatReport
 from second_opinion.model.target import Document, TargetFile
 from second_opinion.prompts import Quoter
-from second_opinion.prompts.gate import OUTPUT
 
 T = TypeVar("T")
 

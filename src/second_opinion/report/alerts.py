@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from second_opinion.errors import Exit
-from second_opinion.model.audit import AuditResult, Blocker
-from second_opinion.model.check import CheckResult, Word
+from second_opinion.model.audit import TASK, AuditResult, Blocker
+from second_opinion.model.check import OUTPUT, CheckResult, Word
 from second_opinion.model.finding import at_least
 from second_opinion.model.result import Result
 from second_opinion.model.review import Reported, ReviewResult
@@ -102,9 +102,7 @@ def _findings(result: Result) -> dict[str, Sequence[Reported]]:
 
 def _failed_checks(result: CheckResult) -> Iterator[Reported]:
     for check in result.checks:
-        failures = [
-            w for w in check.rulings if w.stance == "fail" and w.quote and not w.void and w.round == check.ruled_in
-        ]
+        failures = [w for w in check.rulings if w.stance == "fail" and not w.void and w.round == check.ruled_in]
         if check.status == "fail" and failures:
             finding = _blocking(check.id, f"Failed: {check.text}", failures[0], tuple(word.by for word in failures))
             yield replace(finding, detail=failures[0].reason, side=failures[0].side)
@@ -114,7 +112,7 @@ def _blocking(name: str, title: str, place: Word | Blocker, by: tuple[str, ...])
     return Reported(
         id=name,
         title=title,
-        file=place.file,
+        file="" if place.file in (OUTPUT, TASK) else place.file,
         line=place.line,
         quote=place.quote,
         severity="blocker",
@@ -132,7 +130,7 @@ def _level(finding: Reported, advisory: bool) -> Level:
 
 def _lines(finding: Reported, files: dict[str, TargetFile]) -> tuple[int, int]:
     """Removed code is marked at the line that now stands in its place."""
-    if finding.side == "new":
+    if finding.side == "new" and finding.file:
         return max(finding.line, 1), max(finding.end_line, finding.line, 1)
     file = files.get(finding.file)
     if not file or file.status == "deleted":
@@ -168,6 +166,7 @@ def _fingerprints(findings: Sequence[Reported], files: dict[str, TargetFile]) ->
     for finding in sorted(findings, key=lambda each: (each.line, not each.security)):
         quoted = enumerate(map(_squeezed, finding.quote.split("\n")), finding.line)
         line, text = max(quoted, key=lambda numbered: len(numbered[1]))
+        text = text or finding.title  # a check that failed for something missing; these are the user's words
         twins = sum(other < line for other in changed[finding.file, finding.side, text])
         digest = hashlib.sha256(f"{finding.file}\0{finding.side}\0{text}\0{twins}".encode()).hexdigest()[:16]
         taken[digest] += 1

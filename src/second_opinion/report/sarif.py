@@ -62,13 +62,13 @@ def _rule(name: str) -> dict[str, Any]:
 def _result(alert: Alert) -> dict[str, Any]:
     finding = alert.finding
     region: dict[str, Any] = {"startLine": alert.line or 1, "endLine": alert.end_line or 1}
-    if finding.side == "new" and finding.evidence != "none":
+    if finding.side == "new" and finding.evidence != "none" and finding.quote:
         region["snippet"] = {"text": finding.quote}
     return {
         "ruleId": "finding",
         "level": alert.level,
         "message": _text(f"{one_line(finding.title)}\n\n{describe(alert)}"),
-        "locations": [_location(finding.file, region)],
+        "locations": [_location(finding.file or ".", region)],
         "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint},
         "properties": {name: getattr(finding, name) for name in ("id", "severity", "category", "evidence")},
     }
