@@ -151,6 +151,12 @@ def test_a_retry_cannot_take_back_a_quoted_blocker(run):
     assert (result.exit_code, result.budget.invalid_results, result.blockers[0].status) == (12, 1, "open")
 
 
+def test_a_slip_of_form_does_not_turn_a_rejection_into_convergence(run):
+    slip = says(verdict="REJECT", p0=["The estimate omits peak load"], confidence="high")
+    result = run(b=[slip, says()], depth="quick")
+    assert (result.exit_code, result.blockers[0].title) == (12, "The estimate omits peak load")
+
+
 def test_a_reply_is_bound_to_its_audit_and_round(run):
     result = run(Status(401), says(audit_id=f"{run().fingerprint}_r1"))
     assert (result.terminal_state, result.exit_code) == ("INVALID_AUDIT", 13)

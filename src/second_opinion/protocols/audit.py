@@ -146,10 +146,12 @@ class _Bench:
         for reply in self.gate.session.run_round(asks):
             self._last[reply.label], flaw = reply, ""
             if isinstance(reply, Answered):
-                flaw = reply.loss or _NOT_OURS * (reply.value.audit_id != self.brief.audit_id(number))
+                is_ours = reply.value.audit_id == self.brief.audit_id(number)
+                flaw = reply.loss or _NOT_OURS * (not is_ours)
                 own = (placed(self._blind(each, reply), self.gate.index.locate) for each in reply.value.p0)
-                # A blocker that quotes real text stands even if its reply does not, and a retry cannot take it back.
-                raised[reply.label] += [each for each in own if each.finding.quote or not flaw]
+                # A retry cannot take back a blocker that quotes real text, or that comes with a plain rejection.
+                meant = not flaw or (is_ours and reply.value.verdict == "REJECT")
+                raised[reply.label] += [each for each in own if each.finding.quote or meant]
             self._flaws[reply.label] = flaw
             self._invalid += bool(flaw) or (isinstance(reply, Failed) and reply.kind == "unusable")
 
