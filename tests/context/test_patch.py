@@ -121,3 +121,12 @@ def test_a_damaged_patch_is_read_or_refused(history, target, monkeypatch, tmp_pa
         except InputError:
             outcomes.add("refused")
     assert outcomes == {True, "refused"}
+
+
+@pytest.mark.parametrize(
+    ("frame", "colour"),
+    [("Here it is:\n```diff\n{}```\n\n- it renames a file\n", "never"), ("$ git diff\n{}", "always")],
+)
+def test_a_patch_may_be_pasted_with_the_text_around_it(history, target, frame, colour):
+    pasted = frame.format(history.git("diff", f"--color={colour}", "HEAD~"))
+    assert summary(target("patch", pasted)) == summary(target("patch", history.git("diff", "HEAD~")))

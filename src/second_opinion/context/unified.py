@@ -20,6 +20,7 @@ _HEADER = re.compile(
     r"((?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)|(?:dis)?similarity index|index) (.*)"
 )
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
+_COLOURED = re.compile(r"^\x1b\[[\d;]*m(?:diff |--- )", re.MULTILINE)  # no line of a hunk starts so
 _MAIL = re.compile(r"(?:From|commit) [0-9a-f]{40}")
 _SUBJECT = re.compile(r"^Subject: (?:\[[^\]\n]*\] )?(.*(?:\n .*)*)", re.MULTILINE)
 
@@ -60,7 +61,7 @@ class Section(Struct):
 
 def parse(text: str) -> tuple[list[Section], str]:
     """The files of a patch, and its commit messages."""
-    lines = split_lines(re.sub(r"\x1b\[[\d;]*m", "", text) if text.startswith("\x1b[") else text)
+    lines = split_lines(re.sub(r"\x1b\[[\d;]*m", "", text) if _COLOURED.search(text) else text)
     sections: list[Section] = []
     messages: list[list[str]] = []
     current: Section | None = None
@@ -99,6 +100,8 @@ def parse(text: str) -> tuple[list[Section], str]:
             sections.append(Section(f"{folder}/{name}", f"{folder}/{name}", missing=True))
         elif current and line.rstrip() == "--" and not "".join(lines[at : at + 1]).startswith(("+", "-", "@@")):
             current = None  # a mail's signature
+        elif current and line.rstrip() == "```":
+            current = None  # it was pasted from Markdown, and prose may follow
         elif current and line.startswith(("+", "-")):
             raise _malformed(at, "this line is outside any hunk, so the hunk above has wrong counts")
         elif in_message:
