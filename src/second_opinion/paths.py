@@ -10,12 +10,14 @@ def absolute_env(name: str) -> Path | None:
     return path if path.is_absolute() else None
 
 
-def given(path: str | os.PathLike[str]) -> Path:
+def given_path(path: str | os.PathLike[str]) -> Path:
     """A path as a user wrote it. `Path.expanduser` would raise on an unknown `~name`."""
     return Path(os.path.expanduser(path))
 
 
-def config_file() -> Path:
+def config_file(given: str | os.PathLike[str] | None = None) -> Path:
+    if given:
+        return given_path(given).absolute()
     base = absolute_env("XDG_CONFIG_HOME") or Path.home() / ".config"
     return absolute_env("SECOND_OPINION_CONFIG") or base / "second-opinion" / "config.toml"
 

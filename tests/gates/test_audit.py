@@ -306,3 +306,10 @@ def test_without_a_sandbox_nobody_is_called(run, endpoint, tmp_path, monkeypatch
     result = run(**CODE, prove=True)
     assert (result.exit_code, endpoint.requests) == (11, [])
     assert "bubblewrap" in result.reason
+
+
+def test_failures_in_a_later_round_do_not_say_whose_the_positions_are(so, endpoint):
+    so.seat(endpoint, "yak", "zebu")
+    endpoint.script = {"yak": [says(), Status(404)], "zebu": [says(), Status(401)]}
+    done = so("audit", TASK, "-f", "app.py", "--kind", "claim", "--depth", "standard")
+    assert done.code == 11 and "yak" not in done.out + done.err

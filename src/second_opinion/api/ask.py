@@ -5,7 +5,7 @@ from typing import Unpack
 
 from msgspec.structs import replace
 
-from second_opinion.api.job import Job, clean
+from second_opinion.api.job import Job
 from second_opinion.api.options import Options, StrPath
 from second_opinion.api.target import names
 from second_opinion.config.modes import find_mode
@@ -13,6 +13,7 @@ from second_opinion.context.attach import attach_change
 from second_opinion.context.files import MB, read_document, size_label
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, UsageError
+from second_opinion.masking import clean
 from second_opinion.model.ask import AskResult
 from second_opinion.model.target import Target
 from second_opinion.prompts import Quoter, paragraphs

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from second_opinion.api.gate import require_whole, seat_voters
-from second_opinion.api.job import Job, clean
+from second_opinion.api.job import Job
 from second_opinion.api.options import Options, StrPath
 from second_opinion.api.review import scripts_for, shared_tree
 from second_opinion.api.route import find_project, is_named
@@ -20,6 +20,7 @@ from second_opinion.context.screened import Screened
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, InvalidStateError, SoError, UsageError
 from second_opinion.findings.convergence import MAX_CALLS, ROUNDS
+from second_opinion.masking import clean
 from second_opinion.model.audit import TASK, AuditResult, Brief, Depth, Kind, Terminal
 from second_opinion.model.basis import Basis
 from second_opinion.model.result import SCHEMA

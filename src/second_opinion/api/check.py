@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from second_opinion import blind
 from second_opinion.api.gate import require_whole, seat_voters
-from second_opinion.api.job import Job, clean
+from second_opinion.api.job import Job
 from second_opinion.api.options import Options, StrPath
 from second_opinion.api.resume import Resumed
 from second_opinion.api.review import shared_tree
@@ -22,6 +22,7 @@ from second_opinion.context.screened import Screened
 from second_opinion.context.tree import Tree
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, InvalidStateError, UsageError
+from second_opinion.masking import clean
 from second_opinion.model.basis import Basis
 from second_opinion.model.check import Check, CheckResult, Sheet
 from second_opinion.model.target import TargetFile

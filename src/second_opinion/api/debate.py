@@ -6,13 +6,14 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from second_opinion.api.gate import seat_voters
-from second_opinion.api.job import Job, clean
+from second_opinion.api.job import Job
 from second_opinion.api.options import Options, StrPath
 from second_opinion.api.target import names
 from second_opinion.config.values import nearest
 from second_opinion.context.files import read_document
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, UsageError
+from second_opinion.masking import clean
 from second_opinion.model.debate import DebateResult, Style
 from second_opinion.model.family import seat_family
 from second_opinion.prompts import Quoter, paragraphs

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -16,7 +15,7 @@ from second_opinion.engine.seats import Seats
 from second_opinion.model.family import seat_family
 from second_opinion.model.health import Remark, Status
 from second_opinion.model.seat import Seat
-from second_opinion.paths import absolute_env
+from second_opinion.paths import absolute_env, given_path
 from second_opinion.sandbox import Sandbox, SandboxError
 from second_opinion.scratch import scratch_folder
 
@@ -93,7 +92,7 @@ def profile_remarks(config: Config, seats: Seats, ready: Collection[str]) -> Ite
 def sandbox_remark(settings: Settings, cancel: Cancel) -> Remark:
     try:
         with scratch_folder() as project:
-            Sandbox.open(project, expose=[Path(each).expanduser() for each in settings.sandbox.expose], cancel=cancel)
+            Sandbox.open(project, expose=[given_path(each) for each in settings.sandbox.expose], cancel=cancel)
     except SandboxError as error:
         cause, _, fix = str(error).partition(". ")
         return Remark("warning", "--prove", cause, fix)

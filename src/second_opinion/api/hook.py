@@ -64,7 +64,7 @@ def before_commit(
 
 
 def _change(selection: Selection, config: StrPath | None, cwd: Path, cancel: Cancel) -> tuple[Target, Route] | None:
-    path = Path(config).expanduser().absolute() if config else config_file()
+    path = config_file(config)
     project = Project.find(cwd, cancel=cancel, private=[path])
     if selection == Selection() and not project.in_git and not _is_broken(project):
         return None

@@ -79,7 +79,7 @@ def _load(config: StrPath | None, force: bool) -> tuple[Config, bool]:
     try:
         return load_config(config), False
     except ConfigError as error:
-        path = Path(config).expanduser().absolute() if config else paths.config_file()
+        path = paths.config_file(config)
         if not path.is_file():
             raise
         if not force:

@@ -11,6 +11,7 @@ from second_opinion.errors import ConfigError, InputError
 from second_opinion.hosts import hooks, record, servers, skill
 from second_opinion.hosts.files import refuse_links
 from second_opinion.hosts.host import HOSTS, Host
+from second_opinion.paths import given_path
 
 _AGENT_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY")
 
@@ -24,7 +25,7 @@ def install_skill(hosts: Sequence[str] = (), folders: Sequence[StrPath] = ()) ->
         hosts = [name for name in HOSTS if Host.here(name).home.is_dir() or find_program(name)]
         if not hosts:
             raise InputError(f"found none of {', '.join(HOSTS)}. Name one, or give a skills folder with --dir.")
-    own = [skill.file_in(Path(folder).expanduser().absolute()) for folder in folders]
+    own = [skill.file_in(given_path(folder).absolute()) for folder in folders]
     files = list(dict.fromkeys([*(skill.file_of(Host.here(name)) for name in hosts), *own]))
     for file in files:
         skill.check(file)

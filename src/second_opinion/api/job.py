@@ -22,7 +22,7 @@ from second_opinion.engine.session import Limits, Session, some
 from second_opinion.errors import Interrupted, UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.store import Store
-from second_opinion.masking import clean as clean
+from second_opinion.masking import clean
 from second_opinion.model.plan import Delivery, Plan
 from second_opinion.model.reply import Ask
 from second_opinion.model.result import Result

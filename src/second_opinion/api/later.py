@@ -6,7 +6,6 @@ from typing import Unpack
 
 from msgspec.structs import replace
 
-from second_opinion.api.job import clean
 from second_opinion.api.options import Options, StrPath
 from second_opinion.api.resume import Resumed
 from second_opinion.api.review import scripts_for, shared_tree
@@ -14,6 +13,7 @@ from second_opinion.api.target import names, read_patch
 from second_opinion.context.again import changed_since, collect_again
 from second_opinion.context.tree import Tree
 from second_opinion.errors import HistoryError, InputError, UsageError
+from second_opinion.masking import clean
 from second_opinion.model.basis import Basis
 from second_opinion.model.followup import FollowupResult
 from second_opinion.model.review import ReviewResult

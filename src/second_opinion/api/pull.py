@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from second_opinion.api.job import clean
 from second_opinion.api.review import review
 from second_opinion.api.settings import refuse_if_nested
 from second_opinion.cancel import Cancel
@@ -14,6 +13,7 @@ from second_opinion.context.project import Project
 from second_opinion.errors import Interrupted, UsageError
 from second_opinion.forge import pulls
 from second_opinion.forge.reviews import Reviews
+from second_opinion.masking import clean
 from second_opinion.model.pull import Posted, Pull
 from second_opinion.model.review import ReviewResult
 from second_opinion.report import pull as report

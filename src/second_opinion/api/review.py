@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Unpack
 
-from second_opinion.api.job import Job, clean
+from second_opinion.api.job import Job
 from second_opinion.api.options import Options, StrPath
 from second_opinion.api.target import Selection, names, read_sources, select
 from second_opinion.config.values import nearest, parse_duration
@@ -12,11 +12,12 @@ from second_opinion.context.files import read_document
 from second_opinion.context.tree import Tree
 from second_opinion.errors import UsageError
 from second_opinion.findings.replies import read_imported
+from second_opinion.masking import clean
 from second_opinion.model.basis import Basis
 from second_opinion.model.family import seat_family
 from second_opinion.model.finding import SEVERITIES, Severity
 from second_opinion.model.review import ReviewResult
-from second_opinion.paths import given
+from second_opinion.paths import given_path
 from second_opinion.protocols import review as protocol
 from second_opinion.protocols.case import Case
 
@@ -115,5 +116,5 @@ def scripts_for(job: Job, basis: Basis, tree: Tree) -> AbstractContextManager["S
 
     job.project.workspace(True, default=True)  # refuses a home folder
     sandbox = job.settings.sandbox
-    expose = [given(folder) for folder in sandbox.expose]
+    expose = [given_path(folder) for folder in sandbox.expose]
     return open_scripts(tree, basis.target.base, expose=expose, timeout=parse_duration(sandbox.timeout))

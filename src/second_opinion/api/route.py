@@ -35,7 +35,7 @@ def route(
     cwd: StrPath | None = None,
 ) -> Route:
     """Say whether a described task, a target or both need a panel. With neither, the target is `review`'s default."""
-    loaded = load(Path(config).expanduser().absolute() if config else config_file(), lambda _: None)  # seats nobody
+    loaded = load(config_file(config), lambda _: None)  # seats nobody
     here = Project.find(Path(cwd or "").absolute(), cancel=Cancel(), private=[loaded.path])
     known = find_project(loaded.settings, project, str(here.root))
     selection = Selection(staged, head, base, range, patch, files, paths, exclude)

@@ -12,7 +12,7 @@ from second_opinion.model.call import DEPTH_VARIABLE
 
 
 def load_config(path: StrPath | None = None) -> Config:
-    return load(paths.given(path).absolute() if path else paths.config_file(), check_backend)
+    return load(paths.config_file(path), check_backend)
 
 
 def check_backend(name: str) -> None:

@@ -52,7 +52,7 @@ def read_patch(patch: StrPath | bytes | None, cwd: Path) -> bytes | None:
     if isinstance(patch, str | PathLike):
         name = shown(str(patch))
         try:
-            with (cwd / paths.given(patch)).open("rb") as file:  # a pipe too, as from <(git diff)
+            with (cwd / paths.given_path(patch)).open("rb") as file:  # a pipe too, as from <(git diff)
                 patch = file.read(PATCH_LIMIT + 1)
         except OSError as error:
             raise InputError(f"cannot read the patch {name}: {error.strerror}. Check the path.") from error

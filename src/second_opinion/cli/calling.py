@@ -16,6 +16,7 @@ from second_opinion.cli.progress import Progress
 from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.errors import Exit, UsageError
+from second_opinion.model.reply import Event
 from second_opinion.model.result import Result
 
 R = TypeVar("R", bound=Result)
@@ -62,12 +63,18 @@ def convene(call: Callable[[Options], R], flags: dict[str, Any], *, then: Callab
         else:
             output.show_markdown(plan.render(planned))
         return Exit.OK
+    states: set[str] = set()
+
+    def follow(event: Event) -> None:
+        states.add(event.state)
+        progress(event)
+
     with progress:
-        options["progress"] = progress
+        options["progress"] = follow
         result = call(options)
     shown = blind.view(result, reveal=flags["reveal"])
     written = output.show([shown])
-    if shown is not result and result.round == 1:
+    if shown is not result and result.round == 1 and "answered" not in states:
         _explain_silence(result)
     if then:
         then(shown)
