@@ -28,7 +28,19 @@ KEYS = [
 ]
 
 
-@pytest.mark.parametrize("around", ["{}", 'KEY = "{}"', "-{}", "+{}", "x\\n{}", "ключ{}。", "a%3D{}&b"])
+ESCAPED = [
+    "x\\n{}",
+    "a%3D{}&b",
+    "a%3d{}",
+    "\\xa0{}",
+    "\\u0022{}",
+    "\x1b[m{}",
+    "\x1b[1;32m{}\x1b[0m",
+    "\x1b[31m\x1b[K{}",
+]
+
+
+@pytest.mark.parametrize("around", ["{}", 'KEY = "{}"', "-{}", "+{}", "ключ{}。", *ESCAPED])
 @pytest.mark.parametrize(("kind", "key"), KEYS, ids=[kind for kind, _ in KEYS])
 def test_a_key_is_masked_and_reported(kind, key, around):
     masked = f"one\n{around.format(f'[masked {kind}]')}\nthree"
@@ -43,6 +55,11 @@ def test_a_key_is_masked_and_reported(kind, key, around):
         ("https://{}@example.com/repo.git", "0a1b" * 10),
         ("https://hooks.slack" + ".com/services/T01/B02/{}", BODY[:24]),
         ("aws_secret_access_key = {}", BODY[:38] + "/+"),
+        ('os.environ["AWS_SECRET_ACCESS_KEY"] = "{}"', BODY[:40]),
+        ('os.getenv("AWS_SECRET_KEY", "{}")', BODY[:40]),
+        ('secretKey: string = "{}"', BODY[:40]),
+        ("aws-secret-access-key: {}", BODY[:40]),
+        ('{{\\"SecretAccessKey\\": \\"{}\\"}}', BODY[:40]),
     ],
 )
 def test_a_credential_known_by_its_place(text, secret):
@@ -105,3 +122,10 @@ def test_masking_is_idempotent_and_keeps_lines():
         assert masked.count("\n") == text.count("\n")
         assert mask(masked) == masked
         assert not any(key in masked for _, key in KEYS)
+
+
+@pytest.mark.parametrize("text", ["{},{}", 'Credentials(\n    "{}",\n    "{}",\n)', "id={}\nsecret_key={}"])
+def test_an_aws_secret_is_known_by_following_its_id(text):
+    key_id, masked = "AK" + "IA" + "Q7" * 8, "[masked AWS key]"
+    assert mask(text.format(key_id, BODY[:38] + "/+")) == text.format(masked, masked)
+    assert mask(f"{key_id} at commit {'0a1b' * 10}") == f"{masked} at commit {'0a1b' * 10}"

@@ -38,9 +38,16 @@ _LEAD = 5
 _TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 _RUNS = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))
 _LONG_RUN = b"x" * 20
-_WORD_START = r"(?:(?<![A-Za-z\d])|(?<=\\[nrt])|(?<=%[\dA-F]{2}))"
+# An escape or a terminal's colour code ends in a letter or digit, but is no part of the word after it.
+_WORD_START = (
+    r"(?:(?<![A-Za-z\d])|(?<=\\[nrt])|(?<=%[\dA-Fa-f]{2})|(?<=\\x[\dA-Fa-f]{2})|(?<=\\u[\dA-Fa-f]{4})"
+    r"|(?<=\[[mK])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=[\[;]\d\d\dm))"
+)
 
-_AWS_SECRET = r"(?i:secret_?(?:access_?)?key)[\"' \t:=>]{1,12}(?P<key>[A-Za-z\d/+]{40})(?![\w/+=(])"
+_AWS_HALF = r"(?<!\\)(?P<key>[A-Za-z\d/+]{40})(?![\w/+=(])"
+_AWS_NAMED = r"(?:secret|Secret|SECRET)(?i:[ _.-]?(?:access[ _.-]?)?key(?:[\"'`\] \t:=>,(\\]|str(?:ing)?\b){1,40}+)"
+_AWS_ID = "[masked AWS key]"
+_AWS_PAIRED = re.escape(_AWS_ID) + r"(?s:.{0,80}?)(?<![\w/+.-])(?=[^a-z]{0,39}[a-z])(?=[^A-Z]{0,39}[A-Z])"
 _URL_CREDENTIAL = (
     r"://(?:[^\s/:@\"'`]{0,200}+:([^\s/?\"'`<>\[\]]{1,500})@(?=[\w\[$%{])"  # user:password@
     r"|((?=[A-Za-z]{0,40}\d)[A-Za-z\d]{32,500}+)@"  # token@
@@ -119,10 +126,11 @@ def _vendor_keys(text: str) -> Iterator[_Span]:
 
 
 def _aws_secrets(text: str) -> Iterator[_Span]:
-    """The secret half has no prefix, so it is known by its name."""
-    if "ACCESS_KEY" in text or "access_key" in text or "AccessKey" in text:
-        for match in _regex(_AWS_SECRET).finditer(text):
-            yield *match.span("key"), "AWS key"
+    """The secret half has no prefix, so it is known by its name, or by following the other half."""
+    leads = [_AWS_PAIRED] if _AWS_ID in text else []
+    leads += [_AWS_NAMED] if "ecret" in text or "SECRET" in text else []
+    for span in sorted({match.span("key") for lead in leads for match in _regex(lead + _AWS_HALF).finditer(text)}):
+        yield *span, "AWS key"
 
 
 def _url_credentials(text: str) -> Iterator[_Span]:

@@ -54,7 +54,7 @@ def test_a_committed_filter_rule_holds(repo, attach, base):
 
 
 def test_only_filtered_changes(repo, attach):
-    repo.commit({".gitattributes": "*.enc -filter\n"})
+    repo.commit({".gitattributes": "*.enc filter=crypt\n"})
     repo.write({f"{n}.enc": "hush\n" for n in range(3000)})
     assert (attach().files, attach().listed[-1].file) == ((), "2,980 more")
 

@@ -9,6 +9,7 @@ from support.repo import Repo
 
 from second_opinion.context import contents
 from second_opinion.context.files import FILE_LIMIT
+from second_opinion.context.snapshot import Snapshot
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, NoChangesError, UsageError
 
@@ -324,3 +325,52 @@ def test_a_bad_document_names_the_cause(tmp_path, target, name, cause):
     (tmp_path / "big").write_text("x" * 2**21)
     with pytest.raises(InputError, match=cause):
         target("files", files=(name,))
+
+
+def test_a_change_among_bytes_that_are_not_utf8_is_shown(repo, target, key):
+    repo.commit({"a.py": "role = 'да'\n".encode("cp1251")})
+    repo.write({"a.py": f"role = 'не'\n\xa0{key}\n".encode("cp1251")})
+    assert changed(target())["a.py"] == [r"-role = '\xe4\xe0'", r"+role = '\xed\xe5'", r"+\xa0[masked Anthropic key]"]
+
+
+def test_a_bare_carriage_return_is_pointed_out(repo, target):
+    repo.write({"a.py": "# note\rrun()\n", "b.py": "# note\r\nrun()\r\n"})
+    assert ["carriage return" in file.note for file in target().files] == [True, False]
+
+
+@pytest.mark.parametrize(("old", "new"), [("auth.py", "auth.key"), ("auth.enc", "auth.py")])
+def test_a_rename_into_or_out_of_hiding_stops_a_pass(repo, target, old, new):
+    repo.commit({old: LONG, ".gitattributes": "*.enc filter=crypt\n"})
+    repo.git("mv", old, new)
+    assert (target().files, stops(target())) == ((), {new: True})
+
+
+def test_a_lock_file_that_becomes_code_is_shown_whole(repo, target):
+    repo.commit({"uv.lock": "run()\n"})
+    repo.git("mv", "uv.lock", "run.py")
+    assert changed(target()) == {"run.py": ["+run()"]}
+
+
+def test_a_file_exempted_from_a_filter_is_reviewed(repo, target):
+    repo.commit({".gitattributes": "vault/** filter=crypt\n*.py -filter\n"})
+    repo.write({"vault/open.py": "run()\n", "vault/data": "hush\n"})
+    assert (changed(target()), stops(target())) == ({"vault/open.py": ["+run()"]}, {"vault/data": False})
+
+
+def test_copies_of_secret_files_are_secret(repo, target, project):
+    secret = [".env~", "#.env#", ".env copy 2", "prod.env.bak", "secrets.yaml.orig", ".npmrc.old", "id_rsa_old"]
+    secret += ["terraform.tfstate.1700000000.backup", ".aws/credentials.bak", ".envs/.production/.django", ".env/prod"]
+    plain = [".github/workflows/secrets.yml", ".env.example.bak", ".envs/load.py", "keys.py.orig", "env_1"]
+    repo.write(dict.fromkeys(secret + plain, "PASSWORD=hunter2\n"))
+    found = target()
+    assert sorted(changed(found)) == Tree(project(), found.revision).paths() == sorted(plain)
+
+
+def test_a_key_in_a_name_is_neither_shown_nor_copied(repo, target, project, key):
+    repo.commit({"a.py": "one\n", f"cache/{key}.json": "{}\n"})
+    repo.git("checkout", "-b", key)
+    repo.commit({"a.py": "two\n"})
+    found = target("base", ref="main")
+    with Snapshot(Tree(project(), found.revision), 1, found) as snapshot:
+        assert [path.name for path in snapshot.folders[0].rglob("*")] == list(snapshot.manifest) == ["a.py"]
+    assert key not in repr(found)

@@ -42,7 +42,7 @@ def filtered(project: Project, paths: Collection[str], sources: Sequence[str]) -
 
 
 def is_filtered(values: Mapping[str, str]) -> bool:
-    return "filter" in values  # `-filter` counts too: it is how one exempts a file, and errs the safe way
+    return values.get("filter", "unset") != "unset"  # `-filter` exempts a file, which git then stores as it is
 
 
 def is_binary(values: Mapping[str, str]) -> bool:

@@ -74,7 +74,7 @@ def since(project: Project, ref: str) -> Comparison:
     name = Background(lambda: project.git.attempt("symbolic-ref", "--short", "--quiet", "HEAD").stdout)
     intent = Background(lambda: _messages(project, base.result(), "HEAD"))
     pairs, converts = _against(project, base, staged=False)
-    branch = decode(name.result()).strip() or "HEAD"
+    branch = shown(decode(name.result()).strip()) or "HEAD"
     description = f"{branch} against {shown(ref)} (merge base {base.result()[:7]})"
     return Comparison(description, project.current, base.result(), pairs, intent.result(), converts, head.result())
 

@@ -44,12 +44,16 @@ def check_count(paths: Sequence[str]) -> None:
 def _by_name(project: Project, pair: Pair, skip: Callable[[str], str | None]) -> list[Pair]:
     if reason := project.withheld(pair.path):
         pair.reason = reason
+        if pair.old and not (project.withheld(pair.old.path) or skip(pair.old.path)):
+            pair.reason, pair.stops_pass = f"{reason}, renamed from an ordinary file", True
     elif pair.old and (reason := project.withheld(pair.old.path)):
         pair.reason, pair.stops_pass = renamed(reason), True
     elif reason := skip(pair.path):
         pair.reason = reason
         if pair.old and not skip(pair.old.path):  # moving code out of sight must not hide that it is gone
             return [Pair(pair.old, None), Pair(None, pair.new, reason=reason)]
+    elif pair.old and (reason := skip(pair.old.path)):  # nobody has reviewed it, so all of it is new
+        return [Pair(pair.old, None, reason=reason), Pair(None, pair.new)]
     return [pair]
 
 
@@ -198,6 +202,9 @@ class _Loader:
         was_text = bool(old and old.size and not is_binary(old.data) and not rules.has_binary_name(old.path))
         is_text = bool(new and rules.is_really_text(new.path, new.data))
         if self._is_filtered(pair):
+            if not any(attributes.is_filtered(source.get(pair.path, {})) for source in self._marks.result().values()):
+                pair.reason, pair.stops_pass = renamed(rules.FILTERED), not rules.has_binary_name(pair.path)
+                return
             pair.reason = rules.FILTERED
             pair.stops_pass = not attributes.is_filtered(before) and (is_text or was_text)
         elif self._is_marked(pair):

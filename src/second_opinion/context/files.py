@@ -29,7 +29,7 @@ def encoding(data: bytes) -> str:
 
 
 def decode(data: bytes) -> str:
-    text = data.decode(encoding(data), "replace")
+    text = data.decode(encoding(data), "backslashreplace")  # with "replace", different bytes would read the same
     return text.replace("\r\n", "\n") if "\r" in text else text
 
 

@@ -58,6 +58,8 @@ def _notes(pair: Pair, old: str, new: str) -> list[str]:
         notes.append("line endings changed")
     if old and new and old.endswith("\n") != new.endswith("\n"):
         notes.append(f"final newline {'added' if new.endswith(chr(10)) else 'removed'}")
+    if "\r" in new and "\r" not in old:  # it can end a comment, so that the rest of the line runs
+        notes.append("has a bare carriage return, which many languages read as a line break")
     if not old and not new:
         notes.append("empty file")
     return [note for note in notes if note]

@@ -1,6 +1,7 @@
 """What a file's name says about it. Every rule holds at any depth and in any letter case."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -29,7 +30,7 @@ _SECRET_NAMES = _words(
     ".envrc .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd .git-credentials .dockercfg .s3cfg .vault-token "
     ".dev.vars .claude.json id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk credentials.json "
     ".credentials.json oauth_creds.json application_default_credentials.json credentials.toml secrets.json "
-    "secrets.yaml secrets.yml secrets.toml kubeconfig terraform.tfvars terraform.tfstate.backup"
+    "secrets.yaml secrets.yml secrets.toml kubeconfig terraform.tfvars"
 )
 _SECRET_ENDINGS = _words("env pem key p8 p12 pfx ppk jks keystore kdbx tfstate")
 _SECRET_PATHS = tuple(
@@ -38,6 +39,9 @@ _SECRET_PATHS = tuple(
         "/.codex/auth.json /.pi/agent/auth.json /.claude/settings.local.json"
     )
 )
+_ENV_FOLDERS = _words(".env .envs .env.d")
+# What editors, merge tools and people add to the name of a copy.
+_COPY = re.compile(r"^#|(?:[ ._-](?:bak|backup|old|orig|save|copy|tmp|\(?\d{1,14}\)?)|[~#]){1,4}$")
 _TEMPLATES = _words("example sample template dist defaults tmpl tpl schema")
 _LOCKS = _words(
     "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock cargo.lock poetry.lock uv.lock "
@@ -58,15 +62,18 @@ _CONTROL = bytes(set(range(1, 32)) - set(b"\t\n\r\f\x1b"))
 
 def withheld(path: str) -> str | None:
     """Why no seat may ever see this file, if so."""
-    lower = path.lower()
-    parts = lower.split("/")
-    name = parts[-1]
+    parts = path.lower().split("/")
+    name = parts[-1] = _COPY.sub("", parts[-1])
+    lower = "/".join(parts)
     if not _HARNESS.isdisjoint(parts):
         return HARNESS
+    if parts[:-1] == [".github", "workflows"] and _ending(name) in ("yml", "yaml"):  # `secrets.yml` here is code
+        return None
     if name in _SECRET_NAMES or not _SECRET_FOLDERS.isdisjoint(parts) or f"/{lower}".endswith(_SECRET_PATHS):
         return SECRET
     ending = _ending(name)
-    if ending in _SECRET_ENDINGS or (name.startswith((".env.", ".env-", ".env_")) and ending not in _SOURCE_ENDINGS):
+    is_env = name.startswith((".env.", ".env-", ".env_")) or not _ENV_FOLDERS.isdisjoint(parts)
+    if ending in _SECRET_ENDINGS or (is_env and ending not in _SOURCE_ENDINGS):
         is_template = ending != "pem" and not _TEMPLATES.isdisjoint(name.replace("-", ".").split("."))
         return None if is_template else SECRET
     return None

@@ -16,6 +16,7 @@ from second_opinion.context.files import Disk, Stamp, digest, shown, stamp
 from second_opinion.context.moved import moved, on_disk
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, SoError
+from second_opinion.masking import mask
 from second_opinion.model.target import Target
 from second_opinion.scratch import scratch_folder
 
@@ -103,6 +104,8 @@ class Snapshot:
         copies = [(f"{folder}/", written) for folder, written in self._written.items()]
         for path, text in texts:
             data = text.encode()
+            if mask(path) != path:  # a key in its name
+                continue
             try:
                 for root, written in copies:
                     _make_folder(root, path.rpartition("/")[0], written)
