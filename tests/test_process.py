@@ -3,6 +3,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -95,3 +96,14 @@ def test_the_guard_ends_the_group_when_the_caller_is_killed(all_ended):
         assert caller.stdout.readline() == b"up\n"
         caller.kill()
     assert all_ended()
+
+
+def test_a_slow_listener_loses_no_output(tmp_path):
+    script = "printf first; while [ ! -e heard ]; do sleep 0.01; done; printf last"
+
+    def listen(chunk):
+        if chunk == b"first":
+            (tmp_path / "heard").touch()
+            time.sleep(1.5)  # as when it reports progress to a terminal that is paused
+
+    assert process.run(["sh", "-c", script], cwd=tmp_path, on_output=listen).stdout == b"firstlast"

@@ -18,7 +18,7 @@ from second_opinion.cancel import Cancel
 OUTPUT_LIMIT = 16 * 1024 * 1024
 _STDERR_TAIL = 64 * 1024
 _GRACE_SECONDS = 0.1
-_DRAIN_SECONDS = 1.0  # a helper that left the group can hold a pipe open for ever
+_DRAIN_STEPS = 10  # of that length; a helper that left the group can hold a pipe open for ever
 
 Argv = Sequence[str | Path]
 
@@ -70,6 +70,7 @@ def run(
             start_new_session=True,
         )
         out, err = bytearray(), bytearray()
+        listening = threading.Lock()
 
         def keep_stdout(chunk: bytes) -> None:
             if len(out) <= limit:
@@ -77,7 +78,8 @@ def run(
             if len(out) > limit:
                 token.fire()
             elif on_output:
-                on_output(chunk)
+                with listening:
+                    on_output(chunk)
 
         def keep_stderr(chunk: bytes) -> None:
             err.extend(chunk)
@@ -105,7 +107,10 @@ def run(
                 reader.join(_GRACE_SECONDS)
                 if reader.is_alive():
                     _kill(_writers(outputs, born))
-            reader.join(_DRAIN_SECONDS)
+            for _ in range(_DRAIN_STEPS):
+                with listening:  # time spent in `on_output` does not count, or a slow one would cost the last output
+                    pass
+                reader.join(_GRACE_SECONDS)
         return Finished(child.returncode, bytes(out), bytes(err), "overflow" if len(out) > limit else reason)
 
 
