@@ -160,6 +160,8 @@ def test_durations():
     for text in ("", "5", "-1s", "1d", "s", "1 s"):
         with pytest.raises(ValueError, match="not a duration"):
             parse_duration(text)
+    with pytest.raises(ValueError, match="too long"):
+        parse_duration("9999999999h")
 
 
 def test_letters_go_on_past_z():

@@ -45,6 +45,8 @@ def where(place):
         ("total+discount", "new", 3, 3),
         ("\tnet  =  total\u00a0+ discount\r\n", "new", 3, 3),
         ("`total + discount`", "new", 3, 3),
+        ("def price(total, ...", "new", 1, 1),
+        ("…\n+3|    net = total + discount\n…", "new", 3, 3),
         ("```python\nnet = total + discount\n```", "new", 3, 3),
         ("+    net = total + discount", "new", 3, 3),
         ("+3|    net = total + discount", "new", 3, 3),

@@ -274,7 +274,10 @@ def test_schemas_are_strict_and_fit_their_readers(contract, reply):
     assert contract.read(json.dumps(reply)).loss == ""
     nodes = [contract.schema]
     for node in nodes:
-        if node["type"] == "object":
+        assert isinstance(node.get("type", ""), str)
+        if "anyOf" in node:
+            nodes += node["anyOf"]
+        elif node["type"] == "object":
             assert (node["required"], node["additionalProperties"]) == (list(node["properties"]), False)
             nodes += node["properties"].values()
         elif node["type"] == "array":

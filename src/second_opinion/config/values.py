@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from second_opinion.model.seat import EFFORTS, Seat
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
+_LONGEST = 9e9  # seconds; Go's durations and Python's timers both end just past this
 _TERM = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})"
 
 
@@ -23,7 +24,10 @@ def parse_duration(text: str) -> float:
     """Seconds, from Go's syntax. Raises ValueError."""
     if text != "0" and not re.fullmatch(rf"\+?(?:{_TERM})+", text):
         raise ValueError(f"{text!r} is not a duration. Write one such as 90s, 15m or 1h30m.")
-    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_TERM, text))
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_TERM, text))
+    if seconds > _LONGEST:
+        raise ValueError(f"{text!r} is too long a duration. Write one such as 90s, 15m or 1h30m.")
+    return seconds
 
 
 def parse_seat(spec: str) -> Seat:

@@ -3,7 +3,7 @@
 import math
 from functools import cached_property
 
-from second_opinion.findings.words import FAINT, Terms, cosine, kinds, terms, unit, urgency, words
+from second_opinion.findings.words import FAINT, Terms, cosine, kinds, kinds_in_code, terms, unit, urgency, words
 from second_opinion.model.finding import Finding
 
 ALIKE = 0.25  # the cosine at which two wordings are taken to mean the same
@@ -54,6 +54,11 @@ class Claim:
         return kinds(self._title)
 
     @cached_property
+    def telling_kinds(self) -> frozenset[str]:
+        """Those that show agreement by themselves: any finding about `get(url, timeout=t)` may say "timeout"."""
+        return self.kinds - kinds_in_code(self.finding.quote[:_READ])
+
+    @cached_property
     def subjects(self) -> tuple[frozenset[str], list[str]]:
         """The names that the title takes from the quote, and the title with blanks in their place."""
         code, title = set(words(self.finding.quote[:_READ])), words(self._title)
@@ -82,11 +87,11 @@ def likeness(a: Claim, b: Claim, *, one_reviewer: bool) -> float:
     if first.detail != second.detail:  # the very same detail under two titles is boilerplate
         score = max(score, _DOUBT * whole)
     if bool(a.kinds) != bool(b.kinds):
-        score *= _DOUBT
+        score *= _DOUBT if len(a.whole.keys() & b.whole.keys()) > 1 else 0  # one shared word is only the topic
     if gap:
         # Neighbouring lines are often like each other, and so are their different faults.
         return score / (1 + gap) if score >= 2 * ALIKE else 0
-    return 1 + score if score >= ALIKE or a.kinds & b.kinds else 0
+    return 1 + score if score >= ALIKE or a.telling_kinds & b.telling_kinds else 0
 
 
 def _other_kind(a: Claim, b: Claim) -> bool:
@@ -98,4 +103,7 @@ def _other_subject(a: Claim, b: Claim) -> bool:
     (names_a, frame_a), (names_b, frame_b) = a.subjects, b.subjects
     if names_a <= names_b or names_b <= names_a:
         return False
-    return frame_a == frame_b or (names_a.isdisjoint(names_b) and a.kinds == b.kinds == {"null"})
+    if frame_a == frame_b:
+        return True
+    short, long = sorted((frame_a, frame_b), key=len)
+    return names_a.isdisjoint(names_b) and (long[: len(short)] == short or a.kinds == b.kinds == {"null"})

@@ -24,6 +24,10 @@ def _readings(quote: str) -> list[Needle]:
     texts = [quote]
     if fenced := _FENCED.fullmatch(quote.strip()):
         texts.append(fenced[2] or fenced[4] or "")
+    # An ellipsis at either end only says that the line goes on. What it encloses must still match exactly.
+    inner = texts[-1].strip().strip("…").removeprefix("...").removesuffix("...")
+    if inner != texts[-1].strip():
+        texts.append(inner)
     needles: dict[str, Needle] = {}
     for text in texts:
         lines = text.strip().split("\n")

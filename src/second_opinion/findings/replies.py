@@ -156,7 +156,7 @@ def rulings(stances: Sequence[str]) -> Contract[Statement]:
         stance={"type": "string", "enum": list(stances)},
         reason=_TEXT,
         **_PLACE,
-        severity={"type": ["string", "null"], "enum": [*SEVERITIES, None]},
+        severity={"anyOf": [_SEVERITY, {"type": "null"}]},  # Anthropic and Google refuse an enum with a list of types
     )
     return Contract(partial(_read_rulings, tuple(stances)), _object(rulings=_list(ruling), findings=_FINDINGS))
 

@@ -61,6 +61,9 @@ _KINDS = {
     "timing": r"timing|constant.time",
 }
 
+# Code has these words too. A title that shares one with its quote may only be naming the code.
+_CODE_KINDS = frozenset({"null", "timeout", "await"})
+
 _HARM = re.compile(
     r"\b(?:crash|panic|fail|throw|rais|break|wrong|incorrect|race|deadlock|leak|inject|bypass|corrupt|los[st]|null"
     r"|nil\b|never|always)|(?:error|exception)\b"
@@ -113,6 +116,11 @@ def cosine(a: Terms, b: Terms) -> float:
 def kinds(title: str) -> frozenset[str]:
     text = title.lower()
     return frozenset(kind for kind, phrases in _KINDS.items() if re.search(rf"\b(?:{phrases})", text))
+
+
+def kinds_in_code(quote: str) -> frozenset[str]:
+    text = quote.lower()
+    return frozenset(kind for kind in _CODE_KINDS if re.search(_KINDS[kind], text))
 
 
 def urgency(title: str) -> float:
