@@ -103,6 +103,8 @@ def test_an_unreadable_event_makes_the_answer_incomplete():
         (["\ud83d", "\ude00"], "😀"),
         (["<think>", '{"findings": []}</think>\n', "answer"], "answer"),
         (["<think>never finished"], ""),
+        (['A draft: {"findings": []}\n</think>\n\n', "answer"], "answer"),
+        (["Strip\n```\n</think>\n```"], "Strip\n```\n</think>\n```"),
         (["the <think> tag</think>"], "the <think> tag</think>"),
         ([[{"type": "thinking", "thinking": []}, {"type": "text", "text": "answer"}]], "answer"),
     ],

@@ -336,3 +336,10 @@ def test_signed_out(cli, monkeypatch):
         with pytest.raises(CallError) as failed:
             cli.complete()
         assert (failed.value.kind, failed.value.fix) == ("auth", readiness.problems[0].fix)
+
+
+@only("codex", "gemini")
+def test_the_model_is_told_of_defused_mentions(cli, provider):
+    cli.complete(prompt="Is `@cache $name` right?")
+    cli.complete(prompt="Is this right?")
+    assert ["added in transit" in provider.sent(index) for index in (0, -1)] == [True, False]

@@ -24,6 +24,7 @@ from second_opinion.scratch import scratch_folder
 
 _PROBE_SECONDS = 30
 _BREAK = "\u200b"  # a zero-width space
+_DEFUSED = "\n\nA zero-width space directly after a {} sign was added in transit. It is not in the original: ignore it."
 _CHATTER = re.compile(rb"^(?:Warning: |\(node:\d+\) |The '\w+' option is deprecated).*\n", re.MULTILINE)
 _REJECTED = re.compile(
     r"(?:unknown|unrecognized|unexpected) (?:option|argument|flag|feature|config|field)|error loading config"
@@ -267,7 +268,10 @@ class Agent(ABC):
             lead = f"The project's files are in {call.workspace}. Use paths under that folder, and no earlier ones.\n\n"
         elif re.match(r"[\s\ufeff]*[/!]", call.prompt):
             lead = "Request:\n"  # or the CLI would run it as one of its own commands
-        return defuse(lead + call.prompt, self.sigil)
+        prompt = lead + call.prompt
+        defused = defuse(prompt, self.sigil)
+        # A reviewer who is not told reports the invisible characters as a defect, with a quote that is found.
+        return prompt if defused == prompt else defused + _DEFUSED.format(self.sigil)
 
     def _failure(self, job: Job, events: Events[Any], done: process.Finished) -> CallError:
         if done.stopped and not events.hopeless:

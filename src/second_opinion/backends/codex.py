@@ -95,7 +95,8 @@ class CodexEvents(Events[_Event]):
                 self.error = None if self.cut_off else _failure(event.error.message)
             case "error", _:
                 # Its retries cannot be set. Those for a lost connection go on: they end in a change of transport.
-                if said := re.fullmatch(r"Reconnecting\W+2/\d+ \((.*(?:high demand|status 529).*)\)", event.message):
+                said = re.fullmatch(r"Reconnecting\W+2/\d+ \((.*)\)", event.message)
+                if said and re.search("high demand|status 529", said[1]):
                     self.give_up(_failure(said[1]))
 
     def _command(self, item: _Item) -> None:

@@ -38,8 +38,7 @@ class Reply:
         # JSON can spell one character as two halves, and a server can send them in separate events.
         halves = self._text.decode(errors="surrogatepass")
         text = halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        # Local servers leave reasoning in the text, where a draft could be taken for the answer.
-        return text.partition("</think>")[2].lstrip() if re.match(r"\s*<think>", text) else text
+        return _without_thinking(text)
 
     @property
     def whole(self) -> bool:
@@ -120,6 +119,15 @@ class Reply:
         if (doing := "writing" if self._text else "thinking") != self._doing:
             self._doing = doing
             self._activity(doing)
+
+
+def _without_thinking(text: str) -> str:
+    """Local servers leave reasoning in the text, where a draft could be taken for the answer."""
+    if re.match(r"\s*<think>", text):
+        return text.partition("</think>")[2].lstrip()
+    # Some chat templates put the opening tag in the prompt. In a code block, the closing one is only being quoted.
+    before, _, after = text.partition("\n</think>\n")
+    return after.lstrip() if after.strip() and "<think>" not in before and before.count("```") % 2 == 0 else text
 
 
 def _lines(body: IO[bytes]) -> Iterator[str]:
