@@ -198,3 +198,7 @@ def test_a_large_change_made_of_few_words(files):
     quotes = index(*(TargetFile(path=f"f{n}", status="document", text=text) for n, text in enumerate(texts)))
     assert where(quotes.locate("f0", 1, odd))[::2] == (f"f{files - 1}", 20_000 // files + 1)
     assert isinstance(quotes.locate("f0", 1, "total = add(rate, rate) + total"), NotFound)
+
+
+def test_a_copied_hunk_may_start_with_an_unchanged_list_item():
+    assert where(document("- name: lint\n- name: test\n").locate("a", 0, " - name: lint\n+- name: test"))[2:] == (1, 2)

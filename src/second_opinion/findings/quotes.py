@@ -36,6 +36,8 @@ def _readings(quote: str) -> list[Needle]:
         options = [_needle(lines), _needle(bare) if bare != lines else None]
         for prefixes in ((_NUMBERED,), (_MARKED,), (_NUMBERED, _THEN_MARKED)):
             options.append(_without(bare, prefixes))
+        if text.startswith(" ") and _MARKED.match(bare[0]):  # an unchanged line that starts with a sign of its own
+            options.append(_without([f" {bare[0]}", *bare[1:]], (_MARKED,)))
         for needle in filter(None, options):
             needles.setdefault(needle.text, needle)
     # A reading that names its line is checked there at once, which spares the search for the others.
