@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from second_opinion import process
@@ -17,14 +17,17 @@ _FEW = 200
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """Removed on leaving, whatever was done to it, and also if this process is killed outright."""
-    folder = os.path.realpath(tempfile.mkdtemp(prefix="so-"))
-    with ExitStack() as stack:
+    folder = os.path.join(os.path.realpath(tempfile.gettempdir()), f"so-{os.urandom(8).hex()}")
+    # Twice, because a program that is being killed too may still be writing there.
+    with process.if_killed(["/bin/sh", "-c", f"{_REMOVE}; sleep 1; {_REMOVE}", "sh", folder]):
         try:
-            # Twice, because a program that is being killed too may still be writing there.
-            stack.enter_context(process.if_killed(["/bin/sh", "-c", f"{_REMOVE}; sleep 1; {_REMOVE}", "sh", folder]))
+            os.mkdir(folder, 0o700)
             yield Path(folder)
         finally:
-            _remove(folder)
+            try:
+                _remove(folder)
+            finally:
+                _remove(folder)  # an interrupt may have cut the first short
 
 
 def _remove(folder: str) -> None:

@@ -40,3 +40,12 @@ def test_without_its_transcript_a_seat_is_replayed(so, provider, reviewed):
     provider.play("Yes.")
     assert "replayed)" in so("followup", "last", "Sure?").out
     assert "ROUND-ONE-NOTE" in provider.sent(0) and "ROUND-ONE-ANSWER" in provider.sent(0)
+
+
+def test_a_review_written_before_a_last_look_keeps_its_findings_and_never_passes(so, cli, provider, repo):
+    plant(repo)
+    so.configure({"backends": {cli.name: cli.table}})
+    for findings, code in (([finding()], 10), ([], 11)):
+        written = json.dumps(review(*findings, strengths=["It is short and clear. " * 10]))
+        provider.play(Say(written, [cli.read("app.py")]), "My review stands.")
+        assert so("review", "-w", f"{cli.name}:{cli.model}").code == code

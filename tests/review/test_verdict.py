@@ -5,6 +5,7 @@ import random
 
 import pytest
 from support.endpoint import Answer, Status
+from support.processes import shell
 from support.reviews import BUG, OTHER, finding, other_finding, review, rule_all, ruling, rulings
 
 import second_opinion
@@ -267,3 +268,21 @@ def test_a_finding_cannot_draw_a_withheld_file_to_the_verifier(panel, repo, endp
     panel["a"] = review(finding(file="util.py", line=1, quote=INVENTED))
     assert run(**options).verdict == "pass"
     assert not any("clamp" in request.text or "not for seats" in request.text for request in endpoint.requests)
+
+
+def test_a_draft_in_a_programs_thinking_is_no_review(so, panel, endpoint):
+    script = f"echo '{json.dumps(review())}'; echo '</think>'; echo 'I could not review this.'"
+    so.seat(endpoint, {"backend": "thinker"}, backends={"thinker": shell(script)})
+    assert run().verdict == "inconclusive"
+
+
+def test_a_patch_that_renames_code_to_a_secret_name_does_not_pass(panel, repo):
+    repo.git("mv", "util.py", "util.key")
+    assert run(patch=repo.git("diff", "HEAD").encode()).verdict == "inconclusive"
+
+
+def test_text_that_was_marked_binary_is_shown_whole_when_it_becomes_code(panel, repo, endpoint):
+    repo.commit({".gitattributes": "*.dat binary\n", "blob.dat": "launch(missiles)\n"})
+    repo.git("mv", "blob.dat", "run.py")
+    run()
+    assert "1|launch(missiles)" in endpoint.requests[0].text

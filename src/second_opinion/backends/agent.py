@@ -230,7 +230,8 @@ class Agent(ABC):
         session = ""
         if call.transcripts and events.conversation and (transcript := launch.transcript()):
             session = keep(call.transcripts, transcript, events.conversation, earlier + usage)
-        return replace(answer, text=restore(answer.text, self.sigil), usage=usage, session=session)
+        text, earlier_text = (restore(each, self.sigil) for each in (answer.text, answer.earlier_text))
+        return replace(answer, text=text, earlier_text=earlier_text, usage=usage, session=session)
 
     def started_afresh(self, resumed: Conversation, events: Events[Any]) -> bool:
         return False

@@ -83,7 +83,7 @@ class CodexEvents(Events[_Event]):
                 self.conversation = event.thread_id
                 self.activity("thinking")
             case "item.completed", "agent_message":
-                self.parts = [event.item.text]
+                self.start_over(event.item.text)
             case "item.completed", "command_execution":
                 self._command(event.item)
             case "turn.completed", _:

@@ -50,6 +50,7 @@ class Events(ABC, Generic[T]):
         self.finished = False  # the CLI said that the turn is over
         self.error: CallError | None = None
         self.hopeless = False  # waiting for the CLI would only delay `error`
+        self._earlier = ""
         self._files: dict[str, None] = {}
         self._reading: dict[str, str] = {}
         self._line = bytearray()
@@ -69,9 +70,14 @@ class Events(ABC, Generic[T]):
     def give_up(self, error: CallError) -> None:
         self.error, self.hopeless = error, True
 
+    def start_over(self, *parts: str) -> None:
+        """What it has written so far was not its last word."""
+        self._earlier = max(self._earlier, "".join(self.parts), key=len)
+        self.parts = list(parts)
+
     def tool_started(self, tool_id: str, reads: object = None) -> None:
         """`reads` is the path that a file-reading tool was given. Text before a tool call is not the answer."""
-        self.parts.clear()
+        self.start_over()
         name = self.inside(reads)
         if name:
             self._reading[tool_id] = name
@@ -91,6 +97,7 @@ class Events(ABC, Generic[T]):
     def completion(self) -> Completion:
         return Completion(
             text="".join(self.parts).encode(errors="replace").decode(),
+            earlier_text=self._earlier,
             model=self.model,
             usage=self.usage,
             files_read=tuple(self._files),

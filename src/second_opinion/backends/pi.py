@@ -86,7 +86,9 @@ class PiEvents(Events[_Event]):
         sent = used.input + used.cacheRead + used.cacheWrite
         self.usage += Usage(sent, used.output, used.cacheRead, used.cost.total or None)  # 0 is an unknown price
         self.model = message.responseModel or message.model
-        self.parts = [part.text for part in message.content if part.type == "text"]
+        if self.error:  # pi is trying again, and what it had is void
+            self.parts.clear()
+        self.start_over(*(part.text for part in message.content if part.type == "text"))
         self.cut_off = message.stopReason != "stop"
         self.error = None
         if message.stopReason in ("error", "aborted"):

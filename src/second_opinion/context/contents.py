@@ -45,7 +45,7 @@ def _by_name(project: Project, pair: Pair, skip: Callable[[str], str | None]) ->
     if reason := project.withheld(pair.path):
         pair.reason = reason
         if pair.old and not (project.withheld(pair.old.path) or skip(pair.old.path)):
-            pair.reason, pair.stops_pass = f"{reason}, renamed from an ordinary file", True
+            pair.reason, pair.stops_pass = hidden(reason), True
     elif pair.old and (reason := project.withheld(pair.old.path)):
         pair.reason, pair.stops_pass = renamed(reason), True
     elif reason := skip(pair.path):
@@ -55,6 +55,11 @@ def _by_name(project: Project, pair: Pair, skip: Callable[[str], str | None]) ->
     elif pair.old and (reason := skip(pair.old.path)):  # nobody has reviewed it, so all of it is new
         return [Pair(pair.old, None, reason=reason), Pair(None, pair.new)]
     return [pair]
+
+
+def hidden(reason: str) -> str:
+    """Code is gone from where it ran, and no seat may be shown where it went."""
+    return f"{reason}, renamed from an ordinary file"
 
 
 def renamed(reason: str) -> str:
@@ -215,5 +220,7 @@ class _Loader:
             pair.stops_pass = bool(new) and (was_text or (is_text and not (old and old.size and old.path == pair.path)))
         elif any(side.size > FILE_LIMIT and not is_binary(side.data) for side in pair.sides):
             pair.reason, pair.stops_pass = TOO_LARGE, True
+        elif old and old.path != pair.path and attributes.is_binary(before):
+            pair.old = None  # nobody has reviewed it, so all of it is new
         if pair.stops_pass and pair.reason != TOO_LARGE:
             pair.reason = f"text that this change marks as {'filtered' if pair.reason == rules.FILTERED else 'binary'}"

@@ -58,7 +58,9 @@ def _omission(
 ) -> Omitted | None:
     name, old_path = shown(path), parts[0].paths[0]
     if reason := project.withheld(path):
-        return Omitted(name, reason)
+        if project.withheld(old_path) or skip(old_path):
+            return Omitted(name, reason)
+        return Omitted(name, contents.hidden(reason), True)
     if reason := project.withheld(old_path):
         return Omitted(name, contents.renamed(reason), True)
     if (reason := skip(path)) and skip(old_path):

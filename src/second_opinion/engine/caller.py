@@ -13,7 +13,7 @@ from second_opinion.cancel import Cancel
 from second_opinion.engine.seats import Seats
 from second_opinion.masking import clean
 from second_opinion.model.call import Backend, Call, CallError, CannotResume, Completion, Usage
-from second_opinion.model.contract import Unusable
+from second_opinion.model.contract import Reading, Unusable
 from second_opinion.model.family import answering_family
 from second_opinion.model.reply import Answered, Ask, Attempt, Continued, Conversation, Event, Failed, Turn
 from second_opinion.model.seat import Seat
@@ -25,6 +25,7 @@ _RETRY_DELAYS = (0.5, 1.5)
 _LONGEST_WAIT = 4.0  # a limit that lifts later than this is reported, or left to a fallback
 _GRACE_SECONDS = 3.0  # for a backend to wind down before it is abandoned
 _SHOWN = 1000  # of an unusable answer; the call's record has the rest
+_NARRATION = 200  # up to this length, text before a tool call only says what the model is about to do
 _CUT_OFF = "the answer was cut off"
 
 
@@ -134,7 +135,10 @@ class Caller(Generic[T]):
         return self.transcripts
 
     def _read(self, seat: Seat, completion: Completion, continued: Continued) -> Answered[T] | Failed:
-        text, model = clean(completion.text).strip(), clean(completion.model)
+        # An agent may write its answer, check one more thing, and end with "that stands".
+        scattered = len(completion.earlier_text) > max(len(completion.text), _NARRATION)
+        text = clean(f"{completion.earlier_text}\n\n{completion.text}" if scattered else completion.text).strip()
+        model = clean(completion.model)
         if self.workspace:
             text = text.replace(f"{self.workspace}/", "")
         if not text:
@@ -155,13 +159,20 @@ class Caller(Generic[T]):
             attempts=self.attempts,
             text=text,
             family=answering_family(seat, model, self.seated),
-            loss=_CUT_OFF if completion.cut_off else reading.loss,
+            loss=_CUT_OFF if completion.cut_off else self._loss(reading, completion.text if scattered else None),
             files_read=tuple(map(clean, completion.files_read)),
             continued=continued,
             session=completion.session,
             value=reading.value,
             conversation=Conversation(seat, turns, completion.session, str(self.transcripts or "")),
         )
+
+    def _loss(self, reading: Reading[T], last_word: str | None) -> str:
+        """Earlier text may add findings, but only a last word that stands by itself makes a whole reply."""
+        try:
+            return reading.loss or ("" if last_word is None else self.ask.contract.read(last_word).loss)
+        except Unusable:
+            return "it went on after it had answered"
 
     def _failed(self, seat: Seat, error: CallError) -> Failed:
         return Failed(

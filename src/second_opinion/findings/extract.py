@@ -108,6 +108,8 @@ def find_objects(text: str, keys: Sequence[str]) -> Reading[list[Object]]:
         unread.append((read_to, start))
         position = read_to = end
     unread.append((read_to, len(text)))
+    if objects and text.find("</think>", read_to) >= 0:  # some models leave out the opening tag
+        loss = loss or "its JSON is only a draft in its thinking"
 
     salvage = _Salvage(text, keys)
     if saved := salvage.objects(unread, failed):

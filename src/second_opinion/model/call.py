@@ -61,6 +61,7 @@ class Call(Struct, frozen=True, kw_only=True):
 
 class Completion(Struct, frozen=True, kw_only=True):
     text: str
+    earlier_text: str = ""  # the longest that it wrote before a later tool call or message
     model: str = ""  # the one that really answered, where the backend says
     usage: Usage = Usage()
     files_read: tuple[str, ...] = ()  # relative to the workspace
