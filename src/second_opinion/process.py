@@ -33,6 +33,11 @@ class Finished(Struct, frozen=True):
     def ok(self) -> bool:
         return self.code == 0 and self.stopped is None
 
+    @property
+    def never_started(self) -> bool:
+        """For a program that was run with `guard`."""
+        return self.code in (126, 127)
+
 
 def run(
     argv: Argv,
@@ -53,12 +58,15 @@ def run(
 
     `on_start` gets the process ID. `on_output` sees stdout chunk by chunk, on another thread. With `stdout_to`, stdout
     goes straight to that file, uncapped. `guard` ends the group even if this process is killed outright; it costs a
-    second, idle process.
+    second, idle process, and a program that cannot start is then reported by `never_started`.
     """
     with ExitStack() as stack:
         token = stack.enter_context((cancel or Cancel()).within(timeout))
         if token.reason:
             return Finished(-1, b"", b"", token.reason)
+        if guard and sys.platform != "win32":
+            # The program starts only once the first line of stdin says that its watcher is in place.
+            argv, stdin = ["/bin/sh", "-c", 'read -r _ && exec "$@"', "sh", *argv], b"\n" + stdin
         child = subprocess.Popen(
             argv,
             cwd=cwd,

@@ -111,6 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(raw) < int(self.headers["Content-Length"]):
+            raise ConnectionAbortedError
         request = Request(self.path, dict(self.headers), json.loads(raw), len(raw))
         with suppress(ConnectionError):
             self.play(request, self.server.step_for(request))

@@ -281,7 +281,9 @@ class Agent(ABC):
         if not error:
             said = tail(_CHATTER.sub(b"", done.stderr), b"" if events.conversation else done.stdout)
             message = f"{self.binary} ended with code {done.code} and no answer\n{said}".strip()
-            if not events.conversation and _REJECTED.search(done.stderr.decode(errors="replace")):
+            if not events.conversation and (
+                done.never_started or _REJECTED.search(done.stderr.decode(errors="replace"))
+            ):
                 rejected = done.stderr[:1000].decode(errors="replace").strip()
                 return CallError("setup", f"{self.binary} cannot run as asked: {rejected}", fix=self._install)
             kind = classify(said)

@@ -92,6 +92,8 @@ class Command:
             raise stopped(done.stopped)
         if done.code:
             said = tail(done.stderr, done.stdout)
+            if done.never_started:
+                raise CallError("setup", f"{program} cannot start: {said}", fix=self._fix)
             ending = f"exited with code {done.code}" if done.code > 0 else f"was ended by signal {-done.code}"
             raise CallError(classify(said), f"{self._config.command} {ending}\n{said}".strip())
         return Completion(text=done.stdout.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip())
