@@ -180,6 +180,6 @@ def read_imported(text: str, name: str) -> tuple[Finding, ...]:
     settled = ("rejected", "fixed", "withdrawn", "dismissed")
     findings = [item.finding() for item in reply.items("findings") if item.word("status") not in settled]
     if reply.loss or None in findings:
-        cause = reply.loss or "one of the findings is unreadable"
+        cause = reply.loss.replace("was repaired", "is not valid") or "one of the findings is unreadable"
         raise InputError(f"{name} cannot be read whole: {cause}. Write it as JSON in this shape: {_EXAMPLE}")
     return tuple(finding for finding in findings if finding)
