@@ -313,3 +313,11 @@ def test_failures_in_a_later_round_do_not_say_whose_the_positions_are(so, endpoi
     endpoint.script = {"yak": [says(), Status(404)], "zebu": [says(), Status(401)]}
     done = so("audit", TASK, "-f", "app.py", "--kind", "claim", "--depth", "standard")
     assert done.code == 11 and "yak" not in done.out + done.err
+
+
+@pytest.mark.parametrize("options", [{"repo": False}, {"exclude": ["notes.txt"], "base": "HEAD", "files": []}])
+def test_a_guessed_quote_cannot_draw_a_withheld_line_to_other_seats(run, repo, endpoint, options):
+    repo.write({"notes.txt": "admin password = hunter2\n"})
+    guess = {"id": "", "title": "A password is stored", "file": "notes.txt", "line": 1, "quote": "admin password ="}
+    run(a=says(verdict="REJECT", p0=[guess]), depth="standard", **options)
+    assert len(endpoint.requests) == 4 and not any("hunter2" in request.text for request in endpoint.requests)

@@ -187,16 +187,17 @@ def _conduct(job: Job, brief: Brief, basis: Basis, tree: Screened) -> AuditResul
     bound = msgspec.json.encode((brief, basis.evidence, clean(basis.command), basis.prove, target.digest))
     brief = replace(brief, fingerprint=digest([bound.decode(), os.urandom(8).hex()])[:12])  # no two audits share one
     sources = [*brief.canonical, *(Document(each.name, each.text) for each in basis.evidence)]
+    shared = shared_tree(job, basis, tree)
     # Scripts get the whole project, since the code may need what was generated.
     with scripts_for(job, basis, Tree(job.project, target.revision)) as scripts:
         return job.run(
             lambda session: protocol.audit(
-                Gate(session, basis, tree, [Document(TASK, brief.task), *sources]), brief, scripts
+                Gate(session, basis, tree, [Document(TASK, brief.task), *sources], shared=bool(shared)), brief, scripts
             ),
             command="audit",
             subject=brief.task,
             files=[*(file.path for file in target.files), *(each.name for each in sources)],
-            tree=shared_tree(job, basis, tree),
+            tree=shared,
             target=target,
         )
 

@@ -122,9 +122,11 @@ def _round(
 ) -> CheckResult:
     basis, target = sheet.basis, sheet.basis.target
     tree = Screened(job.project, target, filter(None, [sheet.log]))
+    shared = shared_tree(job, basis, tree)
 
     def conduct(session: Session) -> CheckResult:
-        result, whole = protocol.check(Gate(session, basis, tree), checks, earlier, delta, call=call)
+        gate = Gate(session, basis, tree, shared=bool(shared))
+        result, whole = protocol.check(gate, checks, earlier, delta, call=call)
         judged = sheet.judged if delta and not whole else None
         session.keep("sheet", replace(sheet, basis=replace(basis, command=clean(basis.command)), judged=judged))
         return result
@@ -134,7 +136,7 @@ def _round(
         command="check",
         subject=f"{target.description}: {checks[0].text}",
         files=[file.path for file in target.files],
-        tree=shared_tree(job, basis, tree),
+        tree=shared,
         target=target,
         claim=resumed.claim if resumed else None,
     )

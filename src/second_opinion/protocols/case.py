@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from second_opinion.context import rules
 from second_opinion.context.files import digest
+from second_opinion.context.readable import Readable
 from second_opinion.context.tree import Tree
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError
@@ -54,9 +54,9 @@ class Case:
         self.session, self.basis, self.earlier, self.lenses = session, basis, earlier, lenses
         self.quote = Quoter()
         self.cwd = tree.project.cwd
-        self._tree = tree if shared else None
-        self._withheld = {entry.file for entry in basis.target.omitted if entry.reason != rules.LOCK}
-        self.index = QuoteIndex(basis.target.files, self.read, self._paths)
+        readable = Readable(tree if shared else None, basis.target)
+        self.read = readable.read
+        self.index = QuoteIndex(basis.target.files, readable.read, readable.paths)
         self._since = QuoteIndex(delta, lambda _: None, lambda: ()) if delta else None
         self.listing = Listing(basis.target.files, self.read)
         self.docket = Docket(self._locate, basis.fail_on, anonymous=session.panel.anonymous, earlier=earlier)
@@ -72,9 +72,6 @@ class Case:
         """Tells one version of the reviewed code from another."""
         texts = {file.path: repr(file) if file.text is None else file.text for file in self.basis.target.files}
         return digest(part for pair in texts.items() for part in pair)[:16]
-
-    def read(self, path: str) -> str | None:
-        return self._tree.read(path) if self._tree and path not in self._withheld else None
 
     def excerpt(self, finding: Reported) -> tuple[str, ...]:
         return self.listing.around(review.spot(finding), _EXCERPT_REACH)
@@ -139,9 +136,6 @@ class Case:
     def families(self) -> dict[str, str]:
         """The voting seats that have answered in the main step, each with the family that it answered as."""
         return {r.label: r.family for r in self.replies if isinstance(r, Answered) and r.label not in self.advisory}
-
-    def _paths(self) -> list[str]:
-        return [path for path in self._tree.paths() if path not in self._withheld] if self._tree else []
 
     def _locate(self, file: str, line: int, quote: str) -> Place | NotFound:
         found = self.index.locate(file, line, quote)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from msgspec.structs import asdict
 
 from second_opinion.blind import without_introductions
+from second_opinion.context.readable import Readable
 from second_opinion.context.tree import Tree
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError
@@ -26,12 +27,15 @@ _OUTPUT_ROOM = 9000
 
 
 class Gate:
-    def __init__(self, session: Session, basis: Basis, tree: Tree, sources: Sequence[Document] = ()) -> None:
-        """Quotes are looked for in the target, in `sources`, in the command's output and in the rest of `tree`."""
+    def __init__(
+        self, session: Session, basis: Basis, tree: Tree, sources: Sequence[Document] = (), *, shared: bool
+    ) -> None:
+        """Quotes are looked for in the target, in `sources`, in the command's output and, if `shared`, in `tree`."""
         self.session, self.basis, self.tree = session, basis, tree
         self.quote = Quoter()
         self.command: CommandRun | None = None
         self._sources = sources
+        self._readable = Readable(tree if shared else None, basis.target)
         self.index = self._index()
 
     def begin(self, build: Callable[[], list[Ask[T]]], *, spare: int = 0) -> list[Ask[T]]:
@@ -57,7 +61,7 @@ class Gate:
 
     def _index(self, *more: Document) -> QuoteIndex:
         documents = [TargetFile(path=each.name, status="document", text=each.text) for each in (*self._sources, *more)]
-        return QuoteIndex([*documents, *self.basis.target.files], self.tree.read, self.tree.paths)
+        return QuoteIndex([*documents, *self.basis.target.files], self._readable.read, self._readable.paths)
 
 
 def prose(session: Session, text: str, answer: Answer) -> str:
