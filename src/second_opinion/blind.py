@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion.model.call import Usage
-from second_opinion.model.reply import Attempt
+from second_opinion.model.reply import Attempt, Exchange
 from second_opinion.model.result import FIXES, Opinion, Result
 
 R = TypeVar("R", bound=Result)
@@ -29,6 +29,11 @@ def without_introductions(text: str, names: Iterable[str] = ()) -> str:
     if not named or not any(cue in lowered for cue in _CUES):
         return text
     return _introduction(own).sub(lambda match: match["quoted"] or f"{match['lead']}a panelist", text)
+
+
+def own_words(text: str, answer: Exchange, *, anonymous: bool) -> str:
+    """Part of a seat's answer, as other seats and the user may see it."""
+    return without_introductions(text, (answer.model, answer.seat.model)) if anonymous else text
 
 
 @cache

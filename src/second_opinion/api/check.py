@@ -90,8 +90,7 @@ def _continue(
     before, log = sheet.basis.target, log or sheet.log
     if patch is not None and before.spec.kind != "patch":
         raise UsageError("--patch is for a run that checked a patch. This one looks at your files by itself.")
-    if "[masked " in sheet.basis.command and not run:
-        raise UsageError("this run's command held a key, so it was not stored whole. Give it again with --run.")
+    command = resumed.command(sheet.basis.command, run)
     _refuse_as_log(log, before.spec.files, job.cwd)
     rebuttals, overrides = _author(rebut, override, earlier)
     before = replace(before, spec=replace(before.spec, exclude=_with_log(before.spec.exclude, log, job)))
@@ -103,7 +102,7 @@ def _continue(
     if earlier.verdict == "block" and not (delta or rebuttals or overrides):
         job.notices.append(f"Nothing has changed since round {earlier.round}.")
     checks = protocol.with_author(earlier.checks, rebuttals, overrides, resumed.run.rounds()[-1].number + 1)
-    basis = replace(sheet.basis, target=target, command=run or sheet.basis.command)
+    basis = replace(sheet.basis, target=target, command=command)
     call = bool(rebuttals) or not overrides
     result = _round(job, Sheet(basis=basis, judged=judged, log=log), checks, resumed, earlier, delta, call=call)
     missed = [each.read("result", CheckResult) for each in rounds] if log != sheet.log else []

@@ -18,11 +18,12 @@ from second_opinion.context.moved import moved
 from second_opinion.context.project import Project
 from second_opinion.context.tree import Tree
 from second_opinion.engine.seats import BYTES_PER_TOKEN, Seats
-from second_opinion.engine.session import Limits, Session, some
+from second_opinion.engine.session import Limits, Session
 from second_opinion.errors import Interrupted, UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.store import Store
 from second_opinion.masking import clean
+from second_opinion.model.names import some
 from second_opinion.model.plan import Delivery, Plan
 from second_opinion.model.reply import Ask
 from second_opinion.model.result import Result

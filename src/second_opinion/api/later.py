@@ -44,11 +44,10 @@ def recheck(
     dismissed = _dismissals(dismiss or {}, earlier)
     if patch is not None and before.target.spec.kind != "patch":
         raise UsageError("--patch is for a run that reviewed a patch. This one looks at your files by itself.")
-    if "[masked " in before.command and not command:
-        raise UsageError("the review's --run command held a key, which was not stored. Give it again with --run.")
+    command = resumed.command(before.command, command)
     diff = read_patch(patch, Path(options.get("cwd") or "").absolute())
     target = collect_again(job.project, before.target, patch=diff, repo=before.repo)
-    basis, tree = replace(before, target=target, command=command or before.command), Tree(job.project, target.revision)
+    basis, tree = replace(before, target=target, command=command), Tree(job.project, target.revision)
     delta = changed_since(before.target, target, tree)
     job.note_masked([key for key in target.masked if key not in before.target.masked])
     if not delta and not dismissed:

@@ -47,6 +47,12 @@ class Resumed:
         if not self.job.cwd.is_dir():
             raise HistoryError(f"run {self.run.id} was made in {self.job.cwd}, which is gone. Start a new run.")
 
+    def command(self, stored: str, given: str | None) -> str:
+        """What `--run` is in this round. A key in the stored one was masked, so that one cannot be run again."""
+        if "[masked " in stored and not given:
+            raise UsageError("this run's command held a key, so it was not stored whole. Give it again with --run.")
+        return given or stored
+
     def conversations(self) -> dict[str, Conversation]:
         """For each seat that has answered, where its own line of talk stands."""
         ends: dict[str, str] = {}

@@ -19,6 +19,7 @@ from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import End
 from second_opinion.masking import mask
 from second_opinion.model.call import Usage
+from second_opinion.model.names import some
 from second_opinion.model.reply import Answered, Ask, Event, Exchange, Failed, Prompt, Round
 from second_opinion.model.result import SCHEMA, Result
 from second_opinion.model.seat import Panel
@@ -237,10 +238,6 @@ class Session:
             f"at this size ({size // 1024:,} KB of prompts) the work needs {needed} model calls, and the budget is "
             f"{self.limits.max_calls}. Send less, or raise it with --max-calls {needed}."
         )
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _outcome(reply: Answered[Any] | Failed, calls_left: int) -> Event:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from second_opinion.blind import without_introductions
+from second_opinion.blind import own_words
 from second_opinion.findings.merge import merge
 from second_opinion.model.finding import SEVERITIES, Finding, NotFound, Place, Ruling, Severity, Statement, at_least
 from second_opinion.model.reply import Answered
@@ -52,7 +52,7 @@ class Docket:
         return [finding for finding in self.findings.values() if finding.status == "open"]
 
     def prose(self, text: str, answer: Answered[Statement]) -> str:
-        return without_introductions(text, (answer.model, answer.seat.model)) if self.anonymous else text
+        return own_words(text, answer, anonymous=self.anonymous)
 
     def claims_of(self, answer: Answered[Statement]) -> list[Claim]:
         def blind(finding: Finding) -> Finding:

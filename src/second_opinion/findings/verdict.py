@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from second_opinion.model.evidence import CommandRun
+from second_opinion.model.names import some
 from second_opinion.model.review import Coverage, Reported, Verdict
+
+_NAMED = 8
 
 
 def decide(
@@ -12,7 +15,7 @@ def decide(
     """The verdict and why. Whatever is not shown to block or shown to be reviewed is inconclusive."""
     blocking = [finding for finding in findings if finding.blocking]
     if quoted := [finding.id for finding in blocking if finding.evidence != "none"]:
-        return "block", f"{_names(quoted)} {'is' if len(quoted) == 1 else 'are'} open and blocking."
+        return "block", f"{some(quoted, _NAMED)} {'is' if len(quoted) == 1 else 'are'} open and blocking."
     doubts = []
     if gaps := [entry for entry in coverage.not_reviewed if entry.stops_pass]:
         more = f", and {len(gaps) - 1} more fell short too" if len(gaps) > 1 else ""
@@ -20,7 +23,7 @@ def decide(
     elif not coverage.reviewed:
         doubts.append("The target holds nothing that can be reviewed.")
     if blocking:
-        doubts.append(f"{_names([finding.id for finding in blocking])} could not be settled.")
+        doubts.append(f"{some([finding.id for finding in blocking], _NAMED)} could not be settled.")
     if command and not command.passed:
         doubts.append("The command given with --run failed.")
     if unheard:
@@ -28,7 +31,3 @@ def decide(
     if doubts:
         return "inconclusive", " ".join(doubts)
     return "pass", "No blocking finding is open, and every part was reviewed."
-
-
-def _names(ids: Sequence[str]) -> str:
-    return ", ".join(ids[:8]) + (f" and {len(ids) - 8} more" if len(ids) > 8 else "")

@@ -1,6 +1,6 @@
 """Ask every seat, then have the chair weigh the answers without knowing whose they are."""
 
-from second_opinion.blind import without_introductions
+from second_opinion.blind import own_words
 from second_opinion.engine.session import Session
 from second_opinion.model.ask import AskResult
 from second_opinion.model.contract import PROSE
@@ -34,6 +34,5 @@ def ask(session: Session, request: str, name: str, mode: Mode) -> AskResult:
 def _for_chair(answer: Answered[str], anonymous: bool) -> str:
     text = answer.text.encode()[:_CHAIR_COPY_BYTES].decode(errors="ignore")
     whole = len(text) == len(answer.text) and not answer.loss
-    if anonymous:
-        text = without_introductions(text, (answer.model, answer.seat.model))
+    text = own_words(text, answer, anonymous=anonymous)
     return text if whole else f"{text}\n[response truncated]"

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import asdict
 
-from second_opinion.blind import without_introductions
+from second_opinion.blind import own_words
 from second_opinion.context.readable import Readable
 from second_opinion.context.tree import Tree
 from second_opinion.engine.session import Session
@@ -65,8 +65,7 @@ class Gate:
 
 
 def prose(session: Session, text: str, answer: Answer) -> str:
-    """A model's own words, as other seats and the user may see them."""
-    return without_introductions(text, (answer.model, answer.seat.model)) if session.panel.anonymous else text
+    return own_words(text, answer, anonymous=session.panel.anonymous)
 
 
 def seat_report(reply: Answer | Failed, flaw: str) -> SeatReport:
