@@ -57,6 +57,7 @@ class Omitted(Struct, frozen=True):
     file: str
     reason: str
     stops_pass: bool = False
+    newly_tracked: bool = False  # the change starts to track this secret file
 
 
 class MaskedKey(Struct, frozen=True):
