@@ -1,12 +1,10 @@
-"""Replaces keys in text with `[masked KIND]`, keeping every line where it was.
-
-Only the characters of a key are replaced, never the text between two markers: otherwise a pair of forged markers
-would hide code from its reviewers.
-"""
+"""Finds keys that are known by their shape: a vendor's prefix, a place in a URL, or a private key's markers."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
+
+from second_opinion.masking.spans import Span, regex
 
 # Kind, prefix, rest. Each key has a run of 20 token characters that starts at most `_LEAD` characters into it.
 _SHAPES = (
@@ -55,7 +53,7 @@ _URL_CREDENTIAL = (
 )
 _STAND_IN = r"(?i)\$[a-z_]+|.*[{}].*|\$\(.*|%(?:\(\w+\))?[sv]|%\w+%|\$\d|\*+|x+|\.+|pass(?:word|wd)?|pwd|secret|token"
 
-_PRIVATE = "private key"
+PRIVATE = "private key"
 _BEGIN = r"BEGIN [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)? ?----"
 _GAP = r"(?:\\[nr]|[\s\"'`,+#*>\\.-]){1,80}+"  # between the lines of a key in a string, a comment or a diff
 _BODY = (
@@ -73,34 +71,6 @@ _HUNK_LINE = (
     r"(?=(?:\\[nr]|[ \t\r\"',+\\])*+$)"
 )
 
-_Span = tuple[int, int, str]
-
-
-def mask(text: str) -> str:
-    return mask_reporting(text)[0]
-
-
-def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
-    """The masked text, and the line (from 1) and kind of each key. A private key is reported at its first line."""
-    found: list[tuple[int, str]] = []
-    for find in (_vendor_keys, _aws_secrets, _url_credentials, _private_keys, _key_lines_in_hunks):
-        pieces: list[str] = []
-        done, line = 0, 1
-        for start, end, kind in find(text):
-            line += text.count("\n", done, start)
-            if not (kind == _PRIVATE and pieces and start - done < 80 and "END " not in text[done:start]):
-                found.append((line, kind))
-            pieces += [text[done:start], f"[masked {kind}]"]
-            done = end
-        if pieces:
-            text = "".join([*pieces, text[done:]])
-    return text, sorted(found)
-
-
-@cache
-def _regex(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.ASCII)
-
 
 @cache
 def _prefixes() -> re.Pattern[bytes]:
@@ -109,10 +79,10 @@ def _prefixes() -> re.Pattern[bytes]:
 
 @cache
 def _keys() -> re.Pattern[str]:
-    return _regex(_WORD_START + "(?:" + "|".join(f"((?:{prefix})(?:{rest}))" for _, prefix, rest in _SHAPES) + ")")
+    return regex(_WORD_START + "(?:" + "|".join(f"((?:{prefix})(?:{rest}))" for _, prefix, rest in _SHAPES) + ")")
 
 
-def _vendor_keys(text: str) -> Iterator[_Span]:
+def vendor_keys(text: str) -> Iterator[Span]:
     # The full pattern costs about 100 times more per byte than this search for long tokens.
     data = text.encode("ascii", "replace")
     find = (data.translate(_RUNS) + b" ").find
@@ -125,50 +95,45 @@ def _vendor_keys(text: str) -> Iterator[_Span]:
             yield *match.span(), _SHAPES[(match.lastindex or 0) - 1][0]
 
 
-def _aws_secrets(text: str) -> Iterator[_Span]:
+def aws_secrets(text: str) -> Iterator[Span]:
     """The secret half has no prefix, so it is known by its name, or by following the other half."""
     leads = [_AWS_PAIRED] if _AWS_ID in text else []
     leads += [_AWS_NAMED] if "ecret" in text or "SECRET" in text else []
-    for span in sorted({match.span("key") for lead in leads for match in _regex(lead + _AWS_HALF).finditer(text)}):
+    for span in sorted({match.span("key") for lead in leads for match in regex(lead + _AWS_HALF).finditer(text)}):
         yield *span, "AWS key"
 
 
-def _url_credentials(text: str) -> Iterator[_Span]:
+def url_credentials(text: str) -> Iterator[Span]:
     if "://" not in text:
         return
-    for match in _regex(_URL_CREDENTIAL).finditer(text):
+    for match in regex(_URL_CREDENTIAL).finditer(text):
         group = match.lastindex or 0
-        if not _regex(_STAND_IN).fullmatch(match[group]):
+        if not regex(_STAND_IN).fullmatch(match[group]):
             yield *match.span(group), "URL credential"
 
 
-def _private_keys(text: str) -> Iterator[_Span]:
+def private_keys(text: str) -> Iterator[Span]:
     if "PRIVATE KEY" not in text:
         return
     at = 0
-    while begin := _regex(_BEGIN).search(text, at):
+    while begin := regex(_BEGIN).search(text, at):
         at = begin.end()
         while True:
             # A search that starts a match within reach is repeated without the bound, to take the whole line.
-            near = _regex(_BODY).search(text, at, at + _REACH + 40)
-            match = _regex(_BODY).match(text, near.start()) if near and near["key"] else None
+            near = regex(_BODY).search(text, at, at + _REACH + 40)
+            match = regex(_BODY).match(text, near.start()) if near and near["key"] else None
             if not match and at > begin.end():  # a short line only ever ends a key
-                match = _regex(_SHORT_LINE).match(text, at)
+                match = regex(_SHORT_LINE).match(text, at)
             if not match:
                 break
             if not match["key"].startswith("["):
-                yield *match.span("key"), _PRIVATE
+                yield *match.span("key"), PRIVATE
             at = match.end()
 
 
-def _key_lines_in_hunks(text: str) -> Iterator[_Span]:
+def key_lines_in_hunks(text: str) -> Iterator[Span]:
     """A hunk can show the middle of a key and neither marker, so there a line of PEM's width is taken for one."""
-    if "@@ -" in text and (header := _regex("(?m)^" + _HUNK_HEADER).search(text)):
-        for match in _regex(_HUNK_LINE).finditer(text, header.start()):
+    if "@@ -" in text and (header := regex("(?m)^" + _HUNK_HEADER).search(text)):
+        for match in regex(_HUNK_LINE).finditer(text, header.start()):
             if match["key"]:
-                yield *match.span("key"), _PRIVATE
-
-
-def clean(text: str) -> str:
-    """Text from a user, a program or a model, as it may be sent and stored: valid Unicode, with no key in it."""
-    return mask(text.encode(errors="replace").decode())
+                yield *match.span("key"), PRIVATE

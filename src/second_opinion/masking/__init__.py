@@ -1,0 +1,38 @@
+"""Replaces secrets in text with `[masked KIND]`, keeping every line where it was.
+
+Only the characters of a secret are replaced, never the text between two markers: otherwise a pair of forged markers
+would hide code from its reviewers.
+"""
+
+from second_opinion.masking import keys
+from second_opinion.masking.spans import replace
+from second_opinion.masking.values import mask_values
+
+__all__ = ["clean", "mask", "mask_reporting", "mask_values"]
+
+_FINDERS = (keys.vendor_keys, keys.aws_secrets, keys.url_credentials, keys.private_keys, keys.key_lines_in_hunks)
+
+
+def mask(text: str) -> str:
+    return mask_reporting(text)[0]
+
+
+def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
+    """The masked text, and the line (from 1) and kind of each secret. A private key is reported at its first line."""
+    found: list[tuple[int, str]] = []
+    for find in _FINDERS:
+        spans = list(find(text))
+        done, line = 0, 1
+        for start, end, kind in spans:
+            line += text.count("\n", done, start)
+            if not (kind == keys.PRIVATE and done and start - done < 80 and "END " not in text[done:start]):
+                found.append((line, kind))
+            done = end
+        if spans:
+            text = replace(text, spans)
+    return text, sorted(found)
+
+
+def clean(text: str) -> str:
+    """Text from a user, a program or a model, as it may be sent and stored: valid Unicode, with no secret in it."""
+    return mask(text.encode(errors="replace").decode())
