@@ -14,6 +14,7 @@ from second_opinion.api.settings import load_config, refuse_if_nested
 from second_opinion.cancel import Cancel
 from second_opinion.config.schema import Profile
 from second_opinion.config.values import parse_duration
+from second_opinion.context.branches import checked_out
 from second_opinion.context.moved import moved
 from second_opinion.context.project import Project
 from second_opinion.context.tree import Tree
@@ -23,6 +24,7 @@ from second_opinion.errors import Interrupted, UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.store import Store
 from second_opinion.masking import clean
+from second_opinion.model.checkout import Checkout
 from second_opinion.model.names import some
 from second_opinion.model.plan import Delivery, Plan
 from second_opinion.model.reply import Ask
@@ -82,6 +84,10 @@ class Job:
         return Project.find(self.cwd, cancel=self.cancel, private=[self.config.path])
 
     @cached_property
+    def checkout(self) -> Checkout | None:
+        return checked_out(self.project)
+
+    @cached_property
     def profile(self) -> tuple[str, Profile]:
         if chosen := chosen_profile(self.config, self.options):
             return chosen
@@ -126,17 +132,25 @@ class Job:
                 self._get_consent()
 
         def open_round() -> Recorder:
+            checkout = self.checkout  # before `started`, after which the caller is free to switch branches
             if claim:
                 recorder = claim()
             elif self.settings.history:
                 recorder = store.create(
-                    cwd=self.cwd, config=self.config.path, mode=mode or command, subject=subject, panel=self.panel
+                    cwd=self.cwd,
+                    root=self.project.root,
+                    checkout=checkout,
+                    config=self.config.path,
+                    command=command,
+                    mode=mode or command,
+                    subject=subject,
+                    panel=self.panel,
                 )
             else:
                 recorder = Recorder()
             if started := self.options.get("started"):
                 started(recorder.run)  # it may move the work to another process
-            recorder.start(command)
+            recorder.start(command, checkout)
             return recorder
 
         def take_snapshot(copies: int) -> "Snapshot":

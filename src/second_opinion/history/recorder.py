@@ -10,6 +10,7 @@ from pathlib import Path
 from second_opinion.cancel import Cancel
 from second_opinion.history import ledger, lock
 from second_opinion.history.records import CallRecord, End, Start, encode
+from second_opinion.model.checkout import Checkout
 from second_opinion.model.reply import Answer, Answered, Failed, Prompt
 from second_opinion.model.result import Result
 from second_opinion.paths import write_private
@@ -33,8 +34,8 @@ class Recorder:
     def run(self) -> str:
         return self.folder.parent.name if self.folder else ""
 
-    def start(self, command: str) -> None:
-        self.save("start", Start(command=command, time=datetime.now(UTC), pid=os.getpid()))
+    def start(self, command: str, checkout: Checkout | None) -> None:
+        self.save("start", Start(command=command, time=datetime.now(UTC), pid=os.getpid(), checkout=checkout))
 
     def save(self, name: str, value: object) -> bool:
         if not self.folder:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from second_opinion.model.checkout import Checkout
 from second_opinion.model.reply import Answer, Failed
 from second_opinion.model.seat import Panel
 
@@ -26,6 +27,10 @@ class Header(Struct, frozen=True, kw_only=True):
     mode: str
     subject: str
     panel: Panel
+    # The oldest runs have none of these.
+    command: str = ""
+    root: str = ""  # of the worktree; outside git, the folder
+    checkout: Checkout | None = None
 
 
 class Start(Struct, frozen=True, kw_only=True):
@@ -34,6 +39,7 @@ class Start(Struct, frozen=True, kw_only=True):
     command: str
     time: datetime
     pid: int
+    checkout: Checkout | None = None  # it differs from the header's once a run has followed its work
 
 
 class CallRecord(Struct, frozen=True, kw_only=True):

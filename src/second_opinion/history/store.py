@@ -12,6 +12,7 @@ from second_opinion.errors import HistoryError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import FORMAT, Header, Start, encode
 from second_opinion.history.run import Run
+from second_opinion.model.checkout import Checkout
 from second_opinion.model.seat import Panel
 from second_opinion.paths import state_folder, write_private
 
@@ -23,7 +24,18 @@ class Store:
     def __init__(self) -> None:
         self.folder = state_folder() / "runs"
 
-    def create(self, *, cwd: Path, config: Path, mode: str, subject: str, panel: Panel) -> Recorder:
+    def create(
+        self,
+        *,
+        cwd: Path,
+        root: Path,
+        checkout: Checkout | None,
+        config: Path,
+        command: str,
+        mode: str,
+        subject: str,
+        panel: Panel,
+    ) -> Recorder:
         """A new run's first round. If it cannot be stored, the recorder says why and keeps nothing."""
         now = datetime.now(UTC)
         folder = self.folder / f"{now:{_STAMP}}-{os.urandom(4).hex()}"
@@ -36,6 +48,9 @@ class Store:
             mode=mode,
             subject=subject,
             panel=panel,
+            command=command,
+            root=str(root),
+            checkout=checkout,
         )
         try:
             for private in (self.folder.parent, self.folder):
