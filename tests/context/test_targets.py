@@ -95,12 +95,12 @@ def test_auto_says_which_it_chose(branches, target):
     assert target("auto").description.startswith("feature against main (merge base ")
     assert (target("auto").spec.kind, target("auto").spec.ref) == ("base", "main")
     branches.write({"a.py": "three\n"})
-    assert target("auto").spec.kind == "uncommitted"
+    assert target("auto").spec.kind == "base"
 
 
 def test_auto_with_nothing_to_review(repo, target):
     repo.commit({"a.py": "one\n"})
-    with pytest.raises(NoChangesError, match="no commits beyond main"):
+    with pytest.raises(NoChangesError, match="nothing to review"):
         target("auto")
 
 

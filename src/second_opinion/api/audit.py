@@ -9,14 +9,16 @@ from msgspec.structs import replace
 
 from second_opinion.api.gate import require_whole, seat_voters
 from second_opinion.api.job import Job
-from second_opinion.api.options import Options, StrPath
+from second_opinion.api.note import refuse_target_as_note
+from second_opinion.api.options import ReviewOptions, StrPath, TargetOptions
 from second_opinion.api.review import scripts_for, shared_tree
-from second_opinion.api.route import find_project, is_named
-from second_opinion.api.target import Selection, names, read_sources, select
+from second_opinion.api.route import find_project
+from second_opinion.api.target import is_named, names, read_sources, select, split_options
 from second_opinion.config.values import nearest
 from second_opinion.context.files import digest, read_document, shown
 from second_opinion.context.rules import stays_inside
 from second_opinion.context.screened import Screened
+from second_opinion.context.targets import unmatched_filters
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, InvalidStateError, SoError, UsageError
 from second_opinion.findings.convergence import MAX_CALLS, ROUNDS
@@ -35,14 +37,6 @@ _PROSE = (".md", ".markdown", ".txt", ".rst", ".adoc", ".org", ".tex")
 def audit(
     task: str = "",
     *,
-    staged: bool = False,
-    head: bool = False,
-    base: str | None = None,
-    range: str | None = None,
-    patch: StrPath | bytes | None = None,
-    files: Sequence[StrPath] = (),
-    paths: Sequence[StrPath] = (),
-    exclude: Sequence[str] = (),
     kind: str | None = None,
     depth: str = "adaptive",
     risk: str = "normal",
@@ -55,7 +49,7 @@ def audit(
     project: str | None = None,
     run: str | None = None,
     prove: bool = False,
-    **options: Unpack[Options],
+    **given: Unpack[ReviewOptions],
 ) -> AuditResult:
     """Have two or more families audit a claim or code, first apart and then against each other.
 
@@ -63,12 +57,13 @@ def audit(
     `generated` files that are not targets. Invalid arguments are a result, INVALID_AUDIT; a bad config, or
     shared options that contradict each other, raise a SoError.
     """
+    selection, options = split_options(given)
     job = Job(options)
     try:
         _require(bool(task.strip()), 'the task is empty. Say what must be true, as in: so audit "…" -f FILE')
         _require(depth in ROUNDS, f"--depth {depth!r} is not a depth. {nearest(depth, ROUNDS)}")
         _seat(job, cast(Depth, depth))
-        selection = Selection(staged, head, base, range, patch, files, paths, exclude)
+        refuse_target_as_note(job.project, task)
         target = _target(job, selection)
         known = find_project(job.settings, project, str(job.project.root))
         tree = _without(job, target, names(generated))
@@ -115,12 +110,13 @@ def _seat(job: Job, depth: Depth) -> None:
     )
 
 
-def _target(job: Job, selection: Selection) -> Target:
+def _target(job: Job, selection: TargetOptions) -> Target:
     if not is_named(selection):
         return Target(spec=TargetSpec(kind="files"), description="the task", revision=job.project.current)
     target = select(job.project, selection, job.options.get("repo"))
     require_whole(target)
     job.note_masked(target.masked)
+    job.notices += unmatched_filters(job.project, target)
     return target
 
 

@@ -10,15 +10,16 @@ from msgspec.structs import replace
 from second_opinion import blind
 from second_opinion.api.gate import require_whole, seat_voters
 from second_opinion.api.job import Job
-from second_opinion.api.options import Options, StrPath
+from second_opinion.api.options import ReviewOptions, StrPath
 from second_opinion.api.resume import Resumed
 from second_opinion.api.review import shared_tree
-from second_opinion.api.route import is_named
-from second_opinion.api.target import Selection, names, read_patch, select
+from second_opinion.api.target import is_named, names, read_patch, select, split_options
 from second_opinion.context.again import changed_since, collect_again
 from second_opinion.context.checklist import listed_checks
 from second_opinion.context.files import read_document
+from second_opinion.context.reports import appending
 from second_opinion.context.screened import Screened
+from second_opinion.context.targets import unmatched_filters
 from second_opinion.context.tree import Tree
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, InvalidStateError, UsageError
@@ -36,41 +37,35 @@ def check(
     checks: Sequence[str] = (),
     *,
     checks_file: StrPath | None = None,
-    staged: bool = False,
-    head: bool = False,
-    base: str | None = None,
-    range: str | None = None,
-    patch: StrPath | bytes | None = None,
-    files: Sequence[StrPath] = (),
-    paths: Sequence[StrPath] = (),
-    exclude: Sequence[str] = (),
     run: str | None = None,
     log: StrPath | None = None,
     continue_run: str | None = None,
     rebut: Mapping[str, str] | None = None,
     override: Sequence[str] = (),
-    **options: Unpack[Options],
+    **given: Unpack[ReviewOptions],
 ) -> CheckResult:
     """Have fresh reviewers pass or fail each check. With no target named, it is `review`'s default.
 
     `continue_run` puts that run's fails to reviewers again. There, `rebut` maps IDs to new evidence, and each of
     `override` is `ID` or `ID=REASON`. A round with no verdict is a result; what prevents a round raises a SoError.
     """
-    selection = Selection(staged, head, base, range, patch, files, paths, exclude)
+    selection, options = split_options(given)
     here = Path(options.get("cwd") or "").absolute()
     log_path = _log_path(log, here)
     if continue_run is not None:
-        if checks or checks_file or is_named(selection._replace(patch=None)):
+        if checks or checks_file or is_named(selection | {"patch": None}):
             raise UsageError("a run keeps its checks and its target. Drop them, or drop --continue to start anew.")
         resumed = Resumed(continue_run, options)
-        return _continue(resumed, rebut or {}, names(override), read_patch(patch, here), run, log_path)
+        return _continue(resumed, rebut or {}, names(override), read_patch(selection.get("patch"), here), run, log_path)
     if rebut or override:
         raise UsageError("--rebut and --override answer an earlier round. Add --continue RUN.")
     job = Job(options)
     listed = _numbered([*names(checks), *_read_checks(checks_file, here)])
     families = seat_voters(job)
-    _refuse_as_log(log_path, [*names(files), *names([checks_file] if checks_file else ())], here)
-    target = select(job.project, selection._replace(exclude=_with_log(exclude, log_path, job)), options.get("repo"))
+    _refuse_as_log(log_path, [*names(selection.get("files", ())), *names([checks_file] if checks_file else ())], here)
+    exclude = _with_log(selection.get("exclude", ()), log_path, job)
+    target = select(job.project, selection | {"exclude": exclude}, options.get("repo"))
+    job.notices += unmatched_filters(job.project, target)
     require_whole(target)
     job.note_masked(target.masked)
     basis = Basis(
@@ -203,7 +198,7 @@ def _logged(result: CheckResult, log: str, missed: Sequence[CheckResult] = ()) -
     from second_opinion.report.check import section
 
     try:
-        with open(log, "a", encoding="utf-8") as file:
+        with appending(log), open(log, "a", encoding="utf-8") as file:
             file.writelines("\n" * bool(file.tell()) + section(blind.view(each)) for each in (*missed, result))
     except OSError as error:
         return replace(result, notices=(*result.notices, f"The log {log} could not be written: {error.strerror}."))

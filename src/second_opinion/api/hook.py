@@ -4,10 +4,10 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from second_opinion.api.options import StrPath
+from second_opinion.api.options import StrPath, TargetOptions
 from second_opinion.api.reviewed import last_review
 from second_opinion.api.route import route_target
-from second_opinion.api.target import Selection, select
+from second_opinion.api.target import select
 from second_opinion.cancel import Cancel
 from second_opinion.config.load import load
 from second_opinion.context import rules
@@ -32,7 +32,7 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> Gate:
     """Whether an agent may start the solo `reviewer`, or with none, may stop. It is `continuing` after being held."""
     with Cancel().within(_SECONDS) as deadline:
         try:
-            change = _change(Selection(), None, cwd, deadline)
+            change = _change({}, None, cwd, deadline)
         except SoError:
             if deadline.reason:
                 raise InputError(f"git took over {_SECONDS} s. Run `so route` yourself.") from None
@@ -48,7 +48,7 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> Gate:
 
 
 def before_commit(
-    selection: Selection, *, large_only: bool, fail_on: str, config: StrPath | None
+    selection: TargetOptions, *, large_only: bool, fail_on: str, config: StrPath | None
 ) -> ReviewResult | str | None:
     """A stored review that settles the change, or why it needs none, or None if it needs one."""
     change = _change(selection, config, Path(), Cancel())
@@ -63,10 +63,10 @@ def before_commit(
     return None
 
 
-def _change(selection: Selection, config: StrPath | None, cwd: Path, cancel: Cancel) -> tuple[Target, Route] | None:
+def _change(selection: TargetOptions, config: StrPath | None, cwd: Path, cancel: Cancel) -> tuple[Target, Route] | None:
     path = config_file(config)
     project = Project.find(cwd, cancel=cancel, private=[path])
-    if selection == Selection() and not project.in_git and not _is_broken(project):
+    if not selection and not project.in_git and not _is_broken(project):
         return None
     try:
         target = select(project, selection, repo=False)

@@ -27,3 +27,22 @@ class Options(TypedDict, total=False):
     disclose: Callable[[str], None]  # shown the same, when `yes` has answered already
     started: Callable[[str], None]  # gets the run's ID, or "" with history off, just before the first call
     progress: Callable[[Event], None]  # called from other threads
+
+
+class TargetOptions(TypedDict, total=False):
+    """What to look at. With none of these: the branch since it left its base, with the working tree."""
+
+    uncommitted: bool
+    staged: bool
+    head: bool
+    commit: str | None
+    base: str | None
+    range: str | None
+    patch: StrPath | bytes | None  # a file's path, or the diff's own bytes
+    files: Sequence[StrPath]
+    paths: Sequence[StrPath]
+    exclude: Sequence[str]
+
+
+class ReviewOptions(TargetOptions, Options, total=False):
+    """For the commands that put a target before a panel."""

@@ -6,8 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.review import review
 from second_opinion.api.settings import refuse_if_nested
+from second_opinion.api.target import named_kinds
 from second_opinion.cancel import Cancel
 from second_opinion.context.project import Project
 from second_opinion.errors import Interrupted, UsageError
@@ -27,15 +29,18 @@ class PullRequest:
 
     _pull: Pull
 
-    def __init__(self, number: int) -> None:
-        self.number = number
+    def __init__(self, number: int | str) -> None:
+        """`number` may also be the pull request's URL."""
+        self.number, self._url = pulls.parse(str(number))
 
     def review(self, note: str = "", **options: Any) -> ReviewResult:
         """Review its own commits, whatever is checked out. `options` are those of `review`, without a target."""
         refuse_if_nested()
         _check(options)
         self._cancel = options.get("cancel") or Cancel()
-        pull = self._pull = self._fetch(Path(options.get("cwd") or "").absolute())
+        project = Project.find(Path(options.get("cwd") or "").absolute(), cancel=self._cancel)
+        refuse_target_as_note(project, note)
+        pull = self._pull = self._fetch(project)
         stated = clip(clean(f"{pull.title}\n\n{pull.body}").replace("\r\n", "\n"), _INTENT_LIMIT)
         options["range"] = f"{pull.merge_base}..{pull.head}"
         result = review(f"{note}\n\n{stated}", **options)
@@ -48,18 +53,16 @@ class PullRequest:
         reviews = Reviews(self._pull, self._cancel)
         return reviews.post(result.verdict, report.comments(result), partial(report.summary, result))
 
-    def _fetch(self, cwd: Path) -> Pull:
-        project = Project.find(cwd, cancel=self._cancel)
+    def _fetch(self, project: Project) -> Pull:
         git = project.git  # outside a repository, this says so before gh is asked
-        pull = pulls.find(self.number, project.root, self._cancel)
+        pull = pulls.find(self.number, project.root, self._cancel, self._url)
         if missing := [commit for commit in (pull.merge_base, pull.head) if not git.commit(commit)]:
             pulls.fetch(pull, missing, project.root, self._cancel)
         return pull
 
 
 def _check(options: dict[str, Any]) -> None:
-    for name in ("staged", "head", "base", "range", "patch"):
-        if options.get(name) not in (None, False):
-            raise UsageError(f"--pr and --{name} cannot be used together. Choose one target.")
+    if kinds := named_kinds(options):
+        raise UsageError(f"--pr and --{kinds[0]} cannot be used together. Choose one target.")
     if options.get("run"):
         raise UsageError("--run would test what is checked out, not the pull request. Give its output with --evidence.")

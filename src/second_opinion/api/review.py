@@ -5,10 +5,12 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Unpack
 
 from second_opinion.api.job import Job
-from second_opinion.api.options import Options, StrPath
-from second_opinion.api.target import Selection, names, read_sources, select
+from second_opinion.api.note import refuse_target_as_note
+from second_opinion.api.options import ReviewOptions, StrPath
+from second_opinion.api.target import names, read_sources, select, split_options
 from second_opinion.config.values import nearest, parse_duration
 from second_opinion.context.files import read_document
+from second_opinion.context.targets import unmatched_filters
 from second_opinion.context.tree import Tree
 from second_opinion.errors import UsageError
 from second_opinion.findings.replies import read_imported
@@ -28,14 +30,6 @@ if TYPE_CHECKING:
 def review(
     note: str = "",
     *,
-    staged: bool = False,
-    head: bool = False,
-    base: str | None = None,
-    range: str | None = None,
-    patch: StrPath | bytes | None = None,
-    files: Sequence[StrPath] = (),
-    paths: Sequence[StrPath] = (),
-    exclude: Sequence[str] = (),
     fail_on: Severity = "major",
     min_families: int | None = None,
     evidence: Sequence[StrPath] = (),
@@ -45,22 +39,23 @@ def review(
     prove: bool = False,
     cross: bool = False,
     if_needed: bool = False,
-    **options: Unpack[Options],
+    **given: Unpack[ReviewOptions],
 ) -> ReviewResult:
-    """Review a change or documents. With no target named: uncommitted work, else the branch against its base.
+    """Review a change or documents. With no target named: the branch, with the working tree.
 
-    `patch` is a file's path or the diff's own bytes. Each of `evidence` is `[primary:|secondary:|unverified:]FILE`.
+    Each of `evidence` is `[primary:|secondary:|unverified:]FILE`.
     A review that could not judge is a result. Anything that keeps the panel from being asked raises a SoError,
     which with `if_needed` may be NoPanelNeeded.
     """
+    selection, options = split_options(given)
     job = Job(options)
     if fail_on not in SEVERITIES:
         raise UsageError(f"--fail-on {fail_on!r} is not a severity. {nearest(fail_on, SEVERITIES)}")
     if min_families is not None and min_families < 1:
         raise UsageError("--min-families must be at least 1.")
-    if prove and patch is not None:
+    if prove and selection.get("patch") is not None:
         raise UsageError("--prove needs the changed code, which a patch does not give. Apply it, and review that.")
-    selection = Selection(staged, head, base, range, patch, files, paths, exclude)
+    refuse_target_as_note(job.project, note)
     if if_needed:
         from second_opinion.api.route import select_if_needed
 
@@ -70,6 +65,7 @@ def review(
         target = select(job.project, selection, options.get("repo"))
     families = len({seat_family(each.seat) for each in job.panel.voting})
     job.note_masked(target.masked)
+    job.notices += unmatched_filters(job.project, target)
     basis = Basis(
         target=target,
         fail_on=fail_on,

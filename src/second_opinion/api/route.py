@@ -1,12 +1,13 @@
 """`so route`. It runs in hooks, so it loads no engine and no backend."""
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Unpack
 
-from second_opinion.api.options import StrPath
-from second_opinion.api.target import Selection, select
+from second_opinion.api.note import refuse_target_as_note
+from second_opinion.api.options import StrPath, TargetOptions
+from second_opinion.api.target import is_named, select
 from second_opinion.cancel import Cancel
 from second_opinion.config.load import load
 from second_opinion.config.schema import ProjectSettings, Settings
@@ -22,23 +23,18 @@ from second_opinion.protocols import route as protocol
 def route(
     task: str = "",
     *,
-    staged: bool = False,
-    head: bool = False,
-    base: str | None = None,
-    range: str | None = None,
-    patch: StrPath | bytes | None = None,
-    files: Sequence[StrPath] = (),
-    paths: Sequence[StrPath] = (),
-    exclude: Sequence[str] = (),
     project: str | None = None,
     config: StrPath | None = None,
     cwd: StrPath | None = None,
+    **selection: Unpack[TargetOptions],
 ) -> Route:
     """Say whether a described task, a target or both need a panel. With neither, the target is `review`'s default."""
+    if unknown := sorted(selection.keys() - TargetOptions.__optional_keys__):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     loaded = load(config_file(config), lambda _: None)  # seats nobody
     here = Project.find(Path(cwd or "").absolute(), cancel=Cancel(), private=[loaded.path])
     known = find_project(loaded.settings, project, str(here.root))
-    selection = Selection(staged, head, base, range, patch, files, paths, exclude)
+    refuse_target_as_note(here, task)
     target = None
     if not task.strip() or is_named(selection):
         with suppress(NoChangesError):
@@ -51,7 +47,7 @@ def route_target(target: Target | None, settings: Settings) -> Route:
     return protocol.route("", target, settings.route, known)
 
 
-def select_if_needed(project: Project, selection: Selection, repo: bool | None, settings: Settings) -> Target:
+def select_if_needed(project: Project, selection: TargetOptions, repo: bool | None, settings: Settings) -> Target:
     """The target, if it calls for a panel. Else raises NoPanelNeeded."""
     target = None
     with suppress(NoChangesError):
@@ -60,11 +56,6 @@ def select_if_needed(project: Project, selection: Selection, repo: bool | None, 
     if not (target and answer.needs_panel):
         raise NoPanelNeeded(answer)
     return target
-
-
-def is_named(selection: Selection) -> bool:
-    """Whether the user gave any target flag."""
-    return any(each or each in ("", b"") for each in selection)
 
 
 def find_project(settings: Settings, name: str | None, root: str) -> ProjectSettings | None:

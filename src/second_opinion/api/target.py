@@ -1,12 +1,12 @@
 """Turns the target flags, which several commands share, into a target."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import cast, get_args
 
 from second_opinion import paths
-from second_opinion.api.options import StrPath
+from second_opinion.api.options import Options, ReviewOptions, StrPath, TargetOptions
 from second_opinion.context.files import PATCH_LIMIT as PATCH_LIMIT
 from second_opinion.context.files import read_document, shown
 from second_opinion.context.project import Project
@@ -15,32 +15,45 @@ from second_opinion.errors import InputError, UsageError
 from second_opinion.model.evidence import Source, Tag
 from second_opinion.model.target import Target, TargetSpec
 
-
-class Selection(NamedTuple):
-    staged: bool = False
-    head: bool = False
-    base: str | None = None
-    range: str | None = None
-    patch: StrPath | bytes | None = None
-    files: Sequence[StrPath] = ()
-    paths: Sequence[StrPath] = ()
-    exclude: Sequence[str] = ()
+_KINDS = ("uncommitted", "staged", "head", "commit", "base", "range", "patch")
 
 
-def select(project: Project, selection: Selection, repo: bool | None) -> Target:
-    """Raises NoChangesError if the change is empty."""
-    kinds = ("staged", "head", "base", "range", "patch")
-    given = [kind for kind in kinds if getattr(selection, kind) not in (None, False)]
+def split_options(given: ReviewOptions) -> tuple[TargetOptions, Options]:
+    """Separate the options that choose the target from the rest."""
+    target = {name: value for name, value in given.items() if name in TargetOptions.__optional_keys__}
+    rest = {name: value for name, value in given.items() if name not in target}
+    return cast(TargetOptions, target), cast(Options, rest)
+
+
+def named_kinds(selection: Mapping[str, object]) -> list[str]:
+    """Return the flags given that each name a change. At most one may be."""
+    return [kind for kind in _KINDS if selection.get(kind) not in (None, False)]
+
+
+def is_named(selection: TargetOptions) -> bool:
+    """Say whether the user gave any target flag."""
+    return bool(named_kinds(selection)) or any(selection.values())
+
+
+def select(project: Project, selection: TargetOptions, repo: bool | None) -> Target:
+    """Collect the target. Raises NoChangesError if the change is empty."""
+    given = named_kinds(selection)
     if len(given) > 1:
         raise UsageError(f"--{given[0]} and --{given[1]} cannot be used together. Choose one target.")
+    files = names(selection.get("files", ()))
+    kind = "files" if files else "auto"
+    if given:
+        kind = "head" if given[0] == "commit" else given[0]
+    if selection.get("commit") == "":
+        raise UsageError("--commit is empty. Name a branch, tag or commit.")
     spec = TargetSpec(
-        kind=given[0] if given else "files" if selection.files else "auto",  # type: ignore[arg-type]
-        ref=selection.base or selection.range or "",
-        files=names(selection.files),
-        paths=names(selection.paths),
-        exclude=names(selection.exclude),
+        kind=kind,  # type: ignore[arg-type]
+        ref=selection.get("commit") or selection.get("base") or selection.get("range") or "",
+        files=files,
+        paths=names(selection.get("paths", ())),
+        exclude=names(selection.get("exclude", ())),
     )
-    return collect(project, spec, patch=read_patch(selection.patch, project.cwd), repo=repo)
+    return collect(project, spec, patch=read_patch(selection.get("patch"), project.cwd), repo=repo)
 
 
 def names(given: Sequence[StrPath]) -> tuple[str, ...]:

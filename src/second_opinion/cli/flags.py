@@ -41,14 +41,16 @@ def seats(function: F) -> F:
     )(function)
 
 
-TARGET = ("staged", "head", "base", "range", "patch", "files", "paths", "exclude")
+TARGET = ("uncommitted", "staged", "head", "commit", "base", "range", "patch", "files", "paths", "exclude")
 run = click.option("--run", metavar="CMD", help="Run this, and give seats its result as evidence.")
 
 
 def target(function: F) -> F:
     return _together(
+        click.option("--uncommitted", is_flag=True, help="Only uncommitted work, not the whole branch."),
         click.option("--staged", is_flag=True, help="The staged changes."),
         click.option("--head", is_flag=True, help="The last commit."),
+        click.option("--commit", metavar="REV", help="One commit."),
         click.option("--base", metavar="REF", help="All changes since the branch left REF."),
         click.option("--range", metavar="A..B", help="The changes from commit A to B."),
         click.option("--patch", metavar="FILE|-", help="A unified diff."),

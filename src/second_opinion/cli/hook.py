@@ -99,8 +99,8 @@ def run() -> None:
 def git(large_only: bool, fail_on: Severity, exclude: tuple[str, ...], **shared: Any) -> int:
     """Review what is being committed or pushed, unless that is done. For pre-commit, or a plain git hook."""
     from second_opinion.api.hook import before_commit
+    from second_opinion.api.options import TargetOptions
     from second_opinion.api.review import review
-    from second_opinion.api.target import Selection
     from second_opinion.cli.calling import convene
     from second_opinion.cli.output import Output
 
@@ -110,7 +110,7 @@ def git(large_only: bool, fail_on: Severity, exclude: tuple[str, ...], **shared:
     pushed = "...".join(ends) if all(ends) else None
     if not pushed and os.environ.get("PRE_COMMIT_LOCAL_BRANCH"):
         raise InputError("a repository's first push has no base to review it against. Set SKIP to this hook's ID.")
-    selection = Selection(staged=not pushed, range=pushed, exclude=exclude)
+    selection = TargetOptions(staged=not pushed, range=pushed, exclude=exclude)
     settled = before_commit(selection, large_only=large_only, fail_on=fail_on, config=shared["config"])
     if isinstance(settled, str):
         warn(settled)

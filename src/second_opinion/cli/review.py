@@ -16,7 +16,7 @@ from second_opinion.model.route import NoPanelNeeded
 
 _EXAMPLES = """\b
 Examples:
-  so review                          uncommitted work, else this branch
+  so review                          this branch, with uncommitted work
   so review --staged "Add retries"   with the intent stated
   so review --base main -- src/api   only some paths
   so review -f plan.md               a document
@@ -31,7 +31,7 @@ _OWN = ("fail_on", "min_families", "evidence", "claims", "with_review", "run", "
 @click.command("review", cls=flags.WithPaths, epilog=_EXAMPLES)
 @click.argument("note", default="")
 @flags.target
-@click.option("--pr", type=click.IntRange(min=1), metavar="N", help="A GitHub pull request, through gh.")
+@click.option("--pr", metavar="N|URL", help="A GitHub pull request, through gh.")
 @click.option("--post", is_flag=True, help="Post the review on that pull request.")
 @click.option("--fail-on", type=click.Choice(SEVERITIES), default="major", help="Block from here up.  [default: major]")
 @click.option("--min-families", type=click.IntRange(min=1), metavar="N", help="Families needed to pass.  [default: 2]")
@@ -44,13 +44,13 @@ _OWN = ("fail_on", "min_families", "evidence", "claims", "with_review", "run", "
 @click.option("--if-needed", is_flag=True, help="Review only if `so route` calls for a panel.")
 @flags.seats
 @flags.calling
-def command(note: str, patch: str | None, pr: int | None, post: bool, **given: Any) -> int:
+def command(note: str, patch: str | None, pr: str | None, post: bool, **given: Any) -> int:
     """Have a blind panel review a change or a document. NOTE says what it is meant to do."""
     own = {name: given[name] for name in (*flags.TARGET, *_OWN) if name != "patch"}
-    if post and not pr:
+    if post and pr is None:
         raise UsageError("--post needs a pull request. Add --pr N.")
     try:
-        if pr:
+        if pr is not None:
             return _review_pull(pr, note, own | {"patch": patch}, given, post=post)
         return convene(lambda options: review(note, patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options), given)
     except NoPanelNeeded as skipped:
@@ -62,10 +62,10 @@ def command(note: str, patch: str | None, pr: int | None, post: bool, **given: A
         return Exit.OK
 
 
-def _review_pull(number: int, note: str, own: dict[str, Any], given: dict[str, Any], *, post: bool) -> int:
+def _review_pull(pull: str, note: str, own: dict[str, Any], given: dict[str, Any], *, post: bool) -> int:
     from second_opinion.api.pull import PullRequest
 
-    request = PullRequest(number)
+    request = PullRequest(pull)
     code = Exit.OK
 
     def publish(result: ReviewResult) -> None:

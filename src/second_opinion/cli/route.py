@@ -12,7 +12,7 @@ from second_opinion.report.route import render
 
 _EXAMPLES = """\b
 Examples:
-  so route                        uncommitted work, else this branch
+  so route                        this branch, with uncommitted work
   so route --staged || so review --staged
   so route "Drop the old orders table in production"
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from second_opinion.context.base import is_shallow, tips
 from second_opinion.context.files import decode, shown
 from second_opinion.context.git import Background, fields
 from second_opinion.context.project import Project
@@ -15,7 +16,6 @@ from second_opinion.model.target import Revision
 ABSENT, REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "000000", "100644", "100755", "120000", "160000"
 
 _RAW = ("--raw", "-z", "-M", "-l1000", "--no-abbrev", "--ignore-submodules=dirty", "--no-ext-diff", "--no-textconv")
-_DEFAULT_BASES = ("origin/HEAD", "main", "master", "origin/main", "origin/master", "trunk", "develop")
 _MESSAGES = 30
 
 
@@ -64,12 +64,11 @@ def uncommitted(project: Project, *, staged: bool = False) -> Comparison:
     )
 
 
-def since(project: Project, ref: str) -> Comparison:
-    """From where the branch left `ref` to the working tree."""
+def since(project: Project, ref: str, merge_base: str = "") -> Comparison:
+    """From where the branch left `ref` to the working tree. Give `merge_base` if that is known."""
     _check_ref(ref)
     # In the middle of merging `ref` in, its commits are in the working tree but are not the user's change.
-    tips = ["HEAD", "MERGE_HEAD"] if (project.git_dir / "MERGE_HEAD").exists() else ["HEAD"]
-    base = Background(lambda: _merge_base(project, ref, tips))
+    base = Background(lambda: merge_base or _merge_base(project, ref, tips(project)))
     head = Background(lambda: project.git.commit("HEAD") or "")
     name = Background(lambda: project.git.attempt("symbolic-ref", "--short", "--quiet", "HEAD").stdout)
     intent = Background(lambda: _messages(project, base.result(), "HEAD"))
@@ -88,17 +87,20 @@ def against_commit(project: Project, commit: str) -> Comparison:
     return Comparison(description, project.current, base.result(), pairs, "", converts, head.result())
 
 
-def last_commit(project: Project) -> Comparison:
-    args = ("-r", "--root", "--always", "--diff-merges=first-parent", "--format=%H%x00%P%x00%B", *_RAW, "HEAD", "--")
+def one_commit(project: Project, ref: str) -> Comparison:
+    """From a commit's first parent to the commit. With no `ref`, it is the last one."""
+    name = _resolve(project, _check_ref(ref)) if ref else "HEAD"
+    args = ("-r", "--root", "--always", "--diff-merges=first-parent", "--format=%H%x00%P%x00%B", *_RAW, name, "--")
     try:
         commit, parents, message, *raw = fields(project.git("diff-tree", *args))
     except InputError:
-        if project.git.commit("HEAD"):
+        if project.git.commit(name):
             raise
         raise InputError("this branch has no commit yet. Leave out --head to review uncommitted work.") from None
     if not parents and b"\nparent " in project.git("cat-file", "commit", commit).partition(b"\n\n")[0]:
-        raise InputError("this shallow clone lacks the last commit's parent. Run `git fetch --deepen=1` first.")
-    description = f"the last commit ({commit[:7]}{', a merge, against its first parent' if ' ' in parents else ''})"
+        raise InputError("this shallow clone lacks that commit's parent. Run `git fetch --deepen=1` first.")
+    merge = ", a merge, against its first parent" if " " in parents else ""
+    description = f"commit {commit[:7]}{merge}" if ref else f"the last commit ({commit[:7]}{merge})"
     revision = Revision(str(project.root), "commit", commit)
     return Comparison(description, revision, parents.partition(" ")[0], _parse(raw), decode(os.fsencode(message)))
 
@@ -115,13 +117,6 @@ def commit_range(project: Project, text: str) -> Comparison:
     commits = f"{base[:7]} to {end.result()[:7]}"
     description = commits if (left, right) == (base, end.result()) else f"{shown(text)} ({commits})"
     return Comparison(description, Revision(str(project.root), "commit", end.result()), base, pairs, intent.result())
-
-
-def default_base(project: Project) -> str | None:
-    refs = {f"refs/{'remotes' if '/' in name else 'heads'}/{name}": name for name in _DEFAULT_BASES}
-    listed = decode(project.git("for-each-ref", "--format=%(refname) %(symref:short)", *refs))
-    found = dict(line.partition(" ")[::2] for line in listed.split("\n"))
-    return next((found[ref] or name for ref, name in refs.items() if ref in found), None)
 
 
 def _against(project: Project, base: Background[str], *, staged: bool) -> tuple[list[Pair], bool]:
@@ -166,14 +161,14 @@ def _resolve(project: Project, ref: str) -> str:
     raise InputError(f"{shown(ref)} is not a commit in this repository. Check the name, or `git fetch` it first.")
 
 
-def _merge_base(project: Project, ref: str, tips: Sequence[str]) -> str:
-    if (done := project.git.attempt("merge-base", ref, *tips)).ok:
+def _merge_base(project: Project, ref: str, ends: Sequence[str]) -> str:
+    if (done := project.git.attempt("merge-base", ref, *ends)).ok:
         return done.stdout.decode().strip()
-    for name in (ref, *tips):
+    for name in (ref, *ends):
         _resolve(project, name)
-    shallow = project.git("rev-parse", "--is-shallow-repository").startswith(b"true")
+    shallow = is_shallow(project)
     advice = "This clone is shallow: run `git fetch --unshallow`." if shallow else "Name a base that shares history."
-    raise InputError(f"{shown(ref)} and {shown(tips[0])} have no merge base. {advice}")
+    raise InputError(f"{shown(ref)} and {shown(ends[0])} have no merge base. {advice}")
 
 
 def _messages(project: Project, base: str, end: str) -> str:

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from second_opinion.context import comparison, contents, rules
+from second_opinion.context.base import find_base
 from second_opinion.context.changes import CONTEXT_LINES, all_added
 from second_opinion.context.comparison import SUBMODULE, Comparison
 from second_opinion.context.files import KB, decode, digest, is_binary, read_text, shown, size_label
 from second_opinion.context.git import Background
 from second_opinion.context.present import present
 from second_opinion.context.project import Project
+from second_opinion.context.reports import without_reports
 from second_opinion.errors import InputError, NoChangesError, UsageError
 from second_opinion.masking import mask, mask_reporting
 from second_opinion.model.target import Document, MaskedKey, Omitted, Target, TargetFile, TargetSpec
@@ -42,7 +44,7 @@ def collect(
         target = read_patch(project, spec, patch or b"", _selects(project, spec), _skips(project, spec))
     else:
         project.allow_change(repo)
-        target = _auto(project, spec, context_lines) if spec.kind == "auto" else _change(project, spec, context_lines)
+        target = _change(project, spec, context_lines)
     if spec.kind != "files" and not (target.files or target.omitted):
         where = f" under {', '.join(map(shown, spec.paths))}" if spec.paths else ""
         raise NoChangesError(
@@ -56,27 +58,23 @@ def collect(
     return target
 
 
-def _auto(project: Project, spec: TargetSpec, context: int) -> Target:
-    target = _change(project, replace(spec, kind="uncommitted"), context)
-    if target.files or any(omitted.stops_pass for omitted in target.omitted) or not target.base:
-        return target
-    # A stray `.env` or screenshot is no reason to leave the branch unreviewed.
-    if not (ref := comparison.default_base(project)):
-        return target
-    branch = _change(project, replace(spec, kind="base", ref=ref), context)
-    if branch.base != target.base:
-        return branch
-    if target.omitted:
-        return target
-    raise NoChangesError(f"nothing to review: no uncommitted changes, and no commits beyond {ref}. {_OTHER_TARGETS}")
+def unmatched_filters(project: Project, target: Target) -> list[str]:
+    """Return a notice for each path filter that chose none of the target's files: it may be mistyped."""
+    paths = [path for file in target.files for path in (file.path, file.old_path) if path]
+    paths += [entry.file for entry in target.omitted]
+    return [
+        f"The path filter {shown(given)} matches no changed file."
+        for given in target.spec.paths
+        if not any(map(_selects(project, replace(target.spec, paths=(given,))), paths))
+    ]
 
 
 def _change(project: Project, spec: TargetSpec, context: int) -> Target:
-    compared = _compare(project, spec)
+    spec, compared = _auto(project, spec) if spec.kind == "auto" else (spec, _compare(project, spec))
     selects = _selects(project, spec)
     compared = replace(compared, pairs=[p for p in compared.pairs if any(selects(side.path) for side in p.sides)])
     guidance = Background(lambda: _guidance(project, compared.base) if compared.base and compared.pairs else ())
-    pairs = contents.load(project, compared, _skips(project, spec))
+    pairs = without_reports(project, contents.load(project, compared, _skips(project, spec)))
     if any(pair.reason == contents.NO_ROOM for pair in pairs):
         raise InputError(
             f"the change is too large: its files' size is over {size_label(contents.TEXT_LIMIT)}, both sides counted. "
@@ -112,9 +110,16 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
     )
 
 
+def _auto(project: Project, spec: TargetSpec) -> tuple[TargetSpec, Comparison]:
+    """Choose the branch with the working tree if it is ahead of its base, or else uncommitted work."""
+    if base := find_base(project):
+        return replace(spec, kind="base", ref=base.name), comparison.since(project, base.name, base.commit)
+    return replace(spec, kind="uncommitted"), comparison.uncommitted(project)
+
+
 def _compare(project: Project, spec: TargetSpec) -> Comparison:
     if spec.kind == "head":
-        return comparison.last_commit(project)
+        return comparison.one_commit(project, spec.ref)
     if spec.kind == "base":
         return comparison.since(project, spec.ref)
     if spec.kind == "since":

@@ -8,10 +8,11 @@ from msgspec import Meta, Struct
 
 from second_opinion import process
 from second_opinion.cancel import Cancel
-from second_opinion.errors import Interrupted
+from second_opinion.errors import Interrupted, UsageError
 from second_opinion.forge import gh
 from second_opinion.model.pull import Pull
 
+_URL = r"https?://([\w.:-]+)/([\w.-]+/[\w.-]+)/pull/([1-9][0-9]{0,9})"
 _FETCH_SECONDS = 600
 # Objects only: no ref, tag or FETCH_HEAD is written, and no hook, submodule or maintenance job runs.
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
@@ -42,15 +43,26 @@ class _Comparison(Struct):
     merge_base_commit: _Commit
 
 
-def find(number: int, root: Path, cancel: Cancel) -> Pull:
+def parse(given: str) -> tuple[int, str]:
+    """Return the number of a pull request that was given by number or by URL, and its plain URL if there is one."""
+    given = given.strip()
+    if found := re.fullmatch(rf"{_URL}(?:[/?#]\S*)?", given):
+        return int(found[3]), f"https://{found[1].lower().removeprefix('www.')}/{found[2]}/pull/{found[3]}"
+    if re.fullmatch(r"#?[1-9][0-9]{0,9}", given):
+        return int(given.lstrip("#")), ""
+    raise UsageError("--pr takes a pull request's number, or a URL such as https://github.com/OWNER/REPO/pull/12.")
+
+
+def find(number: int, root: Path, cancel: Cancel, url: str = "") -> Pull:
     """`gh` says which repository is meant. GitHub says where the branch left its base, which a shallow clone cannot."""
-    done = gh.run("pr", "view", str(number), "--json", "url", "--jq", ".url", cwd=root, cancel=cancel)
-    found = re.fullmatch(r"https?://([^/]+)/([\w.-]+/[\w.-]+)/pull/\d+\s*", done.stdout.decode(errors="replace"))
+    name = url or str(number)
+    done = gh.run("pr", "view", name, "--json", "url", "--jq", ".url", cwd=root, cancel=cancel)
+    found = re.fullmatch(rf"{_URL}\s*", done.stdout.decode(errors="replace"))
     if not found:
         raise gh.ForgeError(
-            f"cannot find pull request {number}: {gh.complaint(done)}. Check that `gh pr view {number}` works here."
+            f"cannot find pull request {number}: {gh.complaint(done)}. Check that `gh pr view {name}` works here."
         )
-    host, repository = found.groups()
+    host, repository, _ = found.groups()
     api = gh.Api(host, cancel)
     pull = api.call("GET", f"repos/{repository}/pulls/{number}", _Pull)
     compared = api.call("GET", f"repos/{repository}/compare/{pull.base.sha}...{pull.head.sha}?per_page=1", _Comparison)

@@ -56,13 +56,15 @@ class _Seats(_Starts, kw_only=True):
 
 
 Change = Annotated[
-    str, Meta(description="staged, last-commit, a base ref or A..B. Default: uncommitted work, else the branch")
+    str, Meta(description="uncommitted, staged, last-commit, commit:REV, a base ref or A..B. Default: the whole branch")
 ]
 
 
 def _target(change: str) -> dict[str, Any]:
-    if flag := {"staged": "staged", "last-commit": "head"}.get(change):
+    if flag := {"uncommitted": "uncommitted", "staged": "staged", "last-commit": "head"}.get(change):
         return {flag: True}
+    if change.startswith("commit:"):  # no ref's name holds a colon
+        return {"commit": change.removeprefix("commit:")}
     return {"range" if ".." in change else "base": change} if change else {}
 
 
