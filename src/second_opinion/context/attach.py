@@ -51,7 +51,7 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
     room = FILES_LIMIT
     for pair in pairs:
         if pair.reason:
-            listed.append(Omitted(shown(pair.path), pair.reason, pair.stops_pass))
+            listed.append(contents.omission(pair))
             continue
         size = len(pair.new.data) if pair.new else 0
         fits, in_diff = size <= min(FILE_LIMIT, room), len(diff) <= DIFF_LIMIT and (pair.old or not pair.untracked)

@@ -1,4 +1,4 @@
-"""Which paths `.gitattributes` marks as filtered or binary, now and in a commit. Git does the matching."""
+"""Which paths `.gitattributes` marks as filtered, now and in a commit. Git does the matching."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -29,24 +29,25 @@ def attributes(project: Project, paths: Collection[str], sources: Sequence[str])
         if key not in checked:
             # Without rules of its own a source can only inherit the user's, and those show on disk too.
             texts = b"".join(files.values())
-            may_mark = any(word in texts for word in (b"filter", b"binary", b"-diff"))
-            marked = any(is_filtered(values) or is_binary(values) for values in found[ON_DISK].values())
-            checked[key] = _check_stored(project, listing, files) if may_mark or marked else {}
+            marked = any(map(filter_of, found[ON_DISK].values()))
+            checked[key] = _check_stored(project, listing, files) if b"filter" in texts or marked else {}
         found[source] = checked[key]
     return found
 
 
-def filtered(project: Project, paths: Collection[str], sources: Sequence[str]) -> set[str]:
-    found = attributes(project, paths, sources).values()
-    return {path for source in found for path, values in source.items() if is_filtered(values)}
+def filtered(project: Project, paths: Collection[str], sources: Sequence[str]) -> dict[str, set[str]]:
+    """Return the names of the filters that any source gives each path. Paths that have none are left out."""
+    found: dict[str, set[str]] = {}
+    for source in attributes(project, paths, sources).values():
+        for path, values in source.items():
+            if name := filter_of(values):
+                found.setdefault(path, set()).add(name)
+    return found
 
 
-def is_filtered(values: Mapping[str, str]) -> bool:
-    return values.get("filter", "unset") != "unset"  # `-filter` exempts a file, which git then stores as it is
-
-
-def is_binary(values: Mapping[str, str]) -> bool:
-    return values.get("diff") == "unset"
+def filter_of(values: Mapping[str, str]) -> str:
+    name = values.get("filter", "unset")
+    return "" if name == "unset" else name  # `-filter` exempts a file, which git then stores as it is
 
 
 def _stored_rules(project: Project, paths: Collection[str], sources: set[str]) -> dict[str, dict[str, bytes]]:

@@ -7,13 +7,25 @@ import re
 import stat
 from collections.abc import Callable, Sequence
 
-from second_opinion.context import attributes, rules
-from second_opinion.context.attributes import INDEX, ON_DISK, Attributes
+from second_opinion.context import attributes, filters, rules, secret_files
+from second_opinion.context.attributes import INDEX, ON_DISK
 from second_opinion.context.comparison import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, Comparison, Pair, Side
-from second_opinion.context.files import FILE_LIMIT, HEAD_BYTES, MB, Disk, is_binary, read_regular, size_label
+from second_opinion.context.files import (
+    FILE_LIMIT,
+    HEAD_BYTES,
+    MB,
+    Disk,
+    decode,
+    is_binary,
+    is_mostly_text,
+    read_regular,
+    shown,
+    size_label,
+)
 from second_opinion.context.git import Background, Git
 from second_opinion.context.project import Project
 from second_opinion.errors import InputError, Interrupted
+from second_opinion.model.target import Omitted
 
 TEXT_LIMIT = 48 * MB  # both sides of every file
 COUNT_LIMIT = 20_000
@@ -29,8 +41,16 @@ def load(project: Project, comparison: Comparison, skip: Callable[[str], str | N
     pairs = [part for pair in comparison.pairs for part in _by_name(project, pair, skip)]
     check_count([pair.path for pair in pairs if not pair.reason and not (pair.old and pair.new and not pair.new.id)])
     pairs = _Loader(project, comparison, pairs).read()
+    for pair in pairs:
+        pair.reason = pair.reason or skip(pair.path) or ""  # a new secret file that proved harmless
     check_count([pair.path for pair in pairs if not pair.reason])  # now with the files that had to be read to tell
     return sorted(_with_moves(pairs), key=lambda pair: pair.path)
+
+
+def omission(pair: Pair) -> Omitted:
+    """Describe a pair that has a reason not to be shown."""
+    newly_tracked = pair.reason == rules.SECRET and not pair.untracked and not pair.old
+    return Omitted(shown(pair.path), pair.reason, pair.stops_pass, newly_tracked)
 
 
 def check_count(paths: Sequence[str]) -> None:
@@ -42,18 +62,25 @@ def check_count(paths: Sequence[str]) -> None:
 
 
 def _by_name(project: Project, pair: Pair, skip: Callable[[str], str | None]) -> list[Pair]:
-    if reason := project.withheld(pair.path):
+    reason = project.withheld(pair.path)
+    was = project.withheld(pair.old.path) if pair.old else None
+    if reason == rules.SECRET and not pair.untracked and (not pair.old or was == rules.SECRET):
+        # Tracked, so shown without its values. If it is new, its text decides, and no exclusion hides that.
+        pair.reason = (skip(pair.path) or "") if pair.old else ""
+    elif reason:
         pair.reason = reason
-        if pair.old and not (project.withheld(pair.old.path) or skip(pair.old.path)):
+        if pair.old and not (was or skip(pair.old.path)):
             pair.reason, pair.stops_pass = hidden(reason), True
-    elif pair.old and (reason := project.withheld(pair.old.path)):
-        pair.reason, pair.stops_pass = renamed(reason), True
+    elif was:
+        pair.reason, pair.stops_pass = renamed(was), True
     elif reason := skip(pair.path):
         pair.reason = reason
         if pair.old and not skip(pair.old.path):  # moving code out of sight must not hide that it is gone
             return [Pair(pair.old, None), Pair(None, pair.new, reason=reason)]
     elif pair.old and (reason := skip(pair.old.path)):  # nobody has reviewed it, so all of it is new
         return [Pair(pair.old, None, reason=reason), Pair(None, pair.new)]
+    elif pair.untracked and not pair.old and rules.is_data_export(pair.path):
+        pair.reason = rules.DATA_EXPORT
     return [pair]
 
 
@@ -75,6 +102,8 @@ def _with_moves(pairs: list[Pair]) -> list[Pair]:
             source = gone.pop(pair.new.id, None)
             if source and source.reason in (rules.SECRET, rules.HARNESS, rules.PRIVATE, rules.FILTERED):
                 pair.reason, pair.stops_pass = renamed(source.reason), True
+            elif source and not source.reason and secret_files.is_secret(source.path):
+                pair.reason, pair.stops_pass = renamed(rules.SECRET), True
             elif source and not source.reason:
                 pair.old, source.old = source.old, None
     return [pair for pair in pairs if pair.sides]
@@ -84,6 +113,8 @@ class _Loader:
     def __init__(self, project: Project, comparison: Comparison, pairs: list[Pair]) -> None:
         self._project, self._comparison, self._pairs = project, comparison, pairs
         self._disk = Disk(project.root)
+        self._from_disk = {id(pair.new) for pair in pairs if pair.new and not pair.new.id}
+        self._drivers = filters.Drivers(project)
         self._room = TEXT_LIMIT
         self._index: dict[str, tuple[str, int, int]] | None = None
         revision = comparison.revision
@@ -93,12 +124,11 @@ class _Loader:
         self._marks = Background(lambda: attributes.attributes(project, paths, sources))
 
     def read(self) -> list[Pair]:
-        on_disk = {id(pair.new) for pair in self._pairs if pair.new and not pair.new.id}
-        pairs = [pair for pair in self._pairs if id(pair.new) not in on_disk or self._differs_on_disk(pair)]
+        pairs = [pair for pair in self._pairs if id(pair.new) not in self._from_disk or self._differs_on_disk(pair)]
         wanted: dict[str, list[tuple[Pair, Side]]] = {}
         for pair in pairs:
             for side in () if pair.reason else pair.sides:
-                if side.mode != SUBMODULE and id(side) not in on_disk:
+                if side.mode != SUBMODULE and id(side) not in self._from_disk:
                     wanted.setdefault(side.id, []).append((pair, side))
         for name, size, data in self._project.git.blobs(list(wanted)):
             for pair, side in wanted.pop(name):
@@ -139,7 +169,8 @@ class _Loader:
             return True
         if pair.old and (pair.old.path, pair.old.mode, pair.old.id) == (new.path, new.mode, new.id):
             return False
-        self._keep(pair, new, new.size, new.data)
+        if id(new) in self._from_disk:
+            self._keep(pair, new, new.size, new.data)
         return True
 
     def _read_disk(self, pair: Pair, side: Side) -> None:
@@ -157,8 +188,10 @@ class _Loader:
         side.size = status.st_size
         side.mode = side.mode or (EXECUTABLE if kind & stat.S_IXUSR else REGULAR)
         side.id = self._hash(side.data) if side.size <= FILE_LIMIT else f"{side.size} {status.st_mtime_ns}"
-        if side.size > FILE_LIMIT or self._is_filtered(pair):  # its bytes do not tell us what git would store
-            side.id = self._unchanged_id(side.path, status) or side.id
+        if side.size > FILE_LIMIT or self._filters(pair):  # its bytes do not tell us what git would store
+            if stored := self._unchanged_id(side.path, status):
+                side.id = stored
+                self._from_disk.remove(id(side))
         elif b"\r\n" in side.data and not (pair.old and pair.old.id == side.id) and self._converts(side):
             side.data = side.data.replace(b"\r\n", b"\n")
             side.id = self._hash(side.data)
@@ -185,7 +218,7 @@ class _Loader:
 
     def _keep(self, pair: Pair, side: Side, size: int, data: bytes) -> None:
         side.size, side.data = size, data[:HEAD_BYTES]
-        if pair.reason or size > FILE_LIMIT or is_binary(data) or self._is_filtered(pair) or self._is_marked(pair):
+        if pair.reason or size > FILE_LIMIT or rules.is_asset(side.path, data):
             return
         self._room -= size
         if self._room < 0:
@@ -193,34 +226,59 @@ class _Loader:
         else:
             side.data = data
 
-    def _is_filtered(self, pair: Pair) -> bool:
+    def _filters(self, pair: Pair) -> set[str]:
         sources = self._marks.result().values()
-        return any(attributes.is_filtered(source.get(side.path, {})) for source in sources for side in pair.sides)
-
-    def _is_marked(self, pair: Pair) -> bool:
-        return attributes.is_binary(self._marks.result()[self._new_source].get(pair.path, {}))
+        return {attributes.filter_of(source.get(side.path, {})) for source in sources for side in pair.sides} - {""}
 
     def _judge(self, pair: Pair) -> None:
         old, new = pair.old, pair.new
-        base: Attributes = self._marks.result()[self._comparison.base] if self._comparison.base else {}
-        before = base.get(pair.sides[0].path, {})
-        was_text = bool(old and old.size and not is_binary(old.data) and not rules.has_binary_name(old.path))
-        is_text = bool(new and rules.is_really_text(new.path, new.data))
-        if self._is_filtered(pair):
-            if not any(attributes.is_filtered(source.get(pair.path, {})) for source in self._marks.result().values()):
-                pair.reason, pair.stops_pass = renamed(rules.FILTERED), not rules.has_binary_name(pair.path)
-                return
-            pair.reason = rules.FILTERED
-            pair.stops_pass = not attributes.is_filtered(before) and (is_text or was_text)
-        elif self._is_marked(pair):
-            pair.reason = rules.BINARY
-            pair.stops_pass = not attributes.is_binary(before) and (is_text or was_text)
-        elif is_binary(pair.sides[-1].data):
-            pair.reason = rules.BINARY
-            pair.stops_pass = bool(new) and (was_text or (is_text and not (old and old.size and old.path == pair.path)))
+        was_text = bool(old and old.size and not filters.is_opaque(old.data) and not rules.has_binary_name(old.path))
+        if names := self._filters(pair):
+            self._judge_filtered(pair, names, was_text)
+        if pair.reason:
+            return
+        if new and not old and _is_new_secret(new):
+            pair.reason = rules.SECRET
+        elif new and not old and pair.untracked and rules.is_data_export(new.path, new.data):
+            pair.reason = rules.DATA_EXPORT
+        elif rules.is_asset(pair.path, pair.sides[-1].data):
+            pair.stops_pass = bool(new and (was_text or _hides_text(old, new)))
+            pair.reason = "text with too many NUL or control bytes to show" if pair.stops_pass else rules.BINARY
         elif any(side.size > FILE_LIMIT and not is_binary(side.data) for side in pair.sides):
             pair.reason, pair.stops_pass = TOO_LARGE, True
-        elif old and old.path != pair.path and attributes.is_binary(before):
-            pair.old = None  # nobody has reviewed it, so all of it is new
-        if pair.stops_pass and pair.reason != TOO_LARGE:
-            pair.reason = f"text that this change marks as {'filtered' if pair.reason == rules.FILTERED else 'binary'}"
+        elif old and rules.is_asset(old.path, old.data) and not is_binary(old.data):
+            pair.old = None  # only its head was kept, and nobody has reviewed it
+
+    def _judge_filtered(self, pair: Pair, names: set[str], was_text: bool) -> None:
+        old, last = pair.old, pair.sides[-1]
+        if id(last) in self._from_disk:
+            reason = self._drivers.withholds_plain(names, old.data if old else None, last.data)
+        else:
+            reason = filters.withholds_stored(names, last.path, last.data)
+        marks = self._marks.result()
+        if not reason:
+            if old and old is not last and filters.is_opaque(old.data):
+                pair.old = None  # nobody has reviewed it, so all of it is new
+        elif not any(attributes.filter_of(source.get(pair.path, {})) for source in marks.values()):
+            pair.reason, pair.stops_pass = renamed(rules.FILTERED), not rules.has_binary_name(pair.path)
+        elif reason != rules.FILTERED:
+            pair.reason, pair.stops_pass = reason, bool(pair.new)
+        else:
+            was_filtered = attributes.filter_of(marks.get(self._comparison.base, {}).get(pair.sides[0].path, {}))
+            is_filtered = attributes.filter_of(marks[self._new_source].get(pair.path, {}))
+            is_new_text = not was_filtered and rules.is_really_text(last.path, last.data)
+            is_bared = not is_filtered and not filters.is_opaque(last.data)
+            pair.stops_pass = bool(pair.new and (was_text or is_new_text or is_bared))
+            pair.reason = "text that this change moves into or out of a git filter" if pair.stops_pass else reason
+
+
+def _is_new_secret(side: Side) -> bool:
+    if side.mode in (SYMLINK, SUBMODULE) or not secret_files.is_secret(side.path) or filters.is_encrypted(side.data):
+        return False
+    return secret_files.holds_secrets(side.path, decode(side.data))
+
+
+def _hides_text(old: Side | None, new: Side) -> bool:
+    """Say whether a binary side is text all the same. A name alone does not count against a file that was binary."""
+    was_binary = bool(old and old.size and old.path == new.path)
+    return rules.is_really_text(new.path, new.data) and (not was_binary or is_mostly_text(new.data))

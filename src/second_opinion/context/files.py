@@ -17,7 +17,9 @@ FILE_LIMIT = 8 * MB
 PATCH_LIMIT = 16 * MB
 HEAD_BYTES = 8000  # how far git looks for a NUL
 
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+UTF8 = "utf-8-sig"
+_CONTROL = bytes(set(range(1, 32)) - set(b"\t\n\r\f\x1b"))
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _OPEN = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a FIFO must not block
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
@@ -25,12 +27,30 @@ Stamp = tuple[int, int, int, int, int]
 
 
 def encoding(data: bytes) -> str:
-    return "utf-16" if data.startswith(_UTF16) else "utf-8-sig"
+    """Return the codec that `file_text` reads these bytes with."""
+    if data.startswith(UTF16_MARKS):
+        return "utf-16"
+    if data.isascii() or data.startswith(codecs.BOM_UTF8):
+        return UTF8
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        from second_opinion.context.charsets import guess
+
+        return guess(data) or UTF8
+    return UTF8
 
 
-def decode(data: bytes) -> str:
-    text = data.decode(encoding(data), "backslashreplace")  # with "replace", different bytes would read the same
+def decode(data: bytes, codec: str = UTF8) -> str:
+    """Return a program's output, or text in a known codec, with LF line ends."""
+    codec = "utf-16" if data.startswith(UTF16_MARKS) else codec
+    text = data.decode(codec, "backslashreplace")  # with "replace", different bytes would read the same
     return text.replace("\r\n", "\n") if "\r" in text else text
+
+
+def file_text(data: bytes, codec: str | None = None) -> str:
+    """Return a file's text, in whatever encoding it has. A stray NUL is spelled out, since it would end a string."""
+    return decode(data, codec or encoding(data)).replace("\0", "\\x00")
 
 
 def split_lines(text: str) -> list[str]:
@@ -40,7 +60,23 @@ def split_lines(text: str) -> list[str]:
 
 
 def is_binary(data: bytes) -> bool:
-    return data.find(b"\0", 0, HEAD_BYTES) >= 0 and not data.startswith(_UTF16)
+    """Say whether bytes are not text. Unlike for git, a stray NUL among lines of text does not make them so."""
+    nuls = data.count(b"\0", 0, HEAD_BYTES)
+    if not nuls or data.startswith(UTF16_MARKS):
+        return False
+    head = data[:HEAD_BYTES]
+    is_stray = nuls <= max(2, len(head) // 50) and b"\n" in head and not head.startswith(b"\0GITCRYPT")
+    return not is_stray or _control_bytes(head) > len(head) // 500
+
+
+def is_mostly_text(data: bytes) -> bool:
+    """Say whether bytes would read as text without their NULs."""
+    head = data[:HEAD_BYTES].replace(b"\0", b"")
+    return (_control_bytes(head) + head.decode(errors="replace").count("\ufffd")) * 50 < len(head)
+
+
+def _control_bytes(data: bytes) -> int:
+    return len(data) - len(data.translate(None, _CONTROL))
 
 
 def shown(path: str) -> str:
@@ -86,7 +122,7 @@ def read_text(path: str, cwd: Path, limit: int = MB) -> str:
         )
     if is_binary(data):
         raise InputError(f"{shown(path)} is a binary file. Export it as text and attach that.")
-    return decode(data)
+    return file_text(data)
 
 
 def read_document(path: str, cwd: Path, limit: int = MB) -> Document:

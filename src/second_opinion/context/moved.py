@@ -1,8 +1,9 @@
 """Whether the author has edited the target since it was read."""
 
-from second_opinion.context.files import FILE_LIMIT, Disk, decode, read_regular
+from second_opinion.context import attributes
+from second_opinion.context.files import FILE_LIMIT, Disk, file_text, read_regular
 from second_opinion.context.project import Project
-from second_opinion.masking import mask
+from second_opinion.context.secret_files import mask_file
 from second_opinion.model.target import Target
 
 
@@ -11,17 +12,20 @@ def moved(project: Project, target: Target) -> list[str]:
     if target.revision.kind not in ("worktree", "folder") or target.spec.kind == "patch":
         return []
     disk = Disk(project.root)
-    return [
+    differing = [
         file.path
         for file in target.files
         if (file.text is not None or file.status == "deleted")
         and "\\x" not in file.path  # a name that is not UTF-8 cannot be looked up as it is shown
         and on_disk(disk, file.path, follow=file.status == "document") != file.text
     ]
+    # A filtered file is shown as git stores it, which the disk need not match.
+    filtered = attributes.filtered(project, differing, []) if project.in_git else {}
+    return [path for path in differing if path not in filtered]
 
 
 def on_disk(disk: Disk, path: str, *, follow: bool = False) -> str | None:
     try:
-        return mask(decode(read_regular(disk.locate(path), FILE_LIMIT, follow=follow)[0]))
+        return mask_file(path, file_text(read_regular(disk.locate(path), FILE_LIMIT, follow=follow)[0]))[0]
     except OSError:
         return None

@@ -1,15 +1,16 @@
 """A patch as a target. It need not apply to anything here, so its hunks are the only truth."""
 
+import re
 from collections.abc import Callable, Sequence
 
-from second_opinion.context import attributes, contents, rules, unified
+from second_opinion.context import attributes, contents, filters, rules, secret_files, unified
 from second_opinion.context.comparison import SUBMODULE, SYMLINK
-from second_opinion.context.files import PATCH_LIMIT, decode, digest, shown, size_label, split_lines
-from second_opinion.context.present import mode_note
+from second_opinion.context.files import PATCH_LIMIT, digest, file_text, shown, size_label, split_lines
+from second_opinion.context.present import VALUES_MASKED, mode_note
 from second_opinion.context.project import Project
 from second_opinion.context.unified import Section
 from second_opinion.errors import InputError
-from second_opinion.masking import mask, mask_reporting
+from second_opinion.masking import mask, mask_reporting, mask_values
 from second_opinion.model.target import Hunk, MaskedKey, Omitted, Target, TargetFile, TargetSpec
 
 
@@ -18,7 +19,8 @@ def read_patch(
 ) -> Target:
     if len(data) > PATCH_LIMIT:
         raise InputError(f"the patch is too large: its size is over {size_label(PATCH_LIMIT)}. Review it in parts.")
-    sections, intent = unified.parse(text := decode(data))
+    text = "".join(map(file_text, re.split(rb"(?m)^(?=diff )", data)))  # each file has its own encoding
+    sections, intent = unified.parse(text)
     if not sections and text.strip():
         raise InputError("the patch is not a unified diff. Make it with `git diff` or `diff -u`, or review it with -f.")
     by_path: dict[str, list[Section]] = {}  # a series of commits can change one file several times
@@ -29,14 +31,13 @@ def read_patch(
     files: list[TargetFile] = []
     omitted: list[Omitted] = []
     masked: list[MaskedKey] = []
-    # `git diff` shows an encrypted file in the clear.
     named = {path for section in sections for path in section.paths}
-    filtered = attributes.filtered(project, named, ["HEAD"]) if project.in_git else set()
+    filtered = _withheld_by_filters(project, sections)
     edits_rules = any(path.endswith(".gitattributes") for path in named)
     for path, parts in by_path.items():
-        if any(not filtered.isdisjoint(part.paths) for part in parts):
-            newly = edits_rules or parts[0].paths[0] != path
-            omitted.append(Omitted(shown(path), rules.FILTERED, newly and not rules.has_binary_name(path)))
+        if reason := next((filtered[name] for part in parts for name in part.paths if name in filtered), None):
+            newly = edits_rules or parts[0].paths[0] != path or reason != rules.FILTERED
+            omitted.append(Omitted(shown(path), reason, newly and not rules.has_binary_name(path)))
         elif entry := _omission(project, path, parts, skip):
             omitted.append(entry)
         else:
@@ -53,16 +54,42 @@ def read_patch(
     )
 
 
+def _withheld_by_filters(project: Project, sections: Sequence[Section]) -> dict[str, str]:
+    """Say why each filtered path may not be shown, if so. `git diff` can show an encrypted file decrypted."""
+    by_path = {path: section for section in sections for path in section.paths}
+    filtered = attributes.filtered(project, by_path, ["HEAD"]) if project.in_git else {}
+    if not filtered:
+        return {}
+    stored = {name: data for name, _, data in project.git.blobs([f"HEAD:{path}" for path in filtered])}
+    drivers, reasons = filters.Drivers(project), {}
+    for path, names in filtered.items():
+        text = _side(by_path[path].hunks, "+").encode()
+        if reason := drivers.withholds_plain(names, stored.get(f"HEAD:{path}"), text):
+            reasons[path] = reason
+    return reasons
+
+
+def _side(hunks: Sequence[Hunk], mark: str) -> str:
+    """Return the old ("-") or new ("+") lines of some hunks."""
+    return "".join(f"{line[1:]}\n" for hunk in hunks for line in hunk.lines if line[0] in (" ", mark))
+
+
 def _omission(
     project: Project, path: str, parts: Sequence[Section], skip: Callable[[str], str | None]
 ) -> Omitted | None:
     name, old_path = shown(path), parts[0].paths[0]
-    if reason := project.withheld(path):
-        if project.withheld(old_path) or skip(old_path):
-            return Omitted(name, reason)
+    reason, was = project.withheld(path), project.withheld(old_path)
+    if reason == was == rules.SECRET:
+        if any(_adds_secret(path, part) for part in parts):
+            return Omitted(name, rules.SECRET, newly_tracked=True)
+        if any(part.binary for part in parts):
+            return Omitted(name, rules.SECRET)
+    elif reason and (was or skip(old_path)):
+        return Omitted(name, reason)
+    elif reason:
         return Omitted(name, contents.hidden(reason), True)
-    if reason := project.withheld(old_path):
-        return Omitted(name, contents.renamed(reason), True)
+    elif was:
+        return Omitted(name, contents.renamed(was), True)
     if (reason := skip(path)) and skip(old_path):
         return Omitted(name, reason)
     if any(part.missing for part in parts):
@@ -74,6 +101,14 @@ def _omission(
     if all(_modes(part)[1] == SUBMODULE or _modes(part) == (SUBMODULE, None) for part in parts):
         return Omitted(name, "submodule")
     return None
+
+
+def _adds_secret(path: str, section: Section) -> bool:
+    from_nothing = any(hunk.old_start == 0 for hunk in section.hunks)  # `diff -N` does not name /dev/null
+    if not (section.is_added or from_nothing) or _modes(section)[1] == SYMLINK:
+        return False
+    text = _side(section.hunks, "+")
+    return section.binary or (secret_files.holds_secrets(path, text) and not filters.is_encrypted(text.encode()))
 
 
 def _modes(section: Section) -> tuple[str | None, str | None]:
@@ -88,6 +123,9 @@ def _file(path: str, parts: Sequence[Section], masked: list[MaskedKey]) -> Targe
     old_path = shown(first.paths[0])
     hunks = tuple(_masked(path, hunk, masked) for part in parts for hunk in part.hunks)
     notes = [mode_note(*_modes(part)) for part in parts]
+    if secret_files.has_secret_name(path) or secret_files.has_secret_name(old_path):
+        hunks = tuple(map(_without_values, hunks))
+        notes.append(VALUES_MASKED)
     if copied := "copy from" in first.headers:
         notes.append(f"a copy of {old_path}")
     if len(parts) > 1:
@@ -102,6 +140,16 @@ def _file(path: str, parts: Sequence[Section], masked: list[MaskedKey]) -> Targe
         hunks=hunks,
         text="".join(f"{line[1:]}\n" for hunk in hunks for line in hunk.lines) if whole else None,
     )
+
+
+def _without_values(hunk: Hunk) -> Hunk:
+    """Mask each side by itself, since a value can run over several lines. The heading is a line of the file too."""
+    old, new = (iter(mask_values(_side([hunk], mark)).split("\n")) for mark in "-+")
+    lines = []
+    for line in hunk.lines:
+        before = next(old) if line[0] != "+" else ""
+        lines.append(line[0] + (next(new) if line[0] != "-" else before))
+    return Hunk(hunk.old_start, hunk.new_start, tuple(lines))
 
 
 def _masked(path: str, hunk: Hunk, masked: list[MaskedKey]) -> Hunk:

@@ -2,16 +2,26 @@
 
 from second_opinion.context.changes import hunks_between
 from second_opinion.context.comparison import EXECUTABLE, SUBMODULE, SYMLINK, Pair, Side
-from second_opinion.context.files import decode, is_binary, shown, split_lines
-from second_opinion.masking import mask_reporting
+from second_opinion.context.files import UTF8, encoding, file_text, is_binary, shown, split_lines
+from second_opinion.context.secret_files import has_secret_name, mask_file
 from second_opinion.model.target import MaskedKey, TargetFile
 
+VALUES_MASKED = "its name suggests secrets, so every value is masked"
 _KINDS = {SYMLINK: "symbolic link", SUBMODULE: "submodule", EXECUTABLE: "executable file"}
 
 
 def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile, list[MaskedKey]]:
-    old, new = text_of(pair.old), text_of(pair.new)
-    (masked_old, old_keys), (masked_new, new_keys) = mask_reporting(old), mask_reporting(new)
+    old_codec, new_codec = _codecs(pair)
+    old, new = _text_of(pair.old, old_codec), _text_of(pair.new, new_codec)
+    secret_path = next((side.path for side in pair.sides if has_secret_name(side.path)), "")
+    (masked_old, old_keys), (masked_new, new_keys) = mask_file(secret_path, old), mask_file(secret_path, new)
+    notes = _notes(pair, old, new)
+    if pair.old and pair.new and old_codec != new_codec and old != new and not pair.old.data.isascii():
+        notes.append(f"the encoding was {old_codec.removesuffix('-sig')}")
+    if new_codec not in (UTF8, "utf-16"):
+        notes.append(f"not UTF-8; read as {new_codec}, which is a guess")
+    if secret_path:
+        notes.append(VALUES_MASKED)
     if old_keys:
         lines, kept = split_lines(old), set(split_lines(new))
         old_keys = [(line, kind) for line, kind in old_keys if lines[line - 1] not in kept]
@@ -26,7 +36,7 @@ def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile
         if path == old_path
         else "renamed",
         old_path="" if path == old_path else old_path,
-        note="; ".join(_notes(pair, old, new)),
+        note="; ".join(notes),
         hunks=hunks_between(old, new, (masked_old, masked_new), context, widen=widen),
         text=masked_new if pair.new and pair.new.mode not in (SYMLINK, SUBMODULE) else None,
     )
@@ -34,10 +44,18 @@ def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile
     return file, [MaskedKey(path, line, kind) for line, kind in keys]
 
 
-def text_of(side: Side | None) -> str:
+def _codecs(pair: Pair) -> tuple[str, str]:
+    """Return each side's codec. Two guesses could read different bytes alike, or the same bytes differently."""
+    old, new = (encoding(side.data) if side and not is_binary(side.data) else UTF8 for side in (pair.old, pair.new))
+    if pair.old and {old, new}.isdisjoint((UTF8, "utf-16")):
+        return new, new
+    return old, new
+
+
+def _text_of(side: Side | None, codec: str) -> str:
     if side and side.mode == SUBMODULE:
         return f"Subproject commit {side.id}\n"
-    return decode(side.data) if side and not is_binary(side.data) else ""
+    return file_text(side.data, codec) if side and not is_binary(side.data) else ""
 
 
 def mode_note(old: str | None, new: str | None) -> str:
@@ -60,6 +78,8 @@ def _notes(pair: Pair, old: str, new: str) -> list[str]:
         notes.append(f"final newline {'added' if new.endswith(chr(10)) else 'removed'}")
     if "\r" in new and "\r" not in old:  # it can end a comment, so that the rest of the line runs
         notes.append("has a bare carriage return, which many languages read as a line break")
+    if after and b"\0" in after.data and "\\x00" in new:
+        notes.append("has a NUL byte, shown as \\x00")
     if not old and not new:
         notes.append("empty file")
     return [note for note in notes if note]

@@ -1,11 +1,10 @@
 """What a file's name says about it. Every rule holds at any depth and in any letter case."""
 
-import posixpath
 import re
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
-from second_opinion.context.files import HEAD_BYTES, is_binary
+from second_opinion.context import secret_files
+from second_opinion.context.files import HEAD_BYTES, is_binary, is_mostly_text
+from second_opinion.context.patterns import matches as matches
 
 SECRET = "secret file"
 HARNESS = "agent session state"
@@ -14,6 +13,7 @@ LOCK = "lock file"
 EXCLUDED = "excluded"
 FILTERED = "git filter"
 BINARY = "binary"
+DATA_EXPORT = "untracked data export: `git add` it to have it reviewed"
 
 
 def _words(text: str) -> frozenset[str]:
@@ -25,24 +25,6 @@ _AGENT = _words(
     ".git .claude .codex .gemini .pi .opencode .agents .mcp.json agents.md agents.override.md claude.md "
     "claude.local.md gemini.md opencode.json opencode.jsonc .geminiignore"
 )
-_SECRET_FOLDERS = _words(".ssh .gnupg")
-_SECRET_NAMES = _words(
-    ".envrc .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd .git-credentials .dockercfg .s3cfg .vault-token "
-    ".dev.vars .claude.json id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk credentials.json "
-    ".credentials.json oauth_creds.json application_default_credentials.json credentials.toml secrets.json "
-    "secrets.yaml secrets.yml secrets.toml kubeconfig terraform.tfvars"
-)
-_SECRET_ENDINGS = _words("env pem key p8 p12 pfx ppk jks keystore kdbx tfstate")
-_SECRET_PATHS = tuple(
-    _words(
-        "/.aws/credentials /.aws/config /.kube/config /.docker/config.json /.azure/msal_token_cache.json "
-        "/.codex/auth.json /.pi/agent/auth.json /.claude/settings.local.json"
-    )
-)
-_ENV_FOLDERS = _words(".env .envs .env.d")
-# What editors, merge tools and people add to the name of a copy.
-_COPY = re.compile(r"^#|(?:[ ._-](?:bak|backup|old|orig|save|copy|tmp|\(?\d{1,14}\)?)|[~#]){1,4}$")
-_TEMPLATES = _words("example sample template dist defaults tmpl tpl schema")
 _LOCKS = _words(
     "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock cargo.lock poetry.lock uv.lock "
     "pdm.lock pipfile.lock pylock.toml pixi.lock conda-lock.yml gemfile.lock composer.lock go.sum go.work.sum "
@@ -54,29 +36,30 @@ _BINARY_ENDINGS = _words(
     "eot mp3 mp4 mov wav ogg webm flac bin dat exe dll so dylib a o class pyc wasm db sqlite parquet npy npz pkl pt "
     "onnx safetensors docx xlsx pptx mo"
 )
-_SOURCE_ENDINGS = _words(
-    "py js mjs cjs jsx ts tsx sh bash zsh ps1 bat rb php pl lua go rs c h cc cpp hpp java kt cs swift sql html css"
+_DATA_ENDINGS = _words("csv tsv psv jsonl ndjson dump dmp pgdump har ldif mbox vcf")
+_DUMP_NAME = re.compile(
+    r"(?:(?:.*[._-])?(?:\w*dump|backup)(?:[._-].*)?|(?:.*[._-])?export(?:[\d._-]*))\.(?:sql|json|xml)"
 )
-_CONTROL = bytes(set(range(1, 32)) - set(b"\t\n\r\f\x1b"))
+_DUMP_HEAD = re.compile(rb"(?m)^-- (?:MySQL|MariaDB|PostgreSQL database|phpMyAdmin SQL) [Dd]ump|^COPY .* FROM stdin;")
 
 
 def withheld(path: str) -> str | None:
-    """Why no seat may ever see this file, if so."""
-    parts = path.lower().split("/")
-    name = parts[-1] = _COPY.sub("", parts[-1])
-    lower = "/".join(parts)
-    if not _HARNESS.isdisjoint(parts):
+    """Say why no seat may see this file as it is, if so. A secret file that git tracks is shown without its values."""
+    *folders, name = path.lower().split("/")
+    if not _HARNESS.isdisjoint([*folders, secret_files.original_name(name)]):
         return HARNESS
-    if parts[:-1] == [".github", "workflows"] and _ending(name) in ("yml", "yaml"):  # `secrets.yml` here is code
-        return None
-    if name in _SECRET_NAMES or not _SECRET_FOLDERS.isdisjoint(parts) or f"/{lower}".endswith(_SECRET_PATHS):
-        return SECRET
-    ending = _ending(name)
-    is_env = name.startswith((".env.", ".env-", ".env_")) or not _ENV_FOLDERS.isdisjoint(parts)
-    if ending in _SECRET_ENDINGS or (is_env and ending not in _SOURCE_ENDINGS):
-        is_template = ending != "pem" and not _TEMPLATES.isdisjoint(name.replace("-", ".").split("."))
-        return None if is_template else SECRET
-    return None
+    return SECRET if secret_files.is_secret(path) else None
+
+
+def is_data_export(path: str, data: bytes = b"") -> bool:
+    """Say whether a file looks like rows that were exported from a real system."""
+    *folders, name = path.lower().split("/")
+    name = secret_files.original_name(name)
+    if _ending(name) in _DATA_ENDINGS:
+        return True
+    if _ending(name) not in ("sql", "json", "xml") or any("migrat" in folder for folder in folders):
+        return False
+    return bool(_DUMP_NAME.fullmatch(name) or _DUMP_HEAD.search(data, 0, HEAD_BYTES))
 
 
 def steers_agents(path: str) -> bool:
@@ -97,33 +80,23 @@ def has_binary_name(path: str) -> bool:
     return _ending(path.lower()) in _BINARY_ENDINGS
 
 
-def is_really_text(path: str, data: bytes) -> bool:
-    """Whether a file that is marked as binary, by a NUL or an attribute, holds text that wants a review."""
-    if _ending(path.lower()) in _SOURCE_ENDINGS or data.startswith(b"#!"):
+def is_source(path: str) -> bool:
+    return _ending(path.lower()) in secret_files.SOURCE_ENDINGS
+
+
+def is_asset(path: str, data: bytes) -> bool:
+    """Say whether a file is binary. A format such as PDF can start without a NUL, so its name counts too."""
+    if is_binary(data):
         return True
-    if has_binary_name(path):
-        return False
-    head = data[:HEAD_BYTES].replace(b"\0", b"")
-    odd = len(head) - len(head.translate(None, _CONTROL)) + head.decode(errors="replace").count("\ufffd")
-    return not is_binary(data) or data.startswith(b"\0GITCRYPT") or odd * 50 < len(head)
+    head = data[:HEAD_BYTES]
+    return has_binary_name(path) and bool(head) and (b"\0" in head or head[:5] == b"%PDF-" or not is_mostly_text(head))
 
 
-def matches(path: str, patterns: Sequence[str], prefix: str, *, anywhere: bool) -> bool:
-    """Whether a pattern names the path or a folder above it, relative to `prefix`, the folder that the user is in.
-
-    With `anywhere`, it may also start at the root, and one with no slash matches at any depth.
-    """
-    for given in patterns:
-        pattern = given.rstrip("/")
-        forms = [posixpath.normpath(posixpath.join(prefix, pattern))]
-        if anywhere:
-            forms += [pattern.lstrip("/"), pattern.removeprefix("**/")]
-            if "/" not in pattern and any(fnmatchcase(part, pattern) for part in path.split("/")):
-                return True
-        for form in {*forms, *(form.replace("**/", "") for form in forms)}:
-            if form == "." or f"{path}/".startswith(f"{form}/") or fnmatchcase(f"{path}/", f"{form}/*"):
-                return True
-    return False
+def is_really_text(path: str, data: bytes) -> bool:
+    """Say whether a file that cannot be shown holds text that wants a review."""
+    if is_source(path) or data.startswith(b"#!"):
+        return True
+    return not has_binary_name(path) and (not is_binary(data) or is_mostly_text(data))
 
 
 def _ending(path: str) -> str:

@@ -12,7 +12,7 @@ class Screened(Tree):
     """`hidden` files and folders, as the user named them, can be neither read nor quoted, unless they are targets."""
 
     def __init__(self, project: Project, target: Target, hidden: Iterable[str]) -> None:
-        super().__init__(project, target.revision)
+        super().__init__(project, target.revision, target)
         self._targets = {file.path for file in target.files}
         forms = (form for given in hidden for form in self.forms(given))
         self._hidden = tuple("/" if form == "." else f"/{form.lower()}/" for form in forms)

@@ -9,37 +9,40 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from second_opinion.context import attributes, rules
+from second_opinion.context import attributes, filters, patterns, rules, secret_files
 from second_opinion.context.comparison import EXECUTABLE, REGULAR
 from second_opinion.context.files import (
     FILE_LIMIT,
     MB,
+    UTF16_MARKS,
     Disk,
     Stamp,
-    decode,
-    encoding,
+    file_text,
     is_binary,
     read_regular,
+    shown,
     size_label,
     stamp,
 )
 from second_opinion.context.git import fields
 from second_opinion.context.project import Project
 from second_opinion.errors import InputError, Interrupted
-from second_opinion.masking import mask
-from second_opinion.model.target import Revision
+from second_opinion.masking import mask, mask_values
+from second_opinion.model.target import Revision, Target
 
 COUNT_LIMIT = 200_000
 SIZE_LIMIT = 1024 * MB
 _SINGLE_READS = 8  # after this many git calls for one file each, neighbours are fetched along with it
 _NEIGHBOURS = 100
 _NEIGHBOUR_BYTES = 64 * MB
+_HARMLESS = (rules.LOCK, rules.BINARY)  # left out of a target only because nobody would read them
 _SMALLER = "Add --no-repo to send only the change and what you attach."
 
 
 class Entry(Struct, frozen=True):
     blob: str = ""  # empty for a file on disk
     executable: bool = False  # of a blob
+    untracked: bool = False
 
 
 class File(Struct, frozen=True):
@@ -51,12 +54,20 @@ class File(Struct, frozen=True):
 
     @property
     def text(self) -> str | None:
-        return None if self.size > FILE_LIMIT or is_binary(self.data) else mask(decode(self.data))
+        if self.size > FILE_LIMIT or rules.is_asset(self.path, self.data):
+            return None
+        return secret_files.mask_file(self.path, file_text(self.data))[0]
 
 
 class Tree:
-    def __init__(self, project: Project, revision: Revision) -> None:
+    """Given the `target` under review, it also lacks what that excludes or withholds, changed or not."""
+
+    def __init__(self, project: Project, revision: Revision, target: Target | None = None) -> None:
         self.project, self.revision = project, revision
+        self._base = target.base if target else ""
+        self._excluded = patterns.exclusions(project, target.spec.exclude if target else ())
+        self._withheld = {each.file for each in target.omitted if each.reason not in _HARMLESS} if target else set()
+        self._filters: dict[str, set[str]] = {}
         self.named: set[str] = set()  # what `list_now` gave when the tree was first listed
         self._disk = Disk(Path(revision.root))
         self._lock = threading.RLock()
@@ -83,7 +94,12 @@ class Tree:
         return list(self._listed())
 
     def admits(self, path: str) -> bool:
-        return rules.stays_inside(path) and not rules.steers_agents(path) and not self.project.withheld(path)
+        """Say whether a path may be in the tree. A secret file must also be tracked."""
+        if not rules.stays_inside(path) or rules.steers_agents(path) or self._excluded(path):
+            return False
+        if self._withheld and shown(path) in self._withheld:
+            return False
+        return self.project.withheld(path) in (None, rules.SECRET)
 
     def files(self, without: Collection[str] = ()) -> Iterator[File]:
         """Every file, a few at a time in memory. Refuses a tree past SIZE_LIMIT before reading any."""
@@ -105,10 +121,11 @@ class Tree:
     def export(self, folder: Path) -> None:
         """Write a copy to run scripts in: binary files, executable bits and line ends are kept; keys are masked."""
         for file in self.files():
-            if file.size <= FILE_LIMIT:
+            is_secret = secret_files.is_secret(file.path)
+            if file.size <= FILE_LIMIT and not (is_secret and is_binary(file.data)):
                 place = folder / file.path
                 place.parent.mkdir(parents=True, exist_ok=True)
-                place.write_bytes(_masked_bytes(file.data))
+                place.write_bytes(_masked_bytes(file.data, is_secret))
                 place.chmod(0o755 if file.executable else 0o644)
 
     def list_now(self) -> dict[str, Entry]:
@@ -127,7 +144,8 @@ class Tree:
             others = ("--others", "--exclude-standard") if kind == "worktree" else ()
             for line in fields(git("ls-files", "-z", "-v", "--stage", *others)):
                 if line[0] == "?":
-                    entries[line[2:]] = Entry()
+                    if not (secret_files.is_secret(line[2:]) or rules.is_data_export(line[2:])):
+                        entries[line[2:]] = Entry(untracked=True)
                     continue
                 details, _, path = line.partition("\t")
                 tag, mode, blob, _ = details.split(" ")
@@ -144,25 +162,41 @@ class Tree:
             if self._entries is None:
                 entries = self.list_now()
                 self.named = set(entries)
-                sources = {"commit": [self.revision.commit], "index": ["HEAD", attributes.INDEX], "worktree": ["HEAD"]}
-                if self.revision.kind in sources:
-                    for path in attributes.filtered(self.project, entries, sources[self.revision.kind]):
-                        del entries[path]
+                if self.revision.kind != "folder":
+                    self._apply_filters(entries)
                 self._entries = entries
             return self._entries
+
+    def _apply_filters(self, entries: dict[str, Entry]) -> None:
+        """Take each filtered file as git stores it. On disk it may be decrypted, or hold what its filter strips."""
+        sources = {"commit": [self.revision.commit], "index": ["HEAD", attributes.INDEX], "worktree": ["HEAD"]}
+        earlier = [self._base] if self._base else []
+        self._filters = attributes.filtered(self.project, entries, [*sources[self.revision.kind], *earlier])
+        stored = entries
+        if self._filters and self.revision.kind == "worktree":
+            stored = Tree(self.project, Revision(self.revision.root, "index")).list_now()
+        for path, names in self._filters.items():
+            if path in stored and not filters.encrypts(names):
+                entries[path] = stored[path]
+            else:
+                del entries[path]
 
     def _walk(self) -> list[str]:
         found: list[str] = []
         for folder, folders, names in os.walk(self.revision.root):
             prefix = f"{Path(folder).relative_to(self.revision.root).as_posix()}/".removeprefix("./")
-            folders[:] = [name for name in folders if self.admits(f"{prefix}{name}/file")]
-            found += [prefix + name for name in names if self.admits(prefix + name)]
+            folders[:] = [name for name in folders if self._admits_loose(f"{prefix}{name}/file")]
+            found += [prefix + name for name in names if self._admits_loose(prefix + name)]
             _check_count(len(found))
         return sorted(found)
 
+    def _admits_loose(self, path: str) -> bool:
+        """Outside git, no secret file is tracked."""
+        return self.admits(path) and not secret_files.is_secret(path)
+
     def _to_read(self, path: str) -> dict[str, Entry]:
         if self.revision.kind == "folder":
-            return {path: Entry()}
+            return {path: Entry()} if self._admits_loose(path) else {}
         entries = self._listed()
         if path not in entries:
             return {}
@@ -185,10 +219,12 @@ class Tree:
                 data, status = read_regular(self._disk.locate(path), FILE_LIMIT)
             except (OSError, ValueError):  # deleted, a link, or a special file
                 continue
-            yield File(path, data, status.st_size, bool(status.st_mode & stat.S_IXUSR), stamp(status))
+            if not (entry.untracked and rules.is_data_export(path, data)):
+                yield File(path, data, status.st_size, bool(status.st_mode & stat.S_IXUSR), stamp(status))
         for blob, size, data in self.project.git.blobs(list(by_blob), sizes) if by_blob else ():
             for path in by_blob[blob]:
-                yield File(path, data, size, entries[path].executable)
+                if not (path in self._filters and filters.is_opaque(data)):
+                    yield File(path, data, size, entries[path].executable)
 
 
 def _check_count(count: int) -> None:
@@ -196,9 +232,10 @@ def _check_count(count: int) -> None:
         raise InputError(f"this project has over {COUNT_LIMIT:,} files, which is a snapshot's limit. {_SMALLER}")
 
 
-def _masked_bytes(data: bytes) -> bytes:
+def _masked_bytes(data: bytes, is_secret: bool) -> bytes:
     if is_binary(data):
         return data
-    codec = "utf-16" if encoding(data) == "utf-16" else "latin-1"  # Latin-1 gives every byte back as it was
+    codec = "utf-16" if data.startswith(UTF16_MARKS) else "latin-1"  # Latin-1 gives every byte back as it was
     text = data.decode(codec, "replace")
-    return data if (masked := mask(text)) == text else masked.encode(codec)
+    masked = mask_values(mask(text)) if is_secret else mask(text)
+    return data if masked == text else masked.encode(codec)
