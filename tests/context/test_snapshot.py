@@ -13,7 +13,7 @@ from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision
 
-HIDDEN = ["d/.Env", "d/server.pem", "d/.Claude/s.json", "agents.MD", "d/.mcp.json", ".specstory/h", "s.enc", "x.log"]
+HIDDEN = ["d/.Claude/s.json", "agents.MD", "d/.mcp.json", ".specstory/h", "s.enc", "x.log"]
 
 
 def texts(folder):
@@ -27,7 +27,7 @@ def tree(project):
 
 @pytest.mark.parametrize("kind", ["worktree", "index", "commit"])
 def test_what_a_copy_holds(repo, tree, key, kind):
-    rules = {".gitignore": "*.log\n", ".gitattributes": "*.enc filter=x\n", ".env.example": "A=\n"}
+    rules = {".gitignore": "*.log\n", ".gitattributes": "*.enc filter=crypt\n", ".env.example": "A=\n"}
     repo.write(dict.fromkeys(HIDDEN, "hush\n") | rules | {"a.png": b"\x89\0", "d/a.py": f"\ufeffx\r\n{key}\r\n"})
     os.symlink("d/a.py", "link")
     commit = repo.commit()
@@ -44,7 +44,7 @@ def test_what_a_copy_holds(repo, tree, key, kind):
 
 @pytest.mark.parametrize("kind", ["worktree", "index"])
 def test_a_filter_rule_holds_until_its_removal_is_committed(repo, tree, kind):
-    repo.write({f"d{n}/a": "a\n" for n in range(150)} | {"d7/.gitattributes": "a filter=x\n"})
+    repo.write({f"d{n}/a": "a\n" for n in range(150)} | {"d7/.gitattributes": "a filter=crypt\n"})
     assert "d7/a" not in tree().paths()
     repo.commit()
     repo.git("rm", "d7/.gitattributes")

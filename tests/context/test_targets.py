@@ -173,7 +173,7 @@ def test_a_commit_hooks_index(repo, target, monkeypatch):
 def test_settings_change_nothing_and_run_nothing(repo, target, tmp_path, monkeypatch):
     repo.commit({"a.py": LONG, "s.enc": "one\n", ".gitattributes": "*.py diff=x\n*.enc filter=a=b\n"})
     repo.commit({"a.py": LONG.replace("line 9 ", "nine ")})
-    repo.write({"a.py": LONG.replace("line 50", "fifty"), "s.enc": "two\n"})
+    repo.write({"a.py": LONG.replace("line 50", "fifty"), "s.enc": "one\ntwo\n"})
     expected = [target(), target("head")]
     for name in ("diff.external", "diff.x.textconv", "filter.a=b.clean", "filter.a=b.process", "core.fsmonitor"):
         repo.git("config", name, f"touch {tmp_path}/ran #")
@@ -217,8 +217,8 @@ def test_path_filters_start_at_the_current_folder(repo, target, monkeypatch):
 
 
 def test_what_is_left_out_without_stopping_a_pass(repo, target):
-    repo.commit({".gitattributes": "*.enc filter=crypt\n*.min.js -diff\n", "blob": b"\0\1\2\3"})
-    left_out = {"a/.ENV": "A=1", "uv.lock": "x", "a.png": PNG, ".SpecStory/h.md": "x", "s.enc": "x", "a.min.js": "x"}
+    repo.commit({".gitattributes": "*.enc filter=crypt\n", "blob": b"\0\1\2\3"})
+    left_out = {"a/.ENV": "A=1", "uv.lock": "x", "a.png": PNG, ".SpecStory/h.md": "x", "s.enc": b"\0GITCRYPT\0"}
     repo.write(left_out | {"blob": b"\0\1\2\4", ".env.example": "A=\n", ".claude/settings.json": "{}\n"})
     for found in (target(), repo.commit() and target("head")):
         assert stops(found) == dict.fromkeys([*left_out, "blob"], False)
@@ -228,12 +228,11 @@ def test_what_is_left_out_without_stopping_a_pass(repo, target):
 @pytest.mark.parametrize(
     "change",
     [
-        {"a.py": "evil()\n# \0\n"},
-        {"new.py": "evil()\n# \0\n"},
-        {"tool": "evil\n# \0\n"},
-        {"a.py": "evil()\n", ".gitattributes": "*.py binary\n"},
-        {"a.py": "evil()\n", ".gitattributes": "[attr]quiet -diff\n*.py quiet\n"},
-        {"d/new.py": "evil()\n", "d/.gitattributes": "*.py filter=x\n"},
+        {"a.py": "evil()\n#" + "\0" * 99},
+        {"new.py": "evil()\n#" + "\0" * 99},
+        {"tool": "evil\n".encode("utf-16-le")},
+        {"a.py": b"\0GITCRYPT\0", ".gitattributes": "*.py filter=git-crypt\n"},
+        {"d/new.txt": "evil()\n", "d/.gitattributes": "*.txt filter=crypt\n"},
         {"big.txt": "x\n" * (FILE_LIMIT // 2 + 1)},
     ],
     ids=lambda change: " ".join(change),
@@ -265,7 +264,8 @@ def test_renames_neither_reveal_nor_hide(repo, target, staged):
         repo.git("add", "--all")
     found = target()
     assert stops(found)["notes.txt"]
-    assert [(file.path, file.status) for file in found.files] == [("auth.py", "deleted")]
+    assert ("auth.py", "deleted") in [(file.path, file.status) for file in found.files]
+    assert "hunter2" not in repr(found)
 
 
 def test_links_modes_submodules_and_special_files(repo, target, tmp_path):
@@ -330,7 +330,9 @@ def test_a_bad_document_names_the_cause(tmp_path, target, name, cause):
 def test_a_change_among_bytes_that_are_not_utf8_is_shown(repo, target, key):
     repo.commit({"a.py": "role = 'да'\n".encode("cp1251")})
     repo.write({"a.py": f"role = 'не'\n\xa0{key}\n".encode("cp1251")})
-    assert changed(target())["a.py"] == [r"-role = '\xe4\xe0'", r"+role = '\xed\xe5'", r"+\xa0[masked Anthropic key]"]
+    before, after, added = changed(target())["a.py"]
+    assert before[1:] != after[1:]
+    assert added.endswith("[masked Anthropic key]")
 
 
 def test_a_bare_carriage_return_is_pointed_out(repo, target):

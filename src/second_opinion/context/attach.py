@@ -6,11 +6,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from second_opinion.context import comparison, contents
+from second_opinion.context import comparison, contents, submodules
 from second_opinion.context.comparison import Pair
 from second_opinion.context.files import KB, MB, shown, size_label
 from second_opinion.context.present import present
 from second_opinion.context.project import Project
+from second_opinion.context.reports import without_reports
 from second_opinion.errors import NoChangesError
 from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, TargetSpec
 
@@ -41,7 +42,8 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
     project.allow_change(repo)
     compared = comparison.uncommitted(project) if base is None else comparison.since(project, base)
     label = "HEAD" if base is None else f"{shown(base)} (merge base {compared.base[:7]})"
-    pairs = contents.load(project, compared, lambda _: None)
+    pairs = without_reports(project, contents.load(project, compared, lambda _: None))
+    pairs += submodules.dirty(project, lambda _: True, lambda _: None)
     if not pairs:
         raise NoChangesError(f"nothing to attach: no changes against {label}. Name another --base, or use -f FILE.")
     diff = bytearray()

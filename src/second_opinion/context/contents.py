@@ -254,7 +254,7 @@ class _Loader:
         if id(last) in self._from_disk:
             reason = self._drivers.withholds_plain(names, old.data if old else None, last.data)
         else:
-            reason = filters.withholds_stored(names, last.path, last.data)
+            reason = filters.withholds_stored(names, pair.sides[0].path, last.data)
         marks = self._marks.result()
         if not reason:
             if old and old is not last and filters.is_opaque(old.data):

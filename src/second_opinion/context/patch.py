@@ -57,7 +57,7 @@ def read_patch(
 def _withheld_by_filters(project: Project, sections: Sequence[Section]) -> dict[str, str]:
     """Say why each filtered path may not be shown, if so. `git diff` can show an encrypted file decrypted."""
     by_path = {path: section for section in sections for path in section.paths}
-    filtered = attributes.filtered(project, by_path, ["HEAD"]) if project.in_git else {}
+    filtered = attributes.filter_names(project, by_path, ["HEAD"]) if project.in_git else {}
     if not filtered:
         return {}
     stored = {name: data for name, _, data in project.git.blobs([f"HEAD:{path}" for path in filtered])}

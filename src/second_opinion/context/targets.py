@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from second_opinion.context import comparison, contents, rules
+from second_opinion.context import comparison, contents, patterns, rules, submodules
 from second_opinion.context.base import find_base
 from second_opinion.context.changes import CONTEXT_LINES, all_added
 from second_opinion.context.comparison import SUBMODULE, Comparison
@@ -74,7 +74,10 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
     selects = _selects(project, spec)
     compared = replace(compared, pairs=[p for p in compared.pairs if any(selects(side.path) for side in p.sides)])
     guidance = Background(lambda: _guidance(project, compared.base) if compared.base and compared.pairs else ())
-    pairs = without_reports(project, contents.load(project, compared, _skips(project, spec)))
+    skips = _skips(project, spec)
+    on_disk = compared.revision.kind == "worktree"
+    dirty = Background(lambda: submodules.dirty(project, selects, skips) if on_disk else [])
+    pairs = without_reports(project, contents.load(project, compared, skips)) + dirty.result()
     if any(pair.reason == contents.NO_ROOM for pair in pairs):
         raise InputError(
             f"the change is too large: its files' size is over {size_label(contents.TEXT_LIMIT)}, both sides counted. "
@@ -89,7 +92,7 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
         if not pair.reason and all(side.mode == SUBMODULE for side in pair.sides):
             pair.reason = "nested repository" if pair.untracked else "submodule"
         if pair.reason:
-            omitted.append(Omitted(shown(pair.path), pair.reason, pair.stops_pass))
+            omitted.append(contents.omission(pair))
             continue
         file, keys = present(pair, context)
         files.append(file)
@@ -130,16 +133,15 @@ def _compare(project: Project, spec: TargetSpec) -> Comparison:
 
 
 def _selects(project: Project, spec: TargetSpec) -> Callable[[str], bool]:
-    patterns = [project.relative(path) for path in spec.paths]
-    return lambda path: not patterns or rules.matches(path, patterns, "", anywhere=False)
+    given = [project.relative(path) for path in spec.paths]
+    return lambda path: not given or patterns.matches(path, given, "", anywhere=False)
 
 
 def _skips(project: Project, spec: TargetSpec) -> Callable[[str], str | None]:
-    here = project.relative(".")
-    patterns = [f"/{project.relative(path)}" if os.path.isabs(path) else path for path in spec.exclude if path]
+    excluded = patterns.exclusions(project, spec.exclude)
 
     def reason(path: str) -> str | None:
-        if rules.matches(path, patterns, here, anywhere=True):
+        if excluded(path):
             return rules.EXCLUDED
         return rules.LOCK if rules.is_lock(path) else None
 

@@ -26,6 +26,7 @@ from second_opinion.context.files import (
 )
 from second_opinion.context.git import fields
 from second_opinion.context.project import Project
+from second_opinion.context.reports import Reports
 from second_opinion.errors import InputError, Interrupted
 from second_opinion.masking import mask, mask_values
 from second_opinion.model.target import Revision, Target
@@ -69,6 +70,7 @@ class Tree:
         self._withheld = {each.file for each in target.omitted if each.reason not in _HARMLESS} if target else set()
         self._filters: dict[str, set[str]] = {}
         self.named: set[str] = set()  # what `list_now` gave when the tree was first listed
+        self._reports = Reports()
         self._disk = Disk(Path(revision.root))
         self._lock = threading.RLock()
         self._entries: dict[str, Entry] | None = None
@@ -171,7 +173,7 @@ class Tree:
         """Take each filtered file as git stores it. On disk it may be decrypted, or hold what its filter strips."""
         sources = {"commit": [self.revision.commit], "index": ["HEAD", attributes.INDEX], "worktree": ["HEAD"]}
         earlier = [self._base] if self._base else []
-        self._filters = attributes.filtered(self.project, entries, [*sources[self.revision.kind], *earlier])
+        self._filters = attributes.filter_names(self.project, entries, [*sources[self.revision.kind], *earlier])
         stored = entries
         if self._filters and self.revision.kind == "worktree":
             stored = Tree(self.project, Revision(self.revision.root, "index")).list_now()
@@ -219,11 +221,11 @@ class Tree:
                 data, status = read_regular(self._disk.locate(path), FILE_LIMIT)
             except (OSError, ValueError):  # deleted, a link, or a special file
                 continue
-            if not (entry.untracked and rules.is_data_export(path, data)):
+            if data not in self._reports and not (entry.untracked and rules.is_data_export(path, data)):
                 yield File(path, data, status.st_size, bool(status.st_mode & stat.S_IXUSR), stamp(status))
         for blob, size, data in self.project.git.blobs(list(by_blob), sizes) if by_blob else ():
             for path in by_blob[blob]:
-                if not (path in self._filters and filters.is_opaque(data)):
+                if data not in self._reports and not (path in self._filters and filters.is_opaque(data)):
                     yield File(path, data, size, entries[path].executable)
 
 
