@@ -105,6 +105,16 @@ def test_the_current_folder_is_never_searched(tmp_path, monkeypatch, path):
     assert all(map(os.path.isabs, child_env(BackendConfig())["PATH"].split(os.pathsep)))
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "ACTIONS_RUNTIME_TOKEN"],
+)
+def test_a_github_token_reaches_a_seat_only_from_its_own_env(monkeypatch, name):
+    monkeypatch.setenv(name, "inherited")
+    assert name not in child_env(BackendConfig())
+    assert child_env(BackendConfig(env={name: "chosen"}))[name] == "chosen"
+
+
 def test_child_env(monkeypatch):
     withheld = {"RIPGREP_CONFIG_PATH", "PWD", "OLDPWD", "GIT_DIR", "GIT_INDEX_FILE"}
     for name in (*withheld, "A", "B", "C"):

@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +16,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from second_opinion.backends.agent import Agent, Job, Launch, clamp_effort, read_json
+from second_opinion.backends.codex_denials import denials
 from second_opinion.backends.conversation import Conversation
 from second_opinion.backends.events import Events, decode, failure
 from second_opinion.backends.failures import tail
@@ -179,7 +180,8 @@ class Codex(Agent):
     @contextmanager
     def launch(self, job: Job) -> Iterator[Launch]:
         call = job.call
-        settings = [*_LOCKDOWN, *_profile(self._behind_shim or job.program), *(() if call.workspace else _NO_TOOLS)]
+        profile = _profile(self._behind_shim or job.program, call.private, (job.cwd, job.scratch))
+        settings = [*_LOCKDOWN, *profile, *(() if call.workspace else _NO_TOOLS)]
         settings.append(f"model_instructions_file={_toml(job.write('system.md', call.system or 'Answer the user.'))}")
         if call.seat.effort:
             settings.append(f"model_reasoning_effort={_toml(clamp_effort(call.seat.effort))}")
@@ -321,7 +323,7 @@ def _is_shim(program: str) -> bool:
     return True
 
 
-def _profile(program: str) -> list[str]:
+def _profile(program: str, private: Sequence[Path] = (), needed: Sequence[Path] = ()) -> list[str]:
     """Read access to the workspace and the system's programs. `-s read-only` would replace this, and read anywhere."""
     path = Path(program).resolve()
     # The sandbox starts Codex's native binary again. Under npm that is in a package beside or below the launcher's.
@@ -329,6 +331,7 @@ def _profile(program: str) -> list[str]:
     beside = (path.parent.parent / "codex-path", path.parent.parent / "codex-resources", path.parent / "node_modules")
     own = [packages] if packages else [path, *beside]
     grants = "".join(f'{_toml(str(folder))}="read",' for folder in own if folder.exists())
+    grants += "".join(f'{_toml(str(place))}="deny",' for place in denials(private, [*own, *needed]))
     workspace = '":workspace_roots"={"."="read",".git"="deny","**/.env"="deny"}'
     return [
         'default_permissions="review"',

@@ -23,11 +23,27 @@ _WITHHELD = (
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
 )
+# With one of these, a seat that was talked into it could push, approve or publish.
+_GITHUB_TOKENS = (
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "ACTIONS_RUNTIME_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_URL",
+    "INPUT_GITHUB-TOKEN",
+    "INPUT_GITHUB_TOKEN",
+)
 
 
 def child_env(config: BackendConfig, **extra: str) -> dict[str, str]:
-    """Our environment, then `extra`, then the backend's `env`, without anything that leads to the reviewed code."""
-    env = {**os.environ, **extra, **config.env, DEPTH_VARIABLE: "1"}
+    """Our environment, then `extra`, then the backend's `env`, without anything that leads to the reviewed code.
+
+    GitHub's tokens are not inherited, but the backend's `env` can set one.
+    """
+    inherited = {name: value for name, value in os.environ.items() if name not in _GITHUB_TOKENS}
+    env = {**inherited, **extra, **config.env, DEPTH_VARIABLE: "1"}
     for name in _WITHHELD:
         env.pop(name, None)
     env["PATH"] = os.pathsep.join(_absolute(env.get("PATH", "")))

@@ -14,6 +14,7 @@ from typing import Self
 from second_opinion.context import attributes, rules
 from second_opinion.context.files import Disk, Stamp, digest, shown, stamp
 from second_opinion.context.moved import moved, on_disk
+from second_opinion.context.private import private_places
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, SoError
 from second_opinion.masking import mask
@@ -31,6 +32,7 @@ class Snapshot:
     def __init__(self, tree: Tree, copies: int, target: Target | None = None) -> None:
         self.folders: list[Path] = []
         self.manifest: dict[str, str] = {}  # path -> SHA-256 of the text in the copies
+        self.private = private_places(tree.project.root, tree.project.git_dir)  # what the copies stand in for
         self._tree, self._copies, self._target = tree, copies, target
         self._written: dict[Path, dict[str, Stamp | None]] = {}  # None for a folder
         self._sources: dict[str, Stamp] = {}

@@ -39,6 +39,7 @@ class Caller(Generic[T]):
         cancel: Cancel,
         timeout: float,
         workspace: Path | None,
+        private: tuple[Path, ...] = (),
         transcripts: Path | None,
         progress: Callable[[Event], None],
     ) -> None:
@@ -49,6 +50,7 @@ class Caller(Generic[T]):
         self.cancel = cancel
         self.timeout = timeout
         self.workspace = workspace
+        self.private = private
         self.transcripts = transcripts
         self.progress = progress
         self.began = time.monotonic()
@@ -79,6 +81,7 @@ class Caller(Generic[T]):
             cancel=deadline,
             schema=self.ask.contract.schema,
             workspace=workspace,
+            private=self.private,
             activity=lambda words: self.progress(Event(self.label, "working", words)),
         )
         if not (after := self.ask.after):

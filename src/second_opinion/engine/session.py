@@ -194,6 +194,7 @@ class Session:
             cancel=self.cancel,
             timeout=self.limits.timeout,
             workspace=folder,
+            private=self.snapshot.private if self.snapshot else (),
             transcripts=recorder.folder / f"call-{number}" if recorder.folder else None,
             progress=self.progress,
         ).reply()

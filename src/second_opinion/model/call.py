@@ -54,6 +54,7 @@ class Call(Struct, frozen=True, kw_only=True):
     cancel: Cancel  # fires on an interrupt and at the call's deadline
     schema: dict[str, Any] | None = None  # strict JSON Schema of the reply, for backends that can enforce one
     workspace: Path | None = None  # the snapshot to grant, read-only; None means no tools
+    private: tuple[Path, ...] = ()  # the user's real files, for a sandbox that grants more than the workspace to deny
     transcripts: Path | None = None  # an existing private folder for this conversation; None means keep nothing
     resume: str = ""  # an earlier `Completion.session`, whose files are in `transcripts`
     activity: Callable[[str], None] = lambda _: None  # a few words for the live view that name no vendor
