@@ -1,5 +1,6 @@
 """A small change with a planted bug, and scripted replies about it."""
 
+import json
 import re
 
 BUG = 'return db.execute("SELECT * FROM users WHERE name = \'" + name + "\'")'
@@ -47,14 +48,27 @@ def ruling(stance, name="F1", **changes):
     } | changes
 
 
-def rulings(*each, findings=()):
-    return {"rulings": each, "findings": findings}
+def rulings(*each, findings=(), reviewed=("app.py",)):
+    return {"reviewed": reviewed, "rulings": each, "findings": findings}
 
 
 def asked_ids(request):
     return re.findall(r'<finding-\w+ id="(F\d+)"', request.text)
 
 
+def shown_files(request):
+    return [json.loads(path) for path in re.findall(r'<file-\w+ path=("(?:[^"\\]|\\.)*")', request.text)]
+
+
+def review_all(*findings):
+    """A step that names every file that it is shown."""
+    return lambda request: review(*findings, reviewed=shown_files(request))
+
+
 def rule_all(stance, **changes):
     """A step that takes one stance on every finding that it is shown."""
-    return lambda request: rulings(*(ruling(stance, name, **changes) for name in asked_ids(request)))
+
+    def step(request):
+        return rulings(*(ruling(stance, name, **changes) for name in asked_ids(request)), reviewed=shown_files(request))
+
+    return step

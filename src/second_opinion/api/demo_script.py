@@ -73,6 +73,6 @@ FIRST_ROUND = {
     CHAIR: {"rulings": [_ruling("F2", "confirm", "The only check is an upper limit.", _LIMIT)], "findings": []},
 }
 SECOND_ROUND = {
-    "Script A": {"rulings": [_COUNTS_EARLIER, _POSITIVE], "findings": []},
-    "Script B": {"rulings": [_COUNTS_EARLIER], "findings": []},
+    "Script A": {"reviewed": [FILE], "rulings": [_COUNTS_EARLIER, _POSITIVE], "findings": []},
+    "Script B": {"reviewed": [FILE], "rulings": [_COUNTS_EARLIER], "findings": []},
 }

@@ -6,11 +6,11 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from second_opinion.findings.docket import Locate
+from second_opinion.findings.fields import says_nothing
 from second_opinion.model.check import Check, Word
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.finding import Place, Ruling
 from second_opinion.model.review import Verdict
-from second_opinion.model.target import TargetFile
 
 MAX_ROUNDS = 4
 MAX_DISPUTES = 2
@@ -26,7 +26,7 @@ def weigh(ruling: Ruling, locate: Locate, by: str, number: int) -> Word:
         word = replace(word, file=place.file, line=ruling.line)
     else:
         return replace(word, void=place.reason)
-    return word if word.reason or word.stance == "fail" else replace(word, void="it gives no reason")
+    return replace(word, void="it gives no reason") if word.stance == "pass" and says_nothing(word.reason) else word
 
 
 def flaw(due: Sequence[Check], words: dict[str, Word]) -> str:
@@ -46,14 +46,16 @@ def settle(check: Check, words: Sequence[Word], number: int, *, whole: bool) -> 
     return replace(heard, status="pass", split=False, ruled_in=number) if whole else heard
 
 
-def reopen(check: Check, locate: Locate, delta: Sequence[TargetFile]) -> Check:
-    """A pass stands until there is new evidence, or the text that it quoted changes."""
+def reopen(check: Check, locate: Locate, *, edited: bool) -> Check:
+    """A pass stands until the target is `edited`, there is new evidence, or other text that it quoted changes."""
     if check.status != "pass":
         return check
     if check.rulings[-1].stance == "rebuttal":
         return replace(check, status="unjudged", reopened="there is new evidence")
+    if edited:
+        return replace(check, status="unjudged", reopened="the target was edited")
     grounds = [word for word in check.rulings if word.round == check.ruled_in and word.stance == "pass"]
-    if any(_has_changed(word, locate, delta) for word in grounds):
+    if any(_has_changed(word, locate) for word in grounds):
         return replace(check, status="unjudged", reopened="the text that it quoted changed")
     return check
 
@@ -86,14 +88,9 @@ def _is_rebutted(check: Check) -> bool:
     return any(word.stance == "rebuttal" for word in since)
 
 
-def _has_changed(word: Word, locate: Locate, delta: Sequence[TargetFile]) -> bool:
+def _has_changed(word: Word, locate: Locate) -> bool:
     place = locate(word.file, word.line, word.quote)
-    if not isinstance(place, Place) or (place.file, place.side, place.quote) != (word.file, word.side, word.quote):
-        return True
-    # The quote may have been found at a twin of the line that was edited.
-    hunks = (hunk for file in delta if file.path == word.file for hunk in file.hunks)
-    edited = {line[1:].strip() for hunk in hunks for line in hunk.lines if line[0] == "-"}
-    return word.side == "new" and any(line.strip() in edited for line in word.quote.split("\n") if line.strip())
+    return not isinstance(place, Place) or (place.file, place.side, place.quote) != (word.file, word.side, word.quote)
 
 
 def _ids(checks: Sequence[Check]) -> str:

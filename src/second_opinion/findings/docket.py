@@ -49,7 +49,15 @@ class Docket:
         return {each.family for each in finding.positions if each.family and at_least(each.severity, self.fail_on)}
 
     def open(self) -> list[Reported]:
-        return [finding for finding in self.findings.values() if finding.status == "open"]
+        """The open findings on which seats have a say."""
+        return [finding for finding in self.findings.values() if finding.status == "open" and not finding.by_code]
+
+    def add(self, finding: Reported) -> str:
+        """Put a finding on file under the next ID, and return that."""
+        self.last_number += 1
+        name = f"F{self.last_number}"
+        self.findings[name] = replace(finding, id=name)
+        return name
 
     def prose(self, text: str, answer: Answered[Statement]) -> str:
         return own_words(text, answer, anonymous=self.anonymous)
@@ -59,7 +67,11 @@ class Docket:
             words = {field: self.prose(getattr(finding, field), answer) for field in ("title", "detail", "fix")}
             return replace(finding, **words)
 
-        return [Claim(answer.label, answer.family, blind(finding)) for finding in answer.value.findings]
+        claims = [Claim(answer.label, answer.family, blind(finding)) for finding in answer.value.findings]
+        for claim in claims:
+            found = self.locate(claim.finding.file, claim.finding.line, claim.finding.quote)
+            claim.place = found if isinstance(found, Place) else None
+        return claims
 
     def admit(self, claims: Iterable[Claim], *, independent: bool = True) -> list[str]:
         """Check the quotes and merge, and return the IDs that are new or newly blocking.
@@ -67,7 +79,7 @@ class Docket:
         Seats that have been shown the findings are not `independent`: they can add new ones, but no votes.
         """
         located = [claim for claim in claims if self._place(claim, keep_unquoted=True)]
-        joinable = [f for f in self.findings.values() if not independent or f.status in ("open", "dismissed")]
+        joinable = [f for f in self.findings.values() if f.status in ("open", "dismissed") and not f.by_code]
         touched: list[str] = []
         groups: list[list[Claim]] = []
         for quoted in (True, False):
@@ -77,12 +89,11 @@ class Docket:
                     groups.append(members)
                 elif independent:
                     self._join(first.id, members)
-                    touched += [first.id] * (not self.blocks(first))
+                    if not self.blocks(first):
+                        touched.append(first.id)
         new = [(_reported(members), members) for members in groups]
         for finding, members in sorted(new, key=lambda pair: rank(pair[0])):
-            self.last_number += 1
-            touched.append(name := f"F{self.last_number}")
-            self.findings[name] = replace(finding, id=name)
+            touched.append(name := self.add(finding))
             self._claims[name] = members
         return touched
 
@@ -134,16 +145,6 @@ class Docket:
         self.note(name, why, "reopened")
         self.update(name, status="open", closed_in=None)
 
-    def weigh_dispute(self, name: str, said: Judgement, rated: Severity | None) -> None:
-        """Apply a dispute that counts. One that gives another severity accepts the defect, and only re-rates it."""
-        finding = self.findings[name]
-        if not rated or rated == finding.severity or (finding.evidence == "none" and not at_least(rated, self.fail_on)):
-            self.note(name, said)
-            self.close(name, "rejected", said.reason)
-        else:
-            self.note(name, said, f"re-rated from {finding.severity} to {rated}")
-            self.update(name, severity=rated)
-
     def fold(self, name: str) -> None:
         """A finding that has just got its quote may be one that is already on file. Its seats then join that one."""
         finding = self.findings[name]
@@ -155,7 +156,7 @@ class Docket:
 
     def _place(self, claim: Claim, *, keep_unquoted: bool) -> bool:
         finding = claim.finding
-        found = self.locate(finding.file, finding.line, finding.quote)
+        found = claim.place or self.locate(finding.file, finding.line, finding.quote)
         if isinstance(found, Place):
             claim.place = found
             claim.finding = replace(finding, file=found.file, line=found.line, quote=found.quote)

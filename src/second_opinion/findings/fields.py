@@ -1,6 +1,7 @@
 """Read one finding, ruling or proof from the loose object that a model wrote."""
 
 import re
+import unicodedata
 from typing import Any
 
 from second_opinion.findings.extract import Object
@@ -32,6 +33,7 @@ _SEVERITY_WORDS: dict[Severity, str] = {
 }
 _SEVERITY = {word: severity for severity, words in _SEVERITY_WORDS.items() for word in words.split()}
 _STANCES = {"passed": "pass", "failed": "fail", "confirmed": "confirm", "disputed": "dispute"}
+_NON_ANSWERS = ("", "none", "n/a", "nil", "null", "nothing", "tbd", "same", "unchanged", "no change")
 _CHOICES = re.compile(r"\w+(?: ?\| ?\w+)+")
 _PLACEHOLDER = re.compile(r"[\s.…]*|<[^<>]*>")
 
@@ -43,6 +45,17 @@ def text(value: Any, limit: int) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return ""
     return str(value)[:limit].encode(errors="replace").decode().replace("\0", "")
+
+
+def says_nothing(words: str) -> bool:
+    return " ".join(plain(words).lower().split()).strip(" .!*_`-") in _NON_ANSWERS
+
+
+def plain(words: str) -> str:
+    """Remove lookalike and invisible characters."""
+    if words.isascii():
+        return words
+    return "".join(char for char in unicodedata.normalize("NFKC", words) if unicodedata.category(char) != "Cf")
 
 
 class Item:

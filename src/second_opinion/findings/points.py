@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from second_opinion.findings.extract import Object, find_object
 from second_opinion.findings.fields import MAX_NAME, Item, text
+from second_opinion.findings.inability import UNABLE, read_prose, stated_inability
 from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.debate import Point
 
@@ -33,8 +34,10 @@ class Move(Struct, frozen=True):
 def _read(answer: str) -> Reading[Move]:
     """Prose, then a tally in JSON. A model may also put its prose inside that object."""
     if not (found := _last_tally(answer)):
-        return Reading(Move(answer))
+        return Reading(Move(read_prose(answer).value))
     tally, around = found.value
+    if stated_inability([tally], _KEYS):
+        raise Unusable(UNABLE)
     inside = (value for key, value in tally.items() if key not in _KEYS and isinstance(value, str))
     argument = "\n\n".join(filter(None, (text(each, len(answer)).strip() for each in (around, *inside))))
     points = _listed(tally.get("points") or tally.get("claims"), "claim", "point", "text", "title")

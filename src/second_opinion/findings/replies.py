@@ -9,6 +9,7 @@ from typing import Any
 from second_opinion.errors import InputError
 from second_opinion.findings.extract import Conflict, Object, find_objects, join, within
 from second_opinion.findings.fields import MAX_NAME, Item, text
+from second_opinion.findings.inability import FIELD, UNABLE, stated_inability
 from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.finding import SEVERITIES, Finding, Proof, Ruling, Statement
 
@@ -22,6 +23,10 @@ _EXAMPLE = '{"findings": [{"file": "app.py", "line": 4, "quote": "…", "severit
 
 def _object(**properties: Object) -> Object:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def _reply(**properties: Object) -> Object:
+    return _object(**properties, **{FIELD: _TEXT})
 
 
 def _list(items: Object) -> Object:
@@ -41,9 +46,12 @@ class _Reply:
         keys = (key,) if key == "findings" else (key, "findings")
         found = find_objects(answer, keys)
         parts = [part for value in found.value for part in within(value, keys) if not _is_template(part)]
+        self.unable = stated_inability([*found.value, *parts], keys)
+        if self.unable and not parts:
+            raise Unusable(UNABLE)
         joined = join(parts, keys)
         self._fields, self._objects = joined.value, found.value
-        self.loss = found.loss or joined.loss
+        self.loss = UNABLE if self.unable else found.loss or joined.loss
         if not isinstance(joined.value.get(key), list):
             if key != "rulings" or not self.findings():
                 raise Unusable(f'"{key}" in the answer is not a list')
@@ -96,6 +104,7 @@ class _Reply:
             strengths=self.texts("strengths", MAX_STRENGTHS),
             findings=self.findings(),
             rulings=rulings,
+            could_not_review=self.unable,
         )
         return Reading(statement, self.loss)
 
@@ -149,8 +158,8 @@ def _read_proofs(answer: str) -> Reading[Statement]:
     return Reading(Statement(proofs=tuple(proofs.values())), reply.loss)
 
 
-def rulings(stances: Sequence[str]) -> Contract[Statement]:
-    """The contract for rulings that take one of `stances`."""
+def rulings(stances: Sequence[str], *, reviews: bool = False) -> Contract[Statement]:
+    """The contract for rulings that take one of `stances`. A seat that also `reviews` names its files."""
     ruling = _object(
         id=_TEXT,
         stance={"type": "string", "enum": list(stances)},
@@ -158,12 +167,13 @@ def rulings(stances: Sequence[str]) -> Contract[Statement]:
         **_PLACE,
         severity={"anyOf": [_SEVERITY, {"type": "null"}]},  # Anthropic and Google refuse an enum with a list of types
     )
-    return Contract(partial(_read_rulings, tuple(stances)), _object(rulings=_list(ruling), findings=_FINDINGS))
+    named = {"reviewed": _list(_TEXT)} if reviews else {}
+    return Contract(partial(_read_rulings, tuple(stances)), _reply(**named, rulings=_list(ruling), findings=_FINDINGS))
 
 
-REVIEW = Contract(_read_review, _object(reviewed=_list(_TEXT), strengths=_list(_TEXT), findings=_FINDINGS))
+REVIEW = Contract(_read_review, _reply(reviewed=_list(_TEXT), strengths=_list(_TEXT), findings=_FINDINGS))
 RULINGS = rulings(("confirm", "dispute", "unsure"))
-PROOFS = Contract(_read_proofs, _object(proofs=_list(_object(id=_TEXT, script=_TEXT, patch=_TEXT))))
+PROOFS = Contract(_read_proofs, _reply(proofs=_list(_object(id=_TEXT, script=_TEXT, patch=_TEXT))))
 
 
 def read_imported(text: str, name: str) -> tuple[Finding, ...]:

@@ -1,7 +1,6 @@
 """An auditor's reply. It is read strictly: whatever could be taken two ways makes it invalid."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from second_opinion.findings.extract import Conflict, Object, find_objects
-from second_opinion.findings.fields import MAX_SCRIPT, MAX_TEXT, Item, text
+from second_opinion.findings.fields import MAX_SCRIPT, MAX_TEXT, Item, plain, says_nothing, text
+from second_opinion.findings.inability import FIELD, UNABLE, stated_inability
 from second_opinion.model.audit import Kind
 from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.finding import Finding
@@ -38,12 +38,12 @@ _SHAPE: Object = {
     "p1": [""],
     "recommend": "",
     "delta": "",
+    FIELD: "",
 }
 _NOT_FOR = {"claim": ("verified", "script"), "code": ("anchor", "unanchored_claims", "lit_conflicts"), "mixed": ()}
 _REQUIRED = ("verdict", "p0", "evidence", "verified", "anchor", "unanchored_claims")
 _DECISIVE = ("verdict", "p0", "verified", "anchor", "audit_id", "delta", "script")
 _VERBATIM = ("quote", "script")
-_NON_ANSWERS = ("", "none", "n/a", "nil", "null", "nothing", "tbd", "same", "unchanged", "no change")
 _NO_ENTRY = ("", "none", "n/a")
 _PLACEHOLDER = re.compile(
     r"(?i)[.…]+|<[^<>]*>|\W*(?:todo|tbd|pending|placeholder|in progress)\W*"
@@ -131,11 +131,13 @@ def _read(kind: Kind, answer: str) -> Reading[Testimony]:
         script=text(one("script"), MAX_SCRIPT),
         anchor=choice("anchor"),
         unanchored_claims=entries("unanchored_claims"),
-        lit_conflicts="" if _says_nothing(words("lit_conflicts")) else words("lit_conflicts"),
+        lit_conflicts="" if says_nothing(words("lit_conflicts")) else words("lit_conflicts"),
         p1=entries("p1"),
-        recommend="" if _says_nothing(words("recommend")) else words("recommend"),
-        delta="" if _says_nothing(words("delta")) else words("delta"),
+        recommend="" if says_nothing(words("recommend")) else words("recommend"),
+        delta="" if says_nothing(words("delta")) else words("delta"),
     )
+    if stated_inability(found.value, ("verdict", "p0")):
+        return Reading(testimony, UNABLE)
     return Reading(testimony, found.loss or next(_flaws(kind, answer, blocks, testimony), ""))
 
 
@@ -162,7 +164,7 @@ def _flaws(kind: Kind, answer: str, blocks: list[_Fields], read: Testimony) -> I
         if name not in fields or any(value is None or not str(value).strip() for value in fields[name]):
             yield f'"{name}" is missing or empty'
     for name, values in fields.items():
-        if len(values) > 1 and (name in _DECISIVE or len({_says_nothing(text(v, MAX_TEXT)) for v in values}) > 1):
+        if len(values) > 1 and (name in _DECISIVE or len({says_nothing(text(v, MAX_TEXT)) for v in values}) > 1):
             yield f'"{name}" is given twice, with different values'
         if name in _CHOICES and name not in _NOT_FOR[kind] and not (getattr(read, name) and isinstance(values[0], str)):
             yield f'"{name}" is not exactly one of {", ".join(_CHOICES[name])}'
@@ -171,7 +173,7 @@ def _flaws(kind: Kind, answer: str, blocks: list[_Fields], read: Testimony) -> I
                 yield f'"{name}" holds a control character'
             if _PLACEHOLDER.fullmatch(prose.strip()):
                 yield f'"{name}" holds a placeholder'
-    if _says_nothing(read.evidence):
+    if says_nothing(read.evidence):
         yield '"evidence" says nothing'
     for name in (name for name in ("p0", "unanchored_claims") if name not in _NOT_FOR[kind]):
         listed = [entry for value in fields.get(name, ()) for entry in _entries(value)]
@@ -181,8 +183,8 @@ def _flaws(kind: Kind, answer: str, blocks: list[_Fields], read: Testimony) -> I
             yield f'an entry of "{name}" is unreadable'
     if any(len(script) > MAX_SCRIPT for script in _strings(fields.get("script"))):
         yield '"script" is too long'
-    plain = "\n".join(_plain(answer.rpartition("</think>")[2]).translate(_COLONS).splitlines())
-    stated = {match[1].upper() for match in _VERDICT.finditer(plain.replace(_SHAPE["verdict"], ""))}
+    shown = "\n".join(plain(answer.rpartition("</think>")[2]).translate(_COLONS).splitlines())
+    stated = {match[1].upper() for match in _VERDICT.finditer(shown.replace(_SHAPE["verdict"], ""))}
     if stated - {read.verdict}:
         yield "it states another verdict outside its JSON object"
 
@@ -215,16 +217,5 @@ def _strings(value: Any, depth: int = 4) -> Iterator[str]:
             yield from _strings(child, depth - 1)
 
 
-def _says_nothing(words: str) -> bool:
-    return " ".join(_plain(words).lower().split()).strip(" .!*_`-") in _NON_ANSWERS
-
-
 def _name(key: str) -> str:
-    return re.sub(r"[\s-]+", "_", _plain(key[:100]).strip().lower())
-
-
-def _plain(words: str) -> str:
-    """Without lookalike or invisible characters."""
-    if words.isascii():
-        return words
-    return "".join(char for char in unicodedata.normalize("NFKC", words) if unicodedata.category(char) != "Cf")
+    return re.sub(r"[\s-]+", "_", plain(key[:100]).strip().lower())

@@ -5,8 +5,17 @@ from collections.abc import Sequence
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.names import some
 from second_opinion.model.review import Coverage, Reported, Verdict
+from second_opinion.model.target import Omitted
 
 _NAMED = 8
+
+
+def counting_withheld(reason: str, withheld: Sequence[Omitted]) -> str:
+    """Add to a verdict's reason what no seat was sent."""
+    if not withheld:
+        return reason
+    counted = "1 file was" if len(withheld) == 1 else f"{len(withheld):,} files were"
+    return f"{reason} {counted} withheld from the seats: {some([entry.file for entry in withheld], 3)}."
 
 
 def decide(
@@ -17,10 +26,11 @@ def decide(
     if quoted := [finding.id for finding in blocking if finding.evidence != "none"]:
         return "block", f"{some(quoted, _NAMED)} {'is' if len(quoted) == 1 else 'are'} open and blocking."
     doubts = []
+    accepted = any(entry.newly_tracked for entry in coverage.not_reviewed)  # or its finding would block
     if gaps := [entry for entry in coverage.not_reviewed if entry.stops_pass]:
         more = f", and {len(gaps) - 1} more fell short too" if len(gaps) > 1 else ""
         doubts.append(f"{gaps[0].file} was not reviewed ({gaps[0].reason}){more}.")
-    elif not coverage.reviewed:
+    elif not coverage.reviewed and not accepted:
         doubts.append("The target holds nothing that can be reviewed.")
     if blocking:
         doubts.append(f"{some([finding.id for finding in blocking], _NAMED)} could not be settled.")
@@ -30,4 +40,6 @@ def decide(
         doubts.append("No seat answered the cross-examination.")
     if doubts:
         return "inconclusive", " ".join(doubts)
+    if coverage.not_reviewed:
+        return "pass", "No blocking finding is open in what was reviewed."
     return "pass", "No blocking finding is open, and every part was reviewed."

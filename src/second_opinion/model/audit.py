@@ -14,7 +14,7 @@ Kind = Literal["claim", "code", "mixed"]
 Depth = Literal["quick", "standard", "deep", "adaptive"]
 Risk = Literal["normal", "high"]
 Terminal = Literal["CONVERGED", "NOT_CONVERGED", "INFRASTRUCTURE_BLOCKED", "INVALID_AUDIT"]
-Rule = Literal["approval", "evidence", "code", "command", "script", "claim", "flip", "delta", "budget"]
+Rule = Literal["approval", "evidence", "code", "command", "script", "claim", "flip", "delta", "budget", "secret"]
 
 TASK = "(the task)"  # the file that a seat names to quote the task
 

@@ -1,9 +1,9 @@
 """Who trained a model. Independence is counted in families, never in seats."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from second_opinion.model.seat import Seat
+from second_opinion.model.seat import Panel, Seat
 
 # Words of a model's name, not model IDs, so that new releases need no change here.
 _WORDS = {
@@ -23,6 +23,7 @@ _WORDS = {
     "nvidia": "nvidia nemotron",
     "ibm": "ibm granite",
 }
+_ALIASES = ("", "auto", "default", "latest")  # each backend means its own model by these
 _FAMILIES = {word: family for family, words in _WORDS.items() for word in words.split()}
 
 
@@ -34,17 +35,42 @@ def known_family(model: str) -> str:
     return next((_FAMILIES[word] for word in re.findall("[a-z]+", name) if word in _FAMILIES), "")
 
 
-def seat_family(seat: Seat) -> str:
-    """The family that a seat is expected to answer as."""
+def seated(panel: Panel) -> list[Seat]:
+    """Every seat that may answer for the panel."""
+    return [seat for each in panel.everyone for seat in (each.seat, *each.seat.fallback)]
+
+
+def voting_families(panel: Panel) -> set[str]:
+    return {seat_family(each.seat, seated(panel)) for each in panel.voting}
+
+
+def seat_family(seat: Seat, others: Sequence[Seat] = ()) -> str:
+    """The family that a seat is expected to answer as. Families that share a model among `others` are one."""
+    names = {_stated_family(seat)}
+    while True:
+        models = {_model(each.model) for each in (seat, *others) if _stated_family(each) in names} - {*_ALIASES}
+        joined = names | {_stated_family(each) for each in others if _model(each.model) in models}
+        if joined == names:
+            return min(names, key=lambda name: (name not in _WORDS, name))
+        names = joined
+
+
+def answering_family(seat: Seat, model: str, others: Sequence[Seat]) -> str:
+    """The family of the model that really answered, which a silent switch makes differ from the seat's."""
+    if _model(model) in (*_ALIASES, _model(seat.model)) or (seat.family and not seat.model):
+        return seat_family(seat, others)
+    if twin := next((other for other in others if _model(other.model) == _model(model)), None):
+        return seat_family(twin, others)
+    found = known_family(model)
+    switched = found and found != known_family(seat.model)
+    return seat_family(Seat(backend=found) if switched else seat, others)
+
+
+def _stated_family(seat: Seat) -> str:
     stated = (seat.family or known_family(seat.model) or seat.backend).lower()
     return _FAMILIES.get(stated, stated)
 
 
-def answering_family(seat: Seat, model: str, seated: Iterable[Seat]) -> str:
-    """The family of the model that really answered, which a silent switch makes differ from the seat's."""
-    if not model or model == seat.model or (seat.family and not seat.model):
-        return seat_family(seat)
-    if twin := next((other for other in seated if other.model == model), None):
-        return seat_family(twin)
-    found = known_family(model)
-    return found if found and found != known_family(seat.model) else seat_family(seat)
+def _model(name: str) -> str:
+    """A model's name without what a gateway or a local server adds to it."""
+    return re.sub(r":(?:latest|free)$", "", name.lower().rpartition("/")[2])

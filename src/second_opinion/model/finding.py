@@ -62,6 +62,7 @@ class Statement(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     rulings: tuple[Ruling, ...] = ()
     proofs: tuple[Proof, ...] = ()
+    could_not_review: str = ""
 
 
 class Place(Struct, frozen=True, kw_only=True):

@@ -19,6 +19,7 @@ Role = Literal["verifier", "cross", "recheck", "proof", "author", "script"]
 EXITS: dict[Verdict, Exit] = {"pass": Exit.OK, "block": Exit.BLOCKED, "inconclusive": Exit.INCONCLUSIVE}
 IMPORTED = "Imported review"
 AUTHOR = "Author"
+CODE = "so"
 
 
 class Position(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -74,6 +75,11 @@ class Reported(Struct, frozen=True, kw_only=True):
     held_on: str = ""  # a hash of the code on which it was last held open
     raised_in: int = 0
     closed_in: int | None = None
+
+    @property
+    def by_code(self) -> bool:
+        """Whether `so` itself raised it, so that no seat has a say."""
+        return self.raised_by == (CODE,)
 
 
 class Dropped(Struct, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-"""The prompt of `so check`. Checks that have passed are left out, so that nobody judges them again."""
+"""The prompt of `so check`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -23,6 +23,7 @@ def prompt(
         wording("rules"),
         wording("check-quotes"),
         gate.whole(target.files, quote),
+        review.withheld(target, quote),
         gate.command(command, quote),
         "" if delta is None else wording("check-again"),
         *([wording("check-regressions"), gate.whole(edited, quote)] if delta else [wording("check-only")]),

@@ -8,14 +8,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from second_opinion.model.basis import Basis
 from second_opinion.model.evidence import CommandRun
+from second_opinion.model.finding import SEVERITIES
 from second_opinion.model.reply import Prompt
 from second_opinion.model.review import Reported
+from second_opinion.model.target import Target
 from second_opinion.prompts import Quoter, evidence, paragraphs, wording
 from second_opinion.prompts.listing import Listing, Spot
 
 _LENSES = ("correctness", "architecture", "security")
 _REACH = 30
 _DETAIL = 2000
+_WITHHELD_NAMED = 50
 
 
 def prompt(*parts: str) -> Prompt:
@@ -23,12 +26,22 @@ def prompt(*parts: str) -> Prompt:
 
 
 def brief(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
-    return paragraphs(opening(basis, command, quote), wording("review"))
+    return paragraphs(opening(basis, command, quote), wording("review"), wording("unable"))
 
 
 def opening(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
     """What every part of a review and its verification start with."""
-    return paragraphs(wording("rules"), background(basis, quote), evidence.command(command, quote))
+    return paragraphs(
+        wording("rules"), background(basis, quote), withheld(basis.target, quote), evidence.command(command, quote)
+    )
+
+
+def withheld(target: Target, quote: Quoter) -> str:
+    """Name the files of the change that no seat is sent."""
+    lines = [f"{entry.file!r}: {entry.reason}" for entry in target.omitted[:_WITHHELD_NAMED]]
+    if more := len(target.omitted) - len(lines):
+        lines.append(f"and {more:,} more")
+    return paragraphs(wording("withheld"), quote("withheld", "\n".join(lines))) if lines else ""
 
 
 def intent(basis: Basis, quote: Quoter) -> str:
@@ -58,8 +71,9 @@ def part(number: int, total: int) -> str:
     return wording("part", number=number, total=total) if total > 1 else ""
 
 
-def rulings_shape(*stances: str) -> str:
-    return wording("rulings", stances="|".join(stances))
+def rulings_shape(*stances: str, reviews: bool = False) -> str:
+    named = '"reviewed":["each file you read"],' if reviews else ""
+    return paragraphs(wording("rulings", stances="|".join(stances), reviewed=named), wording("unable"))
 
 
 def spot(finding: Reported) -> Spot:
@@ -69,17 +83,25 @@ def spot(finding: Reported) -> Spot:
 def findings(shown: Sequence[Reported], listing: Listing, quote: Quoter, *, reach: int = _REACH) -> str:
     """Findings with no word of who raised them, then the code around them."""
     blocks = [block for finding in shown for block in _finding(finding, quote)]
-    return paragraphs(*blocks, *listing.excerpts(map(spot, shown), reach, quote))
+    merged = any(len({(each.title, each.detail) for each in finding.positions}) > 1 for finding in shown)
+    return paragraphs(*blocks, wording("merged") if merged else "", *listing.excerpts(map(spot, shown), reach, quote))
 
 
-def _finding(finding: Reported, quote: Quoter) -> Iterator[str]:
-    found = finding.evidence != "none"
+def claims(finding: Reported) -> list[str]:
+    """Every different thing that a finding's raisers said of it. Merged claims may need different fixes."""
+    gravest = min((each.severity for each in finding.positions), key=SEVERITIES.index, default=finding.severity)
     lines = [finding.title, finding.detail[:_DETAIL] if finding.detail != finding.title else ""]
     lines += dict.fromkeys(
         f"Another reviewer rates it {each.severity}: {each.title} {each.detail[:_DETAIL]}".strip()
         for each in finding.positions
-        if each.severity != finding.severity
+        if (each.title, each.detail) != (finding.title, finding.detail) or each.severity != gravest
     )
+    return lines
+
+
+def _finding(finding: Reported, quote: Quoter) -> Iterator[str]:
+    found = finding.evidence != "none"
+    lines = claims(finding)
     lines.append(f"{'Quote' if found else 'Its quote, which is not in the file'}: {finding.quote}")
     about = {"id": finding.id, "file": finding.file, "line": str(finding.line), "severity": finding.severity}
     yield quote("finding", "\n".join(filter(None, lines)), **about)

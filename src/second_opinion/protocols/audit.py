@@ -10,6 +10,7 @@ from second_opinion.findings import convergence as rules
 from second_opinion.findings import testimony
 from second_opinion.findings.blockers import placed, restate
 from second_opinion.findings.testimony import Objection, Testimony
+from second_opinion.findings.verdict import counting_withheld
 from second_opinion.model.audit import TASK, AuditResult, Blocker, Brief, Budget, Stand, Terminal, Trial, Unmet
 from second_opinion.model.call import Usage
 from second_opinion.model.finding import Place
@@ -44,6 +45,8 @@ def audit(gate: Gate, brief: Brief, scripts: "Scripts | None") -> AuditResult:
         if gate.session.calls_left < len(bench.seats):
             unmet.append(Unmet("budget", "The call budget left no room for the next round."))
             break
+    tracked = [entry.file for entry in gate.basis.target.omitted if entry.newly_tracked]
+    unmet += [Unmet("secret", f"The change starts to track the secret file {file}.") for file in tracked]
     reason = f"Every seat holds {', '.join(shared)}." if shared else _DIVIDED if unmet else _AGREED
     return replace(
         bench.result("NOT_CONVERGED" if unmet else "CONVERGED", reason),
@@ -102,7 +105,7 @@ class _Bench:
         return AuditResult(
             mode="audit",
             terminal_state=state,
-            reason=reason,
+            reason=counting_withheld(reason, target.omitted),
             task=brief.task,
             target=target.description,
             audit_kind=brief.kind,

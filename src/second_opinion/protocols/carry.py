@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from second_opinion.model.finding import Place
-from second_opinion.model.review import Judgement, Reported
+from second_opinion.model.review import CODE, Judgement
 from second_opinion.model.target import TargetFile
 from second_opinion.protocols.case import Case
 
@@ -14,7 +14,7 @@ def carry_over(case: Case, delta: Sequence[TargetFile]) -> None:
     """Follow each finding's line through the change, and reopen a fixed one whose code is back."""
     changed = {file.path: file for file in delta}
     for finding in list(case.docket.findings.values()):
-        if not (file := changed.get(finding.file)) or finding.side == "old":
+        if not (file := changed.get(finding.file)) or finding.side == "old" or finding.by_code:
             continue
         if file.text is not None:
             shift = _line_after(file, finding.line) - finding.line
@@ -25,12 +25,7 @@ def carry_over(case: Case, delta: Sequence[TargetFile]) -> None:
         if isinstance(place, Place) and _is_added(place, changed.get(place.file)):
             case.docket.move(finding.id, place)
             if finding.status == "fixed":
-                case.docket.reopen(finding.id, Judgement(by="so", role="script", stance="back", reason=_BACK))
-
-
-def has_changed(case: Case, finding: Reported) -> bool:
-    """Whether the code differs from that on which the finding was last held open."""
-    return finding.held_on != case.state
+                case.docket.reopen(finding.id, Judgement(by=CODE, role="script", stance="back", reason=_BACK))
 
 
 def _line_after(file: TargetFile, line: int) -> int:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from second_opinion.context.again import changed_since
 from second_opinion.context.files import digest
 from second_opinion.context.readable import Readable
 from second_opinion.context.tree import Tree
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError
 from second_opinion.findings.docket import Claim, Docket
+from second_opinion.findings.grounds import Edits
 from second_opinion.findings.quotes import QuoteIndex
 from second_opinion.model.basis import Basis
 from second_opinion.model.contract import PROSE
@@ -18,7 +20,7 @@ from second_opinion.model.finding import NotFound, Place, Statement
 from second_opinion.model.reply import Answered, Ask, Failed, Prompt
 from second_opinion.model.review import Reported, ReviewResult, Role
 from second_opinion.model.seat import Panelist
-from second_opinion.model.target import TargetFile
+from second_opinion.model.target import Target, TargetFile
 from second_opinion.prompts import Quoter, review
 from second_opinion.prompts.listing import Listing
 from second_opinion.prompts.pieces import Piece, pack, split
@@ -34,8 +36,17 @@ class Share(NamedTuple):
     """One call's worth of the target."""
 
     panelist: Panelist
-    pieces: range
+    pieces: Sequence[int]
     prompt: Prompt
+
+
+class Seen(NamedTuple):
+    """A share, and what came back."""
+
+    share: Share
+    reply: Reply
+    claims: list[Claim]
+    named: list[str]  # the files under review that it says it read
 
 
 class Case:
@@ -49,8 +60,14 @@ class Case:
         lenses: Mapping[str, str],
         earlier: ReviewResult | None = None,
         delta: Sequence[TargetFile] = (),
+        past: Callable[[], Iterable[Target]] = tuple,
     ) -> None:
-        """Unless the project is `shared` with the seats, nothing but the target is read, quoted or shown."""
+        """Unless the project is `shared` with the seats, nothing but the target is read, quoted or shown.
+
+        `delta` is what changed since the `earlier` round. `past` gives the earlier rounds' targets, latest first.
+        """
+        self._tree, self._delta, self._past = tree, delta, past
+        self._edits: dict[str, Edits] = {}
         self.session, self.basis, self.earlier, self.lenses = session, basis, earlier, lenses
         self.quote = Quoter()
         self.cwd = tree.project.cwd
@@ -64,14 +81,24 @@ class Case:
         self.replies: list[Reply] = []  # of the round's main step
         self.further: list[tuple[Role, Reply]] = []
         self.pieces: list[Piece] = []
-        self.seen: list[tuple[Share, Reply, list[Claim]]] = []
+        self.seen: list[Seen] = []
         self.advisory = {each.label for each in session.panel.panelists if each.seat.advisory}
 
     @cached_property
     def state(self) -> str:
-        """Tells one version of the reviewed code from another."""
-        texts = {file.path: repr(file) if file.text is None else file.text for file in self.basis.target.files}
-        return digest(part for pair in texts.items() for part in pair)[:16]
+        return _state(self.basis.target)
+
+    def has_changed(self, finding: Reported) -> bool:
+        """Whether the code differs from that on which the finding was last held open."""
+        return finding.held_on != self.state
+
+    def edits_since(self, finding: Reported) -> Edits:
+        """What has been edited since the finding was last held open, which may be several rounds ago."""
+        if finding.held_on not in self._edits:
+            before = next((each for each in self._past() if _state(each) == finding.held_on), None)
+            changes = changed_since(before, self.basis.target, self._tree) if before else self._delta
+            self._edits[finding.held_on] = Edits(changes, before.files if before else ())
+        return self._edits[finding.held_on]
 
     def excerpt(self, finding: Reported) -> tuple[str, ...]:
         return self.listing.around(review.spot(finding), _EXCERPT_REACH)
@@ -120,11 +147,26 @@ class Case:
         sizes = (len(review.findings([finding], self.listing, self.quote).encode()) for finding in findings)
         return [findings[run.start : run.stop] for run in pack(sizes, self.space(panelist, head))]
 
-    def take_in(self, shares: Sequence[Share], replies: Iterable[Reply], extra: Sequence[Claim] = ()) -> list[str]:
-        """Admit the main step's findings. Returns the IDs that are new or newly blocking."""
+    def record(self, shares: Sequence[Share], replies: Iterable[Reply]) -> None:
+        """Keep replies of the main step."""
         for share, reply in zip(shares, replies, strict=True):
-            self.seen.append((share, reply, self.docket.claims_of(reply) if isinstance(reply, Answered) else []))
-        claims = [claim for _, _, claims in self.seen for claim in claims]
+            self.replies.append(reply)
+            if isinstance(reply, Answered):
+                self.seen.append(Seen(share, reply, self.docket.claims_of(reply), self.named(reply)))
+            else:
+                self.seen.append(Seen(share, reply, [], []))
+
+    def named(self, answer: Answered[Statement]) -> list[str]:
+        paths = {file.path for file in (*self.basis.target.files, *self._delta)}
+        resolved = (name if name in paths else self._resolve(name) for name in answer.value.reviewed)
+        return [path for path in resolved if path and path in paths]
+
+    def _resolve(self, name: str) -> str | None:
+        return self.index.resolve(name) or (self._since.resolve(name) if self._since else None)
+
+    def take_in(self, extra: Sequence[Claim] = ()) -> list[str]:
+        """Admit the main step's findings. Returns the IDs that are new or newly blocking."""
+        claims = [claim for each in self.seen for claim in each.claims]
         self.docket.admit_advisory(claim for claim in claims if claim.by in self.advisory)
         return self.docket.admit([*(claim for claim in claims if claim.by not in self.advisory), *extra])
 
@@ -143,3 +185,9 @@ class Case:
             removed = self._since.locate(file, line, quote)
             return removed if isinstance(removed, Place) else found
         return found
+
+
+def _state(target: Target) -> str:
+    """Tell one version of the reviewed code from another."""
+    texts = {file.path: repr(file) if file.text is None else file.text for file in target.files}
+    return digest(part for pair in texts.items() for part in pair)[:16]

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from second_opinion.findings import checks as rules
 from second_opinion.findings.docket import Docket
 from second_opinion.findings.replies import rulings
+from second_opinion.findings.tracked_secrets import track_secrets
+from second_opinion.findings.verdict import counting_withheld
 from second_opinion.model.check import Check, CheckResult, Word
 from second_opinion.model.finding import NotFound, Place, Statement, at_least
 from second_opinion.model.reply import Answered, Ask
@@ -27,11 +29,15 @@ def check(
     session, target = gate.session, gate.basis.target
     used = earlier.rounds_used if earlier else 0
     stopped = bool(earlier and (earlier.needs_person or used >= rules.MAX_ROUNDS))
+    by_code = {finding.id for finding in earlier.findings if finding.by_code} if earlier else set()
 
     def agenda() -> tuple[list[Check], list[Check], Sequence[Panelist]]:
         """It is final only once --run has run, since a pass may have quoted the output."""
-        standing = [rules.reopen(each, gate.index.locate, delta) for each in checks]
-        due = [each for each in standing if each.status in ("fail", "unjudged")]
+        edited = bool(delta) and not stopped
+        standing = [
+            each if each.id in by_code else rules.reopen(each, gate.index.locate, edited=edited) for each in checks
+        ]
+        due = [each for each in standing if each.status in ("fail", "unjudged") and each.id not in by_code]
         needed = delta or any(call or each.status == "unjudged" for each in due)
         return standing, due, session.panel.voting if needed and not stopped else ()
 
@@ -47,7 +53,7 @@ def check(
     gap = hearing.gap([each.label for each in reports if each.status != "complete"]) if seats else ""
     if seats:
         checks = [hearing.settle(each, whole=not gap) if each in due else each for each in checks]
-    checks = hearing.with_regressions(checks)
+    checks = hearing.with_findings(checks)
     if delta and not seats and not any(each.status == "fail" for each in checks):
         gap = "The target has changed since reviewers last saw it."
     verdict, reason = rules.decide(checks, gap, hearing.number, gate.command)
@@ -57,7 +63,7 @@ def check(
     return CheckResult(
         mode="check",
         verdict=verdict,
-        reason=f"{reason} {impasse}" if needs_person else reason,
+        reason=counting_withheld(f"{reason} {impasse}" if needs_person else reason, target.omitted),
         needs_person=needs_person,
         single_vendor=gate.basis.min_families == 1,
         target=target.description,
@@ -114,15 +120,24 @@ class _Hearing:
         words = [own[check.id] for own in self.words.values() if check.id in own]
         return rules.settle(check, words, self.number, whole=whole)
 
-    def with_regressions(self, checks: Sequence[Check]) -> list[Check]:
+    def with_findings(self, checks: Sequence[Check]) -> list[Check]:
         """A blocking finding becomes a check of its own. One that was ruled fixed, and is reported again, is new."""
         docket = self.docket
         for each in (each for each in checks if each.id in docket.findings):
             docket.update(each.id, status=_FINDING_STATUS.get(each.status, "open"))
-        raised = docket.admit(claim for answer in self.answers for claim in docket.claims_of(answer))
+        raised = track_secrets(docket, self.gate.basis.target)
+        checks = list(map(self._as_code_rules, checks))
+        raised += docket.admit(claim for answer in self.answers for claim in docket.claims_of(answer))
         for name, finding in docket.findings.items():
             docket.update(name, blocking=docket.blocks(finding), raised_in=finding.raised_in or self.number)
         return [*checks, *(self._as_check(docket.findings[name]) for name in raised if docket.findings[name].blocking)]
+
+    def _as_code_rules(self, check: Check) -> Check:
+        """A check that stands for a tracked secret file follows that file, and no seat."""
+        finding = self.docket.findings.get(check.id)
+        if not finding or not finding.by_code or check.status == "overridden":
+            return check
+        return replace(check, status="fail" if finding.status == "open" else "pass", ruled_in=self.number)
 
     def _as_check(self, finding: Reported) -> Check:
         place = {"file": finding.file, "line": finding.line, "quote": finding.quote, "side": finding.side}
@@ -130,7 +145,8 @@ class _Hearing:
         words = tuple(
             replace(fail, by=each.by, reason=each.detail or each.title, **place) for each in finding.positions
         )
-        text = f"This defect is gone: {finding.title}"
+        titles = dict.fromkeys([finding.title, *(each.title for each in finding.positions)])
+        text = f"This defect is gone: {'; and: '.join(titles)}"
         return Check(id=finding.id, text=text, status="fail", ruled_in=self.number, rulings=words)
 
     def _weigh(self, answer: Answered[Statement], asked: set[str]) -> dict[str, Word]:

@@ -8,15 +8,15 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from second_opinion.context.files import shown
-from second_opinion.findings.docket import Claim, rank
-from second_opinion.findings.verdict import decide
+from second_opinion.findings.docket import rank
+from second_opinion.findings.verdict import counting_withheld, decide
 from second_opinion.masking import clean
-from second_opinion.model.finding import Statement
+from second_opinion.model.names import some
 from second_opinion.model.reply import Answered, Failed
 from second_opinion.model.result import opinion_of
-from second_opinion.model.review import Coverage, Part, Reported, ReviewResult, Role, SeatReport, Strength
-from second_opinion.model.target import Omitted
+from second_opinion.model.review import Reported, ReviewResult, Role, SeatReport, Strength
 from second_opinion.protocols.case import Case, Reply
+from second_opinion.protocols.coverage import coverage, flaw, passed_over
 
 
 def conclude(case: Case, mode: str) -> ReviewResult:
@@ -24,14 +24,15 @@ def conclude(case: Case, mode: str) -> ReviewResult:
     number = case.session.begin().number
     docket, earlier, target = case.docket, case.earlier, case.basis.target
     findings = [_finished(case, finding, number) for finding in sorted(docket.findings.values(), key=rank)]
-    coverage = replace(earlier.coverage, parts=()) if earlier and mode == "cross" else _coverage(case)
-    unheard = mode == "cross" and bool(case.replies) and not case.families()
-    verdict, reason = decide(findings, coverage, case.command, unheard=unheard)
+    covered = replace(earlier.coverage, parts=()) if earlier and mode == "cross" else coverage(case)
+    unheard = mode == "cross" and bool(case.replies) and not any(map(_is_whole, case.replies))
+    verdict, reason = decide(findings, covered, case.command, unheard=unheard)
     answering = set(case.families().values()) if case.pieces else set()
     return ReviewResult(
         mode=mode,
         verdict=verdict,
-        reason=reason,
+        reason=counting_withheld(reason, target.omitted),
+        notices=_inabilities(case),
         needs_person=any(finding.deadlocked and finding.blocking for finding in findings),
         single_vendor=len(answering) == 1 if case.pieces or not earlier else earlier.single_vendor,
         target=target.description,
@@ -46,11 +47,15 @@ def conclude(case: Case, mode: str) -> ReviewResult:
         strengths=_strengths(case),
         seats=_reports(case, ((None, reply) for reply in case.replies)),
         further_calls=_reports(case, case.further),
-        coverage=coverage,
+        coverage=covered,
         command=case.command,
         last_number=docket.last_number,
         change=tuple(replace(file, text=None) for file in target.files),
     )
+
+
+def _is_whole(reply: Reply) -> bool:
+    return isinstance(reply, Answered) and not reply.loss
 
 
 def _finished(case: Case, finding: Reported, number: int) -> Reported:
@@ -66,48 +71,12 @@ def _finished(case: Case, finding: Reported, number: int) -> Reported:
     )
 
 
-def _flaw(case: Case, reply: Answered[Statement], claims: Sequence[Claim]) -> str:
-    """Why an answer is not a review."""
-    if reply.loss:
-        return reply.loss
-    if claims:
-        return "none of its findings quoted real code" if not any(claim.place for claim in claims) else ""
-    return "" if case.earlier or _named(case, reply) else "it found nothing, and named no file of the target"
-
-
-def _named(case: Case, reply: Answered[Statement]) -> list[str]:
-    paths = {file.path for file in case.basis.target.files}
-    resolved = (name if name in paths else case.index.resolve(name) for name in reply.value.reviewed)
-    return [path for path in resolved if path and path in paths]
-
-
-def _coverage(case: Case) -> Coverage:
-    families: list[set[str]] = [set() for _ in case.pieces]
-    parts = []
-    for share, reply, claims in case.seen:
-        counted = isinstance(reply, Answered) and reply.label not in case.advisory and not _flaw(case, reply, claims)
-        if isinstance(reply, Answered) and counted:
-            for index in share.pieces:
-                families[index].add(reply.family)
-        if files := tuple(dict.fromkeys(case.pieces[index].file for index in share.pieces)):
-            parts.append(Part(seat=reply.label, files=files, counted=counted))
-    needed = case.basis.min_families
-    short: dict[str, int] = {}
-    for piece, seen_by in zip(case.pieces, families, strict=True):
-        if len(seen_by) < short.get(piece.file, needed):
-            short[piece.file] = len(seen_by)
-    wanted = "the 1 family" if needed == 1 else f"the {needed} families"
-    gaps = (Omitted(file, f"valid reviews from {have} of {wanted} needed", True) for file, have in short.items())
-    target = case.basis.target
-    # What a later round did not send was covered before, and has not changed since.
-    paths = [*(file.path for file in target.files), *(case.earlier.coverage.reviewed if case.earlier else ())]
-    if case.earlier and not (paths or target.omitted):  # the change is wholly undone
-        paths = [entry.file for entry in case.earlier.coverage.not_reviewed if entry.stops_pass]
-    left_out = short.keys() | {entry.file for entry in target.omitted}
-    return Coverage(
-        reviewed=tuple(path for path in dict.fromkeys(paths) if path not in left_out),
-        not_reviewed=(*gaps, *target.omitted),
-        parts=tuple(parts),
+def _inabilities(case: Case) -> tuple[str, ...]:
+    replies = (*case.replies, *(reply for _, reply in case.further))
+    answers = {each.label: each for each in replies if isinstance(each, Answered) and each.value.could_not_review}
+    return tuple(
+        f"{label} could not review: {' '.join(case.docket.prose(each.value.could_not_review, each).split())}"
+        for label, each in answers.items()
     )
 
 
@@ -129,16 +98,24 @@ def _reports(case: Case, replies: Iterable[tuple[Role | None, Reply]]) -> tuple[
 
 
 def _report(case: Case, role: Role | None, replies: Sequence[Reply]) -> SeatReport:
-    claims = {id(reply): claims for _, reply, claims in case.seen}
+    seen = [] if role else [each for each in case.seen if each.reply.label == replies[0].label]
     answers = [reply for reply in replies if isinstance(reply, Answered)]
-    flaws = [_flaw(case, each, claims[id(each)]) if id(each) in claims else each.loss for each in answers]
+    flaws = [flaw(each) for each in seen if isinstance(each.reply, Answered)] or [each.loss for each in answers]
+    skipped = [] if any(flaws) or len(answers) < len(replies) else passed_over(case, seen)
     failure = next((reply for reply in replies if isinstance(reply, Failed)), None)
-    valid = flaws.count("")
-    partial = valid or any(answer.loss for answer in answers)
+    if not answers:
+        status = "failed"
+    elif skipped:
+        flaws.append(f"it did not name {some(skipped, 3)} as reviewed")
+        status = "partial" if any(each.named or each.claims for each in seen) else "invalid"
+    elif flaws.count("") == len(replies):
+        status = "complete"
+    else:
+        status = "partial" if "" in flaws or any(answer.loss for answer in answers) else "invalid"
     started = min(reply.started for reply in replies)
     fields: dict[str, Any] = asdict(opinion_of(failure or answers[0])) | {
         "output": "",
-        "status": "complete" if valid == len(replies) else "partial" if partial else "invalid" if answers else "failed",
+        "status": status,
         "loss": next(filter(None, flaws), ""),
         "started": started,
         "seconds": round(max(reply.started + reply.seconds for reply in replies) - started, 1),
@@ -150,5 +127,5 @@ def _report(case: Case, role: Role | None, replies: Sequence[Reply]) -> SeatRepo
         role=role,
         advisory=replies[0].label in case.advisory,
         dropped=0 if role else sum(replies[0].label in each.raised_by for each in case.docket.dropped),
-        reviewed=tuple(dict.fromkeys(path for answer in answers for path in _named(case, answer))),
+        reviewed=tuple(dict.fromkeys(path for answer in answers for path in case.named(answer))),
     )

@@ -2,24 +2,17 @@
 
 import os
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from second_opinion.errors import InputError
 from second_opinion.findings.replies import RULINGS
-from second_opinion.model.finding import SEVERITIES, Place, Severity
 from second_opinion.model.reply import Answered, Ask, Conversation
-from second_opinion.model.review import Judgement, Reported, ReviewResult
+from second_opinion.model.review import Reported, ReviewResult
 from second_opinion.prompts import Quoter, paragraphs, review, wording
 from second_opinion.protocols.case import Case, Reply
+from second_opinion.protocols.closing import Heard, hear, weigh_disputes
 from second_opinion.protocols.conclude import conclude
-
-
-class _Heard(NamedTuple):
-    said: Judgement
-    place: Place | None
-    rated: Severity | None
 
 
 def cross(case: Case, conversations: Mapping[str, Conversation]) -> ReviewResult:
@@ -46,39 +39,38 @@ def examine(case: Case, conversations: Mapping[str, Conversation]) -> list[Reply
     if not asks:
         session.notices.append("No cross-examination was needed: no seat has an open finding that it did not raise.")
     replies = session.run_round(session.affordable(asks))
-    heard: dict[str, list[_Heard]] = {}
+    heard: dict[str, list[Heard]] = {}
     for names, reply in zip(asked, replies, strict=False):
         if isinstance(reply, Answered):
             for ruling in (ruling for ruling in reply.value.rulings if ruling.id in names):
-                said, place = docket.judgement(ruling, reply, "cross")
-                if said.stance == "dispute" and (reply.loss or not place):
-                    said, place = replace(said, effect=f"no effect: {reply.loss or 'its quote was not found'}"), None
-                heard.setdefault(ruling.id, []).append(_Heard(said, place, ruling.severity))
+                heard.setdefault(ruling.id, []).append(hear(case, ruling, reply, "cross"))
     for name, rulings in heard.items():
         _settle(case, docket.findings[name], rulings, sum(name in names for names in asked))
     case.take_asides(replies)
     return list(replies)
 
 
-def _settle(case: Case, finding: Reported, heard: list[_Heard], asked: int) -> None:
+def _settle(case: Case, finding: Reported, heard: list[Heard], asked: int) -> None:
     docket, name = case.docket, finding.id
-    disputes = [each for each in heard if each.said.stance == "dispute" and each.place]
+    heard = list(map(_marked, heard))
+    disputes = [each for each in heard if each.said.stance == "dispute" and not each.objection]
     # Each seat's last word counts, from any round. Only disputes from all who were asked overrule the verifier.
     words = (*finding.rulings, *(each.said for each in heard))
     stances = {said.by: said.stance for said in words if said.role == "cross" and not said.effect}
     verified = any(said.role == "verifier" and said.stance == "confirm" for said in words) and len(disputes) < asked
     upheld = verified or "confirm" in stances.values() or finding.families > 1 or finding.evidence == "reproduced"
-    deciding = None if upheld else min(disputes, key=lambda each: _leniency(each, finding), default=None)
+    deciding = [] if upheld else disputes
     for each in heard:
-        if each is not deciding:
+        if each not in deciding:
             docket.note(name, each.said)
     docket.update(name, better_tested=True)
     if deciding:
-        docket.weigh_dispute(name, deciding.said, deciding.rated)
+        weigh_disputes(case, name, deciding)
     elif finding.evidence == "none" and (shown := [h.place for h in heard if h.place and h.said.stance == "confirm"]):
         docket.move(name, shown[0])
 
 
-def _leniency(dispute: _Heard, finding: Reported) -> int:
-    """Of several disputes, the one that leaves most of the finding standing decides."""
-    return SEVERITIES.index(dispute.rated) if dispute.rated and dispute.rated != finding.severity else len(SEVERITIES)
+def _marked(heard: Heard) -> Heard:
+    if heard.said.stance == "dispute" and heard.objection:
+        return heard._replace(said=replace(heard.said, effect=f"no effect: {heard.objection}"))
+    return heard

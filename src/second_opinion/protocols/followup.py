@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from second_opinion.engine.session import Session
-from second_opinion.model.contract import PROSE
+from second_opinion.findings.inability import ANSWER
 from second_opinion.model.followup import FollowupResult
 from second_opinion.model.reply import Ask, Conversation, Prompt
 from second_opinion.model.result import opinion_of
@@ -24,5 +24,5 @@ def followup(
     known = Quoter()("panel-findings", "\n".join(listed)) if listed else ""
     text = paragraphs(wording("followup"), known, question)
     asked = [(each, conversations[each.label]) for each in session.panel.everyone if each.label in conversations]
-    replies = session.run_round([Ask(each, Prompt(after.system, text), PROSE, after) for each, after in asked])
+    replies = session.run_round([Ask(each, Prompt(after.system, text), ANSWER, after) for each, after in asked])
     return FollowupResult(mode="followup", question=question, opinions=tuple(map(opinion_of, replies)))

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 
 from second_opinion.findings.docket import imported
 from second_opinion.findings.replies import REVIEW
+from second_opinion.findings.tracked_secrets import track_secrets
 from second_opinion.model.finding import Finding
 from second_opinion.model.reply import Ask
 from second_opinion.model.review import ReviewResult
 from second_opinion.prompts.review import brief
 from second_opinion.protocols.case import Case
 from second_opinion.protocols.conclude import conclude
+from second_opinion.protocols.coverage import ask_for_the_rest
 from second_opinion.protocols.verify import verify
 
 if TYPE_CHECKING:
@@ -23,8 +25,10 @@ def review(case: Case, *, others: Sequence[Finding], scripts: "Scripts | None", 
         lambda: case.share_out(basis.target.files, brief(basis, case.command, case.quote), session.panel.panelists)
     )
     replies = session.run_round([Ask(each.panelist, each.prompt, REVIEW) for each in shares], reserve=1)
-    case.replies += replies
-    raised = case.take_in(shares, replies, imported(others))
+    case.record(shares, replies)
+    ask_for_the_rest(case, brief(basis, case.command, case.quote), REVIEW)
+    track_secrets(case.docket, basis.target)
+    raised = case.take_in(imported(others))
     conversations = {reply.label: reply.conversation for reply in reversed(replies.answered)}
     if scripts:
         from second_opinion.protocols.prove import prove

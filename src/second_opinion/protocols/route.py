@@ -54,6 +54,7 @@ def route(task: str, target: Target | None, settings: RouteSettings, project: Pr
     scale = [*_size(lines, len(paths), settings), *risks]
     signals = [
         *scale,
+        *(_Signal("full", "secret", f"{e.file} is a secret file, newly tracked.") for e in unseen if e.newly_tracked),
         *(_Signal("full", "unmeasured", f"{e.file} cannot be measured ({e.reason}).") for e in unseen if e.stops_pass),
         *(_documents(target.revision.root, paths, project) if target and project else ()),
         *_areas(task, paths, files, settings),

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from second_opinion.findings.docket import Docket
 from second_opinion.findings.replies import RULINGS
-from second_opinion.model.family import seat_family
+from second_opinion.model.family import seat_family, seated
 from second_opinion.model.finding import Ruling, Statement, at_least
 from second_opinion.model.reply import Answered, Ask, Failed
 from second_opinion.model.review import Reported
 from second_opinion.model.seat import Panelist
 from second_opinion.prompts import Quoter, paragraphs, review, wording
 from second_opinion.protocols.case import Case
+from second_opinion.protocols.closing import hear, weigh_disputes
 
 
 def verify(case: Case, names: Sequence[str]) -> None:
@@ -34,7 +34,7 @@ def verify(case: Case, names: Sequence[str]) -> None:
         if isinstance(reply, Answered):
             asked = {finding.id for finding in batch}
             for ruling in (ruling for ruling in reply.value.rulings if ruling.id in asked):
-                _apply(docket, ruling, reply, chairs=who == session.panel.chair)
+                _apply(case, ruling, reply, chairs=who == session.panel.chair)
     case.take_asides(replies)
 
 
@@ -45,7 +45,9 @@ def _assign(case: Case, findings: list[Reported]) -> list[tuple[Panelist, list[R
     if panel.chair and not any(r.seat == panel.chair.seat and r.kind in ("auth", "setup", "model") for r in failed):
         return [(panel.chair, findings)]
     answered, absent = case.families(), {reply.label for reply in failed} - case.families().keys()
-    seats = [(p, answered.get(p.label) or seat_family(p.seat)) for p in panel.voting if p.label not in absent]
+    seats = [
+        (p, answered.get(p.label) or seat_family(p.seat, seated(panel))) for p in panel.voting if p.label not in absent
+    ]
     work = []
     while findings and seats:
         options = [
@@ -63,10 +65,11 @@ def _assign(case: Case, findings: list[Reported]) -> list[tuple[Panelist, list[R
     return work
 
 
-def _apply(docket: Docket, ruling: Ruling, answer: Answered[Statement], *, chairs: bool) -> None:
-    name, rated = ruling.id, ruling.severity
+def _apply(case: Case, ruling: Ruling, answer: Answered[Statement], *, chairs: bool) -> None:
+    docket, name, rated = case.docket, ruling.id, ruling.severity
     finding = docket.findings[name]
-    said, place = docket.judgement(ruling, answer, "verifier")
+    heard = hear(case, ruling, answer, "verifier")
+    said, place = heard.said, heard.place
     if ruling.stance == "unsure":
         docket.note(name, said)
     elif ruling.stance == "confirm":
@@ -76,11 +79,9 @@ def _apply(docket: Docket, ruling: Ruling, answer: Answered[Statement], *, chair
         if place and finding.evidence == "none":
             docket.move(name, place)
             docket.fold(name)
-    elif not place:
-        docket.note(name, said, "no effect: its quote was not found")
-    elif answer.loss:
-        docket.note(name, said, f"no effect: {answer.loss}")
+    elif heard.objection:
+        docket.note(name, said, f"no effect: {heard.objection}")
     elif not chairs and answer.family in docket.blocking_families(finding):
         docket.note(name, said, "no effect: the family that raised it answered")
     else:
-        docket.weigh_dispute(name, said, rated)
+        weigh_disputes(case, name, [heard])

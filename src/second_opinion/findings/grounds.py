@@ -1,0 +1,106 @@
+"""Whether a quote can carry the ruling that closes a finding."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+
+from second_opinion.findings.quotes import QuoteIndex
+from second_opinion.findings.words import terms
+from second_opinion.model.finding import NotFound, Place
+from second_opinion.model.review import Reported
+from second_opinion.model.target import TargetFile
+
+_PROSE = re.compile(
+    r"(?i)(?!requirements|constraints|cmakelists|robots).*\.(?:md|markdown|txt|rst|adoc|org|tex)"
+    r"|readme|license|notice|changelog|changes|todo|notes|authors"
+)
+_COMMENT = re.compile(r"(?:#+|//+|/?\*+|--)(?:\s|$)|<!--|\*/$")
+_KEYWORDS = terms("class const def else export false from func function import let new null return self true var")
+_NEAR = 10  # lines
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.fullmatch(posixpath.basename(path)))
+
+
+def bears_on(finding: Reported, path: str, *, around_finding: str, around_quote: str) -> bool:
+    """Whether text in `path` can say anything about the finding.
+
+    Its own file can. Prose cannot settle a claim about code that does not name it. Other files need a name in common.
+    """
+    if path == finding.file:
+        return True
+    claims = " ".join(f"{each.title} {each.detail}" for each in finding.positions) + f" {finding.fix}"
+    if is_prose(path) and not is_prose(finding.file):
+        name = posixpath.basename(path)
+        return name.lower() in claims.lower() or (_stem(path).isupper() and _stem(path).lower() in claims.lower())
+    here = _names(f"{_stem(finding.file)} {finding.quote} {claims} {around_finding}")
+    return not here.isdisjoint(_names(f"{_stem(path)} {around_quote}"))
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def _names(text: str) -> set[str]:
+    return {term for term in terms(text).keys() - _KEYWORDS.keys() if not term.isdigit()}
+
+
+class Edits:
+    """The lines that were added and removed between two versions of a target."""
+
+    def __init__(self, changes: Sequence[TargetFile], before: Sequence[TargetFile]) -> None:
+        self._index = QuoteIndex(changes, lambda _: None, lambda: ())
+        self._added = {file.path: _marked(file, "+") for file in changes}
+        self._removed = {file.path: set(_marked(file, "-").values()) for file in changes}
+        earlier = {file.path: file for file in before}
+        for file in changes:
+            if file.text is None and file.status != "deleted" and file.path in earlier:
+                self._compare_patches(earlier[file.path], file)
+        for file in changes:
+            if file.status == "deleted":
+                self._forget_moved(file.path)
+
+    def locate(self, file: str, line: int, quote: str) -> Place | NotFound:
+        """Find a quote among the edits, which alone still hold the lines that were removed."""
+        return self._index.locate(file, line, quote)
+
+    def support(self, finding: Reported, place: Place) -> bool:
+        """Whether a claim that the finding is fixed, made at `place`, rests on code that changed."""
+        span = range(place.line, place.end_line + 1) if place.side == "new" else ()
+        added = self._added.get(place.file, {})
+        changed = [added[number] for number in span if number in added]
+        changed += self._gone(place.file, place.quote)
+        # Where the faulty line was taken out, what is left to quote is its surroundings.
+        if place.file == finding.file and abs(place.line - finding.line) <= _NEAR:
+            changed += self._gone(finding.file, finding.quote)
+        about_words = is_prose(place.file) or all(map(_COMMENT.match, _lines(finding.quote)))
+        return any(about_words or not _COMMENT.match(line) for line in changed)
+
+    def _gone(self, path: str, quote: str) -> list[str]:
+        removed = self._removed.get(path, set())
+        return [line for line in _lines(quote) if line in removed]
+
+    def _compare_patches(self, old: TargetFile, new: TargetFile) -> None:
+        """A patch's hunks are against its base, so what both versions of it hold is no edit."""
+        added_before, removed_before = (set(_marked(old, mark).values()) for mark in "+-")
+        added, removed = self._added[new.path], self._removed[new.path]
+        restored = {n: line for n, line in _marked(new, "").items() if line in removed_before - removed}
+        self._added[new.path] = {n: line for n, line in added.items() if line not in added_before} | restored
+        self._removed[new.path] = (removed ^ removed_before) | (added_before - set(added.values()))
+
+    def _forget_moved(self, deleted: str) -> None:
+        """Renaming a file edits none of its lines."""
+        gone = self._removed[deleted]
+        self._removed[deleted] = gone - {line for lines in self._added.values() for line in lines.values()}
+        for path, lines in self._added.items():
+            self._added[path] = {number: line for number, line in lines.items() if line not in gone}
+
+
+def _marked(file: TargetFile, wanted: str) -> dict[int, str]:
+    rows = (row for hunk in file.hunks for row in hunk.numbered())
+    return {number: text.strip() for mark, number, text in rows if mark == wanted and text.strip()}
+
+
+def _lines(quote: str) -> Iterable[str]:
+    return filter(None, map(str.strip, quote.split("\n")))

@@ -1,0 +1,44 @@
+"""The one finding that code raises: the change starts to track a secret file. No seat can close it."""
+
+from second_opinion.findings.docket import Docket
+from second_opinion.model.review import CODE, Judgement, Position, Reported
+from second_opinion.model.target import Target
+
+_TITLE = "The change starts to track a secret file"
+_DETAIL = "Whoever can read the repository can read this file. It was not sent to any seat."
+_FIX = "Untrack it with `git rm --cached`, and ignore it. If it was committed, drop that commit and replace its keys."
+
+
+def track_secrets(docket: Docket, target: Target) -> list[str]:
+    """Raise, close or reopen a finding for each such file, and return the IDs that are new."""
+    tracked = [entry.file for entry in target.omitted if entry.newly_tracked]
+    known = {finding.file: finding for finding in docket.findings.values() if finding.by_code}
+    for file, finding in known.items():
+        if finding.status == "open" and file not in tracked:
+            docket.note(finding.id, _ruling("fixed", "The change no longer tracks the file."))
+            docket.close(finding.id, "fixed")
+        elif finding.status == "fixed" and file in tracked:
+            docket.reopen(finding.id, _ruling("back", "The change tracks the file again."))
+    return [docket.add(_finding(file)) for file in tracked if file not in known]
+
+
+def _ruling(stance: str, reason: str) -> Judgement:
+    return Judgement(by=CODE, role="script", stance=stance, reason=reason)
+
+
+def _finding(file: str) -> Reported:
+    return Reported(
+        id="",
+        file=file,
+        line=1,
+        quote="",
+        severity="blocker",
+        title=_TITLE,
+        raised_by=(CODE,),
+        families=0,
+        category="security",
+        security=True,
+        detail=_DETAIL,
+        fix=_FIX,
+        positions=(Position(by=CODE, title=_TITLE, severity="blocker", detail=_DETAIL),),
+    )
