@@ -5,17 +5,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Unpack
 
+from msgspec.structs import replace
+
 from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.options import StrPath, TargetOptions
-from second_opinion.api.target import is_named, select
+from second_opinion.api.target import is_named, names, select
 from second_opinion.cancel import Cancel
 from second_opinion.config.load import load
 from second_opinion.config.schema import ProjectSettings, Settings
 from second_opinion.config.values import nearest
 from second_opinion.context.project import Project
+from second_opinion.context.targets import unmatched_filters
 from second_opinion.errors import NoChangesError, UsageError
 from second_opinion.model.route import NoPanelNeeded, Route
-from second_opinion.model.target import Target
+from second_opinion.model.target import Target, TargetSpec
 from second_opinion.paths import config_file
 from second_opinion.protocols import route as protocol
 
@@ -39,7 +42,7 @@ def route(
     if not task.strip() or is_named(selection):
         with suppress(NoChangesError):
             target = select(here, selection, repo=False)
-    return protocol.route(task.strip(), target, loaded.settings.route, known)
+    return _naming_filters(protocol.route(task.strip(), target, loaded.settings.route, known), here, selection, target)
 
 
 def route_target(target: Target | None, settings: Settings) -> Route:
@@ -54,8 +57,15 @@ def select_if_needed(project: Project, selection: TargetOptions, repo: bool | No
         target = select(project, selection, repo)
     answer = route_target(target, settings)
     if not (target and answer.needs_panel):
-        raise NoPanelNeeded(answer)
+        raise NoPanelNeeded(_naming_filters(answer, project, selection, target))
     return target
+
+
+def _naming_filters(answer: Route, project: Project, selection: TargetOptions, target: Target | None) -> Route:
+    """Add a notice for each path filter that matched nothing, which is all of them if there is no target."""
+    spec = TargetSpec(paths=names(selection.get("paths", ())))
+    seen = target or Target(spec=spec, description="", revision=project.current)
+    return replace(answer, notices=(*answer.notices, *unmatched_filters(project, seen)))
 
 
 def find_project(settings: Settings, name: str | None, root: str) -> ProjectSettings | None:

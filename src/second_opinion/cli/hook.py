@@ -3,17 +3,20 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
 from second_opinion.cli import flags
 from second_opinion.cli.streams import read_stdin, warn, write
-from second_opinion.errors import Exit, InputError
+from second_opinion.errors import Exit
 from second_opinion.model.call import DEPTH_VARIABLE
-from second_opinion.model.finding import SEVERITIES, Severity
+from second_opinion.model.finding import SEVERITIES
 from second_opinion.report.text import one_line, printable
+
+if TYPE_CHECKING:
+    from second_opinion.api.options import TargetOptions
 
 _EVENT_LIMIT = 16 * 1024 * 1024
 _REVIEWER = r"(?i)(?:^|:)review(?:er)?$|\b(?:code|pr|diff)[-_]?review|\breview[-_](?:code|pr|diff|changes)\b"
@@ -91,26 +94,38 @@ def run() -> None:
 
 
 @command.command()
+@click.argument("remote", default="")
+@click.argument("url", default="")
 @click.option("--large-only", is_flag=True, help="Only a change that `so route` sends to a panel.")
 @click.option("--fail-on", type=click.Choice(SEVERITIES), default="major", help="Block from here up.  [default: major]")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files out.")
 @flags.seats
 @flags.calling
-def git(large_only: bool, fail_on: Severity, exclude: tuple[str, ...], **shared: Any) -> int:
-    """Review what is being committed or pushed, unless that is done. For pre-commit, or a plain git hook."""
+def git(remote: str, url: str, **given: Any) -> int:
+    """Review what is being committed or pushed, unless that is done. For pre-commit, or a plain git hook.
+
+    REMOTE and URL are what git passes to a pre-push hook.
+    """
+    from second_opinion.api.push import hook_targets
+
+    if DEPTH_VARIABLE in os.environ:
+        return Exit.OK
+    selections = hook_targets(remote, read_stdin(_EVENT_LIMIT))
+    if not selections:
+        warn("this push adds no commits, so no panel was asked.")
+    for selection in selections:
+        if code := _review_once(selection | {"exclude": given["exclude"]}, given):
+            return code
+    return Exit.OK
+
+
+def _review_once(selection: "TargetOptions", shared: dict[str, Any]) -> int:
     from second_opinion.api.hook import before_commit
-    from second_opinion.api.options import TargetOptions
     from second_opinion.api.review import review
     from second_opinion.cli.calling import convene
     from second_opinion.cli.output import Output
 
-    if DEPTH_VARIABLE in os.environ:
-        return Exit.OK
-    ends = [os.environ.get(f"PRE_COMMIT_{end}_REF", "") for end in ("FROM", "TO")]
-    pushed = "...".join(ends) if all(ends) else None
-    if not pushed and os.environ.get("PRE_COMMIT_LOCAL_BRANCH"):
-        raise InputError("a repository's first push has no base to review it against. Set SKIP to this hook's ID.")
-    selection = TargetOptions(staged=not pushed, range=pushed, exclude=exclude)
+    large_only, fail_on = shared["large_only"], shared["fail_on"]
     settled = before_commit(selection, large_only=large_only, fail_on=fail_on, config=shared["config"])
     if isinstance(settled, str):
         warn(settled)
@@ -119,9 +134,7 @@ def git(large_only: bool, fail_on: Severity, exclude: tuple[str, ...], **shared:
         warn(f"run {settled.run} has reviewed this change already.")
         Output(shared["format"], shared["outputs"]).show([settled])
         return settled.exit_code
-    return convene(
-        lambda options: review(staged=not pushed, range=pushed, exclude=exclude, fail_on=fail_on, **options), shared
-    )
+    return convene(lambda options: review(**selection, fail_on=fail_on, **options), shared)
 
 
 def _answer(given: bytes | None) -> None:

@@ -3,13 +3,20 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+
+import click
 
 from second_opinion import report
 from second_opinion.cli import screen
-from second_opinion.cli.streams import warn, write
+from second_opinion.cli.streams import is_terminal, warn, write
+from second_opinion.context import reports
 from second_opinion.errors import UsageError
 from second_opinion.model.result import Result
+
+_STREAMS = ("/dev/fd/1", "/dev/fd/2")
+_NOT_OURS = "it exists, and is not a report as so wrote it."
 
 
 class Output:
@@ -22,13 +29,22 @@ class Output:
                 raise UsageError(f"--output {path}: the name must end in one of {', '.join(report.SUFFIXES)}.")
             if not (path.parent.is_dir() and (path.exists() or os.access(path.parent, os.W_OK))):
                 raise UsageError(f"--output {path}: cannot write in {path.parent}. Make the folder, or name another.")
+            if not reports.is_replaceable(path):
+                raise UsageError(f"--output {path}: {_NOT_OURS} Name another file, or delete that one.")
+        self._redirected = [stream for stream in _STREAMS if reports.is_replaceable(stream)]
 
     def save(self, rounds: Sequence[Result]) -> bool:
         """False if a file could not be written."""
         written = True
         for path in self.files:
+            if not reports.is_replaceable(path):  # it was edited while the panel worked
+                warn(f"did not write {path}: {_NOT_OURS} `so runs show --output` can write another file.")
+                written = False
+                continue
+            data = report.render(rounds, report.SUFFIXES[path.suffix.lower()]).encode()
             try:
-                path.write_text(report.render(rounds, report.SUFFIXES[path.suffix.lower()]), encoding="utf-8")
+                path.write_bytes(data)
+                reports.remember(data)
             except OSError as error:
                 warn(f"cannot write {path}: {error.strerror}. `so runs show --output` can write it later.")
                 written = False
@@ -42,7 +58,10 @@ class Output:
 
             write(terminal.render(rounds, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout)))
         else:
-            write(report.render(rounds, self.format or "md"))
+            text = report.render(rounds, self.format or "md")
+            self._print(text)
+            if rounds[-1].run and not is_terminal(sys.stdout):  # a pipe may lead to a file, as with tee
+                reports.remember(text.encode(errors="replace"))
         if self.format == "github":
             from second_opinion.cli.actions import write_summary
 
@@ -55,7 +74,13 @@ class Output:
             from second_opinion.report.terminal import render_markdown
 
             text = render_markdown(text, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout))
+        self._print(text)
+
+    def _print(self, text: str) -> None:
+        """Print a report. A file that it was redirected to is recorded once the last message is in it too."""
         write(text)
+        while self._redirected:
+            click.get_current_context().call_on_close(partial(reports.remember_file, self._redirected.pop()))
 
     @property
     def _draws(self) -> bool:

@@ -11,6 +11,7 @@ from second_opinion.context.project import Project
 from second_opinion.errors import InputError
 
 _USUAL = ("main", "master", "trunk", "develop")
+ON_REMOTES = tuple(f"refs/remotes/*/{name}" for name in ("HEAD", *_USUAL))
 _ATOMS = ("HEAD", "refname", "refname:short", "symref:short", "objectname", "upstream", "upstream:short")
 _LOCAL = "refs/heads/"
 
@@ -56,9 +57,8 @@ def is_shallow(project: Project) -> bool:
 
 
 def _list_refs(project: Project) -> list[_Ref]:
-    remote = [f"refs/remotes/*/{name}" for name in ("HEAD", *_USUAL)]
     layout = "%00".join(f"%({atom})" for atom in _ATOMS)
-    listed = os.fsdecode(project.git("for-each-ref", f"--format={layout}", _LOCAL, *remote))
+    listed = os.fsdecode(project.git("for-each-ref", f"--format={layout}", _LOCAL, *ON_REMOTES))
     return [_Ref(*line.split("\0")) for line in listed.split("\n") if line]
 
 

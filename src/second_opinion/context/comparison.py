@@ -111,19 +111,29 @@ def commit_range(project: Project, text: str) -> Comparison:
         raise UsageError(f"--range {shown(text)} is not a range. Write A..B, or A...B to start at their merge base.")
     left, right = (_check_ref(side or "HEAD") for side in text.split(dots, 1))
     end = Background(lambda: _resolve(project, right))
-    base = _merge_base(project, left, [right]) if dots == "..." else _resolve(project, left)
+    if left == empty_tree(project):
+        base = ""
+    else:
+        base = _merge_base(project, left, [right]) if dots == "..." else _resolve(project, left)
     intent = Background(lambda: _messages(project, base, end.result()))
-    pairs = _parse(fields(project.git("diff-tree", "-r", *_RAW, base, end.result(), "--")))
+    pairs = _parse(fields(project.git("diff-tree", "-r", *_RAW, base or left, end.result(), "--")))
     commits = f"{base[:7]} to {end.result()[:7]}"
     description = commits if (left, right) == (base, end.result()) else f"{shown(text)} ({commits})"
+    if not base:
+        description = f"all commits up to {end.result()[:7]}"
     return Comparison(description, Revision(str(project.root), "commit", end.result()), base, pairs, intent.result())
+
+
+def empty_tree(project: Project) -> str:
+    """Return git's name for no files at all, which stands for the time before the first commit."""
+    return hashlib.new(project.hash_name, b"tree 0\0").hexdigest()
 
 
 def _against(project: Project, base: Background[str], *, staged: bool) -> tuple[list[Pair], bool]:
     git = project.git
     others = None if staged else Background(lambda: git("ls-files", "-z", "--others", "--exclude-standard"))
     env, converts = git.without_filters()  # git filters a file whose timestamp is too close to the index's to trust
-    tree = base.result() or hashlib.new(project.hash_name, b"tree 0\0").hexdigest()
+    tree = base.result() or empty_tree(project)
     options = ("--cached", "--ita-invisible-in-index") if staged else ()
     raw = fields(git("diff-index", *_RAW, *options, tree, "--", env=env))
     pairs = {pair.path: pair for pair in _parse(raw)}
@@ -173,5 +183,6 @@ def _merge_base(project: Project, ref: str, ends: Sequence[str]) -> str:
 
 def _messages(project: Project, base: str, end: str) -> str:
     options = ("--no-merges", "--reverse", f"--max-count={_MESSAGES}", "--format=%x00%B%x00")
-    listed = decode(project.git("rev-list", *options, end, f"^{base}", "--"))
+    ends = [end, f"^{base}"] if base else [end]
+    listed = decode(project.git("rev-list", *options, *ends, "--"))
     return "\n\n".join(message.strip() for message in listed.split("\0")[1::2])

@@ -8,6 +8,7 @@ from second_opinion.context.comparison import SUBMODULE, SYMLINK
 from second_opinion.context.files import PATCH_LIMIT, digest, file_text, shown, size_label, split_lines
 from second_opinion.context.present import VALUES_MASKED, mode_note
 from second_opinion.context.project import Project
+from second_opinion.context.reports import Reports
 from second_opinion.context.unified import Section
 from second_opinion.errors import InputError
 from second_opinion.masking import mask, mask_reporting, mask_values
@@ -42,6 +43,8 @@ def read_patch(
             omitted.append(entry)
         else:
             files.append(_file(shown(path), parts, masked))
+    reports = Reports()
+    files = [file for file in files if (file.text or "").encode() not in reports]
     return Target(
         spec=spec,
         description="a patch",

@@ -7,6 +7,7 @@ from pathlib import Path
 from second_opinion import paths
 from second_opinion.cancel import Cancel
 from second_opinion.context import rules
+from second_opinion.context.files import shown
 from second_opinion.context.git import Git, complaint
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision
@@ -67,6 +68,20 @@ class Project:
         if not self.in_git:
             raise InputError(self._no_git)
         self._require_choice(repo)
+        self._require_covered()
+
+    def _require_covered(self) -> None:
+        """Refuse a folder whose files the repository does not see, or its other changes would pass in their place."""
+        if self.cwd == self.root:
+            return
+        done = self.git.attempt("check-ignore", "--quiet", "./", cwd=self.cwd)
+        if done.code == 1:
+            return
+        why = "git ignores it" if done.ok else complaint(done)
+        raise InputError(
+            f"the repository at {shown(str(self.root))} does not cover this folder ({why}), so nothing was reviewed. "
+            "Name files here with -f, or run `git init` here, or run so from the repository's root."
+        )
 
     def _require_choice(self, repo: bool | None) -> None:
         """Dot-folders in the home folder hold settings and logins, so sharing one is never a default."""

@@ -6,13 +6,15 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from second_opinion.context.comparison import SUBMODULE, SYMLINK, Pair, Side
-from second_opinion.context.files import MB
-from second_opinion.context.project import Project
 from second_opinion.paths import state_folder
 
-_LARGEST = 256 * MB
+if TYPE_CHECKING:  # commands that only print a report do not load git's runner
+    from second_opinion.context.comparison import Pair, Side
+    from second_opinion.context.project import Project
+
+_LARGEST = 256 * 1024**2
 
 
 def ledger_file() -> Path:
@@ -42,6 +44,12 @@ def remember(data: bytes) -> None:
                 ledger.write(_entry(data) + b"\n")
 
 
+def remember_file(path: str | Path) -> None:
+    """Record what a file holds as a report."""
+    with suppress(OSError):
+        remember(_read(path))
+
+
 def is_replaceable(path: str | Path) -> bool:
     """Say whether nothing of the user's is at this path: it is absent, empty or a report."""
     try:
@@ -59,16 +67,15 @@ def appending(path: str | Path) -> Iterator[None]:
         yield
     finally:
         if was_ours:
-            with suppress(OSError):
-                remember(_read(path))
+            remember_file(path)
 
 
-def without_reports(project: Project, pairs: Sequence[Pair]) -> list[Pair]:
+def without_reports(project: "Project", pairs: Sequence["Pair"]) -> list["Pair"]:
     """Take reports out of a change. Real text that a report replaced, or that replaced one, stays in it."""
     reports = Reports()
 
-    def is_report(side: Side) -> bool:
-        return side.mode not in (SYMLINK, SUBMODULE) and side.size == len(side.data) and side.data in reports
+    def is_report(side: "Side") -> bool:
+        return side.size == len(side.data) and side.data in reports
 
     for pair in pairs:
         if pair.old and is_report(pair.old):
@@ -78,7 +85,7 @@ def without_reports(project: Project, pairs: Sequence[Pair]) -> list[Pair]:
     return [pair for pair in pairs if pair.sides]
 
 
-def _is_awaiting_output(root: Path, side: Side) -> bool:
+def _is_awaiting_output(root: Path, side: "Side") -> bool:
     """Say whether this is the empty file that the shell has just opened for `so review > review.md`."""
     if side.size:  # the version in a commit or the index need not be the one on disk
         return False

@@ -1,0 +1,124 @@
+"""`so hook git` as a plain hook, run by git itself."""
+
+import random
+import shlex
+import subprocess
+
+import pytest
+from support import reviews
+from support.so import SO
+
+from second_opinion.context.pushed import Update, read_updates
+from second_opinion.errors import InputError
+
+
+@pytest.fixture
+def install(repo):
+    def write(name="pre-push", before="", after=' "$@"'):
+        repo.write({f".git/hooks/{name}": f"#!/bin/sh\n{before}exec {shlex.join(SO)} hook git{after}\n"})
+        (repo.root / ".git/hooks" / name).chmod(0o755)
+
+    return write
+
+
+@pytest.fixture
+def push(panel, repo, remote, install):
+    """Pushes, and returns whether that went through and what the seats were sent. main is on the remote already."""
+    remote()
+    repo.git("push", "origin", "main")
+    install()
+
+    def run(*args):
+        panel.requests.clear()
+        done = subprocess.run(["git", "push", *args], capture_output=True, text=True)
+        assert not done.returncode or "BLOCK" in done.stdout + done.stderr, done.stderr
+        return not done.returncode, "".join(request.text for request in panel.requests)
+
+    return run
+
+
+@pytest.mark.parametrize("before, after", [("", ""), ("", ' "$@"'), ("cat >/dev/null\n", "")])
+def test_the_pushed_commits_are_reviewed(push, branch, install, before, after):
+    install(before=before, after=after)
+    went, sent = push("origin", "feature")
+    assert not went
+    assert "milk" not in sent
+    assert "A guide." not in sent
+
+
+def test_each_ref_is_reviewed_whatever_is_checked_out(push, branch, repo):
+    repo.git("tag", "-a", "v1", "-m", "One")
+    repo.git("switch", "-c", "clean", "main")
+    repo.commit()
+    assert not push("origin", "clean", "feature")[0]
+    assert not push("origin", "v1")[0]
+    assert push("origin", "clean")[0]
+
+
+def test_what_adds_no_commit_asks_nobody(push, repo):
+    repo.git("tag", "old")
+    repo.git("tag", "blob", "HEAD:app.py")
+    for refs in (["main"], ["main:copy"], [":copy"], ["old", "blob"]):
+        assert push("origin", *refs) == (True, "")
+
+
+def test_a_later_push_holds_only_what_is_new_and_ours(push, repo):
+    repo.git("switch", "-c", "feature")
+    repo.commit({"first.py": "first = 1\n"})
+    assert push("origin", "feature")[0]
+    repo.commit({"second.py": "second = 2\n"})
+    went, sent = push("origin", "feature")
+    assert went
+    assert "second = 2" in sent
+    assert "first = 1" not in sent
+
+
+@pytest.mark.parametrize("update", ["rebase", "merge"])
+def test_taking_in_main_does_not_review_other_peoples_commits(push, repo, update):
+    repo.git("switch", "-c", "feature")
+    repo.commit({"ours.py": "ours = 1\n"})
+    repo.git("switch", "main")
+    repo.commit({"app.py": reviews.APP})
+    push("--no-verify", "origin", "main", "feature")
+    repo.git("switch", "feature")
+    repo.git(update, "main")
+    went, sent = push("--force", "origin", "feature")
+    assert went
+    assert "ours = 1" in sent
+
+
+def test_a_forced_push_of_an_amended_commit(push, repo):
+    repo.commit({"util.py": "one = 1\n"})
+    assert push("origin", "main")[0]
+    repo.write({"app.py": reviews.APP})
+    repo.git("commit", "--amend", "-am", "Add lookups")
+    assert not push("--force", "origin", "main")[0]
+
+
+def test_a_first_push_is_reviewed_whole(so, panel, repo, remote, install):
+    remote()
+    install()
+    repo.commit({"app.py": reviews.APP})
+    assert subprocess.run(["git", "push", "origin", "main"], capture_output=True).returncode
+    assert "A guide." in panel.requests[0].text
+    assert so("hook", "git", env={"PRE_COMMIT_LOCAL_BRANCH": "refs/heads/main"}).code == 10
+
+
+def test_the_plain_commit_hook_reviews_what_is_staged(panel, repo, install):
+    install("pre-commit")
+    repo.write({"app.py": reviews.APP})
+    repo.git("commit", "-am", "Add lookups", check=False)
+    assert reviews.BUG in panel.requests[0].text
+    assert repo.git("status", "--porcelain") == " M app.py\n"
+
+
+def test_ref_lines_are_read_or_refused():
+    chance = random.Random(1)
+    for _ in range(200):
+        size = chance.choice([40, 64])
+        new, old = (chance.choice(["", f"a{chance.getrandbits(4 * size - 4):0{size - 1}x}"]) for _ in range(2))
+        name = chance.choice(["refs/heads/größe", "(delete)", "HEAD@{1 day ago}", "b" * size])
+        line = f"{name} {new or '0' * size} refs/heads/x {old or '0' * size}"
+        assert read_updates((line + chance.choice(["\n", "\r\n"])).encode() * 2) == [Update(new, old)] * 2
+        with pytest.raises(InputError, match="pre-push"):
+            read_updates(line[: chance.randrange(1, 40)].encode())
