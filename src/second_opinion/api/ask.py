@@ -6,6 +6,7 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from second_opinion.api.job import Job
+from second_opinion.api.named import NamedFiles, not_attached
 from second_opinion.api.options import Options, StrPath
 from second_opinion.api.target import names
 from second_opinion.config.modes import find_mode
@@ -52,10 +53,12 @@ def ask(
     if stdin.strip():
         request.add("stdin", clean(stdin))
         request.summary.append("stdin")
-    for path in names(files):
-        document = read_document(path, job.cwd)
+    named = NamedFiles(job)
+    for document in named.documents(files):
         request.add("file", document.text, path=document.name)
         request.summary.append(document.name)
+    if named.withheld:
+        request.add("not-attached", not_attached(named.withheld))
     target = _attach_change(request, job, base) if diff or base else None
     repo = options.get("repo")
     revision = job.project.workspace(repo, bool(chosen.repo)) if repo or (chosen.repo and repo is None) else None
@@ -71,7 +74,7 @@ def ask(
         mode=name,
         subject=question,
         files=request.summary,
-        tree=Tree(job.project, revision) if revision else None,
+        tree=Tree(job.project, revision, target) if revision else None,
         target=target,
     )
 
@@ -101,7 +104,7 @@ def _attach_change(request: _Request, job: Job, base: str | None) -> Target:
     for file in change.files:
         request.add("file", file.text, path=file.path, status=file.status)
     if change.listed:
-        request.add("not-attached", "\n".join(f"{entry.file!r}: {entry.reason}" for entry in change.listed))
+        request.add("not-attached", not_attached(change.listed))
     request.summary.append(change.summary)
     job.note_masked(change.masked)
     return change.target

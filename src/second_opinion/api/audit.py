@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from second_opinion.api.gate import require_whole, seat_voters
 from second_opinion.api.job import Job
 from second_opinion.api.note import refuse_target_as_note
+from second_opinion.api.named import NamedFiles
 from second_opinion.api.options import ReviewOptions, StrPath, TargetOptions
 from second_opinion.api.review import scripts_for, shared_tree
 from second_opinion.api.route import find_project
 from second_opinion.api.target import is_named, names, read_sources, select, split_options
 from second_opinion.config.values import nearest
 from second_opinion.context.files import digest, read_document, shown
-from second_opinion.context.rules import stays_inside
+from second_opinion.context.rules import SECRET, stays_inside
 from second_opinion.context.screened import Screened
 from second_opinion.context.targets import unmatched_filters
 from second_opinion.context.tree import Tree
@@ -64,14 +65,16 @@ def audit(
         _require(depth in ROUNDS, f"--depth {depth!r} is not a depth. {nearest(depth, ROUNDS)}")
         _seat(job, cast(Depth, depth))
         refuse_target_as_note(job.project, task)
-        target = _target(job, selection)
+        named = NamedFiles(job)
+        sources = named.sources(evidence)
+        target = named.listed_in(_target(job, selection))
         known = find_project(job.settings, project, str(job.project.root))
         tree = _without(job, target, names(generated))
         basis = Basis(
             target=target,
             fail_on="blocker",
             min_families=2,
-            evidence=read_sources(evidence, job.cwd),
+            evidence=sources,
             command=run or "",
             prove=prove,
             repo=options.get("repo"),
@@ -84,7 +87,7 @@ def audit(
             fingerprint="",
             user_words=clean(user_words).strip(),
             expect=tuple(filter(None, (clean(each).strip() for each in names(expect)))),
-            canonical=_canonical(tree, names(canonical), known.docs if known else ()),
+            canonical=_canonical(named, tree, names(canonical), known.docs if known else ()),
             note=clean(job.settings.route.brief_note).strip(),
             author=tuple(clean(each) for each in (context, *(known.rules if known else ())) if each.strip()),
         )
@@ -135,7 +138,7 @@ def _without(job: Job, target: Target, generated: Sequence[str]) -> Screened:
     return Screened(job.project, target, generated)
 
 
-def _canonical(tree: Screened, given: Sequence[str], standing: Sequence[str]) -> tuple[Document, ...]:
+def _canonical(named: NamedFiles, tree: Screened, given: Sequence[str], standing: Sequence[str]) -> tuple[Document, ...]:
     """A configured project's `standing` documents join the given ones, unless they are the author's own work."""
     project = tree.project
     for path in given:
@@ -148,10 +151,10 @@ def _canonical(tree: Screened, given: Sequence[str], standing: Sequence[str]) ->
     for path in chosen:  # the repository decides where its links lead
         forms = tree.forms(path)
         _require(
-            len(set(map(stays_inside, forms))) == 1 and not any(map(project.withheld, forms)),
-            f"{shown(path)} is a secret file, or a link that leaves the project. Name the real document.",
+            len(set(map(stays_inside, forms))) == 1 and set(map(project.withheld, forms)) <= {None, SECRET},
+            f"{shown(path)} is a private file, or a link that leaves the project. Name the real document.",
         )
-    return tuple(read_document(path, project.root) for path in dict.fromkeys(map(project.relative, chosen)))
+    return tuple(named.required(path, project.root) for path in dict.fromkeys(map(project.relative, chosen)))
 
 
 def _validate(job: Job, brief: Brief, basis: Basis, tree: Screened) -> None:
@@ -185,7 +188,7 @@ def _conduct(job: Job, brief: Brief, basis: Basis, tree: Screened) -> AuditResul
     sources = [*brief.canonical, *(Document(each.name, each.text) for each in basis.evidence)]
     shared = shared_tree(job, basis, tree)
     # Scripts get the whole project, since the code may need what was generated.
-    with scripts_for(job, basis, Tree(job.project, target.revision)) as scripts:
+    with scripts_for(job, basis, Tree(job.project, target.revision, target)) as scripts:
         return job.run(
             lambda session: protocol.audit(
                 Gate(session, basis, tree, [Document(TASK, brief.task), *sources], shared=bool(shared)), brief, scripts

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from second_opinion.api.gate import seat_voters
 from second_opinion.api.job import Job
+from second_opinion.api.named import NamedFiles, not_attached
 from second_opinion.api.options import Options, StrPath
 from second_opinion.api.target import names
 from second_opinion.config.values import nearest
@@ -44,9 +45,11 @@ def debate(
     quote, question = Quoter(), clean(question).strip()
     room = min(job.seats.room(each.seat) for each in job.panel.panelists) - turns * _TURN_ROOM
     blocks = [quote("question", question)]
-    for path in names(files):
-        document = read_document(path, job.cwd)
-        blocks.append(quote("file", document.text, path=document.name))
+    named = NamedFiles(job)
+    documents = named.documents(files)
+    blocks += [quote("file", document.text, path=document.name) for document in documents]
+    if named.withheld:
+        blocks.append(quote("not-attached", not_attached(named.withheld)))
     if (size := len((opening := paragraphs(*blocks)).encode())) > room:
         raise InputError(
             f"the size of the question and its files is {size // 1024:,} KB, and {turns} turns leave a seat room for "
@@ -59,7 +62,7 @@ def debate(
         lambda session: protocol.debate(session, question, opening, style, turns),
         command="debate",
         subject=question,
-        files=[clean(path) for path in names(files)],
+        files=[document.name for document in documents],
         tree=Tree(job.project, revision) if revision else None,
     )
 

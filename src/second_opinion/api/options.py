@@ -16,6 +16,7 @@ class Options(TypedDict, total=False):
     chair: str | None
     no_chair: bool
     repo: bool | None  # whether seats with file tools get a snapshot
+    send_secret_files: bool  # send a secret file that is named, in place of withholding it
     reveal: bool
     timeout: float | str | None  # for each call: seconds, or a duration such as "90s"
     max_calls: int | None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from second_opinion.api.job import Job
 from second_opinion.api.note import refuse_target_as_note
+from second_opinion.api.named import NamedFiles
 from second_opinion.api.options import ReviewOptions, StrPath
 from second_opinion.api.target import names, read_sources, select, split_options
 from second_opinion.config.values import nearest, parse_duration
@@ -66,20 +67,23 @@ def review(
     families = len({seat_family(each.seat) for each in job.panel.voting})
     job.note_masked(target.masked)
     job.notices += unmatched_filters(job.project, target)
+    named = NamedFiles(job)
+    sources, claimed = named.sources(evidence), named.documents(claims)
+    target = named.listed_in(target)
     basis = Basis(
         target=target,
         fail_on=fail_on,
         min_families=min_families or min(families, 2),
         note=clean(note).strip(),
-        evidence=read_sources(evidence, job.cwd),
-        claims=tuple(read_document(path, job.cwd) for path in names(claims)),
+        evidence=sources,
+        claims=claimed,
         command=run or "",
         prove=prove,
         repo=options.get("repo"),
     )
-    earlier = (read_document(path, job.cwd) for path in names(with_review))
+    earlier = map(named.required, names(with_review))
     others = [finding for document in earlier for finding in read_imported(document.text, document.name)]
-    tree = Tree(job.project, target.revision)
+    tree = Tree(job.project, target.revision, target)
     shared = shared_tree(job, basis, tree)
     if basis.min_families > families:
         job.notices.append(f"This panel cannot pass: --min-families is {basis.min_families}, and it has {families}.")

@@ -70,13 +70,3 @@ def read_patch(patch: StrPath | bytes | None, cwd: Path) -> bytes | None:
         except OSError as error:
             raise InputError(f"cannot read the patch {name}: {error.strerror}. Check the path.") from error
     return patch
-
-
-def read_sources(given: Sequence[StrPath], cwd: Path) -> tuple[Source, ...]:
-    """Each is `[TAG:]FILE`. A source that nobody vouched for is unverified."""
-    sources = []
-    for text in names(given):
-        tag: Tag = next((tag for tag in get_args(Tag) if text.startswith(f"{tag}:")), "unverified")
-        document = read_document(text.removeprefix(f"{tag}:"), cwd)
-        sources.append(Source(document.name, tag, document.text))
-    return tuple(sources)

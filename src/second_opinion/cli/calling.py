@@ -51,7 +51,7 @@ def convene(call: Callable[[Options], R], flags: dict[str, Any], *, then: Callab
         disclose=progress.aside(warn),
         started=started,
     )
-    for name in ("profile", "seats", "chair", "no_chair", "timeout", "max_calls", "config", "yes"):
+    for name in ("profile", "seats", "chair", "no_chair", "timeout", "max_calls", "config", "yes", "send_secret_files"):
         if name in flags:
             options[name] = flags[name]
     if flags["dry_run"]:

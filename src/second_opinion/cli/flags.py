@@ -89,6 +89,7 @@ def calling(function: F) -> F:
     return _together(
         click.option("--repo", is_flag=True, help="Let seats read a snapshot of the project."),
         click.option("--no-repo", is_flag=True, help="Send only what is attached."),
+        click.option("--send-secret-files", is_flag=True, help="Send secret files that you name."),
         click.option("--timeout", metavar="DURATION", help="Limit for each call, such as 90s or 15m."),
         click.option("--max-calls", type=click.IntRange(min=1), metavar="N", help="Budget of model calls."),
         click.option("--dry-run", is_flag=True, help="Show what would go to whom; call nobody."),

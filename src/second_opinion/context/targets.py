@@ -11,6 +11,7 @@ from second_opinion.context.changes import CONTEXT_LINES, all_added
 from second_opinion.context.comparison import SUBMODULE, Comparison
 from second_opinion.context.files import KB, decode, digest, is_binary, read_text, shown, size_label
 from second_opinion.context.git import Background
+from second_opinion.context.named import read_named
 from second_opinion.context.present import present
 from second_opinion.context.project import Project
 from second_opinion.context.reports import without_reports
@@ -160,22 +161,23 @@ def _with_documents(project: Project, target: Target) -> Target:
         if (name := shown(path)) in seen:
             continue
         seen.add(name)
-        text = read_text(given, project.cwd)
+        omitted = [entry for entry in omitted if entry.file != name or entry.newly_tracked]
+        if not (document := read_named(given, project.cwd, send_secret=project.sends_secret_files)):
+            states.append(path)
+            if all(entry.file != name for entry in omitted):
+                omitted.append(Omitted(name, rules.SECRET))
+            continue
+        text = document.text
         if (room := room - len(text)) < 0:
             raise InputError(f"the files' size is over {size_label(contents.TEXT_LIMIT)} in all. Review them in parts.")
-        states += [path, text]
-        omitted = [entry for entry in omitted if entry.file != name]
-        real = project.relative(os.path.realpath(project.cwd / os.path.expanduser(given)))
-        if rules.SECRET in (rules.withheld(path), rules.withheld(real)):
-            omitted.append(Omitted(name, rules.SECRET))
-        elif skips(path) == rules.EXCLUDED:
+        states += [path, document.digest]
+        if skips(path) == rules.EXCLUDED:
             omitted.append(Omitted(name, rules.EXCLUDED))
         elif not text.strip():
             omitted.append(Omitted(name, "empty file"))
         else:
-            text, keys = mask_reporting(text)
             files.append(TargetFile(path=name, status="document", hunks=all_added(text), text=text))
-            masked += [MaskedKey(name, line, kind) for line, kind in keys]
+            masked += [MaskedKey(name, line, kind) for line, kind in document.keys]
     return replace(target, files=tuple(files), omitted=tuple(omitted), masked=tuple(masked), digest=digest(states))
 
 

@@ -49,6 +49,7 @@ class Scripts:
     def __init__(self, sandbox: Sandbox, tree: Tree, base: str, folder: Path, timeout: float) -> None:
         self.timeout = timeout
         self._sandbox, self._project, self._base, self._folder = sandbox, tree.project, base, folder
+        self._target = tree.target
 
     def trial(self, proof: Proof, by: str) -> Reproduction:
         """Reproduced means that it fails on the reviewed code, and passes with its patch or on the base."""
@@ -110,7 +111,7 @@ class Scripts:
         if not (self._folder / name).exists():
             draft = self._folder / os.urandom(4).hex()
             draft.mkdir()
-            Tree(self._project, Revision(str(self._project.root), "commit", self._base)).export(draft)
+            Tree(self._project, Revision(str(self._project.root), "commit", self._base), self._target).export(draft)
             draft.rename(self._folder / name)
         return self._folder / name
 
