@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from second_opinion.api.job import Job
 from second_opinion.api.named import NamedFiles, not_attached
 from second_opinion.api.options import Options, StrPath
-from second_opinion.api.target import names
 from second_opinion.config.modes import find_mode
 from second_opinion.context.attach import attach_change
-from second_opinion.context.files import MB, read_document, size_label
+from second_opinion.context.files import MB, size_label
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, UsageError
 from second_opinion.masking import clean

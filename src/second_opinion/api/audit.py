@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from second_opinion.api.gate import require_whole, seat_voters
 from second_opinion.api.job import Job
-from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.named import NamedFiles
+from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.options import ReviewOptions, StrPath, TargetOptions
 from second_opinion.api.review import scripts_for, shared_tree
 from second_opinion.api.route import find_project
-from second_opinion.api.target import is_named, names, read_sources, select, split_options
+from second_opinion.api.target import is_named, names, select, split_options
 from second_opinion.config.values import nearest
-from second_opinion.context.files import digest, read_document, shown
+from second_opinion.context.files import digest, shown
 from second_opinion.context.rules import SECRET, stays_inside
 from second_opinion.context.screened import Screened
 from second_opinion.context.targets import unmatched_filters
@@ -138,7 +138,9 @@ def _without(job: Job, target: Target, generated: Sequence[str]) -> Screened:
     return Screened(job.project, target, generated)
 
 
-def _canonical(named: NamedFiles, tree: Screened, given: Sequence[str], standing: Sequence[str]) -> tuple[Document, ...]:
+def _canonical(
+    named: NamedFiles, tree: Screened, given: Sequence[str], standing: Sequence[str]
+) -> tuple[Document, ...]:
     """A configured project's `standing` documents join the given ones, unless they are the author's own work."""
     project = tree.project
     for path in given:

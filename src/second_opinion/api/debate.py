@@ -9,9 +9,7 @@ from second_opinion.api.gate import seat_voters
 from second_opinion.api.job import Job
 from second_opinion.api.named import NamedFiles, not_attached
 from second_opinion.api.options import Options, StrPath
-from second_opinion.api.target import names
 from second_opinion.config.values import nearest
-from second_opinion.context.files import read_document
 from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, UsageError
 from second_opinion.masking import clean

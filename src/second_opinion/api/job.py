@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
+from msgspec.structs import replace
+
 from second_opinion import blind
 from second_opinion.api.consent import require_consent
 from second_opinion.api.options import Options
@@ -81,7 +83,9 @@ class Job:
 
     @cached_property
     def project(self) -> Project:
-        return Project.find(self.cwd, cancel=self.cancel, private=[self.config.path])
+        project = Project.find(self.cwd, cancel=self.cancel, private=[self.config.path])
+        project.sends_secret_files = bool(self.options.get("send_secret_files"))
+        return project
 
     @cached_property
     def checkout(self) -> Checkout | None:
@@ -178,6 +182,8 @@ class Job:
         session.notices += self.notices
         if tree:
             session.keep("workspace", tree.revision)
+        if target:  # so that a follow-up's snapshot leaves out the same files
+            session.keep("scope", replace(target, files=(), masked=(), intent="", guidance=()))
         result = session.conduct(watched)
         store.prune(self.settings.history_days)
         return blind.view(result, reveal=self.options.get("reveal", False))

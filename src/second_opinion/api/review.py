@@ -5,12 +5,11 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Unpack
 
 from second_opinion.api.job import Job
-from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.named import NamedFiles
+from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.options import ReviewOptions, StrPath
-from second_opinion.api.target import names, read_sources, select, split_options
+from second_opinion.api.target import names, select, split_options
 from second_opinion.config.values import nearest, parse_duration
-from second_opinion.context.files import read_document
 from second_opinion.context.targets import unmatched_filters
 from second_opinion.context.tree import Tree
 from second_opinion.errors import UsageError

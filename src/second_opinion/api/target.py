@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import cast, get_args
+from typing import cast
 
 from second_opinion import paths
 from second_opinion.api.options import Options, ReviewOptions, StrPath, TargetOptions
 from second_opinion.context.files import PATCH_LIMIT as PATCH_LIMIT
-from second_opinion.context.files import read_document, shown
+from second_opinion.context.files import shown
 from second_opinion.context.project import Project
 from second_opinion.context.targets import collect
 from second_opinion.errors import InputError, UsageError
-from second_opinion.model.evidence import Source, Tag
 from second_opinion.model.target import Target, TargetSpec
 
 _KINDS = ("uncommitted", "staged", "head", "commit", "base", "range", "patch")

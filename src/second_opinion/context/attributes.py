@@ -35,10 +35,6 @@ def attributes(project: Project, paths: Collection[str], sources: Sequence[str])
     return found
 
 
-def filtered(project: Project, paths: Collection[str], sources: Sequence[str]) -> set[str]:
-    return set(filter_names(project, paths, sources))
-
-
 def filter_names(project: Project, paths: Collection[str], sources: Sequence[str]) -> dict[str, set[str]]:
     """Return the names of the filters that any source gives each path. Paths that have none are left out."""
     found: dict[str, set[str]] = {}

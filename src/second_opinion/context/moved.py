@@ -20,7 +20,7 @@ def moved(project: Project, target: Target) -> list[str]:
         and on_disk(disk, file.path, follow=file.status == "document") != file.text
     ]
     # A filtered file is shown as git stores it, which the disk need not match.
-    filtered = attributes.filtered(project, differing, []) if project.in_git else set()
+    filtered = attributes.filter_names(project, differing, []) if project.in_git else {}
     return [path for path in differing if path not in filtered]
 
 

@@ -27,6 +27,7 @@ class Project:
     def __init__(self, cwd: Path, cancel: Cancel, private: Sequence[Path]) -> None:
         self.cwd = self.root = cwd
         self.cancel = cancel
+        self.sends_secret_files = False  # whether a secret file that the user names is sent
         self.in_git = False
         self.git_dir = cwd / ".git"
         self.hash_name = "sha1"

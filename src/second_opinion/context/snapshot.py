@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from second_opinion.context import attributes, rules
+from second_opinion.context import rules
 from second_opinion.context.files import Disk, Stamp, digest, shown, stamp
 from second_opinion.context.moved import moved, on_disk
 from second_opinion.context.private import private_places
@@ -95,10 +95,8 @@ class Snapshot:
         return texts()
 
     def _left_out(self, target: Target) -> set[str]:
-        paths = {entry.file for entry in target.omitted if entry.reason not in (rules.LOCK, rules.EXCLUDED)}
+        paths = {entry.file for entry in target.omitted if entry.reason != rules.LOCK}
         paths |= {file.path for file in target.files if file.status == "deleted"}
-        if target.base and target.spec.kind not in ("uncommitted", "staged"):  # there the base is HEAD
-            paths |= attributes.filtered(self._tree.project, self._tree.paths(), [target.base])
         return paths
 
     def _write(self, texts: Iterator[tuple[str, str]]) -> None:

@@ -1,6 +1,5 @@
 """Collects what a review is about: a change, a patch or documents."""
 
-import os
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -9,14 +8,14 @@ from second_opinion.context import comparison, contents, patterns, rules, submod
 from second_opinion.context.base import find_base
 from second_opinion.context.changes import CONTEXT_LINES, all_added
 from second_opinion.context.comparison import SUBMODULE, Comparison
-from second_opinion.context.files import KB, decode, digest, is_binary, read_text, shown, size_label
+from second_opinion.context.files import KB, decode, digest, is_binary, shown, size_label
 from second_opinion.context.git import Background
 from second_opinion.context.named import read_named
 from second_opinion.context.present import present
 from second_opinion.context.project import Project
 from second_opinion.context.reports import without_reports
 from second_opinion.errors import InputError, NoChangesError, UsageError
-from second_opinion.masking import mask, mask_reporting
+from second_opinion.masking import mask
 from second_opinion.model.target import Document, MaskedKey, Omitted, Target, TargetFile, TargetSpec
 
 _GUIDANCE = ("REVIEW.md", "AGENTS.md")

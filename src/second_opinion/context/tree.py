@@ -64,8 +64,7 @@ class Tree:
     """Given the `target` under review, it also lacks what that excludes or withholds, changed or not."""
 
     def __init__(self, project: Project, revision: Revision, target: Target | None = None) -> None:
-        self.project, self.revision = project, revision
-        self._base = target.base if target else ""
+        self.project, self.revision, self.target = project, revision, target
         self._excluded = patterns.exclusions(project, target.spec.exclude if target else ())
         self._withheld = {each.file for each in target.omitted if each.reason not in _HARMLESS} if target else set()
         self._filters: dict[str, set[str]] = {}
@@ -172,7 +171,7 @@ class Tree:
     def _apply_filters(self, entries: dict[str, Entry]) -> None:
         """Take each filtered file as git stores it. On disk it may be decrypted, or hold what its filter strips."""
         sources = {"commit": [self.revision.commit], "index": ["HEAD", attributes.INDEX], "worktree": ["HEAD"]}
-        earlier = [self._base] if self._base else []
+        earlier = [self.target.base] if self.target and self.target.base else []
         self._filters = attributes.filter_names(self.project, entries, [*sources[self.revision.kind], *earlier])
         stored = entries
         if self._filters and self.revision.kind == "worktree":
