@@ -59,6 +59,14 @@ def pr(so, endpoint, clone):
     return run
 
 
+def test_a_pull_request_is_found_by_its_url(so, endpoint, clone):
+    so.seat(endpoint, "one", "two")
+    endpoint.script["*"] = review(finding())
+    done = so("review", "--pr", f"{URL}/pull/{NUMBER}/files#diff-1", "--format", "json")
+    assert done.code == 10, done.err
+    assert done.json["target"].startswith(f"pull request {NUMBER} ")
+
+
 def push(github, files):
     github.git("switch", "--detach", github.head)
     github.git("update-ref", f"refs/pull/{NUMBER}/head", github.upstream.commit(files))

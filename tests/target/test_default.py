@@ -115,6 +115,16 @@ def test_one_commit(so, branch, repo):
         chosen(repo.root, commit="HEAD", uncommitted=True)
 
 
+@pytest.mark.parametrize("checked_out", ["feature", "main"])
+def test_a_recheck_of_one_commit_still_sees_it(so, branch, repo, checked_out):
+    repo.git("switch", checked_out)
+    assert so("review", "--commit", "feature").code == 10
+    branch.script = {"*": reviews.rule_all("maintain")}
+    branch.requests.clear()
+    assert so("recheck", "last", "It is safe as it is").code == 10
+    assert reviews.BUG in branch.requests[0].text
+
+
 @pytest.mark.parametrize(
     "note, flag",
     [

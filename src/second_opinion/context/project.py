@@ -75,10 +75,14 @@ class Project:
         """Refuse a folder whose files the repository does not see, or its other changes would pass in their place."""
         if self.cwd == self.root:
             return
-        done = self.git.attempt("check-ignore", "--quiet", "./", cwd=self.cwd)
-        if done.code == 1:
+        # Git refuses to answer for a file inside a submodule, though it answers for the submodule's folder.
+        done = self.git.attempt("check-ignore", "./", "file", cwd=self.cwd)
+        if done.stdout.startswith(b"./\n"):
+            why = "git ignores it"
+        elif b"is in submodule" in done.stderr:
+            why = "it is a submodule that is not checked out"
+        else:
             return
-        why = "git ignores it" if done.ok else complaint(done)
         raise InputError(
             f"the repository at {shown(str(self.root))} does not cover this folder ({why}), so nothing was reviewed. "
             "Name files here with -f, or run `git init` here, or run so from the repository's root."
