@@ -112,15 +112,19 @@ def test_one_fail_blocks_whatever_else_happened(play, fail, other):
     assert check(CHECKS, files=["app.py"]).exit_code == 10
 
 
-def test_only_former_fails_go_to_fresh_reviewers(blocked, repo, play, endpoint):
-    repo.write({"app.py": "# moved down\n" + APP.replace(BUG, SAFE)})
-    play(rulings(BOUND, ruling("fail", "C2")))
+def test_after_an_edit_every_live_check_goes_to_fresh_reviewers_in_one_call(blocked, repo, play, endpoint):
+    repo.write({"app.py": "import requests\n" + APP.replace(BUG, SAFE)})
+    play(rulings(BOUND, ruling("fail", "C2", quote="import requests")))
     result = again()
-    assert (result.verdict, result.round, asked(endpoint)) == ("pass", 2, ["C1"])
+    assert (statuses(result), asked(endpoint), len(endpoint.requests)) == ({"C1": "pass", "C2": "fail"}, ["C1", "C2"], 2)
     text = endpoint.requests[0].text
-    assert CHECKS[1] not in text
     assert "your-reply" not in text
     assert f"-4|    {BUG}" in text
+
+
+def test_with_no_edit_only_former_fails_do(blocked, play, endpoint):
+    play(rulings(PASS1))
+    assert (again().verdict, asked(endpoint)) == ("pass", ["C1"])
 
 
 @pytest.mark.parametrize("now", [f"{OTHER} * 2", "return 0", f"return 0\n    {OTHER} # twin"])
@@ -145,7 +149,7 @@ def test_a_rebuttal_is_not_quotable(blocked, play):
 
 def test_a_regression_blocks_until_it_is_ruled_on(blocked, repo, play, endpoint):
     repo.write({"app.py": APP.replace(BUG, SAFE)})
-    play(rulings(BOUND, findings=[other_finding()]))
+    play(rulings(BOUND, PASS2, findings=[other_finding()]))
     result = again()
     assert (result.verdict, statuses(result)["F1"], result.findings[0].families) == ("block", "fail", 2)
     play(rulings(PASS2 | {"id": "F1"}))
@@ -157,7 +161,7 @@ def test_a_change_stays_due_until_a_whole_round_has_seen_it(blocked, repo, play,
     repo.write({"app.py": APP + "DEBUG = True\n"})
     play(Status(401))
     assert again(override=["C1"]).verdict == "inconclusive"
-    play(rulings())
+    play(rulings(PASS2))
     assert again().verdict == "pass"
     assert "+9|DEBUG = True" in endpoint.requests[0].text
 
@@ -207,7 +211,7 @@ def test_the_log_gets_a_section_for_each_round_and_stays_out_of_the_change(repo,
     play(rulings(FAIL, PASS2))
     check(CHECKS, log="log.md", reveal=True)
     repo.commit({"app.py": APP.replace(BUG, SAFE)})
-    play(rulings(BOUND))
+    play(rulings(BOUND, PASS2))
     assert again().verdict == "pass"
     log = (repo.root / "log.md").read_text()
     assert re.findall("(?m)^##? .*", log) == ["# My notes", "## Round 1: BLOCK", "## Round 2: PASS"]

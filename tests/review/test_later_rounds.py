@@ -169,7 +169,7 @@ def test_gaps_in_coverage_are_inherited_until_filled(panel, endpoint):
 
 def test_a_failing_command_is_run_again(panel, repo):
     assert second_opinion.review(run="test -f ready").verdict == "inconclusive"
-    panel["*"] = rulings()
+    panel["*"] = rulings(reviewed=["ready"])
     assert recheck("last").verdict == "inconclusive"
     repo.write({"ready": "yes\n"})
     assert recheck("last").verdict == "pass"

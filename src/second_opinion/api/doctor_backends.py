@@ -66,7 +66,7 @@ def profile_remarks(config: Config, seats: Seats, ready: Collection[str]) -> Ite
     elif not default_profile(settings):
         yield Remark("warning", "default", "no profile is the default", "Set default_profile, or pass -p each time.")
     for name, profile in sorted(settings.profiles.items()):
-        families = sorted({seat_family(seat) for seat in profile.panelists if not seat.advisory})
+        families = sorted({seat_family(seat, profile.panelists) for seat in profile.panelists if not seat.advisory})
         everyone = seats_of(profile)
         remarks = [
             Remark("failed", name, f"its {backend} seat cannot answer", f"Mend {backend} as shown above.")

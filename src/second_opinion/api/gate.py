@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from second_opinion.api.job import Job
 from second_opinion.errors import InputError, UsageError
-from second_opinion.model.family import seat_family
+from second_opinion.model.family import voting_families
 from second_opinion.model.target import Target
 
 
@@ -15,7 +15,7 @@ def seat_voters(job: Job) -> int:
     if job.panel.voting != job.panel.panelists:
         job.notices.append("Advisory seats take no part in this command.")
     job.panel = replace(job.panel, panelists=job.panel.voting, chair=None)
-    return len({seat_family(each.seat) for each in job.panel.panelists})
+    return len(voting_families(job.panel))
 
 
 def require_whole(target: Target) -> None:
