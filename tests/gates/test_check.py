@@ -116,7 +116,8 @@ def test_after_an_edit_every_live_check_goes_to_fresh_reviewers_in_one_call(bloc
     repo.write({"app.py": "import requests\n" + APP.replace(BUG, SAFE)})
     play(rulings(BOUND, ruling("fail", "C2", quote="import requests")))
     result = again()
-    assert (statuses(result), asked(endpoint), len(endpoint.requests)) == ({"C1": "pass", "C2": "fail"}, ["C1", "C2"], 2)
+    assert statuses(result) == {"C1": "pass", "C2": "fail"}
+    assert (asked(endpoint), len(endpoint.requests)) == (["C1", "C2"], 2)
     text = endpoint.requests[0].text
     assert "your-reply" not in text
     assert f"-4|    {BUG}" in text

@@ -72,7 +72,7 @@ def _seat_two(job: Job) -> None:
     first, *others = sorted(job.panel.panelists, key=lambda each: configured.index(each.seat))
     if not others:
         raise UsageError("a debate needs two seats. Name them with --with, twice.")
-    second = min(others, key=lambda each: seat_family(each.seat) == seat_family(first.seat))
+    second = min(others, key=lambda each: seat_family(each.seat, configured) == seat_family(first.seat, configured))
     if families == 1:
         job.notices.append("Both sides are of one model family.")
     if others[1:]:

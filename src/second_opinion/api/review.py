@@ -16,7 +16,7 @@ from second_opinion.errors import UsageError
 from second_opinion.findings.replies import read_imported
 from second_opinion.masking import clean
 from second_opinion.model.basis import Basis
-from second_opinion.model.family import seat_family
+from second_opinion.model.family import voting_families
 from second_opinion.model.finding import SEVERITIES, Severity
 from second_opinion.model.review import ReviewResult
 from second_opinion.paths import given_path
@@ -63,7 +63,7 @@ def review(
     else:
         job.panel  # noqa: B018 - a mistake in the seats is reported before any file is read
         target = select(job.project, selection, options.get("repo"))
-    families = len({seat_family(each.seat) for each in job.panel.voting})
+    families = len(voting_families(job.panel))
     job.note_masked(target.masked)
     job.notices += unmatched_filters(job.project, target)
     named = NamedFiles(job)
