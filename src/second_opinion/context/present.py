@@ -1,12 +1,14 @@
 """Turns the two sides of a file into what seats are shown: masked hunks, and a note for what hunks cannot say."""
 
 from second_opinion.context.changes import hunks_between
+from second_opinion.context.charsets import fits
 from second_opinion.context.comparison import EXECUTABLE, SUBMODULE, SYMLINK, Pair, Side
 from second_opinion.context.files import UTF8, encoding, file_text, is_binary, shown, split_lines
 from second_opinion.context.secret_files import has_secret_name, mask_file
 from second_opinion.model.target import MaskedKey, TargetFile
 
 VALUES_MASKED = "its name suggests secrets, so every value is masked"
+_UNICODE = (UTF8, "utf-16")
 _KINDS = {SYMLINK: "symbolic link", SUBMODULE: "submodule", EXECUTABLE: "executable file"}
 
 
@@ -18,13 +20,17 @@ def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile
     notes = _notes(pair, old, new)
     if pair.old and pair.new and old_codec != new_codec and old != new and not pair.old.data.isascii():
         notes.append(f"the encoding was {old_codec.removesuffix('-sig')}")
-    if new_codec not in (UTF8, "utf-16"):
+    if new_codec not in _UNICODE:
         notes.append(f"not UTF-8; read as {new_codec}, which is a guess")
     if secret_path:
         notes.append(VALUES_MASKED)
     if old_keys:
         lines, kept = split_lines(old), set(split_lines(new))
         old_keys = [(line, kind) for line, kind in old_keys if lines[line - 1] not in kept]
+    compared = old, new
+    if pair.old and pair.new and old and old_codec == new_codec and new_codec not in _UNICODE:
+        # Such an encoding can spell one character in two ways, so its bytes are compared.
+        compared = file_text(pair.old.data, "latin-1"), file_text(pair.new.data, "latin-1")
     path, old_path = shown(pair.path), shown(pair.sides[0].path)
     file = TargetFile(
         path=path,
@@ -37,7 +43,7 @@ def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile
         else "renamed",
         old_path="" if path == old_path else old_path,
         note="; ".join(notes),
-        hunks=hunks_between(old, new, (masked_old, masked_new), context, widen=widen),
+        hunks=hunks_between(*compared, (masked_old, masked_new), context, widen=widen),
         text=masked_new if pair.new and pair.new.mode not in (SYMLINK, SUBMODULE) else None,
     )
     keys = new_keys + [key for key in old_keys if key not in new_keys] if old_keys else new_keys
@@ -47,7 +53,7 @@ def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile
 def _codecs(pair: Pair) -> tuple[str, str]:
     """Return each side's codec. Two guesses could read different bytes alike, or the same bytes differently."""
     old, new = (encoding(side.data) if side and not is_binary(side.data) else UTF8 for side in (pair.old, pair.new))
-    if pair.old and {old, new}.isdisjoint((UTF8, "utf-16")):
+    if pair.old and old not in _UNICODE and new not in _UNICODE and fits(pair.old.data, new):
         return new, new
     return old, new
 
