@@ -211,4 +211,4 @@ def _require(holds: bool, otherwise: str) -> None:
 def _refused(job: Job, state: Terminal, error: SoError) -> AuditResult:
     if job.dry:  # a dry run has a plan or an error, but no result
         raise InvalidStateError(str(error)) from error
-    return AuditResult(schema=SCHEMA, mode="audit", terminal_state=state, reason=str(error))
+    return AuditResult(schema=SCHEMA, mode="audit", terminal_state=state, reason=str(error), notices=tuple(job.notices))
