@@ -5,7 +5,22 @@ import os
 import sys
 
 
+def _restart_in_utf8() -> None:
+    """Git's file names and models' text are UTF-8 in any locale, and Python's encoding is fixed when it starts."""
+    os.execv(sys.executable, [sys.executable, "-X", "utf8", *map(_as_utf8, sys.orig_argv[1:])])
+
+
+def _as_utf8(argument: str) -> bytes:
+    """Convert words that were typed in the locale's encoding; leave UTF-8 and the names of files as they are."""
+    given = os.fsencode(argument)
+    if given.decode(errors="ignore").encode() == given or os.path.lexists(given):
+        return given
+    return argument.encode(errors="surrogateescape")
+
+
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        _restart_in_utf8()
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     try:
         from second_opinion import cli

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
+from second_opinion.api.lookup import LAST, last_run
 from second_opinion.api.settings import refuse_if_nested
 from second_opinion.cancel import Cancel
 from second_opinion.context.files import shown
@@ -20,8 +21,10 @@ _OWN_SHELL = "The user can do it with the `so` command."
 class Bounds:
     """One project: its files, and the runs that were made in it."""
 
-    def __init__(self, cwd: Path) -> None:
+    def __init__(self, cwd: Path, entered: set[Path] | None = None) -> None:
+        """`entered` gathers the worktrees that a server's requests have named."""
         self.cwd = Path(os.path.realpath(cwd))
+        self._entered = set() if entered is None else entered
 
     @cached_property
     def project(self) -> Project:
@@ -38,6 +41,7 @@ class Bounds:
         self._refuse_home()
         if self.project.in_git and inner.project.git_dir != self.project.git_dir and not inner._holds(self.cwd):
             raise UsageError(f"dir {shown(folder)} belongs to another repository. {_OWN_SHELL}")
+        self._entered.add(inner.project.root)
         return inner
 
     def files(self, names: Sequence[str]) -> Sequence[str]:
@@ -60,24 +64,31 @@ class Bounds:
             self._refuse_ignored(inside)
         return names
 
-    def run(self, reference: str) -> Run:
-        """`last` is this project's last."""
+    def run(self, reference: str, command: str = "") -> Run:
+        """Return a run of this project. `last` is this worktree's, started by `command` if given."""
         refuse_if_nested()
-        holds = cache(lambda folder: self._holds(Path(os.path.realpath(folder))))
-        for run in Store().newest_first() if reference == "last" else [Store().find(reference)]:
-            if holds(run.header.dir):
-                return run
+        run = self._last(command) if reference == LAST else Store().find(reference)
+        if run and self._holds(Path(os.path.realpath(run.header.dir))):
+            return run
         raise HistoryError(f"no run of this project matches {reference!r}. Give the ID that a tool returned.")
 
-    def continued(self, reference: str) -> str:
-        """A run whose next round starts no program but its seats."""
-        run = self.run(reference)
+    def continued(self, reference: str, command: str) -> str:
+        """Return the run's ID; refuse runs that used --run or --prove."""
+        run = self.run(reference, command)
         for each in run.rounds():
             basis = each.read("basis", dict) if each.has("basis") else {}
             basis = each.read("sheet", dict)["basis"] if each.has("sheet") else basis
             if basis.get("command") or basis.get("prove"):
                 raise UsageError(f"run {run.id} runs code (--run or --prove), which a tool call cannot. {_OWN_SHELL}")
         return run.id
+
+    def _last(self, command: str) -> Run | None:
+        """A client that has worked in several worktrees could mean the last run of any of them."""
+        runs = [run for root in {self.project.root, *self._entered} if (run := last_run(root, command))]
+        if len(runs) > 1:
+            names = ", ".join(sorted(f"{run.id} in {shown(run.header.dir)}" for run in runs))
+            raise HistoryError(f"`last` is ambiguous, since several worktrees are in use: {names}. Give an ID.")
+        return runs[0] if runs else None
 
     def _refuse_ignored(self, paths: Sequence[str]) -> None:
         listed = b"\0".join(os.fsencode(f"./{path}") for path in paths)

@@ -6,11 +6,12 @@ from typing import Unpack
 
 from msgspec.structs import replace
 
+from second_opinion.api.lookup import LAST
 from second_opinion.api.options import Options, StrPath
 from second_opinion.api.resume import Resumed
 from second_opinion.api.review import scripts_for, shared_tree
 from second_opinion.api.target import names, read_patch
-from second_opinion.context.again import changed_since, collect_again
+from second_opinion.context.again import changed_since
 from second_opinion.context.tree import Tree
 from second_opinion.errors import HistoryError, InputError, UsageError
 from second_opinion.masking import clean
@@ -26,7 +27,7 @@ from second_opinion.protocols.case import Case
 
 
 def recheck(
-    run: str,
+    run: str = LAST,
     note: str = "",
     *,
     dismiss: Mapping[str, str] | None = None,
@@ -39,14 +40,14 @@ def recheck(
     `note` is a rebuttal or new evidence. `dismiss` maps finding IDs to your reasons for letting them stand.
     `patch` is the revised patch, for a run that reviewed one. `command` takes the place of the review's `run`.
     """
-    resumed = Resumed(run, options)
+    resumed = Resumed(run, options, "review")
     job, (earlier, before) = resumed.job, _last_review(resumed)
     dismissed = _dismissals(dismiss or {}, earlier)
     if patch is not None and before.target.spec.kind != "patch":
         raise UsageError("--patch is for a run that reviewed a patch. This one looks at your files by itself.")
     command = resumed.command(before.command, command)
     diff = read_patch(patch, Path(options.get("cwd") or "").absolute())
-    target = collect_again(job.project, before.target, patch=diff, repo=before.repo)
+    target = resumed.follow(before.target, patch=diff, repo=before.repo)
     basis, tree = replace(before, target=target, command=command), Tree(job.project, target.revision)
     delta = changed_since(before.target, target, tree)
     job.note_masked([key for key in target.masked if key not in before.target.masked])
@@ -75,10 +76,11 @@ def recheck(
         )
 
 
-def cross(run: str, **options: Unpack[Options]) -> ReviewResult:
+def cross(run: str = LAST, **options: Unpack[Options]) -> ReviewResult:
     """Have each seat confirm or dispute the open findings that it did not raise."""
-    resumed = Resumed(run, options)
+    resumed = Resumed(run, options, "review")
     job, (earlier, basis) = resumed.job, _last_review(resumed)
+    resumed.require_branch(basis.target)
     tree, conversations = Tree(job.project, basis.target.revision), resumed.conversations()
     shared = shared_tree(job, basis, tree)
     return job.run(
@@ -95,7 +97,7 @@ def cross(run: str, **options: Unpack[Options]) -> ReviewResult:
 
 def followup(run: str, question: str, *, seat: Sequence[str] = (), **options: Unpack[Options]) -> FollowupResult:
     """Ask one more question on any run. `seat` takes letters or labels; the default is every panelist that answered."""
-    resumed = Resumed(run, options, exclusive=False)
+    resumed = Resumed(run, options)
     job, conversations = resumed.job, resumed.conversations()
     if not question.strip():
         raise InputError('the question is empty. Give one, as in: so followup last "Why?"')
@@ -114,6 +116,9 @@ def followup(run: str, question: str, *, seat: Sequence[str] = (), **options: Un
         revision = None
     elif options.get("repo") and not revision:
         revision = job.project.workspace(True, default=True)
+    elif review and revision and revision.kind != "commit" and resumed.has_left_its_branch():
+        revision = None
+        job.notices.append("Seats were given no files, since the run's branch is no longer checked out.")
     asked = {label: conversations[label] for label in labels}
     return job.run(
         lambda session: followup_protocol.followup(session, clean(question), asked, review),

@@ -5,13 +5,18 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from second_opinion import blind
+from second_opinion.context.files import shown
 from second_opinion.errors import Exit, HistoryError
 from second_opinion.history.records import End
 from second_opinion.history.run import Run, StoredRound
 from second_opinion.history.store import Store
 from second_opinion.model.review import ReviewResult
+from second_opinion.model.seat import Panel
+from second_opinion.model.strength import at_least_as_strong, default_quorum
+from second_opinion.model.target import Target
 from second_opinion.paths import state_folder, write_private
 
 
@@ -28,19 +33,35 @@ def index_file() -> Path:
     return state_folder() / "digests.json"
 
 
-def last_review(digest: str) -> ReviewResult | None:
-    """The latest round that reviewed this very change and was not interrupted."""
+def last_review(target: Target, panel: Panel | None) -> ReviewResult | None:
+    """Return the latest whole round on this very change, in this worktree, by `panel` or a stronger one.
+
+    With no `panel`, any will do.
+    """
     runs = Store().folder
     rounds = [
         StoredRound(Run(runs / name), number)
         for name, known in _index(runs).items()
         for number, each in known.digests.items()
-        if each == digest
+        if each == target.digest
     ]
     with suppress(HistoryError, OSError):  # pruned just now
-        if latest := max(rounds, key=lambda each: (each.folder.stat().st_mtime_ns, each.number), default=None):
-            return blind.view(latest.read("result", ReviewResult))
+        for stored in sorted(rounds, key=lambda each: (each.folder.stat().st_mtime_ns, each.number), reverse=True):
+            review = stored.read("result", ReviewResult)
+            if review.root == shown(target.revision.root) and (not panel or _stands_in(stored, review, panel)):
+                return blind.view(review)
     return None
+
+
+def _stands_in(stored: StoredRound, review: ReviewResult, wanted: Panel) -> bool:
+    panel, quorum = stored.run.header.panel, default_quorum(wanted)
+    if review.verdict == "pass" and len(panel.voting) > len(wanted.voting):
+        # Its further seats may have made up the quorum for wanted ones that failed.
+        rounds = (each for each in stored.run.rounds() if each.has("end") and each.kind == "review")
+        seats = (seat for each in rounds for seat in each.read("result", ReviewResult).seats)
+        absent = {seat.label for seat in seats if seat.status != "complete"}
+        panel = replace(panel, panelists=tuple(each for each in panel.panelists if each.label not in absent))
+    return at_least_as_strong(panel, review.min_families, wanted, quorum)
 
 
 def _index(runs: Path) -> dict[str, _Known]:

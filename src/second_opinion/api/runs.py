@@ -2,12 +2,16 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from second_opinion import blind
+from second_opinion.api.lookup import LAST, find_run
+from second_opinion.api.options import StrPath
 from second_opinion.api.settings import refuse_if_nested
 from second_opinion.cancel import Cancel
 from second_opinion.errors import HistoryError
@@ -16,6 +20,7 @@ from second_opinion.history.run import Run, StoredRound
 from second_opinion.history.store import Store
 from second_opinion.model.reply import Prompt
 from second_opinion.model.result import Result
+from second_opinion.model.rounds import CONVERSATIONS, is_followup, standing
 
 _POLL_SECONDS = 0.05
 _CANCEL_SECONDS = 20
@@ -23,7 +28,7 @@ _CANCEL_SECONDS = 20
 
 class RunSummary(Struct, frozen=True, kw_only=True):
     id: str
-    state: str  # of the last round: running, finished or failed; or damaged
+    state: str  # of the round with the verdict, else the last: running, finished or failed; or damaged
     profile: str = ""
     mode: str = ""
     subject: str = ""
@@ -54,10 +59,10 @@ def list_runs(limit: int = 20) -> list[RunSummary]:
     return [_summary(run) for run in islice(Store().newest_first(), min(limit, sys.maxsize) if limit > 0 else None)]
 
 
-def show_run(run: str, *, reveal: bool = False) -> Record:
-    """`run` is any unique part of a run's ID, or "last"."""
+def show_run(run: str = LAST, *, reveal: bool = False, cwd: StrPath | None = None) -> Record:
+    """`run` is any unique part of a run's ID, or "last", the last run of `cwd`'s worktree."""
     refuse_if_nested()
-    found = Store().find(run)
+    found = find_run(run, cwd)
     header, rounds = found.header, _rounds(found)
     results = [blind.view(each.result(), reveal=reveal) for each in rounds]
     first = rounds[0]
@@ -77,21 +82,53 @@ def show_run(run: str, *, reveal: bool = False) -> Record:
 
 
 def wait_for_run(
-    run: str, *, timeout: float | None = None, reveal: bool = False, cancel: Cancel | None = None
+    run: str = LAST,
+    *,
+    timeout: float | None = None,
+    reveal: bool = False,
+    cancel: Cancel | None = None,
+    cwd: StrPath | None = None,
 ) -> Result:
-    """The result of the run's latest round, once it has ended. After `timeout` it is an `Unfinished` instead."""
+    """Wait for the run, and return its latest verdict, or if it has none, its last answer.
+
+    After `timeout` it is an `Unfinished` instead.
+    """
+    result, *followups = wait_for_rounds(run, timeout=timeout, reveal=reveal, cancel=cancel, cwd=cwd)
+    if not followups:
+        return result
+    notice = f"This verdict stands. `so runs show {result.run}` has the follow-ups that came after it."
+    return replace(result, notices=(*result.notices, notice))
+
+
+def wait_for_rounds(
+    run: str,
+    *,
+    timeout: float | None = None,
+    reveal: bool = False,
+    cancel: Cancel | None = None,
+    cwd: StrPath | None = None,
+) -> Sequence[Result]:
+    """Return what `wait_for_run` does, and then the follow-ups since."""
     refuse_if_nested()
-    last = _rounds(Store().find(run))[-1]
+    rounds = _rounds(find_run(run, cwd))
+    results: list[Result] = []
     with (cancel or Cancel()).within(timeout) as deadline:
-        while last.state() == "running" and not deadline.wait(_POLL_SECONDS):
-            pass
-    return blind.view(last.result(), reveal=reveal)
+        for each in reversed(rounds):
+            while each.state() == "running" and not deadline.wait(_POLL_SECONDS):
+                pass
+            running = each.state() == "running"
+            results.insert(0, blind.view(each.result(), reveal=reveal))
+            if running:
+                return results[:1]
+            if not is_followup(results[0]):
+                break
+    return standing(results)
 
 
-def cancel_run(run: str) -> bool:
+def cancel_run(run: str, *, cwd: StrPath | None = None) -> bool:
     """End the run's seats and wait for its worker to record what it has. False if nothing was running."""
     refuse_if_nested()
-    found = Store().find(run)
+    found = find_run(run, cwd)
     running = [each for each in found.rounds() if each.state() == "running"]
     with Cancel().within(_CANCEL_SECONDS) as deadline:
         for each in running:
@@ -109,9 +146,18 @@ def _rounds(run: Run) -> list[StoredRound]:
     raise run.damaged("it holds no round")
 
 
+def _speaking_for(rounds: Sequence[StoredRound]) -> StoredRound:
+    """A follow-up that has ended gives way to the verdict before it."""
+    last = rounds[-1]
+    if len(rounds) == 1 or last.state() == "running" or rounds[0].command in CONVERSATIONS:
+        return last
+    return next((each for each in reversed(rounds) if each.command != "followup"), last)
+
+
 def _summary(run: Run) -> RunSummary:
     try:
-        header, last = run.header, _rounds(run)[-1]
+        header, rounds = run.header, _rounds(run)
+        last = _speaking_for(rounds)
         state = last.state()
         end = last.read("end", End) if last.has("end") else None
     except (HistoryError, OSError):
@@ -122,7 +168,7 @@ def _summary(run: Run) -> RunSummary:
         profile=header.panel.profile,
         mode=header.mode,
         subject=header.subject,
-        rounds=last.number,
+        rounds=rounds[-1].number,
         answered=end.answered if end else 0,
         asked=end.asked if end else 0,
         exit_code=end.exit_code if end else None,

@@ -15,16 +15,18 @@ from second_opinion.api.options import StrPath
 from second_opinion.api.settings import refuse_if_nested
 from second_opinion.errors import HistoryError, InputError, SoError
 from second_opinion.history import ledger, lock
+from second_opinion.history.origins import origins_file
 from second_opinion.history.store import Store
 from second_opinion.hosts import asked, hooks, record, servers, skill
 from second_opinion.hosts.host import HOSTS, Host
 from second_opinion.hosts.sweep import Sweep, physical, status
+from second_opinion.model.names import some
 
 _DRAFT = r"\..+\.[0-9a-f]{8}\.tmp"
 _RUN_LEVELS = (
     r"\d{8}-\d{6}-[0-9a-f]{4,16}/",
-    rf"run\.json|round-\d+/|{_DRAFT}",
-    rf"[a-z]+(-[a-z0-9]+)*\.json|lock|cancel|call-\d+/|{_DRAFT}",
+    rf"run\.json|report\.html|round-\d+/|{_DRAFT}",
+    rf"[a-z]+(-[a-z0-9]+)*\.json|lock(\.new)?|cancel|call-\d+/|{_DRAFT}",
     r".+",  # a seat's transcripts, which its CLI names
 )
 
@@ -119,8 +121,11 @@ class Uninstall:
         if busy := next((file.parents[1].name for file in locks if lock.is_held(file)), None):
             raise HistoryError(f"run {busy} is still going. Nothing was removed; end it with `so runs cancel {busy}`.")
         count = sum(os.path.basename(file) == "run.json" for file in files)
-        own = "|".join([ledger.path().name, "consent", reviewed.index_file().name, _DRAFT])
+        own = "|".join([ledger.path().name, "consent", reviewed.index_file().name, origins_file().name, _DRAFT])
         notes = [*self._sweep.matching(state, own), *self._sweep.matching(asked.folder(), r"[0-9a-f]{64}\.mark")]
+        others = {*Sweep().matching(state, r"(?s).+")} - {*files, *notes, physical(record.path())}
+        if others:
+            self.kept.append(f"what so did not write in {state}: {some(sorted(others))}")
         return [
             (f"history: {count:,} run{'s' * (count != 1)} in {runs}", files),
             (f"history: statistics, consents and the hook's notes in {state}", notes),

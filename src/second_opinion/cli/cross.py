@@ -9,8 +9,8 @@ from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
 
 
-@click.command("cross", epilog="Example: so cross last")
-@click.argument("run")
+@click.command("cross", epilog="Example: so cross")
+@click.argument("run", default="last")
 @flags.calling
 def command(run: str, **shared: Any) -> int:
     """Have each seat confirm or dispute the findings of RUN that it did not raise."""

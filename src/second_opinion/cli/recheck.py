@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from second_opinion.api.later import recheck
+from second_opinion.api.lookup import LAST, names_a_run
 from second_opinion.api.target import PATCH_LIMIT
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
@@ -12,9 +13,9 @@ from second_opinion.cli.streams import file_or_stdin
 
 _EXAMPLES = """\b
 Examples:
-  so recheck last
-  so recheck last "F2 cannot happen: the caller validates it."
-  so recheck last --dismiss F3="accepted until the rewrite"
+  so recheck
+  so recheck "F2 cannot happen: the caller validates it."
+  so recheck --dismiss F3="accepted until the rewrite"
 
 \b
 Exit codes: 0 pass, 10 block, 11 could not judge, 12 a person must decide.
@@ -22,18 +23,25 @@ Exit codes: 0 pass, 10 block, 11 could not judge, 12 a person must decide.
 
 
 @click.command("recheck", epilog=_EXAMPLES)
-@click.argument("run")
-@click.argument("note", default="")
+@click.argument("run", default="last")
+@click.argument("note", required=False)
 @click.option("--dismiss", multiple=True, metavar="ID=REASON", help="Let a finding stand without blocking.")
 @click.option("--patch", metavar="FILE|-", help="The revised patch, if RUN reviewed one.")
 @click.option("--run", "cmd", metavar="CMD", help="Run this, in place of the review's own command.")
 @flags.calling
-def command(run: str, note: str, dismiss: tuple[str, ...], patch: str | None, cmd: str | None, **shared: Any) -> int:
-    """Put RUN's open findings, and what has changed, to the seats that raised them. NOTE is your reply to them."""
+def command(
+    run: str, note: str | None, dismiss: tuple[str, ...], patch: str | None, cmd: str | None, **shared: Any
+) -> int:
+    """Put RUN's open findings, and what has changed, to the seats that raised them. NOTE is your reply to them.
+
+    Without RUN, it is this worktree's last review.
+    """
+    if note is None and run != LAST and not names_a_run(run):
+        run, note = LAST, run
     reasons = dict(each.partition("=")[::2] for each in dismiss)
     return convene(
         lambda options: recheck(
-            run, note, dismiss=reasons, patch=file_or_stdin(patch, PATCH_LIMIT), command=cmd, **options
+            run, note or "", dismiss=reasons, patch=file_or_stdin(patch, PATCH_LIMIT), command=cmd, **options
         ),
         shared,
     )

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from second_opinion import report
-from second_opinion.api.runs import Record, RunSummary, cancel_run, list_runs, show_run, wait_for_run
+from second_opinion.api.runs import Record, RunSummary, cancel_run, list_runs, show_run, wait_for_rounds
 from second_opinion.cli import flags
 from second_opinion.cli.output import Output
 from second_opinion.cli.streams import is_terminal, warn, write
@@ -41,7 +41,7 @@ class _Group(click.Group):
 @click.option("-n", "--limit", default=20, metavar="N", help="How many to list; 0 for all.  [default: 20]")
 @click.pass_context
 def command(context: click.Context, limit: int) -> None:
-    """List recent runs, newest first. RUN is any unique part of a run's ID, or `last`."""
+    """List recent runs, newest first. RUN is any unique part of a run's ID, or `last`, this worktree's last."""
     if context.invoked_subcommand:
         return
     rows = [_row(run) for run in list_runs(limit)]
@@ -96,15 +96,15 @@ def show(
 @click.option("--timeout", metavar="DURATION", help="Give up after this long, with exit 11.")
 @flags.output
 def wait(run: str, timeout: str | None, format: str | None, outputs: tuple[Path, ...], reveal: bool) -> int:
-    """Wait for RUN, print its result and exit with its code."""
+    """Wait for RUN, print its result and exit with its code. A follow-up leaves a verdict standing."""
     output = Output(format, outputs)
     try:
         seconds = parse_duration(timeout) if timeout else None
     except ValueError as error:
         raise UsageError(f"--timeout: {error}") from error
-    result = wait_for_run(run, timeout=seconds, reveal=reveal)
-    written = output.show([result])
-    return result.exit_code or (Exit.OK if written else Exit.ERROR)
+    rounds = wait_for_rounds(run, timeout=seconds, reveal=reveal)
+    written = output.show(rounds)
+    return rounds[0].exit_code or (Exit.OK if written else Exit.ERROR)
 
 
 @command.command()

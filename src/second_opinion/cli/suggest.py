@@ -41,7 +41,7 @@ class _Offered(click.types.StringParamType):
 
 
 def _source(command: click.Command, param: click.Parameter) -> Source | None:
-    if (param.metavar or param.human_readable_name) == "RUN":
+    if (param.metavar or param.human_readable_name).strip("[]") == "RUN":
         return _runs
     if param.metavar == "SPEC":
         return _backends
@@ -70,6 +70,6 @@ def _runs(_: click.Context, typed: str) -> Iterator[tuple[str, str]]:
     """A report names a run by the end of its ID, so that completes too."""
     runs = list_runs(200 if typed else 20)
     if runs:
-        yield "last", "the newest run"
+        yield "last", "this worktree's last run"
     for run in runs:
         yield run.id if run.id.startswith(typed) else run.id.rpartition("-")[2], f"{run.mode}: {run.subject}"

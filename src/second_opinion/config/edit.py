@@ -1,5 +1,6 @@
 """Writes to the config, keeping the user's own comments and layout."""
 
+import codecs
 import os
 import re
 from collections.abc import Iterator
@@ -21,7 +22,8 @@ def editing(path: Path, *, default_profile: str = "") -> Iterator[tomlkit.TOMLDo
     """A new or empty file begins as the commented starter. `default_profile` is set unless the file has one."""
     real = Path(os.path.realpath(path))  # a config that is linked from a dotfiles folder stays linked
     try:
-        text = real.read_text(encoding="utf-8-sig") if real.exists() else ""
+        original = real.read_bytes() if real.exists() else b""
+        text = original.decode("utf-8-sig").replace("\r\n", "\n")
         if not text.strip():
             text = Path(__file__).with_name("starter.toml").read_text(encoding="utf-8")
         if default_profile and "default_profile" not in tomlkit.parse(text):
@@ -30,7 +32,7 @@ def editing(path: Path, *, default_profile: str = "") -> Iterator[tomlkit.TOMLDo
         document = tomlkit.parse(text)
         yield document
         real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_private(real, tomlkit.dumps(document).encode())
+        write_private(real, _encode_like(original, tomlkit.dumps(document)))
     except OSError as error:
         raise ConfigError(f"cannot write {path}: {error.strerror}. Name another place with --config.") from error
 
@@ -58,6 +60,13 @@ def add_profile(document: tomlkit.TOMLDocument, name: str, profile: Profile) -> 
         profiles[name] = table
     elif name not in profiles:  # last, where it cannot take in the keys that follow dotted ones
         document.append("profiles", tomlkit.table(is_super_table=True).add(name, table))
+
+
+def _encode_like(original: bytes, text: str) -> bytes:
+    """Encode `text` with the BOM and the usual line end of `original`."""
+    if 2 * original.count(b"\r\n") > original.count(b"\n"):
+        text = text.replace("\n", "\r\n")
+    return text.encode("utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
 def _comments(toml: str) -> list[str]:

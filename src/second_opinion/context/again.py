@@ -2,27 +2,43 @@
 
 from msgspec.structs import replace
 
+from second_opinion.context.branches import is_ancestor
 from second_opinion.context.changes import between
 from second_opinion.context.project import Project
 from second_opinion.context.targets import collect
 from second_opinion.context.tree import Tree
 from second_opinion.errors import NoChangesError
+from second_opinion.model.checkout import Checkout
 from second_opinion.model.target import Revision, Target, TargetFile, TargetSpec
 
 
-def collect_again(project: Project, before: Target, *, patch: bytes | None, repo: bool | None) -> Target:
-    """The base stays where it was, so that committing a fix does not move the fixed code out of view."""
+def collect_again(project: Project, before: Target, *, patch: bytes | None, repo: bool | None) -> Target | None:
+    """Return the target as it is now, or None if no change is left.
+
+    The base stays where it was, so that committing a fix does not move the fixed code out of view.
+    """
     if before.spec.kind == "patch" and patch is None:
         return before
-    spec = _follow(project, before)
     try:
-        after = collect(project, spec, patch=patch, repo=repo)
-        return replace(after, intent=after.intent or before.intent)
+        after = collect(project, _follow(project, before), patch=patch, repo=repo)
     except NoChangesError:
         if patch is not None:
             raise
-        revision = before.revision if spec.kind == "staged" else project.current
-        return Target(spec=spec, description="the change, now undone", revision=revision, base=before.base)
+        return None
+    return replace(after, intent=after.intent or before.intent)
+
+
+def reads_checkout(project: Project, target: Target, then: Checkout | None, now: Checkout) -> bool:
+    """Say whether it matters to a later round on `target` which branch is checked out."""
+    if target.spec.kind == "patch":
+        return False
+    if target.spec.kind == "files":  # only if a switch of branches would have changed them
+        commits = (then.commit if then else now.commit, now.commit)
+        old, new = (Tree(project, Revision(target.revision.root, "commit", commit)) for commit in commits)
+        return all(commits) and any(old.read(file.path) != new.read(file.path) for file in target.files)
+    if now.branch and target.revision.kind == "commit" and _named_end(target.spec) == now.branch:
+        return False
+    return not _is_elsewhere(project, target, now.commit)
 
 
 def changed_since(before: Target, after: Target, tree: Tree) -> tuple[TargetFile, ...]:
@@ -43,12 +59,24 @@ def _follow(project: Project, before: Target) -> TargetSpec:
     head = project.git.commit("HEAD") or ""
     if spec.kind == "staged" and head == before.base:
         return spec
+    if _is_elsewhere(project, before, head):
+        return replace(spec, kind="range", ref=f"{before.base}..{_named_end(spec)}")
     if reviewed.kind == "commit" and head != reviewed.commit:
-        end = spec.ref.rpartition("..")[2].lstrip(".")
-        checked_out = not end or end.startswith(("HEAD", "@")) or project.git.commit(end) == head
-        if not checked_out and not project.git.attempt("merge-base", "--is-ancestor", reviewed.commit, "HEAD").ok:
-            return replace(spec, ref=f"{before.base}..{end}")  # another branch
         committed, on_disk = Tree(project, Revision(reviewed.root, "commit", head)), Tree(project, project.current)
         if before.base and all(committed.read(file.path) == on_disk.read(file.path) for file in before.files):
             return replace(spec, kind="range", ref=f"{before.base}..HEAD")
     return replace(spec, kind="since", ref=before.base)
+
+
+def _named_end(spec: TargetSpec) -> str:
+    """The revision that a range ends in, or "" if that is whatever is checked out."""
+    end = spec.ref.rpartition("..")[2].lstrip(".")
+    return "" if end.startswith(("HEAD", "@")) else end
+
+
+def _is_elsewhere(project: Project, target: Target, head: str) -> bool:
+    """Whether the target is a range that ends in a branch or commit which is not checked out."""
+    end = _named_end(target.spec)
+    if target.revision.kind != "commit" or not end or project.git.commit(end) == head:
+        return False
+    return not is_ancestor(project, target.revision.commit)

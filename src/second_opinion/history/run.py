@@ -83,6 +83,11 @@ class StoredRound:
         """Of a finished round's result."""
         return self.read("end", End).kind
 
+    @property
+    def command(self) -> str:
+        """Empty until the round has started."""
+        return self.read("start", Start).command if self.has("start") else ""
+
     def locked(self) -> bool:
         return lock.is_held(self.folder / "lock")
 
@@ -123,7 +128,7 @@ class StoredRound:
             run=self.run.id,
             round=self.number,
             profile=panel.profile,
-            mode=self.read("start", Start).command if self.has("start") else self.run.header.mode,
+            mode=self.command or self.run.header.mode,
             anonymous=panel.anonymous,
             status=state,
             error=end.error if end else died,

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 from second_opinion.errors import HistoryError
+from second_opinion.history.origins import Origin, origins
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import FORMAT, Header, Start, encode
 from second_opinion.history.run import Run
@@ -17,6 +18,7 @@ from second_opinion.model.seat import Panel
 from second_opinion.paths import state_folder, write_private
 
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4,16}")
+_CONTENDERS = 8  # saving a page changes a run's folder too, and file times are coarse
 _STAMP = "%Y%m%d-%H%M%S"
 
 
@@ -66,16 +68,26 @@ class Store:
     def newest_first(self) -> Iterator[Run]:
         """Lazy, since IDs sort by time to the second: only runs of one second are opened to order them."""
         for _, ids in groupby(sorted(self._ids(), reverse=True), key=lambda name: name[:15]):
-            yield from sorted(filter(_is_run, (Run(self.folder / name) for name in ids)), key=_time, reverse=True)
+            yield from sorted(self._runs(ids), key=_time, reverse=True)
+
+    def last(self, fits: Callable[[Origin], bool]) -> Run | None:
+        """Return the fitting run whose latest round began last.
+
+        A damaged run may be anyone's. If it is the last, that is an error, and no reason to take an older one.
+        """
+        found = origins(self.folder, self._ids())
+        names = sorted((name for name, origin in found.items() if not origin or fits(origin)), reverse=True)
+        newest = islice(self._runs(names), _CONTENDERS)
+        touched = islice(self._runs(sorted(names, key=self._changed, reverse=True)), _CONTENDERS)
+        run = max((*newest, *touched), key=_last_started, default=None)
+        if run:
+            run.header  # noqa: B018 - raises if it is damaged
+        return run
 
     def find(self, reference: str) -> Run:
         if not reference.strip():
             raise HistoryError("no run is named. Give part of a run ID, or `last`.")
-        if reference == "last":
-            if newest := next(self.newest_first(), None):
-                return max(newest, self._last_touched(), key=_last_started)
-            raise HistoryError("no run is recorded yet. `so ask` or `so review` starts one.")
-        runs = list(filter(_is_run, (Run(self.folder / name) for name in sorted(self._ids()) if reference in name)))
+        runs = list(self._runs(name for name in sorted(self._ids()) if reference in name))
         if len(runs) > 1:
             examples = ", ".join(run.id for run in runs[-3:])
             raise HistoryError(
@@ -98,15 +110,15 @@ class Store:
                     with suppress(OSError, HistoryError):
                         _remove_unless_used(Run(self.folder / name), cutoff)
 
-    def _last_touched(self) -> Run:
+    def _runs(self, names: Iterable[str]) -> Iterator[Run]:
+        return filter(_is_run, (Run(self.folder / name) for name in names))
+
+    def _changed(self, name: str) -> int:
         """A new round changes its run's folder."""
-
-        def changed(name: str) -> int:
-            with suppress(OSError):  # pruned just now
-                return os.stat(f"{self.folder}/{name}").st_mtime_ns
+        try:
+            return os.stat(f"{self.folder}/{name}").st_mtime_ns
+        except OSError:  # pruned just now
             return 0
-
-        return Run(self.folder / max(self._ids(), key=changed, default=""))
 
     def _ids(self) -> list[str]:
         try:
@@ -126,7 +138,9 @@ def _time(run: Run) -> float:
     try:
         return run.header.time.timestamp()
     except HistoryError:
-        return 0.0
+        with suppress(OSError):
+            return (run.folder / "run.json").stat().st_mtime
+    return 0.0
 
 
 def _last_started(run: Run) -> float:

@@ -18,6 +18,7 @@ from second_opinion.errors import SoError
 from second_opinion.hosts.host import NAME
 from second_opinion.mcp import replies, tools
 from second_opinion.mcp.work import Work
+from second_opinion.model.followup import FollowupResult
 
 
 class _Requests(anyio.AsyncFile[str]):
@@ -33,10 +34,18 @@ class _Requests(anyio.AsyncFile[str]):
         return line
 
 
+def _is_in_history(work: Work) -> bool:
+    """A follow-up's answer is handed over from here, since the history would give the run's verdict."""
+    if not (work.outcome.done() and work.is_recorded):
+        return False
+    return bool(work.outcome.exception()) or not isinstance(work.outcome.result(), FollowupResult)
+
+
 class Panel:
     def __init__(self, folder: Path, patience: float) -> None:
         self._folder = folder.absolute()
         self._patience = patience
+        self._entered: set[Path] = set()
         self._working: list[Work] = []
         self._handed_out: dict[str, Work] = {}  # by the run ID that a reply gave in place of a result
 
@@ -97,10 +106,10 @@ class Panel:
         if isinstance(request, tools.Result) and (work := self._handed_out.get(request.run)):
             if request.cancel:
                 work.cancel.fire()
-            if not (work.outcome.done() and work.is_recorded):  # else the history may hold a later round
+            if not _is_in_history(work):  # else that may hold a later round
                 return work
             del self._handed_out[request.run]
-        work = Work(lambda options: request.call(Bounds(self._folder), options, self._patience))
+        work = Work(lambda options: request.call(Bounds(self._folder, self._entered), options, self._patience))
         self._working = [*(each for each in self._working if each.thread.is_alive()), work]
         return work
 

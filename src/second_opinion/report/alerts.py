@@ -38,11 +38,6 @@ class Alert(NamedTuple):
     caveat: str = ""
 
 
-def deciding(rounds: Sequence[Result]) -> Result:
-    """The round that says how the run stands. A follow-up question changes nothing."""
-    return next((each for each in reversed(rounds) if "followup" not in (each.kind, each.mode)), rounds[-1])
-
-
 def is_judged(result: Result) -> bool:
     return result.exit_code in (Exit.OK, Exit.BLOCKED, Exit.NEEDS_PERSON)
 

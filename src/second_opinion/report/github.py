@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from second_opinion.errors import Exit
 from second_opinion.model.result import Result
+from second_opinion.model.rounds import deciding
 from second_opinion.report import markdown
-from second_opinion.report.alerts import Alert, alerts, deciding, describe, ending, explanation
+from second_opinion.report.alerts import Alert, alerts, describe, ending, explanation
 from second_opinion.report.text import one_line, printable
 
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}

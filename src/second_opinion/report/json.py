@@ -7,11 +7,16 @@ from typing import Any
 import msgspec
 
 from second_opinion.model.result import Result
+from second_opinion.model.rounds import standing
 from second_opinion.report.text import INVISIBLE
 
 
 def render(rounds: Sequence[Result]) -> str:
-    return dumps(public(rounds[-1]))
+    result, *followups = standing(rounds)
+    fields = public(result)
+    if followups:
+        fields["followups"] = [public(each) for each in followups]
+    return dumps(fields)
 
 
 def public(result: Result) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from second_opinion import __version__
 from second_opinion.errors import Exit
 from second_opinion.model.result import Result
 from second_opinion.model.review import ReviewResult
-from second_opinion.report.alerts import Alert, alerts, deciding, describe, ending, explanation, is_judged
+from second_opinion.model.rounds import deciding
+from second_opinion.report.alerts import Alert, alerts, describe, ending, explanation, is_judged
 from second_opinion.report.json import dumps
 from second_opinion.report.text import one_line, printable
 
