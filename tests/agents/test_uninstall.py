@@ -22,6 +22,7 @@ def used(so, large, home, tmp_path):
     so("hook", "install")
     so("hook", "run", stdin='{"hook_event_name": "Stop"}')
     assert so("review").code == 0
+    assert so("runs", "show", "--open", "-o", tmp_path / "saved.md", env={"BROWSER": "true"}).code == 0
     so("hook", "run", stdin='{"hook_event_name": "Stop"}')
     (so.state / "consent").write_text("seat\n")
 
@@ -68,7 +69,8 @@ def test_the_users_files_stay_and_so_does_a_config_among_the_history(so, used, h
     so.config.symlink_to(config)
     settings = home / ".claude/settings.json"
     settings.write_text(json.dumps(json.loads(settings.read_text()) | {"model": "mine"}))
-    assert so("uninstall", "-y").code == 0
+    done = so("uninstall", "-y")
+    assert done.code == 0 and "notes.md" in done.out
     assert tree(home) == {str(file.relative_to(home)) for file in (*own, so.config, settings)}
     assert json.loads(settings.read_text()) == {"model": "mine"}
     assert so("uninstall", "-y", "--all").code == 0

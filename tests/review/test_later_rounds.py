@@ -258,9 +258,9 @@ def test_followup_on_a_review_explains_the_ids_and_leaves_it_open_to_recheck(blo
 
 def test_later_rounds_find_the_runs_own_folder_and_config(so, blocked, repo, tmp_path):
     moved = so.config.rename(tmp_path / "elsewhere.toml")
-    blocked(config=moved)
+    run = blocked(config=moved).run
     repo.write({"app.py": FIXED})
-    assert so("recheck", "last", cwd=tmp_path).code == 0
+    assert so("recheck", run, cwd=tmp_path).code == 0
 
 
 def test_commands_that_continue_one_run_together_get_their_own_rounds(so, endpoint):

@@ -24,7 +24,7 @@ def lab(endpoint):
 
 
 def saved(so):
-    return tomllib.loads(so.config.read_text())
+    return tomllib.loads(so.config.read_text(encoding="utf-8-sig"))
 
 
 def test_with_nothing_found_it_writes_a_private_starter_whose_examples_load(so):
@@ -49,6 +49,7 @@ def test_it_seats_one_chat_model_of_each_family_and_calls_none(so, endpoint, lab
     assert [seat["model"] for seat in config["profiles"]["panel"]["panelists"]] == ["gpt-7.1", "qwen3:32b"]
     assert {seat["effort"] for seat in config["profiles"]["quick"]["panelists"]} == {"low"}
     assert "# My own lab\n[backends.lab]  # upstairs\n" in so.config.read_text()
+    assert so.config.read_bytes() == saving(so.config.read_text(encoding="utf-8-sig")).encode()
     assert so("ask", "Sound?", "--format", "json").json["profile"] == "panel"
 
 

@@ -14,7 +14,7 @@ from second_opinion.api.options import ReviewOptions, StrPath
 from second_opinion.api.resume import Resumed
 from second_opinion.api.review import shared_tree
 from second_opinion.api.target import is_named, names, read_patch, select, split_options
-from second_opinion.context.again import changed_since, collect_again
+from second_opinion.context.again import changed_since
 from second_opinion.context.checklist import listed_checks
 from second_opinion.context.files import read_document
 from second_opinion.context.reports import appending
@@ -55,7 +55,7 @@ def check(
     if continue_run is not None:
         if checks or checks_file or is_named(selection | {"patch": None}):
             raise UsageError("a run keeps its checks and its target. Drop them, or drop --continue to start anew.")
-        resumed = Resumed(continue_run, options)
+        resumed = Resumed(continue_run, options, "check")
         return _continue(resumed, rebut or {}, names(override), read_patch(selection.get("patch"), here), run, log_path)
     if rebut or override:
         raise UsageError("--rebut and --override answer an earlier round. Add --continue RUN.")
@@ -89,7 +89,7 @@ def _continue(
     _refuse_as_log(log, before.spec.files, job.cwd)
     rebuttals, overrides = _author(rebut, override, earlier)
     before = replace(before, spec=replace(before.spec, exclude=_with_log(before.spec.exclude, log, job)))
-    target = collect_again(job.project, before, patch=patch, repo=sheet.basis.repo)
+    target = resumed.follow(before, patch=patch, repo=sheet.basis.repo)
     require_whole(replace(target, omitted=tuple(entry for entry in target.omitted if entry.stops_pass)))
     job.note_masked([key for key in target.masked if key not in before.masked])
     judged = sheet.judged or sheet.basis.target

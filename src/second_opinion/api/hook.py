@@ -4,19 +4,22 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from second_opinion.api.options import StrPath, TargetOptions
+from second_opinion.api.options import Options, StrPath, TargetOptions
 from second_opinion.api.reviewed import last_review
 from second_opinion.api.route import route_target
+from second_opinion.api.seating import check_seat_options, chosen_profile, seat_panel
+from second_opinion.api.settings import load_config
 from second_opinion.api.target import select
 from second_opinion.cancel import Cancel
 from second_opinion.config.load import load
 from second_opinion.context import rules
 from second_opinion.context.project import Project
-from second_opinion.errors import InputError, NoChangesError, SoError
+from second_opinion.errors import ConfigError, InputError, NoChangesError, SoError
 from second_opinion.hosts import asked
 from second_opinion.hosts.host import SELF
 from second_opinion.model.review import ReviewResult
 from second_opinion.model.route import Route
+from second_opinion.model.seat import Panel
 from second_opinion.model.target import Target
 from second_opinion.paths import config_file
 
@@ -40,7 +43,7 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> Gate:
     if not change or not change[1].needs_panel:
         return Gate()
     target, route = change
-    if review := last_review(target.digest):
+    if review := last_review(target, _default_panel()):
         return Gate(note=_outcome(review, target))
     if continuing or not asked.first_time(target.revision.root, target.digest, reviewer):
         return Gate(note="no panel has reviewed this change as it now stands. `so review` would.")
@@ -48,19 +51,35 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> Gate:
 
 
 def before_commit(
-    selection: TargetOptions, *, large_only: bool, fail_on: str, config: StrPath | None
+    selection: TargetOptions, *, large_only: bool, fail_on: str, options: Options
 ) -> ReviewResult | str | None:
     """A stored review that settles the change, or why it needs none, or None if it needs one."""
-    change = _change(selection, config, Path(), Cancel())
+    change = _change(selection, options.get("config"), Path(), Cancel())
     if not change:
         return "nothing here can be reviewed, so no panel was asked."
     target, route = change
     if large_only and not route.needs_panel:
         return "this change is too small to need a panel, so none was asked."
-    review = last_review(target.digest)
+    panel = _panel(options)
+    review = last_review(target, panel) if panel else None
     if review and review.verdict != "inconclusive" and review.fail_on == fail_on and not _left_out(review, target):
         return review
     return None
+
+
+def _panel(options: Options) -> Panel | None:
+    """The panel that a review would seat, or None if none is configured yet."""
+    check_seat_options(options)
+    config = load_config(options.get("config"))
+    chosen = chosen_profile(config, options)
+    return seat_panel(*chosen, config.settings, options) if chosen else None
+
+
+def _default_panel() -> Panel | None:
+    try:
+        return _panel({})
+    except ConfigError:  # several profiles and no default, so the user chooses each time
+        return None
 
 
 def _change(selection: TargetOptions, config: StrPath | None, cwd: Path, cancel: Cancel) -> tuple[Target, Route] | None:
@@ -72,7 +91,7 @@ def _change(selection: TargetOptions, config: StrPath | None, cwd: Path, cancel:
         target = select(project, selection, repo=False)
     except NoChangesError:
         return None
-    if not target.files and not any(each.stops_pass for each in target.omitted):
+    if not target.files and not any(each.stops_pass or each.newly_tracked for each in target.omitted):
         return None
     return target, route_target(target, load(path, lambda _: None).settings)
 

@@ -1,6 +1,6 @@
 """`so recheck`, `so cross` and `so followup`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
 
@@ -19,7 +19,7 @@ from second_opinion.model.basis import Basis
 from second_opinion.model.followup import FollowupResult
 from second_opinion.model.review import ReviewResult
 from second_opinion.model.seat import Panel
-from second_opinion.model.target import Revision
+from second_opinion.model.target import Revision, Target
 from second_opinion.protocols import cross as cross_protocol
 from second_opinion.protocols import followup as followup_protocol
 from second_opinion.protocols import recheck as recheck_protocol
@@ -59,7 +59,14 @@ def recheck(
         return job.run(
             lambda session: recheck_protocol.recheck(
                 Case(
-                    session, basis, tree, shared=bool(shared), lenses=job.settings.lenses, earlier=earlier, delta=delta
+                    session,
+                    basis,
+                    tree,
+                    shared=bool(shared),
+                    lenses=job.settings.lenses,
+                    earlier=earlier,
+                    delta=delta,
+                    past=lambda: _targets(resumed),
                 ),
                 delta,
                 note=clean(note).strip(),
@@ -135,6 +142,11 @@ def _last_review(resumed: Resumed) -> tuple[ReviewResult, Basis]:
         raise HistoryError(f"run {resumed.run.id} is not a review, so it has no findings. Use `so followup` on it.")
     resumed.require_folder()
     return reviews[-1].read("result", ReviewResult), reviews[-1].read("basis", Basis)
+
+
+def _targets(resumed: Resumed) -> Iterator[Target]:
+    """What each round of a review read, newest first."""
+    return (each.read("basis", Basis).target for each in reversed(resumed.finished) if each.kind == "review")
 
 
 def _dismissals(given: Mapping[str, str], earlier: ReviewResult) -> dict[str, str]:

@@ -48,9 +48,16 @@ def last_review(target: Target, panel: Panel | None) -> ReviewResult | None:
     with suppress(HistoryError, OSError):  # pruned just now
         for stored in sorted(rounds, key=lambda each: (each.folder.stat().st_mtime_ns, each.number), reverse=True):
             review = stored.read("result", ReviewResult)
-            if review.root == shown(target.revision.root) and (not panel or _stands_in(stored, review, panel)):
+            if _is_about(review, target) and (not panel or _stands_in(stored, review, panel)):
                 return blind.view(review)
     return None
+
+
+def _is_about(review: ReviewResult, target: Target) -> bool:
+    """A digest tells neither the project nor whether a secret file has been added to git since."""
+    then = {each.file for each in review.coverage.not_reviewed if each.newly_tracked}
+    now = {each.file for each in target.omitted if each.newly_tracked}
+    return review.root == shown(target.revision.root) and then == now
 
 
 def _stands_in(stored: StoredRound, review: ReviewResult, wanted: Panel) -> bool:

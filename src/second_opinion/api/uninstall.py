@@ -13,6 +13,7 @@ from second_opinion.api import reviewed
 from second_opinion.api.install import program_of
 from second_opinion.api.options import StrPath
 from second_opinion.api.settings import refuse_if_nested
+from second_opinion.context import reports
 from second_opinion.errors import HistoryError, InputError, SoError
 from second_opinion.history import ledger, lock
 from second_opinion.history.origins import origins_file
@@ -121,7 +122,8 @@ class Uninstall:
         if busy := next((file.parents[1].name for file in locks if lock.is_held(file)), None):
             raise HistoryError(f"run {busy} is still going. Nothing was removed; end it with `so runs cancel {busy}`.")
         count = sum(os.path.basename(file) == "run.json" for file in files)
-        own = "|".join([ledger.path().name, "consent", reviewed.index_file().name, origins_file().name, _DRAFT])
+        lists = (ledger.path(), reviewed.index_file(), origins_file(), reports.ledger_file())
+        own = "|".join([*(file.name for file in lists), "consent", _DRAFT])
         notes = [*self._sweep.matching(state, own), *self._sweep.matching(asked.folder(), r"[0-9a-f]{64}\.mark")]
         others = {*Sweep().matching(state, r"(?s).+")} - {*files, *notes, physical(record.path())}
         if others:

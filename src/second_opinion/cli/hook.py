@@ -121,12 +121,20 @@ def git(remote: str, url: str, **given: Any) -> int:
 
 def _review_once(selection: "TargetOptions", shared: dict[str, Any]) -> int:
     from second_opinion.api.hook import before_commit
+    from second_opinion.api.options import Options
     from second_opinion.api.review import review
     from second_opinion.cli.calling import convene
     from second_opinion.cli.output import Output
 
     large_only, fail_on = shared["large_only"], shared["fail_on"]
-    settled = before_commit(selection, large_only=large_only, fail_on=fail_on, config=shared["config"])
+    seating = Options(
+        profile=shared["profile"],
+        seats=shared["seats"],
+        chair=shared["chair"],
+        no_chair=shared["no_chair"],
+        config=shared["config"],
+    )
+    settled = before_commit(selection, large_only=large_only, fail_on=fail_on, options=seating)
     if isinstance(settled, str):
         warn(settled)
         return Exit.OK

@@ -60,7 +60,7 @@ def _follow(project: Project, before: Target) -> TargetSpec:
     if spec.kind == "staged" and head == before.base:
         return spec
     if _is_elsewhere(project, before, head):
-        return replace(spec, kind="range", ref=f"{before.base}..{_named_end(spec)}")
+        return replace(spec, kind="range", ref=f"{before.base}..{_named_end(spec)}") if before.base else spec
     if reviewed.kind == "commit" and head != reviewed.commit:
         committed, on_disk = Tree(project, Revision(reviewed.root, "commit", head)), Tree(project, project.current)
         if before.base and all(committed.read(file.path) == on_disk.read(file.path) for file in before.files):
@@ -69,7 +69,7 @@ def _follow(project: Project, before: Target) -> TargetSpec:
 
 
 def _named_end(spec: TargetSpec) -> str:
-    """The revision that a range ends in, or "" if that is whatever is checked out."""
+    """The revision that a range ends in or that `--commit` names, or "" if that is whatever is checked out."""
     end = spec.ref.rpartition("..")[2].lstrip(".")
     return "" if end.startswith(("HEAD", "@")) else end
 

@@ -155,8 +155,8 @@ class Resume(Tool, kw_only=True):
         if self.action == "followup":
             return followup(bounds.run(self.run).id, self.text, **options)
         if self.action == "cross":
-            return cross(bounds.run(self.run).id, **options)
-        run = bounds.continued(self.run)
+            return cross(bounds.run(self.run, "review").id, **options)
+        run = bounds.continued(self.run, "review" if self.action == "recheck" else "check")
         if self.action == "recheck":
             return recheck(run, self.text, dismiss=self.dismiss, **options)
         override = [f"{name}={reason}" for name, reason in self.dismiss.items()]

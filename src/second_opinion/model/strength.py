@@ -1,12 +1,12 @@
 """Whether one panel's verdict may stand in for another's."""
 
-from second_opinion.model.family import seat_family
+from second_opinion.model.family import seat_family, voting_families
 from second_opinion.model.seat import EFFORTS, Panel, Seat
 
 
 def default_quorum(panel: Panel) -> int:
     """Return the number of families that must review each part, unless the user sets it."""
-    return min(len({seat_family(each.seat) for each in panel.voting}), 2)
+    return min(len(voting_families(panel)), 2)
 
 
 def at_least_as_strong(panel: Panel, quorum: int, wanted: Panel, wanted_quorum: int) -> bool:
