@@ -7,7 +7,7 @@ import sys
 
 def _restart_in_utf8() -> None:
     """Git's file names and models' text are UTF-8 in any locale, and Python's encoding is fixed when it starts."""
-    os.execv(sys.executable, [sys.executable, "-X", "utf8", *map(_as_utf8, sys.orig_argv[1:])])
+    os.execv(sys.executable, [os.fsencode(sys.executable), b"-X", b"utf8", *map(_as_utf8, sys.orig_argv[1:])])
 
 
 def _as_utf8(argument: str) -> bytes:
