@@ -5,12 +5,28 @@ would hide code from its reviewers.
 """
 
 from second_opinion.masking import keys
-from second_opinion.masking.spans import replace
+from second_opinion.masking.kubernetes import secret_data
+from second_opinion.masking.logins import logins
+from second_opinion.masking.named import named_literals
+from second_opinion.masking.spans import Span, apart, replace
 from second_opinion.masking.values import mask_values
 
 __all__ = ["clean", "mask", "mask_reporting", "mask_values"]
 
-_FINDERS = (keys.vendor_keys, keys.aws_secrets, keys.url_credentials, keys.private_keys, keys.key_lines_in_hunks)
+
+def _by_context(text: str) -> list[Span]:
+    lowered = text.encode("ascii", "replace").lower().decode()  # `str.lower` can change the length
+    return apart([*named_literals(text, lowered), *logins(text, lowered), *secret_data(text)])
+
+
+_FINDERS = (
+    keys.vendor_keys,
+    keys.aws_secrets,
+    keys.url_credentials,
+    keys.private_keys,
+    keys.key_lines_in_hunks,
+    _by_context,
+)
 
 
 def mask(text: str) -> str:

@@ -1,10 +1,14 @@
 """What every kind of masking shares: patterns compiled on first use, and the replacing of what was found."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 Span = tuple[int, int, str]  # start, end and kind
+# What can stand before the text of a line: a prompt's line number, a diff's sign, indentation and a list's dash.
+MARGIN = r"(?:[ +-]? {0,6}\d+\|)?[ \t+-]{0,200}+"
+# A value without quotes. It stops at whatever could start a command or a call.
+WORD = r"""(?P<value>[^\s"'`\\;|&<>(),\[\]{}]{1,1000}+)(?![^\s"'`\\;|&<>),\]}])"""
 
 
 @cache
@@ -12,8 +16,23 @@ def regex(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
 
 
+def search_from(clue: str, pattern: str, text: str) -> Iterator[re.Match[str]]:
+    """The matches of `clue + pattern`. The pattern is compiled only for a text that holds the clue."""
+    if first := regex(clue).search(text):
+        yield from regex(clue + pattern).finditer(text, first.start())
+
+
 def marker(kind: str) -> str:
     return f"[masked {kind}]"
+
+
+def apart(spans: Iterable[Span]) -> list[Span]:
+    """The spans in order, without any that overlaps an earlier one."""
+    kept: list[Span] = []
+    for span in sorted(spans):
+        if not kept or span[0] >= kept[-1][1]:
+            kept.append(span)
+    return kept
 
 
 def replace(text: str, spans: Iterable[Span]) -> str:

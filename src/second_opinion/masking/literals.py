@@ -1,0 +1,73 @@
+"""Tells a literal that may be a secret from a placeholder, a name and code."""
+
+from second_opinion.masking.spans import regex
+
+_PLACEHOLDER = (
+    r"(?i)[\W_x]*|<.*>|\[.*\]|__\w+__|@\w+@|%\w+%|.*(?:\.\.\.|\*\*\*|xxxx).*"
+    r"|(?:.*[ _.-])?(?:your|placeholder|redacted|dummy|fake|todo|here|(?:change|replace)[ _-]?(?:me|this|it))"
+    r"(?:[ _.-].*|\d*)|your[a-z]+"
+    r"|example|sample|none|null|nil|true|false|yes|off|undefined|required|optional|unset|empty|hidden|masked"
+    r"|(?:(?:a|an|the|my)[ _.-])?(?:invalid|wrong|incorrect|bad|weak|(?:an)?other)(?:[ _.-]?[a-z]+(?:64)?)?"
+    r"|value|inherit|include|omit|same-origin|read|write|bearer|basic|await"
+    r"|str|string|bytes|text|number|int|integer|bool|boolean|any|unknown|never|object|varchar"
+)
+# What a shell, a template or a format string fills in or runs.
+_COMPUTED = (
+    r"\$\{|\{\{|#\{|\{[\w.]*(?:[}\[:]|\(.*\})|\$\([\w./]+(?:\)|\s|$)|`|<%|%(?:\(\w+\))?[svdq](?![A-Za-z\d])"
+    r"|^\$[A-Za-z_][\w:]*(?:$|[./$-])|^\$\d$|\$[A-Z_]{3,}$|^[\w.]+\(.*\);?$|\w\(\)|^\^.*\$$|\[[aA0]-[zZ9]"
+)
+# The quotes around this are those of two other strings: "password=" + given + "&".
+_BETWEEN_STRINGS = r"[ ,.+&|%)\]};<].*[ ,.+&|(\[{:<]"
+_PLACE = r"[a-z][a-z\d+]*://.*|(?:arn|env|file|vault|classpath):.*|(?:~|\.{0,2})(?:/[a-z_.{:-][\w.}-]*)+/?|#[a-z-]+"
+_FILE = r"[\w./-]+\.(?:pem|key|json|txt|ya?ml|html|crt|p12|jks)"
+_VERSION = r"[~^<>=v]{0,2}\d{1,4}(?:\.[\dx]{1,4}){1,2}(?:-[a-z.\d]+)?"
+_CONSTANT = r"[A-Z]+\d?(?:_[A-Z]+\d?)+"
+_NAMING = (
+    "x api key pass password passwd passwort pwd passphrase secret token credential credentials auth access refresh "
+    "client private new old current confirm user reset csrf xsrf id"
+)
+_NAMING_WORDS = frozenset(_NAMING.split())
+
+
+def words(name: str) -> list[str]:
+    """The parts of a name in any case style, in lower case."""
+    return [word.lower() for word in regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+").findall(name)]
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether a value is a placeholder, or is filled in or run by something else."""
+    return bool(regex(_PLACEHOLDER).fullmatch(value) or regex(_COMPUTED).search(value))
+
+
+def is_literal(value: str, name: str) -> bool:
+    """Whether a value given to this name is data, and not a stand-in or the name of something."""
+    if len(value) < 3 or is_stand_in(value):
+        return False
+    if regex(f"{_BETWEEN_STRINGS}|{_PLACE}|{_FILE}|{_VERSION}|{_CONSTANT}").fullmatch(value):
+        return False
+    if not value.isascii() and not regex(r"[\d@#$!_]").search(value):  # a translated label
+        return False
+    if " " in value:  # a passphrase, unless it reads as a message or a command
+        return bool(regex(r"[a-z\d]+(?: [A-Za-z\d]+){1,23}!?").fullmatch(value)) and not _is_prose(value)
+    if regex(r"[A-Za-z_.:\[\]-]+").fullmatch(value) and is_mention(value):
+        return not _NAMING_WORDS.union(words(name)).issuperset(words(value))
+    return True
+
+
+def looks_random(value: str) -> bool:
+    """Whether a value could not pass for a word or an ordinary identifier."""
+    if len(value) < 6 or " " in value:
+        return False
+    if regex(r"\d[A-Za-z]|\d\d").search(value) and regex(r"[A-Za-z]").search(value):
+        return True
+    return len(value) >= 16 and len(value) / max(len(words(value)), 1) < 3.2
+
+
+def is_mention(identifier: str) -> bool:
+    """Whether an identifier reads as a variable that holds a credential, such as `new_password2`."""
+    return not looks_random(identifier) and not _NAMING_WORDS.isdisjoint(words(identifier))
+
+
+def _is_prose(value: str) -> bool:
+    common = r"\b(?:the|is|be|to|of|not|for|or|and|must|was|has|in|password|token|key|required|invalid)\b"
+    return bool(regex(common).search(value))

@@ -1,0 +1,151 @@
+"""Finds literals that are given to a credential-like name, in code, config, connection strings and command lines.
+
+The language is not known, and the text may be a diff, a prompt or JSON. So a span never holds a line break, a quote or
+half of an escape, and a value without quotes counts only where it cannot well be a variable.
+"""
+
+import re
+from collections.abc import Iterator
+
+from second_opinion.masking.literals import is_literal, is_mention, looks_random, words
+from second_opinion.masking.spans import MARGIN, WORD, Span, regex, search_from
+
+_LONGEST_NAME = 80
+# Each is one pass over the text, so words that share rare letters share a pattern.
+_STEMS = (r"pass(?:(?<=\Spass)|(?=[wp]| ?[:=]))", "pwd", r"ke(?:y(?<=[a-z_.-]key)|n(?<=token))", r"cre(?:t|dential)")
+_ENDING = r"(?i)(.*)((?:pass|pwd|secret|token|key|credential).*)"
+_NAME_END = (
+    r"(?:word|wd|phrase|s)?(?:[_.-]?(?:base64|b64|base|hex|value|prod|production|live|dev|staging|confirmation|\d))?"
+)
+# What can follow the name in any of the forms below, so that most mentions cost no Python.
+_LEADS_ON = r"""(?=[\\"'\])]{0,3}+(?:[ \t]{0,40}+[:=>,(|?"']| [\w\\]|\r?\n))"""
+_KEY_KINDS = (
+    "api|access|secret|private|signing|encryption|master|account|auth|license|client|app|shared|subscription|jwt|hmac"
+)
+_TOKEN_KINDS = "api|access|auth|refresh|bearer|bot|secret|private|admin|deploy|github|gh|npm|slack|vault|service"
+
+_QUOTED = (
+    r"""(?:[bru@LN]|u8)?(?P<quote>\\{0,3}"|'|`|"{3})"""
+    r"""(?P<value>(?:[^"'`\\\r\n]|\\[^"'`\r\nnrt]){1,4000}+)(?P=quote)(?![\w\[])"""
+)
+_GAP = r"[ \t]{0,40}+"
+_CLOSED = r"""(?:\\{0,3}["'])?[\])]?"""
+_TYPE = r"(?:\??: ?&?(?:'static )?[\w.\[\]|? ]{1,30}?| string|\[\d*\])"
+_SIGN = rf"{_TYPE}?{_GAP}(?::=|=>|\|\|=|[?]?=)|{_GAP}:| (?:\|\||\?\?)|(?<=[)\]]) or"
+_ASSIGNED = rf"{_CLOSED}(?:{_SIGN}){_GAP}(?:\[\]byte\(|\w{{0,20}}Secret\w*\()?"
+_SETTER = r"(?i)(?:get|getenv|fetch|env|put|define|add|append|header|set\w*|getproperty)\(\s?\\*[\"']$"
+_NEXT_LINE = rf"\r?\n{MARGIN}"
+_TO_LINE_END = r"(?P<value>[^\s\"'`\\\[{&*!|>(<][^\s\"'`\\]{0,4000}+)(?<![,;({\[])(?=[ \t]+#|[ \t]*\r?(?:\n|$))"
+_PAIRED = rf"""{_CLOSED}(?:,?{_NEXT_LINE}|,? )["']?value["']? ?[:=] ?"""
+_CHAIN = r"[@:$]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+[!?]?|[@:$&*!-][A-Za-z_]\w*|.*[(\[].*[)\]]|\w+<.*>|\w+\?"
+
+
+def named_literals(text: str, lowered: str) -> Iterator[Span]:
+    """`lowered` is the text in lower case, character for character."""
+    for stem in _STEMS:
+        for end in search_from(stem, _NAME_END + _LEADS_ON, lowered):
+            before = text[max(end.end() - 2 * _LONGEST_NAME, 0) : end.end()].rpartition("\n")[2]
+            name = _last_name(before)
+            kind, is_sure = _kind(name)
+            if not kind:
+                continue
+            found = _value(text, end.end(), name, before[: -len(name)])
+            if found and is_literal(found["value"], name) and (is_sure or looks_random(found["value"])):
+                yield *found.span("value"), kind
+
+
+def _last_name(text: str) -> str:
+    start = len(text.rstrip("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"))
+    if text[:start].endswith("\\"):  # the letter of an escape
+        start += 1
+    return text[start:]
+
+
+def _kind(name: str) -> tuple[str, bool]:
+    """The credential that a name holds, if any; and whether even an ordinary word there is one."""
+    parts = regex(_ENDING).fullmatch(name)
+    if not parts:
+        return "", False
+    prefix, ending = parts[1], parts[2].lower()
+    joined = "".join(words(prefix))
+    if ending.startswith("key"):
+        if regex(rf"(?:{_KEY_KINDS})$").search(joined):
+            return "key", True
+        return "", False
+    if ending.startswith("token"):  # parsers have tokens too
+        return "token", bool(regex(rf"(?:{_TOKEN_KINDS})$").search(joined)) and ending != "tokens"
+    if ending.startswith(("passw", "passp", "pwd")):
+        return "password", True
+    if ending.startswith("pass"):  # compilers and tests have passes too
+        is_variable = prefix.isupper() and prefix.endswith("_")
+        return "password", is_variable or joined.endswith(("db", "smtp", "store", "user"))
+    return "secret", ending.startswith("secret") and ending != "secrets"
+
+
+def _value(text: str, at: int, name: str, before: str) -> re.Match[str] | None:
+    """The value that follows a name, which ends at `at`. `before` is the rest of its line."""
+    if regex(r"""\? ?\\*["']$""").search(before):  # shown ? "text" : "password"
+        return None
+    forms = [_ASSIGNED + _QUOTED, _PAIRED + _QUOTED, _PAIRED + _TO_LINE_END, rf":[ ][|>]-?{_NEXT_LINE}{_TO_LINE_END}"]
+    if regex(_SETTER).search(before):
+        forms.append(rf"""\\*["'], ?{_QUOTED}""")
+    if regex(r"(?:^|\.)(?:set|with|Set|With)[A-Z_]").search(name):
+        forms.append(rf"\({_QUOTED}")
+    if before.endswith("<"):
+        forms.append(r""">(?P<value>[^\s<>"'\\]{1,4000}+)</""")
+    if before.endswith("${"):
+        forms.append(rf":[-=]?(?!\?){WORD}")
+    if name == "PASSWORD":  # SQL
+        forms.append(f" {_QUOTED}")
+    if name.startswith("--") or before.endswith("ENV "):
+        forms += [f" {_QUOTED}", f"=(?!-){WORD}"]
+        word = regex(f" (?!-){WORD}").match(text, at)
+        if word and (before.endswith("ENV ") or not regex(r"[A-Za-z]+[.:]?").fullmatch(word["value"])):  # not prose
+            return word
+    for form in forms:
+        if found := regex(form).match(text, at):
+            return found
+    return _unquoted(text, at, name.lstrip("-"), before)
+
+
+def _unquoted(text: str, at: int, name: str, before: str) -> re.Match[str] | None:
+    sign = regex(rf"{_GAP}=(?![=~>]){_GAP}|:[ \t]{_GAP}").match(text, at)
+    if not sign:
+        return None
+    word = regex(WORD).match(text, sign.end())
+    is_tight = sign[0] == "="
+    if word and is_tight and _in_connection_string(text, word.end(), before):
+        return word
+    starts_line = regex(rf"{MARGIN}(?:#+ ?)?").fullmatch(before)
+    is_property = is_tight and "." in name and not name.startswith(("self.", "this."))
+    rest = regex(_TO_LINE_END).match(text, sign.end()) if starts_line else None
+    # In a shell, what follows `;` or `|` in an assignment is a command.
+    found = rest if rest and (is_property or ":" in sign[0]) else word
+    if not found or regex(r"[,)]|;[ \t]*\r?(?:\n|$)| ?[-+*/%=?{]{1,2} ").match(text, found.end()):
+        return None
+    value = found["value"]
+    if regex(_CHAIN).fullmatch(value):
+        return None
+    if (is_tight and name.isupper()) or (rest and is_property):
+        return found
+    if rest and ":" in sign[0]:
+        return found if _is_setting(value, name) else None
+    if rest and regex(r"(?:[ +-]?\d+\|)?[ +-]?").fullmatch(before) and not name.startswith(("self.", "this.")):
+        is_number = value.isdigit() and not is_tight  # as likely code, which a marker would break
+        return found if _is_setting(value, name) and not is_number else None
+    return found if looks_random(value) and (len(value) >= 16 or not value.isidentifier() or ":" in sign[0]) else None
+
+
+def _in_connection_string(text: str, end: int, before: str) -> bool:
+    if regex(r"[\w}\]][;?&]$|\w=[^;=\s]+; $|\b(?:host|user|dbname|port)=[\w.-]+ $").search(before):
+        return True
+    return bool(regex(r";[A-Za-z][\w ]{0,30}=").match(text, end))
+
+
+def _is_setting(value: str, name: str) -> bool:
+    """Whether a word that ends a line is more likely a setting than a variable or a type."""
+    if not value.isidentifier() or looks_random(value):
+        return True
+    if is_mention(value):
+        return False
+    return bool(regex(r"[a-z]+\d?|[A-Z][a-z]+\d").fullmatch(value)) or (name.isupper() and "_" not in value)
