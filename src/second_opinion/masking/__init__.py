@@ -8,13 +8,15 @@ from second_opinion.masking import keys
 from second_opinion.masking.kubernetes import secret_data
 from second_opinion.masking.logins import logins
 from second_opinion.masking.named import named_literals
-from second_opinion.masking.spans import Span, apart, replace
+from second_opinion.masking.spans import Span, apart, regex, replace
 from second_opinion.masking.values import mask_values
 
 __all__ = ["clean", "mask", "mask_reporting", "mask_values"]
 
 
 def _by_context(text: str) -> list[Span]:
+    if not regex(r"[\s=:>(]").search(text):  # every form has one of these, and most paths have none
+        return []
     lowered = text.encode("ascii", "replace").lower().decode()  # `str.lower` can change the length
     return apart([*named_literals(text, lowered), *logins(text, lowered), *secret_data(text)])
 
