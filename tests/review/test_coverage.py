@@ -127,8 +127,10 @@ def test_seats_are_told_what_was_withheld_and_the_verdict_counts_it(panel, repo,
     repo.write({"uv.lock": "x\n", "logo.png": b"\x89PNG\0"})
     results = [run()]
     repo.write({"app.py": APP + "x = 1\n"})
+    panel["*"] = rulings()
+    results.append(recheck("last"))
     panel["*"] = rulings(PASS)
-    results += [recheck("last"), check(["It averages"])]
+    results.append(check(["It averages"]))
     for result in results:
         assert result.verdict == "pass" and "2 files were withheld" in result.reason
         assert "every part" not in result.reason
@@ -148,7 +150,7 @@ def test_tracking_a_secret_file_blocks_with_no_model(tracked, so, panel, endpoin
     result = run()
     assert (result.verdict, [(each.file, each.raised_by) for each in result.findings]) == ("block", [(".env", ("so",))])
     assert not any("correct-horse" in request.text for request in endpoint.requests)
-    for form in ("markdown", "json", "sarif", "github", "html"):
+    for form in ("md", "json", "sarif", "github", "html"):
         done = so("review", "--format", form)
         assert done.code == 10 and "track a secret file" in done.out and "correct-horse" not in done.out
 

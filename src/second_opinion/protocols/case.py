@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from second_opinion.context.again import changed_since
+from second_opinion.context.changes import between
 from second_opinion.context.files import digest
 from second_opinion.context.readable import Readable
 from second_opinion.context.tree import Tree
@@ -96,9 +97,15 @@ class Case:
         """What has been edited since the finding was last held open, which may be several rounds ago."""
         if finding.held_on not in self._edits:
             before = next((each for each in self._past() if _state(each) == finding.held_on), None)
-            changes = changed_since(before, self.basis.target, self._tree) if before else self._delta
-            self._edits[finding.held_on] = Edits(changes, before.files if before else ())
+            self._edits[finding.held_on] = self._edits_after(before) if before else Edits(self._delta, ())
         return self._edits[finding.held_on]
+
+    def _edits_after(self, before: Target) -> Edits:
+        changes = changed_since(before, self.basis.target, self._tree)
+        # The change shows a deleted or renamed file as it was in the base, and not as it was last reviewed.
+        gone = {file.path if file.status == "deleted" else file.old_path for file in changes}
+        lost = {file.path: file.text for file in before.files if file.path in gone and file.text is not None}
+        return Edits([*(file for file in changes if file.path not in lost), *between(lost, {})], before.files)
 
     def excerpt(self, finding: Reported) -> tuple[str, ...]:
         return self.listing.around(review.spot(finding), _EXCERPT_REACH)
