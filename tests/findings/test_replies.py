@@ -270,7 +270,7 @@ def test_proofs_are_kept_whole_or_not_at_all():
     ],
 )
 def test_schemas_are_strict_and_fit_their_readers(contract, reply):
-    jsonschema.validate(reply, contract.schema)
+    jsonschema.validate(reply | {"could_not_review": ""}, contract.schema)
     assert contract.read(json.dumps(reply)).loss == ""
     nodes = [contract.schema]
     for node in nodes:

@@ -239,7 +239,8 @@ def test_if_needed_reviews_only_what_calls_for_a_panel(so, panel, repo, endpoint
     repo.commit()
     assert so("review", "--if-needed").out.startswith("direct: no panel is needed")
     repo.write({"billing/tax.py": "rate = 0.2\n"})
-    assert so("review", "--if-needed").code == 11 and len(endpoint.requests) == 3
+    panel["*"] = review(reviewed=["billing/tax.py"])
+    assert so("review", "--if-needed").code == 0 and len(endpoint.requests) == 3
 
 
 def test_the_verifier_gets_the_prefix_that_the_review_was_sent(panel, endpoint, tmp_path):

@@ -7,7 +7,7 @@ from typing import Any
 
 from second_opinion.findings.extract import Conflict, Object
 from second_opinion.findings.fields import MAX_TITLE, says_nothing, text
-from second_opinion.model.contract import Contract, Reading, Unusable
+from second_opinion.model.contract import Reading, Unusable
 
 FIELD = "could_not_review"
 UNABLE = "it said that it could not review"
@@ -66,6 +66,3 @@ def read_prose(answer: str) -> Reading[str]:
     if stated_inability([value]):
         raise Unusable(UNABLE)
     return Reading(answer)
-
-
-ANSWER = Contract(read_prose)

@@ -2,12 +2,12 @@
 
 from second_opinion.blind import own_words
 from second_opinion.engine.session import Session
-from second_opinion.findings.inability import ANSWER
 from second_opinion.model.ask import AskResult
 from second_opinion.model.mode import Mode
 from second_opinion.model.reply import Answered, Ask, Prompt
 from second_opinion.model.result import opinion_of
 from second_opinion.prompts.ask import chair_prompt, panelist_system
+from second_opinion.protocols.answer import ANSWER
 
 _CHAIR_COPY_BYTES = 256 * 1024
 

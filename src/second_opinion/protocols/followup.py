@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 
 from second_opinion.engine.session import Session
-from second_opinion.findings.inability import ANSWER
 from second_opinion.model.followup import FollowupResult
 from second_opinion.model.reply import Ask, Conversation, Prompt
 from second_opinion.model.result import opinion_of
 from second_opinion.model.review import ReviewResult
 from second_opinion.prompts import Quoter, paragraphs, wording
+from second_opinion.protocols.answer import ANSWER
 
 
 def followup(
