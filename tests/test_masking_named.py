@@ -69,6 +69,9 @@ CASES += [
     ('passphrase = "§"', "correct horse battery staple"),
     ("password: §", "a&b;c|9"),
     ("password: §", "123456"),
+    ("API_TOKEN=§", "k9f8e7.d6c5b4"),
+    ("DB_PASSWORD: §", "fake-9f8e7d6c"),
+    ("DB_PASSWORD=§", "пароль"),
     ("POSTGRES_PASSWORD: §", "postgres"),
 ]
 LEFT_ALONE = [

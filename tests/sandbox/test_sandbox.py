@@ -66,6 +66,16 @@ def lock_is_freed(path):
     return subprocess.run(["flock", "-w", "20", path, "true"]).returncode == 0
 
 
+def test_the_history_and_config_are_hidden_inside_a_folder_that_is_shown(project, tmp_path, monkeypatch):
+    shown = tmp_path / "shared"
+    plant(shown / "tool.txt", "visible")
+    plant(shown / "second-opinion/runs/prompt.txt", SECRET)
+    monkeypatch.setenv("XDG_STATE_HOME", str(shown))
+    monkeypatch.setenv("SECOND_OPINION_CONFIG", str(plant(shown / "config.toml", SECRET)))
+    output = project.run(f"grep -r . {shown}", expose=[shown]).output
+    assert "visible" in output and SECRET not in output
+
+
 def test_a_script_runs_in_the_copy_at_the_repositorys_path(project):
     copy = project.copy()
     outcome = project.run("\ufeffpwd\r\necho é >&2\r\necho changed > app.txt\r\nexit 3\r\n", copy)

@@ -3,9 +3,9 @@
 from second_opinion.masking.spans import regex
 
 _PLACEHOLDER = (
-    r"(?i)[\W_x]*|<.*>|\[.*\]|__\w+__|@\w+@|%\w+%|.*(?:\.\.\.|\*\*\*|xxxx).*"
-    r"|(?:.*[ _.-])?(?:your|placeholder|redacted|dummy|fake|todo|here|(?:change|replace)[ _-]?(?:me|this|it))"
-    r"(?:[ _.-].*|\d*)|your[a-z]+"
+    r"(?i)[ -/:-@\[-`{-~x•●]*|<.*>|\[.*\]|__\w+__|@\w+@|%\w+%|.*(?:\.\.\.|\*\*\*|xxxx).*"
+    r"|(?:[a-z _.-]*[ _.-])?(?:your|placeholder|redacted|dummy|fake|todo|here|(?:change|replace)[ _-]?(?:me|this|it))"
+    r"(?:[ _.-][a-z _.-]*)?\d{0,3}|your[a-z]+"
     r"|example|sample|none|null|nil|true|false|yes|off|undefined|required|optional|unset|empty|hidden|masked"
     r"|(?:(?:a|an|the|my)[ _.-])?(?:invalid|wrong|incorrect|bad|weak|(?:an)?other)(?:[ _.-]?[a-z]+(?:64)?)?"
     r"|value|inherit|include|omit|same-origin|read|write|bearer|basic|await"
@@ -45,7 +45,7 @@ def is_literal(value: str, name: str) -> bool:
         return False
     if regex(f"{_BETWEEN_STRINGS}|{_PLACE}|{_FILE}|{_VERSION}|{_CONSTANT}").fullmatch(value):
         return False
-    if not value.isascii() and not regex(r"[\d@#$!_]").search(value):  # a translated label
+    if not value.isascii() and not name.isupper() and not regex(r"[\d@#$!_]").search(value):  # a translated label
         return False
     if " " in value:  # a passphrase, unless it reads as a message or a command
         return bool(regex(r"[a-z\d]+(?: [A-Za-z\d]+){1,23}!?").fullmatch(value)) and not _is_prose(value)

@@ -37,7 +37,8 @@ _SETTER = r"(?i)(?:get|getenv|fetch|env|put|define|add|append|header|set\w*|getp
 _NEXT_LINE = rf"\r?\n{MARGIN}"
 _TO_LINE_END = r"(?P<value>[^\s\"'`\\\[{&*!|>(<][^\s\"'`\\]{0,4000}+)(?<![,;({\[])(?=[ \t]+#|[ \t]*\r?(?:\n|$))"
 _PAIRED = rf"""{_CLOSED}(?:,?{_NEXT_LINE}|,? )["']?value["']? ?[:=] ?"""
-_CHAIN = r"[@:$]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+[!?]?|[@:$&*!-][A-Za-z_]\w*|.*[(\[].*[)\]]|\w+<.*>|\w+\?"
+_CHAIN = r"[@:$]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+[!?]?|[@:$&*!-][A-Za-z_]\w*|\w+\?"
+_CALL_OR_TYPE = r".*[(\[].*[)\]]|\w+<.*>"
 
 
 def named_literals(text: str, lowered: str) -> Iterator[Span]:
@@ -124,9 +125,13 @@ def _unquoted(text: str, at: int, name: str, before: str) -> re.Match[str] | Non
     if not found or regex(r"[,)]|;[ \t]*\r?(?:\n|$)| ?[-+*/%=?{]{1,2} ").match(text, found.end()):
         return None
     value = found["value"]
-    if regex(_CHAIN).fullmatch(value):
+    is_variable = is_tight and name.isupper()
+    is_config = is_variable or bool(rest and (is_property or ":" in sign[0]))
+    if regex(_CALL_OR_TYPE).fullmatch(value):
         return None
-    if (is_tight and name.isupper()) or (rest and is_property):
+    if regex(_CHAIN).fullmatch(value) and not (is_config and looks_random(value)):
+        return None
+    if is_variable or (rest and is_property):
         return found
     if rest and ":" in sign[0]:
         return found if _is_setting(value, name) else None

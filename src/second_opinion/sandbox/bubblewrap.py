@@ -30,6 +30,8 @@ def launch(program: str, view: View, limits: Limits, script: Path, copy: Path) -
         argv += ["--size", str(limits.tmp_bytes), "--tmpfs", folder]
     for path in view.outside:
         argv += ["--ro-bind-try", path, path]
+    for path in view.hidden:
+        argv += ["--size", "4096", "--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
     argv += ["--bind", copy, view.root]
     for path in view.inside:
         vacant(copy, path.relative_to(view.root))

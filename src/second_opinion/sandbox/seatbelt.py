@@ -44,9 +44,11 @@ def launch(program: str, view: View, limits: Limits, script: Path, copy: Path) -
         if not os.path.lexists(place := copy / path.relative_to(view.root)):
             vacant(copy, place.relative_to(copy)).symlink_to(path)
     # Paths go in as parameters, so that no name can be read as a rule.
-    grants = [("file-read*", path) for path in (*_SYSTEM, *view.outside, *view.inside, script)]
-    grants += [("file-read* file-write*", path) for path in (copy, tmp)]
-    rules = "".join(f'(allow {rights} (subpath (param "P{n}")))\n' for n, (rights, _) in enumerate(grants))
+    grants = [("allow file-read*", path) for path in (*_SYSTEM, *view.outside)]
+    grants += [("deny file-read*", path) for path in view.hidden]  # the last rule that matches wins
+    grants += [("allow file-read*", path) for path in (*view.inside, script)]
+    grants += [("allow file-read* file-write*", path) for path in (copy, tmp)]
+    rules = "".join(f'({rights} (subpath (param "P{n}")))\n' for n, (rights, _) in enumerate(grants))
     parameters = [word for n, (_, path) in enumerate(grants) for word in ("-D", f"P{n}={path}")]
     # An editable install names the real repository, which is unreadable here.
     env = environment(view.path, home, tmp) | {"PYTHONPATH": f"{copy / 'src'}{os.pathsep}{copy}"}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from second_opinion import process
+from second_opinion import paths, process
 from second_opinion.cancel import Cancel
 from second_opinion.errors import SoError
 from second_opinion.sandbox import toolchains
@@ -30,6 +30,7 @@ class View(Struct, frozen=True, kw_only=True):
     inside: list[Path]  # the repository's dependency folders, which a copy lacks
     links: dict[Path, Path]  # those on the way to any of these
     channels: list[Path]  # sockets and pipes among them, which work even on a read-only mount
+    hidden: list[Path]  # the user's own files that lie within `outside`, to be covered again
     path: list[Path]
 
     def shortcuts(self) -> dict[Path, Path]:
@@ -65,6 +66,7 @@ def survey(root: Path, expose: Sequence[Path], cancel: Cancel) -> View:
     inside = {path for path in own if root in path.parents}
     outside = set(_outermost(found | (own - inside)))
     leading = [folder / (".bin" if folder.name == "node_modules" else "bin") for folder in dependencies]
+    private = [real(path) for path in (root, paths.state_folder(), paths.config_file()) if os.path.exists(path)]
     return View(
         root=root,
         outside=sorted(outside),
@@ -75,6 +77,7 @@ def survey(root: Path, expose: Sequence[Path], cancel: Cancel) -> View:
             if link in dependencies or (root not in link.parents and outside.isdisjoint(link.parents))
         },
         channels=[channel for folder in _outermost(own) for channel in _channels(folder)],
+        hidden=_outermost(path for path in private if not outside.isdisjoint(path.parents)),
         path=list(dict.fromkeys([*leading, *folders, Path("/usr/bin"), Path("/bin")])),
     )
 
@@ -147,8 +150,8 @@ def _follow(path: Path, links: dict[Path, Path]) -> Path:
     return real(path)
 
 
-def _outermost(paths: Iterable[Path]) -> list[Path]:
-    every = set(paths)
+def _outermost(places: Iterable[Path]) -> list[Path]:
+    every = set(places)
     return sorted(path for path in every if every.isdisjoint(path.parents))
 
 
