@@ -27,7 +27,7 @@ def stated_inability(objects: Iterable[Object], keys: Sequence[str] = ()) -> str
 
 
 def _stated(value: Any, keys: Sequence[str], depth: int = 4) -> str:
-    if not isinstance(value, dict) or not depth:
+    if not isinstance(value, dict) or not depth or _is_schema(value):
         return ""
     is_reply = _holds(value, keys, depth)
     pairs = [*value.items(), *(value.other.items() if isinstance(value, Conflict) else ())]
@@ -43,6 +43,11 @@ def _stated(value: Any, keys: Sequence[str], depth: int = 4) -> str:
         if failed:
             return words or "no reason was given"
     return next(filter(None, (_stated(field, keys, depth - 1) for _, field in pairs)), "")
+
+
+def _is_schema(value: Object) -> bool:
+    """A model may echo the schema, which names the field too."""
+    return value.get("type") == "object" and "properties" in value
 
 
 def _says_something(field: Any, words: str) -> bool:
