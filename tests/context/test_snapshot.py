@@ -95,7 +95,7 @@ def test_the_target_appears_as_it_was_collected(repo, project, tree, target):
     found = target(files=("../plan",))
     assert moved(project(), found) == []
     repo.write({"a": "three\n"})
-    with Snapshot(tree(), 1, found) as snapshot:
+    with Snapshot(Tree(project(), found.revision, found), 1, found) as snapshot:
         assert texts(snapshot.folders[0].parent).keys() == {f"{snapshot.folders[0].name}/{name}" for name in "abc"}
         assert texts(snapshot.folders[0])["a"] == "two\n"
         repo.write({"b": "B\n", "c": "c\n", "new": ""})

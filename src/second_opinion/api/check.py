@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from second_opinion import blind
 from second_opinion.api.gate import require_whole, seat_voters
 from second_opinion.api.job import Job
+from second_opinion.api.named import NamedFiles
 from second_opinion.api.options import ReviewOptions, StrPath
 from second_opinion.api.resume import Resumed
 from second_opinion.api.review import shared_tree
 from second_opinion.api.target import is_named, names, read_patch, select, split_options
 from second_opinion.context.again import changed_since
 from second_opinion.context.checklist import listed_checks
-from second_opinion.context.files import read_document
 from second_opinion.context.reports import appending
 from second_opinion.context.screened import Screened
 from second_opinion.context.targets import unmatched_filters
@@ -60,7 +60,7 @@ def check(
     if rebut or override:
         raise UsageError("--rebut and --override answer an earlier round. Add --continue RUN.")
     job = Job(options)
-    listed = _numbered([*names(checks), *_read_checks(checks_file, here)])
+    listed = _numbered([*names(checks), *_read_checks(checks_file, job)])
     families = seat_voters(job)
     _refuse_as_log(log_path, [*names(selection.get("files", ())), *names([checks_file] if checks_file else ())], here)
     exclude = _with_log(selection.get("exclude", ()), log_path, job)
@@ -93,7 +93,7 @@ def _continue(
     require_whole(replace(target, omitted=tuple(entry for entry in target.omitted if entry.stops_pass)))
     job.note_masked([key for key in target.masked if key not in before.masked])
     judged = sheet.judged or sheet.basis.target
-    delta = changed_since(judged, target, Tree(job.project, target.revision))
+    delta = changed_since(judged, target, Tree(job.project, target.revision, target))
     if earlier.verdict == "block" and not (delta or rebuttals or overrides):
         job.notices.append(f"Nothing has changed since round {earlier.round}.")
     checks = protocol.with_author(earlier.checks, rebuttals, overrides, resumed.run.rounds()[-1].number + 1)
@@ -136,8 +136,8 @@ def _round(
     )
 
 
-def _read_checks(path: StrPath | None, cwd: Path) -> list[str]:
-    checks = listed_checks(read_document(str(path), cwd).text) if path else []
+def _read_checks(path: StrPath | None, job: Job) -> list[str]:
+    checks = listed_checks(NamedFiles(job).required(str(path)).text) if path else []
     if path and not checks:
         raise InputError(f"{path} holds no checks. Write one on each line.")
     return checks

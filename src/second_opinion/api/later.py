@@ -48,7 +48,7 @@ def recheck(
     command = resumed.command(before.command, command)
     diff = read_patch(patch, Path(options.get("cwd") or "").absolute())
     target = resumed.follow(before.target, patch=diff, repo=before.repo)
-    basis, tree = replace(before, target=target, command=command), Tree(job.project, target.revision)
+    basis, tree = replace(before, target=target, command=command), Tree(job.project, target.revision, target)
     delta = changed_since(before.target, target, tree)
     job.note_masked([key for key in target.masked if key not in before.target.masked])
     if not delta and not dismissed:
@@ -88,7 +88,7 @@ def cross(run: str = LAST, **options: Unpack[Options]) -> ReviewResult:
     resumed = Resumed(run, options, "review")
     job, (earlier, basis) = resumed.job, _last_review(resumed)
     resumed.require_branch(basis.target)
-    tree, conversations = Tree(job.project, basis.target.revision), resumed.conversations()
+    tree, conversations = Tree(job.project, basis.target.revision, basis.target), resumed.conversations()
     shared = shared_tree(job, basis, tree)
     return job.run(
         lambda session: cross_protocol.cross(
@@ -118,6 +118,8 @@ def followup(run: str, question: str, *, seat: Sequence[str] = (), **options: Un
         raise HistoryError(f"nobody answered in run {resumed.run.id}. Start a new run.")
     reviewed, shared = resumed.latest("basis"), resumed.latest("workspace")
     review = reviewed.read("result", ReviewResult) if reviewed else None
+    scoped = resumed.latest("scope")
+    scope = scoped.read("scope", Target) if scoped else None
     revision = shared.read("workspace", Revision) if shared else None
     if not job.cwd.is_dir() or options.get("repo") is False:
         revision = None
@@ -131,7 +133,7 @@ def followup(run: str, question: str, *, seat: Sequence[str] = (), **options: Un
         lambda session: followup_protocol.followup(session, clean(question), asked, review),
         command="followup",
         subject=question,
-        tree=Tree(job.project, revision) if revision else None,
+        tree=Tree(job.project, revision, scope) if revision else None,
         claim=resumed.claim,
     )
 

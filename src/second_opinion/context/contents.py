@@ -248,6 +248,8 @@ class _Loader:
             pair.reason, pair.stops_pass = TOO_LARGE, True
         elif old and rules.is_asset(old.path, old.data) and not is_binary(old.data):
             pair.old = None  # only its head was kept, and nobody has reviewed it
+        elif old and new and rules.has_binary_name(old.path) and not rules.has_binary_name(new.path):
+            pair.old = None  # data has become code, so all of it is new
 
     def _judge_filtered(self, pair: Pair, names: set[str], was_text: bool) -> None:
         old, last = pair.old, pair.sides[-1]

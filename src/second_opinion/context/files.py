@@ -7,9 +7,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from second_opinion.errors import InputError
 from second_opinion.masking import mask
-from second_opinion.model.target import Document
 
 KB = 1024
 MB = 1024 * KB
@@ -107,26 +105,6 @@ def read_regular(path: str | Path, limit: int, *, follow: bool = False) -> tuple
         return os.read(descriptor, status.st_size if status.st_size <= limit else HEAD_BYTES), status
     finally:
         os.close(descriptor)
-
-
-def read_text(path: str, cwd: Path, limit: int = MB) -> str:
-    """The unmasked text of a file that the user named."""
-    try:
-        data, status = read_regular(cwd / os.path.expanduser(path), limit, follow=True)
-    except OSError as error:
-        raise InputError(f"cannot read {shown(path)}: {error.strerror}. Name a text file that you can read.") from None
-    if status.st_size > limit:
-        raise InputError(
-            f"{shown(path)} is too large: its size is {size_label(status.st_size)} and the limit is "
-            f"{size_label(limit)}. Attach only the part that matters."
-        )
-    if is_binary(data):
-        raise InputError(f"{shown(path)} is a binary file. Export it as text and attach that.")
-    return file_text(data)
-
-
-def read_document(path: str, cwd: Path, limit: int = MB) -> Document:
-    return Document(shown(path), mask(read_text(path, cwd, limit)))
 
 
 class Disk:

@@ -1,6 +1,7 @@
 """Which names suggest a file of secrets, and how such a file is shown."""
 
 import re
+from functools import lru_cache
 
 from second_opinion.masking import mask_reporting, mask_values
 
@@ -47,6 +48,7 @@ def original_name(name: str) -> str:
     return _COPY.sub("", name)
 
 
+@lru_cache(maxsize=16384)  # a snapshot asks about each file more than once
 def has_secret_name(path: str) -> bool:
     """Say whether a file's name suggests secrets, so that none of its values may be shown."""
     *folders, name = path.lower().split("/")

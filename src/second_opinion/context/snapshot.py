@@ -11,7 +11,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from second_opinion.context import rules
 from second_opinion.context.files import Disk, Stamp, digest, shown, stamp
 from second_opinion.context.moved import moved, on_disk
 from second_opinion.context.private import private_places
@@ -81,7 +80,7 @@ class Snapshot:
     def _texts(self) -> Iterator[tuple[str, str]]:
         tree, target = self._tree, self._target
         given = {file.path: file.text for file in target.files if file.text is not None} if target else {}
-        without = self._left_out(target) if target else set()
+        without = {file.path for file in target.files if file.status == "deleted"} if target else set()
         files = tree.files(without | given.keys())
 
         def texts() -> Iterator[tuple[str, str]]:
@@ -93,11 +92,6 @@ class Snapshot:
             yield from ((path, text) for path, text in given.items() if tree.admits(path))
 
         return texts()
-
-    def _left_out(self, target: Target) -> set[str]:
-        paths = {entry.file for entry in target.omitted if entry.reason != rules.LOCK}
-        paths |= {file.path for file in target.files if file.status == "deleted"}
-        return paths
 
     def _write(self, texts: Iterator[tuple[str, str]]) -> None:
         self._written = {folder: {} for folder in self.folders}

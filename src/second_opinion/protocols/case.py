@@ -72,7 +72,7 @@ class Case:
         self.session, self.basis, self.earlier, self.lenses = session, basis, earlier, lenses
         self.quote = Quoter()
         self.cwd = tree.project.cwd
-        readable = Readable(tree if shared else None, basis.target)
+        readable = Readable(tree if shared else None)
         self.read = readable.read
         self.index = QuoteIndex(basis.target.files, readable.read, readable.paths)
         self._since = QuoteIndex(delta, lambda _: None, lambda: ()) if delta else None

@@ -35,7 +35,7 @@ class Gate:
         self.quote = Quoter()
         self.command: CommandRun | None = None
         self._sources = sources
-        self._readable = Readable(tree if shared else None, basis.target)
+        self._readable = Readable(tree if shared else None)
         self.index = self._index()
 
     def begin(self, build: Callable[[], list[Ask[T]]], *, spare: int = 0) -> list[Ask[T]]:

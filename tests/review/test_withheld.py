@@ -1,0 +1,80 @@
+"""What must not be sent is not, through the commands that people run."""
+
+import os
+import sys
+
+import pytest
+from support.reviews import finding, review, review_all
+
+NAMING = [
+    ("ask", "Why?", "-f"),
+    ("debate", "Why?", "--turns=2", "-f"),
+    ("review", "-f"),
+    ("review", "--evidence"),
+    ("review", "--claims"),
+    ("audit", "It is right", "-f", "util.py", "--evidence"),
+]
+NEEDING = [("review", "--with-review"), ("check", "--checks"), ("audit", "It is right", "--canonical")]
+
+
+@pytest.fixture
+def secret(repo, panel):
+    repo.write({".env": "REGION=hush-hush\n", ".git/info/exclude": ".env\nlink.txt\n"})
+    os.symlink(".env", "link.txt")
+    panel["*"] = review_all()
+
+
+def sent(endpoint):
+    return "\n".join(request.text for request in endpoint.requests)
+
+
+@pytest.mark.parametrize("command", NAMING, ids=" ".join)
+def test_a_named_secret_file_is_withheld_unless_a_flag_says_otherwise(so, secret, endpoint, command):
+    for name in (".env", "link.txt"):
+        done = so(*command, name)
+        assert name in done.out + done.err
+    assert "hush-hush" not in sent(endpoint)
+    so(*command, ".env", "--send-secret-files")
+    assert "hush-hush" in sent(endpoint)
+
+
+@pytest.mark.parametrize("command", NEEDING, ids=" ".join)
+def test_a_secret_file_that_a_command_needs_is_refused(so, secret, endpoint, command):
+    done = so(*command, "link.txt")
+    assert (bool(done.code), endpoint.requests) == (True, [])
+    assert "--send-secret-files" in done.out + done.err
+
+
+def test_a_secret_file_is_known_by_its_folder_from_inside_it(so, secret, endpoint, home):
+    (home / ".kube").mkdir()
+    (home / ".kube/config").write_text("hush-hush\n")
+    assert so("ask", "Why?", "-f", "config", cwd=home / ".kube").code == 0
+    assert "hush-hush" not in sent(endpoint)
+    assert "'config': secret file" in sent(endpoint)
+
+
+def test_an_excluded_file_is_in_no_rounds_snapshot(so, repo, panel, endpoint, tmp_path):
+    repo.write({"customers.csv": "hush\n"})
+    repo.git("add", "customers.csv")
+    repo.git("commit", "-m", "Add customers")
+    listed = tmp_path / "listed"
+    script = f"import json, os; print(sorted(os.listdir()), file=open({str(listed)!r}, 'a')); "
+    script += f"print(json.dumps({review(finding())!r}))"
+    lister = {"type": "command", "command": sys.executable, "args": ["-c", script], "reads_files": True}
+    so.seat(endpoint, {"backend": "lister", "family": "x"}, "b", backends={"lister": lister})
+    panel["b"] = review(finding())
+    later = [("followup", "last", "Why?"), ("recheck", "last", "It is intended"), ("followup", "last", "And?")]
+    for command in [("review", "--exclude", "customers.csv"), *later]:
+        listed.write_text("")
+        done = so(*command, "--yes")
+        assert set(listed.read_text().splitlines()) == {"['app.py', 'util.py']"}, done.err
+
+
+def test_a_bug_in_a_submodule_is_named_with_no_pass(so, repo, panel):
+    inner = type(repo)(repo.root / "lib")
+    inner.commit({"a.py": "one\n"})
+    repo.git("add", "lib")
+    inner.write({"a.py": "bug()\n"})
+    done = so("review")
+    assert done.code == 11
+    assert "inside a submodule" in done.out
