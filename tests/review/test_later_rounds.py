@@ -80,11 +80,12 @@ def test_the_fix_is_found_however_it_was_made(blocked, repo, endpoint, target, f
     assert f"+4|    {SAFE}" in endpoint.requests[0].text and "+8|" not in endpoint.requests[0].text
 
 
-def test_undoing_the_whole_change_is_a_fix(blocked, panel, repo):
+def test_undoing_the_whole_change_is_no_pass(blocked, repo, endpoint):
     blocked()
     repo.write({"app.py": BASE})
-    panel["*"] = rule_all("fixed", quote=BUG)
-    assert recheck("last").verdict == "pass"
+    with pytest.raises(second_opinion.SoError, match="has vanished"):
+        recheck("last")
+    assert not endpoint.requests
 
 
 def test_a_patch_is_rechecked_against_its_revision(blocked, repo):
@@ -369,7 +370,7 @@ def test_a_finding_follows_its_own_line_and_not_a_twin(blocked, panel, repo, end
 
 
 def test_a_finding_in_a_removed_file_can_close_after_a_failed_round(panel, repo):
-    repo.write({"app.py": BASE, "new.py": APP})
+    repo.write({"app.py": BASE + "limit = 10\n", "new.py": APP})
     panel["*"] = review(finding(file="new.py"))
     second_opinion.review()
     repo.write({"new.py": None})
