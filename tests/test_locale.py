@@ -34,7 +34,8 @@ def test_the_library(repo, endpoint):
     def verdict(call):
         program = f"import second_opinion as so; result = so.{call}; print(result.verdict, len(result.notices))"
         done = subprocess.run([sys.executable, "-c", program], env=os.environ | POSIX, capture_output=True, text=True)
-        return done.stdout.strip() or done.stderr
+        assert not done.returncode, done.stderr
+        return done.stdout.strip()
 
     assert verdict(f"review(files=[{NAME!a}])") == "block 0"
     assert verdict("review()") == "block 0"
