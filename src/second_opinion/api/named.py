@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from second_opinion.api.job import Job
 from second_opinion.api.options import StrPath
-from second_opinion.api.target import names
+from second_opinion.api.target import path_names
 from second_opinion.context import rules
 from second_opinion.context.files import shown
 from second_opinion.context.named import read_named
@@ -27,7 +27,7 @@ class NamedFiles:
     def documents(self, paths: Sequence[StrPath]) -> tuple[Document, ...]:
         """Read each file. A secret one is left out, and recorded in `withheld`."""
         documents = []
-        for path in names(paths):
+        for path in path_names(paths):
             if document := self._read(path, self._job.cwd):
                 documents.append(document)
             elif (entry := Omitted(shown(path), rules.SECRET)) not in self.withheld:
@@ -38,7 +38,7 @@ class NamedFiles:
     def sources(self, given: Sequence[StrPath]) -> tuple[Source, ...]:
         """Read each `[TAG:]FILE`. A source that nobody vouched for is unverified."""
         sources: list[Source] = []
-        for text in names(given):
+        for text in path_names(given):
             tag: Tag = next((tag for tag in get_args(Tag) if text.startswith(f"{tag}:")), "unverified")
             sources += [Source(each.name, tag, each.text) for each in self.documents([text.removeprefix(f"{tag}:")])]
         return tuple(sources)

@@ -8,7 +8,7 @@ from typing import cast
 from second_opinion import paths
 from second_opinion.api.options import Options, ReviewOptions, StrPath, TargetOptions
 from second_opinion.context.files import PATCH_LIMIT as PATCH_LIMIT
-from second_opinion.context.files import shown
+from second_opinion.context.files import native, shown
 from second_opinion.context.project import Project
 from second_opinion.context.targets import collect
 from second_opinion.errors import InputError, UsageError
@@ -39,7 +39,7 @@ def select(project: Project, selection: TargetOptions, repo: bool | None) -> Tar
     given = named_kinds(selection)
     if len(given) > 1:
         raise UsageError(f"--{given[0]} and --{given[1]} cannot be used together. Choose one target.")
-    files = names(selection.get("files", ()))
+    files = path_names(selection.get("files", ()))
     kind = "files" if files else "auto"
     if given:
         kind = "head" if given[0] == "commit" else given[0]
@@ -49,8 +49,8 @@ def select(project: Project, selection: TargetOptions, repo: bool | None) -> Tar
         kind=kind,  # type: ignore[arg-type]
         ref=selection.get("commit") or selection.get("base") or selection.get("range") or "",
         files=files,
-        paths=names(selection.get("paths", ())),
-        exclude=names(selection.get("exclude", ())),
+        paths=path_names(selection.get("paths", ())),
+        exclude=path_names(selection.get("exclude", ())),
     )
     return collect(project, spec, patch=read_patch(selection.get("patch"), project.cwd), repo=repo)
 
@@ -60,11 +60,15 @@ def names(given: Sequence[StrPath]) -> tuple[str, ...]:
     return tuple(map(str, [given] if isinstance(given, str | PathLike) else given))
 
 
+def path_names(given: Sequence[StrPath]) -> tuple[str, ...]:
+    return tuple(map(native, names(given)))
+
+
 def read_patch(patch: StrPath | bytes | None, cwd: Path) -> bytes | None:
     if isinstance(patch, str | PathLike):
         name = shown(str(patch))
         try:
-            with (cwd / paths.given_path(patch)).open("rb") as file:  # a pipe too, as from <(git diff)
+            with (cwd / paths.given_path(native(str(patch)))).open("rb") as file:  # a pipe too, as from <(git diff)
                 patch = file.read(PATCH_LIMIT + 1)
         except OSError as error:
             raise InputError(f"cannot read the patch {name}: {error.strerror}. Check the path.") from error

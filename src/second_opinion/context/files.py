@@ -77,9 +77,18 @@ def _control_bytes(data: bytes) -> int:
     return len(data) - len(data.translate(None, _CONTROL))
 
 
+def native(path: str) -> str:
+    """Spell a path as Python lists it from disk, where the locale's encoding lacks some of its letters."""
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError:
+        return os.fsdecode(path.encode(errors="surrogateescape"))
+    return path
+
+
 def shown(path: str) -> str:
     """A path as it is sent and stored: valid Unicode, with no key in it."""
-    return mask(os.fsencode(path).decode(errors="backslashreplace"))
+    return mask(os.fsencode(native(path)).decode(errors="backslashreplace"))
 
 
 def size_label(size: int) -> str:
@@ -115,6 +124,7 @@ class Disk:
         self._direct = {"": True}
 
     def locate(self, path: str) -> str:
+        path = native(path)
         if not self._is_direct(path.rpartition("/")[0]):
             raise FileNotFoundError(path)
         return self._root + path

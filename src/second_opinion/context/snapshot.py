@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from second_opinion.context.files import Disk, Stamp, digest, shown, stamp
+from second_opinion.context.files import Disk, Stamp, digest, native, shown, stamp
 from second_opinion.context.moved import moved, on_disk
 from second_opinion.context.private import private_places
 from second_opinion.context.tree import Tree
@@ -79,8 +79,8 @@ class Snapshot:
 
     def _texts(self) -> Iterator[tuple[str, str]]:
         tree, target = self._tree, self._target
-        given = {file.path: file.text for file in target.files if file.text is not None} if target else {}
-        without = {file.path for file in target.files if file.status == "deleted"} if target else set()
+        given = {native(file.path): file.text for file in target.files if file.text is not None} if target else {}
+        without = {native(file.path) for file in target.files if file.status == "deleted"} if target else set()
         files = tree.files(without | given.keys())
 
         def texts() -> Iterator[tuple[str, str]]:

@@ -19,6 +19,7 @@ from second_opinion.context.files import (
     Stamp,
     file_text,
     is_binary,
+    native,
     read_regular,
     shown,
     size_label,
@@ -80,6 +81,7 @@ class Tree:
 
     def read(self, path: str) -> str | None:
         """The masked text, or None for anything that a snapshot leaves out."""
+        path = native(path)
         with self._lock:
             if path not in self._texts:
                 if path not in self._fetched and self.admits(path):
