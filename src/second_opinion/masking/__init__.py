@@ -13,10 +13,11 @@ from second_opinion.masking.values import mask_values
 
 __all__ = ["clean", "mask", "mask_reporting", "mask_values"]
 
+# A snapshot asks about every file's name. Without a long word, a space or a sign, there is no room for a secret.
+_PLAIN_PATH = r"(?:[\w-]{0,19}+[./]){0,20}+[\w-]{0,19}+"
+
 
 def _by_context(text: str) -> list[Span]:
-    if not regex(r"[\s=:>(]").search(text):  # every form has one of these, and most paths have none
-        return []
     lowered = text.encode("ascii", "replace").lower().decode()  # `str.lower` can change the length
     return apart([*named_literals(text, lowered), *logins(text, lowered), *secret_data(text)])
 
@@ -37,6 +38,8 @@ def mask(text: str) -> str:
 
 def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
     """The masked text, and the line (from 1) and kind of each secret. A private key is reported at its first line."""
+    if regex(_PLAIN_PATH).fullmatch(text):
+        return text, []
     found: list[tuple[int, str]] = []
     for find in _FINDERS:
         spans = list(find(text))

@@ -99,7 +99,7 @@ def vendor_keys(text: str) -> Iterator[Span]:
 
 def aws_secrets(text: str) -> Iterator[Span]:
     """The secret half has no prefix, so it is known by its name, or by following the other half."""
-    leads = [_AWS_PAIRED] if regex("AWS key").search(text) else []
+    leads = [_AWS_PAIRED] if regex("WS key").search(text) else []
     leads += [_AWS_NAMED] if ("ecret" in text or regex("SECRET").search(text)) else []
     for span in sorted({match.span("key") for lead in leads for match in regex(lead + _AWS_HALF).finditer(text)}):
         yield *span, "AWS key"

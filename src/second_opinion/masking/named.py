@@ -6,19 +6,29 @@ half of an escape, and a value without quotes counts only where it cannot well b
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from second_opinion.masking.literals import is_literal, is_mention, looks_random, words
 from second_opinion.masking.spans import MARGIN, WORD, Span, regex, search_from
 
 _LONGEST_NAME = 80
 # Each is one pass over the text, so words that share rare letters share a pattern.
-_STEMS = (r"pass(?:(?<=\Spass)|(?=[wp]| ?[:=]))", "pwd", r"ke(?:y(?<=[a-z_.-]key)|n(?<=token))", r"cre(?:t|dential)")
+_STEMS = (
+    r"pass(?:(?<=\Spass)|(?=[wp]| ?[:=]))",
+    "wd(?<=pwd)",
+    r"ke(?:y(?<=[a-z_.-]key)|n(?<=token))",
+    r"cre(?:t|dential)",
+)
 _ENDING = r"(?i)(.*)((?:pass|pwd|secret|token|key|credential).*)"
 _NAME_END = (
     r"(?:word|wd|phrase|s)?(?:[_.-]?(?:base64|b64|base|hex|value|prod|production|live|dev|staging|confirmation|\d))?"
 )
 # What can follow the name in any of the forms below, so that most mentions cost no Python.
-_LEADS_ON = r"""(?=[\\"'\])]{0,3}+(?:[ \t]{0,40}+[:=>,(|?"']| [\w\\]|\r?\n))"""
+_LEADS_ON = (
+    r"""(?=[\\"'\])]{0,3}+(?:[ \t]{0,40}+(?:=(?!=)|:(?!\r?\n)|[>?]|\|\||\(?\\*["'])|\[\d*\]"""
+    r"""|, ?\\*["']|,?\s{1,200}+[\d|+\s-]{0,200}+["']?value| string| or|(?<! token)(?<! tokens) [\w\\]))"""
+)
+_RANDOM_AHEAD = r"[^\n]{0,200}?(?:\d|[\w+/-]{16}|\n[^\n]{0,200}value)"  # a cheap look before every form is tried
 _KEY_KINDS = (
     "api|access|secret|private|signing|encryption|master|account|auth|license|client|app|shared|subscription|jwt|hmac"
 )
@@ -48,7 +58,7 @@ def named_literals(text: str, lowered: str) -> Iterator[Span]:
             before = text[max(end.end() - 2 * _LONGEST_NAME, 0) : end.end()].rpartition("\n")[2]
             name = _last_name(before)
             kind, is_sure = _kind(name)
-            if not kind:
+            if not kind or not (is_sure or regex(_RANDOM_AHEAD).match(text, end.end())):
                 continue
             found = _value(text, end.end(), name, before[: -len(name)])
             if found and is_literal(found["value"], name) and (is_sure or looks_random(found["value"])):
@@ -62,6 +72,7 @@ def _last_name(text: str) -> str:
     return text[start:]
 
 
+@lru_cache(maxsize=1024)
 def _kind(name: str) -> tuple[str, bool]:
     """The credential that a name holds, if any; and whether even an ordinary word there is one."""
     parts = regex(_ENDING).fullmatch(name)
