@@ -26,7 +26,7 @@ def test_every_command_that_the_skill_shows_runs(so, panel, repo, monkeypatch):
 
     def answer(request):
         about = reviews.review(reviewed=["app.py", "plan.md"])
-        return about | reviews.rulings(*([reviews.ruling("pass", "C1")] if "No query" in request.text else []))
+        return reviews.rulings(*([reviews.ruling("pass", "C1")] if "No query" in request.text else [])) | about
 
     panel.script = {"*": answer}
     run = so("review", "--format", "json").json["run"]
