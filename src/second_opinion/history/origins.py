@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from second_opinion.errors import HistoryError
-from second_opinion.history.records import Start
+from second_opinion.history.records import Start, decode
 from second_opinion.history.run import Run
 from second_opinion.paths import state_folder, write_private
 
@@ -21,6 +21,12 @@ class Origin(msgspec.Struct, frozen=True, array_like=True, gc=False):
     command: str
 
 
+class _Header(msgspec.Struct):
+    dir: str
+    root: str = ""
+    command: str = ""
+
+
 def origins_file() -> Path:
     return state_folder() / "origins.json"
 
@@ -31,7 +37,7 @@ def origins(runs: Path, names: Sequence[str]) -> dict[str, Origin | None]:
     known: dict[str, Origin] = {}
     with suppress(OSError, msgspec.DecodeError):
         known = msgspec.json.decode(cache.read_bytes(), type=dict[str, Origin])
-    found = {name: known.get(name) or _read(Run(runs / name)) for name in names}
+    found = {name: known.get(name) or _read(f"{runs}/{name}") for name in names}
     readable = {name: origin for name, origin in found.items() if origin}
     if readable.keys() != known.keys():
         with suppress(OSError):
@@ -39,10 +45,12 @@ def origins(runs: Path, names: Sequence[str]) -> dict[str, Origin | None]:
     return found
 
 
-def _read(run: Run) -> Origin | None:
+def _read(folder: str) -> Origin | None:
+    """Only what is needed, since the first call reads every run."""
     try:
-        header = run.header
-        command = header.command or run.read("round-1/start", Start).command
-    except HistoryError:
+        with open(f"{folder}/run.json", "rb", buffering=0) as file:
+            header = decode(file.read(), _Header)
+        command = header.command or Run(Path(folder)).read("round-1/start", Start).command
+    except (OSError, ValueError, HistoryError):
         return None
     return Origin(os.fsencode(header.root), os.fsencode(header.dir), command)
