@@ -12,7 +12,7 @@ NAMING = [
     ("review", "-f"),
     ("review", "--evidence"),
     ("review", "--claims"),
-    ("audit", "It is right", "-f", "util.py", "--evidence"),
+    ("audit", "It is right", "--kind=claim", "-f", "util.py", "--evidence"),
 ]
 NEEDING = [("review", "--with-review"), ("check", "--checks"), ("audit", "It is right", "--canonical")]
 
@@ -78,3 +78,23 @@ def test_a_bug_in_a_submodule_is_named_with_no_pass(so, repo, panel):
     done = so("review")
     assert done.code == 11
     assert "inside a submodule" in done.out
+
+
+def test_a_later_round_needs_the_flag_again(so, secret, endpoint, repo):
+    assert so("review", "-f", ".env", "--send-secret-files").code == 0
+    repo.write({".env": "REGION=newer-hush\n"})
+    assert so("recheck").code == 11
+    assert "newer-hush" not in sent(endpoint)
+
+
+def test_a_bug_in_a_filtered_notebook_blocks(so, repo, panel):
+    repo.commit({".gitattributes": "*.ipynb filter=nbstripout\n", "a.ipynb": "{}\n"})
+    repo.write({"a.ipynb": '{"source": ["eval(text)"]}\n', "README": "Edited.\n"})
+    bug = finding(file="a.ipynb", line=1, quote='{"source": ["eval(text)"]}')
+    panel["*"] = lambda request: review_all(*([bug] if "eval(text)" in request.text else []))(request)
+    assert so("review").code == 10
+
+
+def test_piped_text_may_be_in_another_encoding(so, panel, endpoint):
+    so("ask", "Why?", "-", stdin='title = "価格表"\n'.encode("cp932"))
+    assert '"価格表"' in sent(endpoint)

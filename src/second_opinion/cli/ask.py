@@ -8,7 +8,7 @@ from second_opinion.api.ask import STDIN_LIMIT, ask
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
 from second_opinion.cli.streams import read_stdin, stdin_is_file, warn
-from second_opinion.context.files import decode
+from second_opinion.context.files import file_text
 from second_opinion.errors import InputError
 
 _EXAMPLES = """\b
@@ -43,7 +43,7 @@ def command(
             if stdin_is_file():
                 warn("stdin was not read. End the command with - to attach it.")
             return ""
-        text = decode(read_stdin(STDIN_LIMIT) or b"")
+        text = file_text(read_stdin(STDIN_LIMIT) or b"")
         if dash and not text.strip():
             raise InputError("`-` asks for stdin, but nothing was piped in. Pipe some text, or drop the `-`.")
         return text

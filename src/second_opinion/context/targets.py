@@ -8,7 +8,7 @@ from second_opinion.context import comparison, contents, patterns, rules, submod
 from second_opinion.context.base import find_base
 from second_opinion.context.changes import CONTEXT_LINES, all_added
 from second_opinion.context.comparison import SUBMODULE, Comparison
-from second_opinion.context.files import KB, decode, digest, is_binary, shown, size_label
+from second_opinion.context.files import KB, digest, file_text, is_binary, shown, size_label
 from second_opinion.context.git import Background
 from second_opinion.context.named import read_named
 from second_opinion.context.present import present
@@ -182,7 +182,9 @@ def _with_documents(project: Project, target: Target) -> Target:
 
 def _guidance(project: Project, commit: str) -> tuple[Document, ...]:
     names = [f"{commit}:{name}" for name in (*_GUIDANCE, "CLAUDE.md")]
-    texts = {name.partition(":")[2]: decode(data) for name, _, data in project.git.blobs(names) if not is_binary(data)}
+    texts = {
+        name.partition(":")[2]: file_text(data) for name, _, data in project.git.blobs(names) if not is_binary(data)
+    }
     # A symbolic link's blob is the name that it points to, and AGENTS.md is often a link to CLAUDE.md.
     found = ((name, texts.get(texts[name], texts[name])) for name in _GUIDANCE if name in texts)
     return tuple(Document(name, _clip(text, _GUIDANCE_LIMIT)) for name, text in found if text.strip())

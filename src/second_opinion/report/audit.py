@@ -15,6 +15,7 @@ def blocks(result: AuditResult) -> Iterator[str]:
     yield f"# Audit: {result.terminal_state}"
     yield inline(result.reason if result.budget else f"Nobody was asked: {result.reason}")
     if not (budget := result.budget):
+        yield from notices(result)
         return
     yield f"Task: {inline(result.task[:_TASK])}{'…' * (len(result.task) > _TASK)}"
     setting = f"{result.audit_kind}, {result.depth}, {result.risk} risk"
