@@ -4,7 +4,6 @@ import re
 
 from second_opinion.context import secret_files
 from second_opinion.context.files import HEAD_BYTES, is_binary, is_mostly_text
-from second_opinion.context.patterns import matches as matches
 
 SECRET = "secret file"
 HARNESS = "agent session state"

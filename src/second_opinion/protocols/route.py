@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from second_opinion.config.schema import ProjectSettings, RouteSettings
 from second_opinion.context import rules
+from second_opinion.context.patterns import matches
 from second_opinion.model.route import Level, Route
 from second_opinion.model.target import Target, TargetFile
 
@@ -96,7 +97,7 @@ def _size(lines: int, files: int, settings: RouteSettings) -> Iterator[_Signal]:
 def _risks(paths: Sequence[str], own: Sequence[str]) -> Iterator[_Signal]:
     hits = {name: [p for p in paths if re.search(pattern, f"/{p}", re.DOTALL)] for name, pattern in _RISK_PATHS.items()}
     for pattern in own:
-        hits[pattern] = [p for p in paths if pattern in p or rules.matches(p, [pattern], "", anywhere=True)]
+        hits[pattern] = [p for p in paths if pattern in p or matches(p, [pattern], "", anywhere=True)]
     for name, found in hits.items():
         if found:
             more = f" and {len(found) - 1:,} more" if found[1:] else ""
