@@ -25,7 +25,7 @@ def test_every_command_that_the_skill_shows_runs(so, panel, repo, monkeypatch):
     repo.git("add", "--all")
 
     def answer(request):
-        about = reviews.review(reviewed=["app.py", "plan.md"])
+        about = reviews.review(reviewed=["app.py", "plan.md", "util.py"])
         return reviews.rulings(*([reviews.ruling("pass", "C1")] if "No query" in request.text else [])) | about
 
     panel.script = {"*": answer}
