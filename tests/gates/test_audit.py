@@ -321,3 +321,16 @@ def test_a_guessed_quote_cannot_draw_a_withheld_line_to_other_seats(run, repo, e
     guess = {"id": "", "title": "A password is stored", "file": "notes.txt", "line": 1, "quote": "admin password ="}
     run(a=says(verdict="REJECT", p0=[guess]), depth="standard", **options)
     assert len(endpoint.requests) == 4 and not any("hunter2" in request.text for request in endpoint.requests)
+
+
+@pytest.mark.parametrize(("said", "code"), [("", 0), (None, 0), ("The file is cut off.", 11)])
+def test_an_auditor_can_say_that_it_could_not_review(run, said, code):
+    assert run(b=says(could_not_review=said)).exit_code == code
+
+
+def test_auditors_are_told_of_a_newly_tracked_secret_file_and_cannot_approve_it(run, repo, endpoint):
+    repo.write({".env": "A=1\n"})
+    repo.git("add", "--all")
+    result = run(files=[], staged=True, depth="quick")
+    assert (result.terminal_state, [each.rule for each in result.unmet]) == ("NOT_CONVERGED", ["secret"])
+    assert "'.env': secret file" in endpoint.requests[0].text and "1 file was withheld" in result.reason

@@ -154,6 +154,27 @@ def test_a_fix_counts_wherever_it_is_and_however_many_rounds_ago(panel, raised, 
     assert (recheck("last").verdict, len(endpoint.requests)) == ("pass", 3)
 
 
+def test_putting_back_a_removed_line_is_a_fix(panel, repo):
+    guard = "assert name.isalnum()"
+    guarded = APP.replace(BUG, f"{guard}\n    {BUG}")
+    repo.commit({"app.py": guarded})
+    repo.write({"app.py": APP, "views.py": "size = 1\n"})
+    panel["*"] = review(finding(quote=guard), reviewed=["views.py"])
+    assert run().findings[0].side == "old"
+    panel["*"] = rule_all("fixed", quote=guard, reason="名前は検査される")
+    repo.write({"views.py": "size = 2\n"})
+    assert recheck("last").verdict == "block"
+    repo.write({"app.py": guarded.replace("\n", "\r\n")})
+    assert recheck("last").verdict == "pass"
+
+
+def test_deleting_the_file_is_a_fix(panel, raised, repo):
+    raised("ab")
+    repo.write({"app.py": None})
+    panel["*"] = rule_all("fixed")
+    assert recheck("last").verdict == "pass"
+
+
 def test_renaming_the_file_fixes_nothing(panel, raised, repo):
     raised("ab")
     repo.write({"app.py": None, "users.py": APP})

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from second_opinion.model.result import Result
 from second_opinion.model.review import Judgement, Reported, ReviewResult
 from second_opinion.report.parts import duration, spent
-from second_opinion.report.review import ruling_line, tags
+from second_opinion.report.review import grounds, ruling_line, tags
 
 _TONES = {
     **dict.fromkeys(("pass", "converged", "fixed", "complete"), "good"),
@@ -52,8 +52,7 @@ def ruling(said: Judgement, result: ReviewResult) -> str:
 
 
 def facts(finding: Reported) -> list[str]:
-    found = "quote not found" if finding.evidence == "none" else "quote found"
-    return [*tags(finding)[1:], found + " in removed code" * (finding.side == "old")]
+    return [*tags(finding)[1:], grounds(finding)]
 
 
 def other_views(finding: Reported) -> list[tuple[str, str]]:

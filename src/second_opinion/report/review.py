@@ -72,6 +72,14 @@ def is_contested(finding: Reported, result: ReviewResult) -> bool:
     return split or finding.deadlocked or any(each.stance == "dispute" for each in finding.rulings)
 
 
+def grounds(finding: Reported) -> str:
+    """Say what a finding rests on."""
+    if finding.by_code:
+        return "found with no model"
+    found = "quote not found" if finding.evidence == "none" else "quote found"
+    return f"{found} in removed code" if finding.side == "old" else found
+
+
 def tags(finding: Reported) -> list[str]:
     marks = {
         "security": finding.security,
@@ -110,9 +118,7 @@ def command(run: CommandRun | None) -> Iterator[str]:
 
 def _finding(finding: Reported, result: ReviewResult) -> Iterator[str]:
     yield f"### {finding.id} ({', '.join(tags(finding))}): {inline(finding.title)}"
-    found = "quote not found" if finding.evidence == "none" else "quote found"
-    removed = " in removed code" * (finding.side == "old")
-    yield f"{code(f'{finding.file}:{finding.line}')} · raised by {_by(finding.raised_by)} · {found}{removed}"
+    yield f"{code(f'{finding.file}:{finding.line}')} · raised by {_by(finding.raised_by)} · {grounds(finding)}"
     if finding.status not in ("fixed", "withdrawn"):
         yield quoted(fenced(finding.quote)) if finding.quote.strip() else ""
         yield quoted(finding.detail) if finding.detail and finding.detail != finding.title else ""
