@@ -234,7 +234,7 @@ def test_checks_from_a_file(repo, play, encoding):
     assert texts == ["Every query is bound", "2.5 € is the fee", "#12 is closed"]
 
 
-@pytest.mark.parametrize("content", ["x = 1\n" * 40_000, b"import os\n\0"], ids=["large", "hidden"])
+@pytest.mark.parametrize("content", ["x = 1\n" * 40_000, bytes(range(256)) * 8], ids=["large", "hidden"])
 def test_a_target_is_never_trimmed(repo, endpoint, content):
     repo.write({"util.py": content})
     with pytest.raises(InputError, match="trims nothing"):

@@ -76,7 +76,7 @@ def test_the_default_target_is_that_of_review(repo):
 
 
 def test_text_that_cannot_be_measured_needs_a_panel(repo):
-    repo.write({"app.py": b"a = 1\n\0import os\n"})
+    repo.write({"app.py": bytes(range(256)) * 8})
     assert route().triggers == ("unmeasured",)
 
 
