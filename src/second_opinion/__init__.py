@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from second_opinion.api.audit import audit as audit
     from second_opinion.api.check import check as check
     from second_opinion.api.debate import debate as debate
+    from second_opinion.api.followup import followup as followup
     from second_opinion.api.job import dry_run as dry_run
     from second_opinion.api.later import cross as cross
-    from second_opinion.api.later import followup as followup
     from second_opinion.api.later import recheck as recheck
     from second_opinion.api.pull import PullRequest as PullRequest
     from second_opinion.api.review import review as review

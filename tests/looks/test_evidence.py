@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from second_opinion.api.runs import show_run
 from second_opinion.model.evidence import CommandRun, Reproduction, ScriptRun
-from second_opinion.model.review import Judgement
+from second_opinion.model.reported import Judgement
 from second_opinion.report import html, terminal
 
 

@@ -12,8 +12,7 @@ from second_opinion.api.job import Job
 from second_opinion.api.named import NamedFiles
 from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.options import ReviewOptions, StrPath, TargetOptions
-from second_opinion.api.review import scripts_for, shared_tree
-from second_opinion.api.route import find_project
+from second_opinion.api.settings import find_project
 from second_opinion.api.target import is_named, names, select, split_options
 from second_opinion.config.values import nearest
 from second_opinion.context.files import digest, shown
@@ -29,7 +28,7 @@ from second_opinion.model.basis import Basis
 from second_opinion.model.result import SCHEMA
 from second_opinion.model.target import Document, Target, TargetSpec
 from second_opinion.protocols import audit as protocol
-from second_opinion.protocols.gate import Gate
+from second_opinion.protocols.gate import Gate, scripts_for, shared_tree
 from second_opinion.sandbox import SandboxError
 
 _PROSE = (".md", ".markdown", ".txt", ".rst", ".adoc", ".org", ".tex")

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 from second_opinion.api.lookup import LAST, last_run
-from second_opinion.api.settings import refuse_if_nested
 from second_opinion.cancel import Cancel
 from second_opinion.context.files import shown
 from second_opinion.context.git import complaint
@@ -14,6 +13,7 @@ from second_opinion.context.project import Project
 from second_opinion.errors import HistoryError, InputError, UsageError
 from second_opinion.history.run import Run
 from second_opinion.history.store import Store
+from second_opinion.nesting import refuse_if_nested
 
 _OWN_SHELL = "The user can do it with the `so` command."
 

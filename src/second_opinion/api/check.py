@@ -13,7 +13,6 @@ from second_opinion.api.job import Job
 from second_opinion.api.named import NamedFiles
 from second_opinion.api.options import ReviewOptions, StrPath
 from second_opinion.api.resume import Resumed
-from second_opinion.api.review import shared_tree
 from second_opinion.api.target import is_named, names, read_patch, select, split_options
 from second_opinion.context.again import changed_since
 from second_opinion.context.checklist import listed_checks
@@ -28,7 +27,7 @@ from second_opinion.model.basis import Basis
 from second_opinion.model.check import Check, CheckResult, Sheet
 from second_opinion.model.target import TargetFile
 from second_opinion.protocols import check as protocol
-from second_opinion.protocols.gate import Gate
+from second_opinion.protocols.gate import Gate, shared_tree
 
 MAX_CHECKS = 100
 

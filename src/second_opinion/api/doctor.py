@@ -11,7 +11,7 @@ from second_opinion.api.doctor_backends import backend_remarks, is_endpoint, pro
 from second_opinion.api.doctor_calls import CANARIES, Examiner
 from second_opinion.api.options import Options
 from second_opinion.api.seating import check_seat_options, chosen_profile, seat_from
-from second_opinion.api.settings import load_config, refuse_if_nested
+from second_opinion.api.settings import load_config
 from second_opinion.backends import BUILT_IN
 from second_opinion.cancel import Cancel
 from second_opinion.config.schema import Config
@@ -19,6 +19,7 @@ from second_opinion.engine.seats import Seats
 from second_opinion.errors import ConfigError, UsageError
 from second_opinion.model.health import Health, Remark, Section
 from second_opinion.model.seat import Panel, Panelist, Seat
+from second_opinion.nesting import refuse_if_nested
 
 _AT_ONCE = 4
 _NO_SEAT = Remark("failed", "all", "no backend is ready", "Set up any one of these. `so demo` needs none.")

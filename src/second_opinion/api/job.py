@@ -12,7 +12,7 @@ from second_opinion import blind
 from second_opinion.api.consent import require_consent
 from second_opinion.api.options import Options
 from second_opinion.api.seating import check_seat_options, chosen_profile, seat_panel
-from second_opinion.api.settings import load_config, refuse_if_nested
+from second_opinion.api.settings import load_config
 from second_opinion.cancel import Cancel
 from second_opinion.config.schema import Profile
 from second_opinion.config.values import parse_duration
@@ -33,6 +33,7 @@ from second_opinion.model.reply import Ask
 from second_opinion.model.result import Result
 from second_opinion.model.seat import Panel, Seat
 from second_opinion.model.target import MaskedKey, Target
+from second_opinion.nesting import refuse_if_nested
 
 if TYPE_CHECKING:
     from second_opinion.context.snapshot import Snapshot

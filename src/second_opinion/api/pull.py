@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.review import review
-from second_opinion.api.settings import refuse_if_nested
 from second_opinion.api.target import named_kinds
 from second_opinion.cancel import Cancel
 from second_opinion.context.project import Project
@@ -18,6 +17,7 @@ from second_opinion.forge.reviews import Reviews
 from second_opinion.masking import clean
 from second_opinion.model.pull import Posted, Pull
 from second_opinion.model.review import ReviewResult
+from second_opinion.nesting import refuse_if_nested
 from second_opinion.report import pull as report
 from second_opinion.report.literal import clip
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from second_opinion.api.job import Job
 from second_opinion.api.lookup import find_run
 from second_opinion.api.options import Options
-from second_opinion.api.settings import refuse_if_nested
 from second_opinion.context import branches
 from second_opinion.context.again import collect_again, reads_checkout
 from second_opinion.context.files import shown
@@ -19,6 +18,7 @@ from second_opinion.history.run import StoredRound
 from second_opinion.model.checkout import Checkout
 from second_opinion.model.reply import Answer, Conversation
 from second_opinion.model.target import Target
+from second_opinion.nesting import refuse_if_nested
 
 
 class Resumed:

@@ -1,7 +1,6 @@
 """`so review`."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Unpack
 
 from second_opinion.api.job import Job
@@ -9,7 +8,7 @@ from second_opinion.api.named import NamedFiles
 from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.options import ReviewOptions, StrPath
 from second_opinion.api.target import names, select, split_options
-from second_opinion.config.values import nearest, parse_duration
+from second_opinion.config.values import nearest
 from second_opinion.context.targets import unmatched_filters
 from second_opinion.context.tree import Tree
 from second_opinion.errors import UsageError
@@ -19,12 +18,12 @@ from second_opinion.model.basis import Basis
 from second_opinion.model.family import voting_families
 from second_opinion.model.finding import SEVERITIES, Severity
 from second_opinion.model.review import ReviewResult
-from second_opinion.paths import given_path
 from second_opinion.protocols import review as protocol
 from second_opinion.protocols.case import Case
+from second_opinion.protocols.gate import scripts_for, shared_tree
 
 if TYPE_CHECKING:
-    from second_opinion.protocols.scripts import Scripts
+    pass
 
 
 def review(
@@ -100,20 +99,3 @@ def review(
             tree=shared,
             target=target,
         )
-
-
-def shared_tree(job: Job, basis: Basis, tree: Tree) -> Tree | None:
-    """What seats with file tools may read: by default the project, if it is a repository."""
-    repo = job.options.get("repo")
-    return tree if job.project.workspace(basis.repo if repo is None else repo, default=True) else None
-
-
-def scripts_for(job: Job, basis: Basis, tree: Tree) -> AbstractContextManager["Scripts | None"]:
-    if not basis.prove or job.dry:
-        return nullcontext()
-    from second_opinion.protocols.scripts import open_scripts
-
-    job.project.workspace(True, default=True)  # refuses a home folder
-    sandbox = job.settings.sandbox
-    expose = [given_path(folder) for folder in sandbox.expose]
-    return open_scripts(tree, basis.target.base, expose=expose, timeout=parse_duration(sandbox.timeout))

@@ -1,6 +1,5 @@
 """`so route`. It runs in hooks, so it loads no engine and no backend."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Unpack
@@ -9,14 +8,14 @@ from msgspec.structs import replace
 
 from second_opinion.api.note import refuse_target_as_note
 from second_opinion.api.options import StrPath, TargetOptions
+from second_opinion.api.settings import find_project
 from second_opinion.api.target import is_named, names, select
 from second_opinion.cancel import Cancel
 from second_opinion.config.load import load
-from second_opinion.config.schema import ProjectSettings, Settings
-from second_opinion.config.values import nearest
+from second_opinion.config.schema import Settings
 from second_opinion.context.project import Project
 from second_opinion.context.targets import unmatched_filters
-from second_opinion.errors import NoChangesError, UsageError
+from second_opinion.errors import NoChangesError
 from second_opinion.model.route import NoPanelNeeded, Route
 from second_opinion.model.target import Target, TargetSpec
 from second_opinion.paths import config_file
@@ -66,11 +65,3 @@ def _naming_filters(answer: Route, project: Project, selection: TargetOptions, t
     spec = TargetSpec(paths=names(selection.get("paths", ())))
     seen = target or Target(spec=spec, description="", revision=project.current)
     return replace(answer, notices=(*answer.notices, *unmatched_filters(project, seen)))
-
-
-def find_project(settings: Settings, name: str | None, root: str) -> ProjectSettings | None:
-    """The configured project that is named, or else the one that is called like the root folder."""
-    projects = {each.id.casefold(): each for each in settings.route.projects}
-    if name and name.casefold() not in projects:
-        raise UsageError(f"--project {name}: the config has no such project. {nearest(name, projects)}")
-    return projects.get((name or os.path.basename(root)).casefold())

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from second_opinion import blind
 from second_opinion.api.lookup import LAST, find_run
 from second_opinion.api.options import StrPath
-from second_opinion.api.settings import refuse_if_nested
 from second_opinion.cancel import Cancel
 from second_opinion.errors import HistoryError
 from second_opinion.history.records import End, Start
@@ -21,6 +20,7 @@ from second_opinion.history.store import Store
 from second_opinion.model.reply import Prompt
 from second_opinion.model.result import Result
 from second_opinion.model.rounds import CONVERSATIONS, is_followup, standing
+from second_opinion.nesting import refuse_if_nested
 
 _POLL_SECONDS = 0.05
 _CANCEL_SECONDS = 20

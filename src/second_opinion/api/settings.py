@@ -5,10 +5,9 @@ import os
 from second_opinion import backends, paths
 from second_opinion.api.options import StrPath
 from second_opinion.config.load import load
-from second_opinion.config.schema import Config, Settings
+from second_opinion.config.schema import Config, ProjectSettings, Settings
 from second_opinion.config.values import nearest
-from second_opinion.errors import NestedError
-from second_opinion.model.call import DEPTH_VARIABLE
+from second_opinion.errors import UsageError
 
 
 def load_config(path: StrPath | None = None) -> Config:
@@ -24,8 +23,9 @@ def default_profile(settings: Settings) -> str:
     return settings.default_profile or (next(iter(settings.profiles)) if len(settings.profiles) == 1 else "")
 
 
-def refuse_if_nested() -> None:
-    if DEPTH_VARIABLE in os.environ:
-        raise NestedError(
-            f"refusing to run inside a panelist ({DEPTH_VARIABLE} is set). Answer the request yourself instead."
-        )
+def find_project(settings: Settings, name: str | None, root: str) -> ProjectSettings | None:
+    """The configured project that is named, or else the one that is called like the root folder."""
+    projects = {each.id.casefold(): each for each in settings.route.projects}
+    if name and name.casefold() not in projects:
+        raise UsageError(f"--project {name}: the config has no such project. {nearest(name, projects)}")
+    return projects.get((name or os.path.basename(root)).casefold())

@@ -3,11 +3,11 @@
 from collections import Counter
 from statistics import median
 
-from second_opinion.api.settings import refuse_if_nested
 from second_opinion.errors import HistoryError
 from second_opinion.history import ledger
 from second_opinion.model.call import Usage
 from second_opinion.model.stats import SeatStats
+from second_opinion.nesting import refuse_if_nested
 
 
 def stats() -> list[SeatStats]:

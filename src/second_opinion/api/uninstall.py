@@ -12,7 +12,6 @@ from second_opinion import paths
 from second_opinion.api import reviewed
 from second_opinion.api.install import program_of
 from second_opinion.api.options import StrPath
-from second_opinion.api.settings import refuse_if_nested
 from second_opinion.context import reports
 from second_opinion.errors import HistoryError, InputError, SoError
 from second_opinion.history import ledger, lock
@@ -22,6 +21,7 @@ from second_opinion.hosts import asked, hooks, record, servers, skill
 from second_opinion.hosts.host import HOSTS, Host
 from second_opinion.hosts.sweep import Sweep, physical, status
 from second_opinion.model.names import some
+from second_opinion.nesting import refuse_if_nested
 
 _DRAFT = r"\..+\.[0-9a-f]{8}\.tmp"
 _RUN_LEVELS = (

@@ -10,7 +10,6 @@ import click
 from second_opinion import blind
 from second_opinion.api.job import dry_run
 from second_opinion.api.options import Options
-from second_opinion.api.settings import refuse_if_nested
 from second_opinion.cli.output import Output
 from second_opinion.cli.progress import Progress
 from second_opinion.cli.signals import Interrupts
@@ -18,6 +17,7 @@ from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.errors import Exit, UsageError
 from second_opinion.model.reply import Event
 from second_opinion.model.result import Result
+from second_opinion.nesting import refuse_if_nested
 
 R = TypeVar("R", bound=Result)
 

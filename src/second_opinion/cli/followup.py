@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from second_opinion.api.later import followup
+from second_opinion.api.followup import followup
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
 

@@ -10,7 +10,7 @@ from second_opinion.findings.fields import says_nothing
 from second_opinion.model.check import Check, Word
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.finding import Place, Ruling
-from second_opinion.model.review import Verdict
+from second_opinion.model.result import Verdict
 
 MAX_ROUNDS = 4
 MAX_DISPUTES = 2

@@ -10,7 +10,8 @@ from second_opinion.blind import own_words
 from second_opinion.findings.merge import merge
 from second_opinion.model.finding import SEVERITIES, Finding, NotFound, Place, Ruling, Severity, Statement, at_least
 from second_opinion.model.reply import Answered
-from second_opinion.model.review import IMPORTED, Dropped, Judgement, Position, Reported, ReviewResult, Role, Status
+from second_opinion.model.reported import IMPORTED, Dropped, Judgement, Position, Reported, Role, Status
+from second_opinion.model.review import ReviewResult
 
 Locate = Callable[[str, int, str], Place | NotFound]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from second_opinion.findings.quotes import QuoteIndex
 from second_opinion.findings.words import terms
 from second_opinion.model.finding import NotFound, Place
-from second_opinion.model.review import Reported
+from second_opinion.model.reported import Reported
 from second_opinion.model.target import TargetFile
 
 _PROSE = re.compile(

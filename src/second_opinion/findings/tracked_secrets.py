@@ -1,7 +1,7 @@
 """The one finding that code raises: the change starts to track a secret file. No seat can close it."""
 
 from second_opinion.findings.docket import Docket
-from second_opinion.model.review import CODE, Judgement, Position, Reported
+from second_opinion.model.reported import CODE, Judgement, Position, Reported
 from second_opinion.model.target import Target
 
 _TITLE = "The change starts to track a secret file"

@@ -4,18 +4,11 @@ from collections.abc import Sequence
 
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.names import some
-from second_opinion.model.review import Coverage, Reported, Verdict
-from second_opinion.model.target import Omitted
+from second_opinion.model.reported import Reported
+from second_opinion.model.result import Verdict
+from second_opinion.model.review import Coverage
 
 _NAMED = 8
-
-
-def counting_withheld(reason: str, withheld: Sequence[Omitted]) -> str:
-    """Add to a verdict's reason what no seat was sent."""
-    if not withheld:
-        return reason
-    counted = "1 file was" if len(withheld) == 1 else f"{len(withheld):,} files were"
-    return f"{reason} {counted} withheld from the seats: {some([entry.file for entry in withheld], 3)}."
 
 
 def decide(

@@ -10,7 +10,7 @@ from msgspec import Struct
 from second_opinion.cancel import Cancel
 from second_opinion.forge.gh import Api, ForgeError
 from second_opinion.model.pull import Comment, Posted, Pull
-from second_opinion.model.review import Verdict
+from second_opinion.model.result import Verdict
 
 _MOST_COMMENTS = 50  # larger reviews time out on GitHub, and nobody reads them
 _MOST_TRIALS = 20

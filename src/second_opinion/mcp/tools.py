@@ -12,7 +12,8 @@ from second_opinion.api.audit import audit
 from second_opinion.api.bounds import Bounds
 from second_opinion.api.check import check
 from second_opinion.api.debate import debate
-from second_opinion.api.later import cross, followup, recheck
+from second_opinion.api.followup import followup
+from second_opinion.api.later import cross, recheck
 from second_opinion.api.options import Options
 from second_opinion.api.review import review
 from second_opinion.api.route import route

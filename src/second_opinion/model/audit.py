@@ -6,8 +6,7 @@ from msgspec import Struct
 
 from second_opinion.errors import Exit
 from second_opinion.model.evidence import CommandRun
-from second_opinion.model.result import Result
-from second_opinion.model.review import SeatReport
+from second_opinion.model.result import Result, SeatReport
 from second_opinion.model.target import Document, Omitted
 
 Kind = Literal["claim", "code", "mixed"]

@@ -7,11 +7,9 @@ from msgspec import Struct
 from second_opinion.errors import Exit
 from second_opinion.model.basis import Basis
 from second_opinion.model.evidence import CommandRun
-from second_opinion.model.result import Result
-from second_opinion.model.review import EXITS, Dropped, Reported, SeatReport, Verdict
+from second_opinion.model.reported import Dropped, Reported
+from second_opinion.model.result import EXITS, Result, SeatReport, Verdict
 from second_opinion.model.target import Omitted, Target
-
-OUTPUT = "(output of --run)"  # the file that a seat names to quote the command's output
 
 
 class Word(Struct, frozen=True, kw_only=True):

@@ -51,3 +51,6 @@ class Reproduction(Struct, frozen=True, kw_only=True):
     runs: tuple[ScriptRun, ...]
     reproduced: bool
     summary: str
+
+
+OUTPUT = "(output of --run)"  # the file that a seat names to quote the command's output

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
 from second_opinion.errors import Exit
 from second_opinion.model.call import ErrorKind, Usage
 from second_opinion.model.reply import Answer, Attempt, Continued, Failed
+from second_opinion.model.reported import Role
 from second_opinion.model.seat import Seat
 
 SCHEMA = 1
@@ -118,3 +119,18 @@ class Result(Struct, frozen=True, kw_only=True):
 def result_type(kind: str) -> type[Result]:
     found: type[Result] = getattr(import_module(f"second_opinion.model.{kind}"), _KINDS[kind])
     return found
+
+
+Verdict = Literal["pass", "block", "inconclusive"]
+EXITS: dict[Verdict, Exit] = {"pass": Exit.OK, "block": Exit.BLOCKED, "inconclusive": Exit.INCONCLUSIVE}
+
+
+class SeatReport(Opinion, frozen=True, kw_only=True, omit_defaults=True):
+    """All of one seat's calls in one step. Only a valid reply counts toward the quorum; "complete" means all were."""
+
+    status: Literal["complete", "partial", "invalid", "failed"]
+    error_kind: ErrorKind | None
+    role: Role | None = None
+    advisory: bool = False
+    dropped: int = 0
+    reviewed: tuple[str, ...] = ()  # the files that it says it read

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from second_opinion.model.audit import TASK, Blocker, Brief, Stand, Unmet
 from second_opinion.model.basis import Basis
 from second_opinion.model.evidence import CommandRun
-from second_opinion.prompts import Quoter, evidence, gate, paragraphs, review, wording
+from second_opinion.prompts import Quoter, evidence, gate, paragraphs, reviewer, wording
 
 _CLIPPED = 1500  # of each thing that a seat said, when it is shown to the others
 
@@ -26,7 +26,7 @@ def head(brief: Brief, basis: Basis, command: CommandRun | None, quote: Quoter, 
         *(quote("source-of-truth", each.text, path=each.name) for each in brief.canonical),
         *evidence.sources(basis.evidence, quote),
         gate.whole(basis.target.files, quote),
-        review.withheld(basis.target, quote),
+        reviewer.withheld(basis.target, quote),
         gate.command(command, quote),
     )
 

@@ -6,7 +6,7 @@ from second_opinion.model.check import Check
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.reply import Prompt
 from second_opinion.model.target import Target, TargetFile
-from second_opinion.prompts import Quoter, gate, review, wording
+from second_opinion.prompts import Quoter, gate, reviewer, wording
 
 _REASON = 1000
 
@@ -17,13 +17,13 @@ def prompt(
     """`delta` is what changed since the last round; None in the first."""
     edited = [file for file in delta or () if file not in target.files]
     new = "\n".join(file.path for file in delta or () if file not in edited)
-    return review.prompt(
+    return reviewer.prompt(
         wording("check"),
-        review.rulings_shape("pass", "fail"),
+        reviewer.rulings_shape("pass", "fail"),
         wording("rules"),
         wording("check-quotes"),
         gate.whole(target.files, quote),
-        review.withheld(target, quote),
+        reviewer.withheld(target, quote),
         gate.command(command, quote),
         "" if delta is None else wording("check-again"),
         *([wording("check-regressions"), gate.whole(edited, quote)] if delta else [wording("check-only")]),

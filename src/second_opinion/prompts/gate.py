@@ -3,8 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from second_opinion.model.check import OUTPUT
-from second_opinion.model.evidence import CommandRun
+from second_opinion.model.evidence import OUTPUT, CommandRun
 from second_opinion.model.target import TargetFile
 from second_opinion.prompts import Quoter, evidence, paragraphs, wording
 from second_opinion.prompts.pieces import split

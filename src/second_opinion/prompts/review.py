@@ -9,20 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from second_opinion.model.basis import Basis
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.finding import SEVERITIES
-from second_opinion.model.reply import Prompt
-from second_opinion.model.review import Reported
-from second_opinion.model.target import Target
+from second_opinion.model.reported import Reported
 from second_opinion.prompts import Quoter, evidence, paragraphs, wording
 from second_opinion.prompts.listing import Listing, Spot
+from second_opinion.prompts.reviewer import withheld
 
 _LENSES = ("correctness", "architecture", "security")
 _REACH = 30
 _DETAIL = 2000
-_WITHHELD_NAMED = 50
-
-
-def prompt(*parts: str) -> Prompt:
-    return Prompt(wording("reviewer"), paragraphs(*parts))
 
 
 def brief(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
@@ -34,14 +28,6 @@ def opening(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
     return paragraphs(
         wording("rules"), background(basis, quote), withheld(basis.target, quote), evidence.command(command, quote)
     )
-
-
-def withheld(target: Target, quote: Quoter) -> str:
-    """Name the files of the change that no seat is sent."""
-    lines = [f"{entry.file!r}: {entry.reason}" for entry in target.omitted[:_WITHHELD_NAMED]]
-    if more := len(target.omitted) - len(lines):
-        lines.append(f"and {more:,} more")
-    return paragraphs(wording("withheld"), quote("withheld", "\n".join(lines))) if lines else ""
 
 
 def intent(basis: Basis, quote: Quoter) -> str:
@@ -69,11 +55,6 @@ def lens(name: str, own: Mapping[str, str]) -> str:
 
 def part(number: int, total: int) -> str:
     return wording("part", number=number, total=total) if total > 1 else ""
-
-
-def rulings_shape(*stances: str, reviews: bool = False) -> str:
-    named = '"reviewed":["each file you read"],' if reviews else ""
-    return paragraphs(wording("rulings", stances="|".join(stances), reviewed=named), wording("unable"))
 
 
 def spot(finding: Reported) -> Spot:

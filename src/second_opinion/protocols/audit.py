@@ -10,15 +10,15 @@ from second_opinion.findings import convergence as rules
 from second_opinion.findings import testimony
 from second_opinion.findings.blockers import placed, restate
 from second_opinion.findings.testimony import Objection, Testimony
-from second_opinion.findings.verdict import counting_withheld
 from second_opinion.model.audit import TASK, AuditResult, Blocker, Brief, Budget, Stand, Terminal, Trial, Unmet
 from second_opinion.model.call import Usage
 from second_opinion.model.finding import Place
+from second_opinion.model.names import counting_withheld
 from second_opinion.model.reply import Answered, Ask, Failed
-from second_opinion.model.review import SeatReport
+from second_opinion.model.result import SeatReport
 from second_opinion.model.seat import Panelist
 from second_opinion.prompts import audit as prompts
-from second_opinion.prompts import review
+from second_opinion.prompts import reviewer
 from second_opinion.protocols.gate import Gate, prose, seat_report
 from second_opinion.protocols.trial import trial
 
@@ -138,7 +138,7 @@ class _Bench:
         closing = partial(prompts.closing, testimony.shape(brief.kind, prove=prove), brief.audit_id(number))
         ends = (closing(seat=each.label if cross else "", flaw=self._flaws.get(each.label, "")) for each in seats)
         contract = testimony.contract(brief.kind, prove=prove)
-        return [Ask(each, review.prompt(head, cross, end), contract) for each, end in zip(seats, ends, strict=True)]
+        return [Ask(each, reviewer.prompt(head, cross, end), contract) for each, end in zip(seats, ends, strict=True)]
 
     def _spare(self) -> int:
         if not (later := rules.ROUNDS[self.brief.depth] - 1):

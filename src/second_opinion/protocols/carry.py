@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from second_opinion.model.finding import Place
-from second_opinion.model.review import CODE, Judgement
+from second_opinion.model.reported import CODE, Judgement
 from second_opinion.model.target import TargetFile
 from second_opinion.protocols.case import Case
 

@@ -19,10 +19,11 @@ from second_opinion.model.contract import PROSE
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.finding import NotFound, Place, Statement
 from second_opinion.model.reply import Answered, Ask, Failed, Prompt
-from second_opinion.model.review import Reported, ReviewResult, Role
+from second_opinion.model.reported import Reported, Role
+from second_opinion.model.review import ReviewResult
 from second_opinion.model.seat import Panelist
 from second_opinion.model.target import Target, TargetFile
-from second_opinion.prompts import Quoter, review
+from second_opinion.prompts import Quoter, review, reviewer
 from second_opinion.prompts.listing import Listing
 from second_opinion.prompts.pieces import Piece, pack, split
 
@@ -131,7 +132,7 @@ class Case:
                 mine = own.get(each.label, "") if number == 1 else ""
                 tail = "\n\n".join(filter(None, (review.part(number, len(parts)), mine, lenses[each.label])))
                 if (part, tail) not in prompts:
-                    prompts[part, tail] = review.prompt(head, *(self.pieces[index].text for index in part), tail)
+                    prompts[part, tail] = reviewer.prompt(head, *(self.pieces[index].text for index in part), tail)
                 shares.append(Share(each, part, prompts[part, tail]))
         return shares
 

@@ -8,11 +8,11 @@ from second_opinion.findings import checks as rules
 from second_opinion.findings.docket import Docket
 from second_opinion.findings.replies import rulings
 from second_opinion.findings.tracked_secrets import track_secrets
-from second_opinion.findings.verdict import counting_withheld
 from second_opinion.model.check import Check, CheckResult, Word
 from second_opinion.model.finding import NotFound, Place, Statement, at_least
+from second_opinion.model.names import counting_withheld
 from second_opinion.model.reply import Answered, Ask
-from second_opinion.model.review import AUTHOR, Reported, Status
+from second_opinion.model.reported import AUTHOR, Reported, Status
 from second_opinion.model.seat import Panelist
 from second_opinion.model.target import TargetFile
 from second_opinion.prompts.check import prompt

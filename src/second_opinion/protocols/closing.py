@@ -9,7 +9,7 @@ from second_opinion.findings.fields import says_nothing
 from second_opinion.findings.grounds import bears_on
 from second_opinion.model.finding import SEVERITIES, Place, Ruling, Severity, Statement, at_least
 from second_opinion.model.reply import Answered
-from second_opinion.model.review import Judgement, Reported, Role
+from second_opinion.model.reported import Judgement, Reported, Role
 from second_opinion.prompts.listing import Spot
 from second_opinion.prompts.review import spot
 from second_opinion.protocols.case import Case

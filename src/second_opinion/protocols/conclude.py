@@ -9,12 +9,13 @@ from msgspec.structs import asdict, replace
 
 from second_opinion.context.files import shown
 from second_opinion.findings.docket import rank
-from second_opinion.findings.verdict import counting_withheld, decide
+from second_opinion.findings.verdict import decide
 from second_opinion.masking import clean
-from second_opinion.model.names import some
+from second_opinion.model.names import counting_withheld, some
 from second_opinion.model.reply import Answered, Failed
-from second_opinion.model.result import opinion_of
-from second_opinion.model.review import Reported, ReviewResult, Role, SeatReport, Strength
+from second_opinion.model.reported import Reported, Role
+from second_opinion.model.result import SeatReport, opinion_of
+from second_opinion.model.review import ReviewResult, Strength
 from second_opinion.protocols.case import Case, Reply
 from second_opinion.protocols.coverage import coverage, flaw, passed_over
 

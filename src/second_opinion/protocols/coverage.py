@@ -7,7 +7,7 @@ from second_opinion.model.finding import Statement
 from second_opinion.model.reply import Answered, Ask
 from second_opinion.model.review import Coverage, Part
 from second_opinion.model.target import Omitted
-from second_opinion.prompts import review, wording
+from second_opinion.prompts import review, reviewer, wording
 from second_opinion.prompts.pieces import pack
 from second_opinion.protocols.case import Case, Seen, Share
 
@@ -29,7 +29,7 @@ def ask_for_the_rest(case: Case, head: str, contract: Contract[Statement]) -> No
         tail = (wording("rest"), review.lens(who.seat.lens, case.lenses))
         for run in pack((case.pieces[index].size for index in skipped), case.space(who, head, *tail)):
             pieces = skipped[run.start : run.stop]
-            shares.append(Share(who, pieces, review.prompt(head, *(case.pieces[i].text for i in pieces), *tail)))
+            shares.append(Share(who, pieces, reviewer.prompt(head, *(case.pieces[i].text for i in pieces), *tail)))
     asks = case.session.affordable([Ask(each.panelist, each.prompt, contract) for each in shares], reserve=1)
     case.record(shares[: len(asks)], case.session.run_round(asks))
 

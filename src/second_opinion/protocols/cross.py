@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from second_opinion.errors import InputError
 from second_opinion.findings.replies import RULINGS
 from second_opinion.model.reply import Answered, Ask, Conversation
-from second_opinion.model.review import Reported, ReviewResult
-from second_opinion.prompts import Quoter, paragraphs, review, wording
+from second_opinion.model.reported import Reported
+from second_opinion.model.review import ReviewResult
+from second_opinion.prompts import Quoter, paragraphs, review, reviewer, wording
 from second_opinion.protocols.case import Case, Reply
 from second_opinion.protocols.closing import Heard, hear, weigh_disputes
 from second_opinion.protocols.conclude import conclude
@@ -25,12 +26,12 @@ def cross(case: Case, conversations: Mapping[str, Conversation]) -> ReviewResult
 
 def examine(case: Case, conversations: Mapping[str, Conversation]) -> list[Reply]:
     docket, session, quote = case.docket, case.session, Quoter()
-    head = paragraphs(wording("cross"), review.rulings_shape("confirm", "dispute", "unsure"), wording("rules"))
+    head = paragraphs(wording("cross"), reviewer.rulings_shape("confirm", "dispute", "unsure"), wording("rules"))
     asks, asked = [], []
     for who in (each for each in session.panel.voting if each.label in conversations):
         pool = sorted((each for each in docket.open() if who.label not in each.raised_by), key=lambda _: os.urandom(8))
         for batch in case.batches(who, pool, head):
-            prompt = review.prompt(head, review.findings(batch, case.listing, quote))
+            prompt = reviewer.prompt(head, review.findings(batch, case.listing, quote))
             after = conversations[who.label]
             if case.space(who, prompt.text, *(turn.prompt + turn.reply for turn in after.turns)) < 0:
                 after = replace(after, turns=())

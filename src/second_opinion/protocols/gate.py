@@ -1,24 +1,29 @@
 """What `check` and `audit` share: each seat gets the whole target in one prompt, and each must answer."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import asdict
 
+from second_opinion.api.job import Job
 from second_opinion.blind import own_words
+from second_opinion.config.values import parse_duration
 from second_opinion.context.readable import Readable
 from second_opinion.context.tree import Tree
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError
 from second_opinion.findings.quotes import QuoteIndex
 from second_opinion.model.basis import Basis
-from second_opinion.model.check import OUTPUT
-from second_opinion.model.evidence import CommandRun
+from second_opinion.model.evidence import OUTPUT, CommandRun
 from second_opinion.model.reply import Answer, Ask, Failed
-from second_opinion.model.result import opinion_of
-from second_opinion.model.review import SeatReport
+from second_opinion.model.result import SeatReport, opinion_of
 from second_opinion.model.target import Document, TargetFile
+from second_opinion.paths import given_path
 from second_opinion.prompts import Quoter
+
+if TYPE_CHECKING:
+    from second_opinion.protocols.scripts import Scripts
 
 T = TypeVar("T")
 
@@ -73,3 +78,20 @@ def seat_report(reply: Answer | Failed, flaw: str) -> SeatReport:
     status = "failed" if isinstance(reply, Failed) else "invalid" if flaw else "complete"
     fields: dict[str, Any] = asdict(opinion_of(reply)) | {"output": "", "loss": flaw, "status": status}
     return SeatReport(**fields)
+
+
+def shared_tree(job: Job, basis: Basis, tree: Tree) -> Tree | None:
+    """What seats with file tools may read: by default the project, if it is a repository."""
+    repo = job.options.get("repo")
+    return tree if job.project.workspace(basis.repo if repo is None else repo, default=True) else None
+
+
+def scripts_for(job: Job, basis: Basis, tree: Tree) -> AbstractContextManager["Scripts | None"]:
+    if not basis.prove or job.dry:
+        return nullcontext()
+    from second_opinion.protocols.scripts import open_scripts
+
+    job.project.workspace(True, default=True)  # refuses a home folder
+    sandbox = job.settings.sandbox
+    expose = [given_path(folder) for folder in sandbox.expose]
+    return open_scripts(tree, basis.target.base, expose=expose, timeout=parse_duration(sandbox.timeout))

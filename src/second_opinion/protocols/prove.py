@@ -10,8 +10,8 @@ from second_opinion.findings.replies import PROOFS
 from second_opinion.model.evidence import ScriptRun
 from second_opinion.model.finding import Statement
 from second_opinion.model.reply import Ask, Conversation, Round
-from second_opinion.model.review import Judgement, Reported
-from second_opinion.prompts import Quoter, evidence, paragraphs, review, wording
+from second_opinion.model.reported import Judgement, Reported
+from second_opinion.prompts import Quoter, evidence, paragraphs, review, reviewer, wording
 from second_opinion.protocols.case import Case
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def prove(case: Case, names: Sequence[str], scripts: "Scripts", conversations: M
     head = paragraphs(wording("prove", seconds=f"{scripts.timeout:g}"), review.intent(case.basis, quote))
     after = {label: replace(conversation, turns=()) for label, conversation in conversations.items()}
     asks = [
-        Ask(who, review.prompt(head, review.findings(batch, case.listing, quote)), PROOFS, after.get(who.label))
+        Ask(who, reviewer.prompt(head, review.findings(batch, case.listing, quote)), PROOFS, after.get(who.label))
         for who in session.panel.voting
         for batch in case.batches(who, work.get(who.label, []), head)
     ]
@@ -48,7 +48,7 @@ def prove(case: Case, names: Sequence[str], scripts: "Scripts", conversations: M
         ]
         if failed:
             repairs.append(
-                Ask(seats[answer.label], review.prompt(wording("repair"), *failed), PROOFS, answer.conversation)
+                Ask(seats[answer.label], reviewer.prompt(wording("repair"), *failed), PROOFS, answer.conversation)
             )
     _try(case, repairs, work, scripts)
 

@@ -11,9 +11,10 @@ from second_opinion.findings.tracked_secrets import track_secrets
 from second_opinion.model.family import seat_family, seated
 from second_opinion.model.finding import Statement
 from second_opinion.model.reply import Answered, Ask, Conversation
-from second_opinion.model.review import AUTHOR, Judgement, Reported, ReviewResult
+from second_opinion.model.reported import AUTHOR, Judgement, Reported
+from second_opinion.model.review import ReviewResult
 from second_opinion.model.target import TargetFile
-from second_opinion.prompts import evidence, paragraphs, review, wording
+from second_opinion.prompts import evidence, paragraphs, review, reviewer, wording
 from second_opinion.prompts.listing import Listing
 from second_opinion.protocols.carry import carry_over
 from second_opinion.protocols.case import Case, Reply
@@ -87,10 +88,10 @@ def _with_gaps(case: Case, delta: Sequence[TargetFile]) -> list[TargetFile]:
 def _head(case: Case, note: str, *, whole: bool) -> str:
     return paragraphs(
         wording("recheck"),
-        review.rulings_shape(*_STANCES, reviews=True),
+        reviewer.rulings_shape(*_STANCES, reviews=True),
         wording("rules"),
         (review.background if whole else review.intent)(case.basis, case.quote),
-        review.withheld(case.basis.target, case.quote),
+        reviewer.withheld(case.basis.target, case.quote),
         evidence.command(case.command, case.quote),
         case.quote("author-says", note) if note else "",
     )
@@ -119,7 +120,7 @@ def _stand_in(
             work.setdefault(label, []).append(finding)
     head = paragraphs(_head(case, note, whole=False), wording("stand-in"))
     seats = [each for each in families if each.label in work]
-    asks = [Ask(each, review.prompt(head, _findings(case, work[each.label])), _CONTRACT) for each in seats]
+    asks = [Ask(each, reviewer.prompt(head, _findings(case, work[each.label])), _CONTRACT) for each in seats]
     replies = session.run_round(session.affordable(asks))
     for reply in replies:
         case.further.append(("recheck", reply))

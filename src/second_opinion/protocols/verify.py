@@ -6,9 +6,9 @@ from second_opinion.findings.replies import RULINGS
 from second_opinion.model.family import seat_family, seated
 from second_opinion.model.finding import Ruling, Statement, at_least
 from second_opinion.model.reply import Answered, Ask, Failed
-from second_opinion.model.review import Reported
+from second_opinion.model.reported import Reported
 from second_opinion.model.seat import Panelist
-from second_opinion.prompts import Quoter, paragraphs, review, wording
+from second_opinion.prompts import Quoter, paragraphs, review, reviewer, wording
 from second_opinion.protocols.case import Case
 from second_opinion.protocols.closing import hear, weigh_disputes
 
@@ -24,10 +24,12 @@ def verify(case: Case, names: Sequence[str]) -> None:
         review.opening(case.basis, case.command, case.quote),
         wording("verify", threshold=docket.fail_on),
         wording("verify-proofs") if any(finding.proof for finding in doubtful) else "",
-        review.rulings_shape("confirm", "dispute", "unsure"),
+        reviewer.rulings_shape("confirm", "dispute", "unsure"),
     )
     work = [(who, batch) for who, findings in _assign(case, doubtful) for batch in case.batches(who, findings, head)]
-    asks = [Ask(who, review.prompt(head, review.findings(batch, case.listing, quote)), RULINGS) for who, batch in work]
+    asks = [
+        Ask(who, reviewer.prompt(head, review.findings(batch, case.listing, quote)), RULINGS) for who, batch in work
+    ]
     replies = session.run_round(session.affordable(asks))
     for (who, batch), reply in zip(work, replies, strict=False):
         case.further.append(("verifier", reply))

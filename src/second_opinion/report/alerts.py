@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from second_opinion.errors import Exit
 from second_opinion.model.audit import TASK, AuditResult, Blocker
-from second_opinion.model.check import OUTPUT, CheckResult, Word
+from second_opinion.model.check import CheckResult, Word
+from second_opinion.model.evidence import OUTPUT
 from second_opinion.model.finding import at_least
+from second_opinion.model.reported import Reported
 from second_opinion.model.result import Result
-from second_opinion.model.review import Reported, ReviewResult
+from second_opinion.model.review import ReviewResult
 from second_opinion.model.target import TargetFile
 from second_opinion.model.unfinished import Unfinished
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from second_opinion.model.audit import AuditResult, Blocker, Stand
 from second_opinion.report.gate import citation, listed, not_reviewed
-from second_opinion.report.parts import byline, count, notices, panel_key, spent
-from second_opinion.report.review import command, seat_line
+from second_opinion.report.parts import byline, command, count, notices, panel_key, seat_line, spent
 from second_opinion.report.text import fenced, inline, quoted
 
 _TASK = 300

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from second_opinion.model.check import Check, CheckResult, Word
 from second_opinion.report.gate import citation, listed, not_reviewed
-from second_opinion.report.parts import byline, notices, panel_key, spent
-from second_opinion.report.review import command, seat_line
+from second_opinion.report.parts import byline, command, notices, panel_key, seat_line, spent
 from second_opinion.report.text import code, inline
 
 _STATUS = {"unjudged": "NOT JUDGED"}

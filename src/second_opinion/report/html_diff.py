@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from second_opinion.model.review import Reported, ReviewResult
+from second_opinion.model.reported import Reported
+from second_opinion.model.review import ReviewResult
 from second_opinion.model.target import TargetFile
 from second_opinion.report.lines import Line, excerpt, visible
 

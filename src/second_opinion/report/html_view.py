@@ -6,10 +6,10 @@ from typing import NamedTuple, get_args
 
 from second_opinion.blind import opinions_in
 from second_opinion.model.finding import SEVERITIES
-from second_opinion.model.result import Opinion, Result
-from second_opinion.model.review import Reported, ReviewResult, SeatReport, Status
-from second_opinion.report.parts import identity, status
-from second_opinion.report.review import ROLES
+from second_opinion.model.reported import Reported, Status
+from second_opinion.model.result import Opinion, Result, SeatReport
+from second_opinion.model.review import ReviewResult
+from second_opinion.report.parts import ROLES, identity, status
 from second_opinion.report.text import inline
 
 

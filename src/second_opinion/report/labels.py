@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from second_opinion.model.reported import Judgement, Reported
 from second_opinion.model.result import Result
-from second_opinion.model.review import Judgement, Reported, ReviewResult
+from second_opinion.model.review import ReviewResult
 from second_opinion.report.parts import duration, spent
 from second_opinion.report.review import grounds, ruling_line, tags
 

@@ -4,7 +4,7 @@ import re
 from itertools import dropwhile
 from typing import NamedTuple
 
-from second_opinion.model.review import Reported
+from second_opinion.model.reported import Reported
 from second_opinion.report.text import INVISIBLE
 
 _ROW = re.compile(r"([+-]?)(\d+)\|(.*)", re.DOTALL)

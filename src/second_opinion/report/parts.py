@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from second_opinion.blind import opinions_in
 from second_opinion.model.call import Usage
-from second_opinion.model.result import Opinion, Result
+from second_opinion.model.evidence import CommandRun
+from second_opinion.model.result import Opinion, Result, SeatReport
 from second_opinion.model.seat import Seat
 from second_opinion.report.text import code, fenced, inline, quoted
 
@@ -75,3 +76,21 @@ def identity(opinion: Opinion) -> str:
         spent(opinion.usage or Usage()),
     ]
     return code(seat.spec) + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")
+
+
+ROLES = {"verifier": "verifying", "cross": "cross-examining", "proof": "reproducing", "recheck": "standing in"}
+
+
+def seat_line(seat: SeatReport) -> str:
+    role = "advisory" if seat.advisory else ROLES.get(seat.role or "", "")
+    state = status(seat) if seat.status == "failed" else f"{seat.status} ({inline(status(seat))})"
+    details = seat.error if seat.panelist else seat.error.partition("; ")[2]
+    trouble = " ".join(filter(None, (seat.fix, f"({details})" if details else "")))
+    return f"{inline(seat.label)}{f', {role}' * bool(role)}: {state}" + (f". {inline(trouble)}" if trouble else "")
+
+
+def command(run: CommandRun | None) -> Iterator[str]:
+    if run:
+        ended = f"was stopped, as {run.stopped}" if run.stopped else f"exited {run.exit_code}"
+        yield f"{code(run.command)} ran on {run.tree}, and {ended}."
+        yield quoted(fenced(run.output)) if not run.passed and run.output.strip() else ""

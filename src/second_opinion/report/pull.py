@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from second_opinion.model.pull import Comment
-from second_opinion.model.review import Reported, ReviewResult
+from second_opinion.model.reported import Reported
+from second_opinion.model.review import ReviewResult
 from second_opinion.report.alerts import Alert, alerts, ending, explanation
 from second_opinion.report.literal import clip, passage, words
 from second_opinion.report.parts import count

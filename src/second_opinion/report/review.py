@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from second_opinion.model.evidence import CommandRun, Reproduction
+from second_opinion.model.evidence import Reproduction
 from second_opinion.model.finding import at_least
-from second_opinion.model.review import Judgement, Reported, ReviewResult, SeatReport
-from second_opinion.report.parts import byline, count, notices, panel_key, spent, status
+from second_opinion.model.reported import Judgement, Reported
+from second_opinion.model.review import ReviewResult
+from second_opinion.report.parts import byline, command, count, notices, panel_key, seat_line, spent
 from second_opinion.report.text import code, fenced, inline, quoted
 
 _LISTED = 50
-ROLES = {"verifier": "verifying", "cross": "cross-examining", "proof": "reproducing", "recheck": "standing in"}
 
 
 def blocks(result: ReviewResult) -> Iterator[str]:
@@ -90,14 +90,6 @@ def tags(finding: Reported) -> list[str]:
     return [finding.severity, *(mark for mark, applies in marks.items() if applies)]
 
 
-def seat_line(seat: SeatReport) -> str:
-    role = "advisory" if seat.advisory else ROLES.get(seat.role or "", "")
-    state = status(seat) if seat.status == "failed" else f"{seat.status} ({inline(status(seat))})"
-    details = seat.error if seat.panelist else seat.error.partition("; ")[2]
-    trouble = " ".join(filter(None, (seat.fix, f"({details})" if details else "")))
-    return f"{inline(seat.label)}{f', {role}' * bool(role)}: {state}" + (f". {inline(trouble)}" if trouble else "")
-
-
 def next_step(result: ReviewResult) -> str:
     if not result.run or result.verdict == "pass":
         return ""
@@ -107,13 +99,6 @@ def next_step(result: ReviewResult) -> str:
     if result.verdict == "block":
         return f"fix the blocking findings, then run {code(recheck)}."
     return f"mend the cause above, then run {code(recheck)}." if result.change else ""
-
-
-def command(run: CommandRun | None) -> Iterator[str]:
-    if run:
-        ended = f"was stopped, as {run.stopped}" if run.stopped else f"exited {run.exit_code}"
-        yield f"{code(run.command)} ran on {run.tree}, and {ended}."
-        yield quoted(fenced(run.output)) if not run.passed and run.output.strip() else ""
 
 
 def _finding(finding: Reported, result: ReviewResult) -> Iterator[str]:

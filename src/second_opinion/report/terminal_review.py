@@ -9,7 +9,9 @@ from urllib.parse import quote
 from rich.style import Style
 from rich.text import Text
 
-from second_opinion.model.review import Dropped, Judgement, Reported, ReviewResult, SeatReport
+from second_opinion.model.reported import Dropped, Judgement, Reported
+from second_opinion.model.result import SeatReport
+from second_opinion.model.review import ReviewResult
 from second_opinion.report import parts
 from second_opinion.report import review as words
 from second_opinion.report.labels import cost, facts, other_views, ruling, split_headline, tone, who
@@ -55,7 +57,7 @@ def _parts(result: ReviewResult, width: int, latest: bool) -> Iterator[Iterable[
     yield [*ruled(title, width), *wrap(byline(inline(parts.byline(result)).plain), width)]
     yield [line for seat in (*result.seats, *result.further_calls) for line in _seat(seat, width)]
     yield [line for notice in notices(result) for line in wrap(inline(notice, style="yellow"), width)]
-    yield blocks("\n\n".join(words.command(result.command)), width)
+    yield blocks("\n\n".join(parts.command(result.command)), width)
     for heading, findings in words.sections(result):
         yield ruled(Text(heading), width)
         yield from (_finding(finding, result, width) for finding in findings)
@@ -70,7 +72,7 @@ def _parts(result: ReviewResult, width: int, latest: bool) -> Iterator[Iterable[
 
 
 def _seat(seat: SeatReport, width: int) -> Lines:
-    line = inline(words.seat_line(seat))
+    line = inline(parts.seat_line(seat))
     line.stylize(FAINT if seat.status == "complete" else "", len(one_line(seat.label)))
     if seat.dropped:
         line.append(f" · {count(seat.dropped, 'finding')} dropped", FAINT)

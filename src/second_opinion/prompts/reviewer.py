@@ -1,0 +1,25 @@
+"""What the prompts of `review`, `check` and `audit` share."""
+
+from second_opinion.model.reply import Prompt
+from second_opinion.model.target import Target
+from second_opinion.prompts import Quoter, paragraphs, wording
+
+
+def prompt(*parts: str) -> Prompt:
+    return Prompt(wording("reviewer"), paragraphs(*parts))
+
+
+def rulings_shape(*stances: str, reviews: bool = False) -> str:
+    named = '"reviewed":["each file you read"],' if reviews else ""
+    return paragraphs(wording("rulings", stances="|".join(stances), reviewed=named), wording("unable"))
+
+
+_WITHHELD_NAMED = 50
+
+
+def withheld(target: Target, quote: Quoter) -> str:
+    """Name the files of the change that no seat is sent."""
+    lines = [f"{entry.file!r}: {entry.reason}" for entry in target.omitted[:_WITHHELD_NAMED]]
+    if more := len(target.omitted) - len(lines):
+        lines.append(f"and {more:,} more")
+    return paragraphs(wording("withheld"), quote("withheld", "\n".join(lines))) if lines else ""
