@@ -11,7 +11,7 @@ import msgspec
 from second_opinion.cli import COMMANDS, so
 from second_opinion.config.schema import Settings
 from second_opinion.errors import Exit
-from second_opinion.model.review import ReviewResult
+from second_opinion.protocols.review.result import ReviewResult
 
 DOCS = Path(__file__).parents[1] / "docs"
 TYPES = {str: "text", int: "integer", bool: "boolean"}

@@ -3,8 +3,8 @@ import tomllib
 
 import pytest
 
-from second_opinion.api.seating import letters
 from second_opinion.config.values import parse_duration, parse_seat
+from second_opinion.engine.seating import letters
 from second_opinion.model.family import answering_family, seat_family
 from second_opinion.model.seat import EFFORTS, Seat
 

@@ -19,8 +19,8 @@ NO_SEATS = "http.client second_opinion.engine"
         ("runs", f"{NO_SEATS} subprocess"),
         ("route", NO_SEATS),
         ("ask Why?", "second_opinion.findings"),
-        ("review", "second_opinion.context.snapshot"),
-        ("review --format json", "second_opinion.report.review"),
+        ("review", "second_opinion.target.snapshot"),
+        ("review --format json", "second_opinion.protocols.review.markdown"),
     ],
 )
 def test_a_piped_command_loads_nothing_that_it_does_not_use(so, repo, endpoint, args, unused):

@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from second_opinion.blind import without_introductions
-from second_opinion.report.text import code, fenced, inline, quoted
+from second_opinion.text.escaping import code, fenced, inline, quoted
 
 ATOMS = [
     *("\n", "\n", "\n", "\n\n", "\r", " ", "  ", "    ", "\t", "`", "``", "```", "````", "~~~", "\\", "|", "text"),

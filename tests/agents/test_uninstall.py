@@ -8,7 +8,7 @@ import pytest
 from support.endpoint import HANG
 from support.so import SO
 
-from second_opinion.hosts import installer
+from second_opinion.setup.hosts import installer
 
 
 def tree(folder):

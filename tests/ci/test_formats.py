@@ -146,5 +146,5 @@ def test_contradictory_pull_request_flags(so, args):
 def test_a_plain_review_imports_none_of_this(so, endpoint):
     endpoint.script["*"] = review()
     imported = so("review", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    assert "second_opinion.api.review" in imported
+    assert "second_opinion.protocols.review.api" in imported
     assert not re.search(r"second_opinion\.\S*(forge|pull|sarif|alerts|discover|doctor|demo|health)", imported)

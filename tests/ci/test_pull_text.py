@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from support.reviews import finding, plant, review
 
 import second_opinion
-from second_opinion.report import pull
-from second_opinion.report.literal import passage, words
+from second_opinion.github import summary as pull
+from second_opinion.github.literal import passage, words
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 # What GitHub makes active in the text that is left after Markdown.

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from second_opinion.cancel import Cancel
-from second_opinion.context.project import Project
-from second_opinion.context.targets import collect
 from second_opinion.model.target import TargetSpec
+from second_opinion.target.collect import collect
+from second_opinion.target.project import Project
 
 
 @pytest.fixture

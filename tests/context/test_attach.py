@@ -1,7 +1,7 @@
 import pytest
 
-from second_opinion.context.attach import attach_change
 from second_opinion.errors import InputError, NoChangesError, UsageError
+from second_opinion.protocols.ask.attach import attach_change
 
 
 @pytest.fixture

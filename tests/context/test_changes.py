@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from second_opinion.context.changes import between, hunks_between
-from second_opinion.context.files import split_lines
+from second_opinion.target.changes import between, hunks_between
+from second_opinion.target.files import split_lines
 
 FILLER = "".join(f"SETTING_{number} = {number}\n" for number in range(200))
 

@@ -1,8 +1,8 @@
 import pytest
 from support.repo import Repo
 
-from second_opinion.context.attach import attach_change
 from second_opinion.errors import InputError, Interrupted
+from second_opinion.protocols.ask.attach import attach_change
 
 
 def test_inside_a_repository(repo, project, monkeypatch):

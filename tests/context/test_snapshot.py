@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from second_opinion.context import tree as trees
-from second_opinion.context.moved import moved
-from second_opinion.context.snapshot import Snapshot
-from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision
+from second_opinion.target import tree as trees
+from second_opinion.target.moved import moved
+from second_opinion.target.snapshot import Snapshot
+from second_opinion.target.tree import Tree
 
 HIDDEN = ["d/.Claude/s.json", "agents.MD", "d/.mcp.json", ".specstory/h", "s.enc", "x.log"]
 

@@ -7,11 +7,11 @@ import msgspec
 import pytest
 from support.repo import Repo
 
-from second_opinion.context import contents
-from second_opinion.context.files import FILE_LIMIT
-from second_opinion.context.snapshot import Snapshot
-from second_opinion.context.tree import Tree
 from second_opinion.errors import InputError, NoChangesError, UsageError
+from second_opinion.target import contents
+from second_opinion.target.files import FILE_LIMIT
+from second_opinion.target.snapshot import Snapshot
+from second_opinion.target.tree import Tree
 
 LONG = "".join(f"line {number} of a file that is too long to be shown whole\n" for number in range(1, 101))
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"

@@ -6,12 +6,12 @@ import random
 import pytest
 from support.repo import Repo
 
-from second_opinion.context import rules, submodules
-from second_opinion.context.files import file_text
-from second_opinion.context.patterns import exclusions
-from second_opinion.context.snapshot import Snapshot
-from second_opinion.context.tree import Tree
 from second_opinion.errors import NoChangesError, UsageError
+from second_opinion.target import rules, submodules
+from second_opinion.target.files import file_text
+from second_opinion.target.patterns import exclusions
+from second_opinion.target.snapshot import Snapshot
+from second_opinion.target.tree import Tree
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 5\n"
 

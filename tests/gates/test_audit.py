@@ -8,7 +8,7 @@ from support.audits import BLOCKER, REJECT, audit_id, says
 from support.endpoint import Answer, Status
 from support.reviews import OTHER, plant
 
-from second_opinion.api.audit import audit
+from second_opinion.protocols.audit.api import audit
 
 TASK = "The average is right for every order"
 CODE = {"kind": "code", "expect": ["average([1, 3]) is 2"]}

@@ -5,9 +5,9 @@ import pytest
 from support.endpoint import Answer, Status
 from support.reviews import APP, BUG, OTHER, SAFE, finding, other_finding, plant, ruling, rulings
 
-from second_opinion.api.check import check
-from second_opinion.context.checklist import listed_checks
 from second_opinion.errors import InputError, InvalidStateError, UsageError
+from second_opinion.protocols.check.api import check
+from second_opinion.protocols.check.checklist import listed_checks
 
 CHECKS = ["Every query is bound", "The average is computed"]
 FAIL = ruling("fail", "C1", reason="The name is concatenated.")

@@ -3,9 +3,9 @@ import json
 import pytest
 from support.endpoint import Answer, Status
 
-from second_opinion.api.debate import debate
 from second_opinion.errors import InputError, UsageError
-from second_opinion.findings.points import TURN, Move
+from second_opinion.protocols.debate.api import debate
+from second_opinion.protocols.debate.reply import TURN, Move
 
 QUESTION = "Should we split the service?"
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from second_opinion.api.route import route
 from second_opinion.errors import ConfigError, UsageError
+from second_opinion.protocols.route.api import route
 
 CONFIG = """
 [route]
@@ -154,5 +154,5 @@ def test_the_command(repo, so):
 def test_it_loads_no_engine_or_backend():
     probe = "import sys, second_opinion.cli.route; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout.split()
-    assert "second_opinion.api.route" in loaded
+    assert "second_opinion.protocols.route.api" in loaded
     assert not [name for name in loaded if any(part in name for part in (".engine", ".backends", ".api.job"))]

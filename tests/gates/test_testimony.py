@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 from support.audits import APPROVAL, BLOCKER
 
-from second_opinion.findings.testimony import contract, shape
 from second_opinion.model.contract import Unusable
+from second_opinion.protocols.audit.reply import contract, shape
 
 read = contract("mixed", prove=False).read
 GOOD = json.dumps(APPROVAL)

@@ -8,7 +8,7 @@ import pytest
 from support.any_protocol import answer
 
 import second_opinion
-from second_opinion.report import FORMATS, render
+from second_opinion.formats import FORMATS, render
 
 STORED = sorted(Path(__file__).parent.glob("format-*"))
 

@@ -5,10 +5,10 @@ from html import unescape
 import pytest
 from msgspec.structs import replace
 
-from second_opinion.api.runs import show_run
+from second_opinion.formats import html, terminal
+from second_opinion.history.listing import show_run
 from second_opinion.model.evidence import CommandRun, Reproduction, ScriptRun
 from second_opinion.model.reported import Judgement
-from second_opinion.report import html, terminal
 
 
 @pytest.mark.parametrize("render", [html.render, lambda rounds: terminal.render(rounds, width=80, colour=False)])

@@ -13,8 +13,8 @@ from rich.cells import cell_len
 from support import reviews
 from support.endpoint import HANG, Status
 
-from second_opinion.report.terminal import render_markdown
-from second_opinion.report.text import INVISIBLE, quoted
+from second_opinion.formats.terminal import render_markdown
+from second_opinion.text.escaping import INVISIBLE, quoted
 
 STYLE = r"\x1b\[[\d;]*m"
 LINK = r"\x1b\]8;[^;]*;([^\x1b]*)\x1b\\"

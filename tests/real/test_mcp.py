@@ -9,8 +9,8 @@ from real.hosts import converse
 from real.providers import Say
 from support import reviews
 
-from second_opinion.hosts import servers
-from second_opinion.hosts.host import Host
+from second_opinion.setup.hosts import servers
+from second_opinion.setup.hosts.host import Host
 
 pytestmark = pytest.mark.real
 

@@ -11,9 +11,9 @@ from support.endpoint import Status
 from support.reviews import APP, BUG, finding, other_finding, review, rule_all, ruling, rulings
 
 from second_opinion import review as run
-from second_opinion.context.changes import between
 from second_opinion.prompts import Quoter
 from second_opinion.prompts.pieces import split
+from second_opinion.target.changes import between
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/review.schema.json").read_text())
 

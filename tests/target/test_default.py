@@ -4,12 +4,12 @@ import pytest
 from support import reviews
 
 from second_opinion import route
-from second_opinion.api.target import select
 from second_opinion.cancel import Cancel
-from second_opinion.context.project import Project
 from second_opinion.errors import InputError, UsageError
-from second_opinion.forge.pulls import parse
+from second_opinion.github.pulls import parse
 from second_opinion.mcp.tools import _target
+from second_opinion.target.project import Project
+from second_opinion.target.selection import select
 
 
 def chosen(folder, **selection):

@@ -8,8 +8,8 @@ from support import reviews
 from support.so import SO
 
 from second_opinion.cancel import Cancel
-from second_opinion.context.project import Project
-from second_opinion.context.tree import Tree
+from second_opinion.target.project import Project
+from second_opinion.target.tree import Tree
 
 
 def sent(so, *flags):

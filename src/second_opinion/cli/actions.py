@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 
 from second_opinion.cli.streams import warn
+from second_opinion.formats import markdown
+from second_opinion.github import summary as pull
 from second_opinion.model.result import Result
-from second_opinion.model.review import ReviewResult
 from second_opinion.model.rounds import deciding
-from second_opinion.report import markdown, pull
+from second_opinion.protocols.review.result import ReviewResult
 
 _LIMIT = 1000 * 1024  # GitHub drops a step's whole summary once it passes 1 MiB
 

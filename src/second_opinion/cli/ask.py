@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from second_opinion.api.ask import STDIN_LIMIT, ask
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
 from second_opinion.cli.streams import read_stdin, stdin_is_file, warn
-from second_opinion.context.files import file_text
 from second_opinion.errors import InputError
+from second_opinion.protocols.ask.api import STDIN_LIMIT, ask
+from second_opinion.target.files import file_text
 
 _EXAMPLES = """\b
 Examples:

@@ -4,11 +4,12 @@ from typing import Any
 
 import click
 
-from second_opinion.api.audit import audit
-from second_opinion.api.target import PATCH_LIMIT
-from second_opinion.cli import flags, gate
+from second_opinion.cli import flags
+from second_opinion.cli import voters as gate
 from second_opinion.cli.calling import convene
 from second_opinion.cli.streams import file_or_stdin
+from second_opinion.protocols.audit.api import audit
+from second_opinion.target.files import PATCH_LIMIT
 
 _EXAMPLES = """\b
 Examples:

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 import click
 
 from second_opinion import blind
-from second_opinion.api.job import dry_run
-from second_opinion.api.options import Options
 from second_opinion.cli.output import Output
 from second_opinion.cli.progress import Progress
 from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import is_terminal, warn, write
+from second_opinion.engine.job import dry_run
 from second_opinion.errors import Exit, UsageError
+from second_opinion.model.options import Options
 from second_opinion.model.reply import Event
 from second_opinion.model.result import Result
 from second_opinion.nesting import refuse_if_nested
@@ -55,7 +55,7 @@ def convene(call: Callable[[Options], R], flags: dict[str, Any], *, then: Callab
         if name in flags:
             options[name] = flags[name]
     if flags["dry_run"]:
-        from second_opinion.report import json, plan
+        from second_opinion.formats import json, plan
 
         planned = dry_run(call, options)
         if flags["format"] == "json":

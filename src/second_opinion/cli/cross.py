@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from second_opinion.api.later import cross
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
+from second_opinion.protocols.review.later import cross
 
 
 @click.command("cross", epilog="Example: so cross")

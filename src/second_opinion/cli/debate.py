@@ -4,11 +4,12 @@ from typing import Any
 
 import click
 
-from second_opinion.api.debate import MAX_TURNS, debate
-from second_opinion.cli import flags, gate
+from second_opinion.cli import flags
+from second_opinion.cli import voters as gate
 from second_opinion.cli.calling import convene
-from second_opinion.model.debate import Style
-from second_opinion.protocols.debate import ROLES
+from second_opinion.protocols.debate.api import MAX_TURNS, debate
+from second_opinion.protocols.debate.protocol import ROLES
+from second_opinion.protocols.debate.result import Style
 
 _EXAMPLES = """\b
 Examples:

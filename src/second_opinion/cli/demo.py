@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from second_opinion.api import demo_script as script
-from second_opinion.api.demo import demo
 from second_opinion.cli import flags
 from second_opinion.cli.output import Output
 from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import warn, write
 from second_opinion.errors import Exit
+from second_opinion.setup import demo_script as script
+from second_opinion.setup.demo import demo
 
 _BEFORE_REVIEW = f"""\
 # Demo: scripted seats, real pipeline

@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
-from second_opinion.api.doctor import doctor
 from second_opinion.cli import flags, screen
 from second_opinion.cli.calling import confirm
 from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.errors import Exit
-from second_opinion.model.health import Section
-from second_opinion.report import health, json
+from second_opinion.formats import json
+from second_opinion.setup import health_text as health
+from second_opinion.setup.doctor import doctor
+from second_opinion.setup.health import Section
 
 _EXAMPLES = """\b
 Examples:

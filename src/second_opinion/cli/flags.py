@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from second_opinion.report import FORMATS, SUFFIXES
+from second_opinion.formats import FORMATS, SUFFIXES
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from second_opinion.api.followup import followup
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
+from second_opinion.protocols.followup.api import followup
 
 
 @click.command("followup", epilog='Example: so followup last "What would you do instead?" --seat B')

@@ -13,10 +13,10 @@ from second_opinion.cli.streams import read_stdin, warn, write
 from second_opinion.errors import Exit
 from second_opinion.model.call import DEPTH_VARIABLE
 from second_opinion.model.finding import SEVERITIES
-from second_opinion.report.text import one_line, printable
+from second_opinion.text.escaping import one_line, printable
 
 if TYPE_CHECKING:
-    from second_opinion.api.options import TargetOptions
+    from second_opinion.model.options import TargetOptions
 
 _EVENT_LIMIT = 16 * 1024 * 1024
 _REVIEWER = r"(?i)(?:^|:)review(?:er)?$|\b(?:code|pr|diff)[-_]?review|\breview[-_](?:code|pr|diff|changes)\b"
@@ -65,9 +65,9 @@ def command(context: click.Context) -> None:
 @click.option("--print", "only_print", is_flag=True, help="Print the settings; change nothing.")
 def install(stop: bool, project: bool, only_print: bool) -> None:
     """Add the hook to Claude Code's settings."""
-    from second_opinion.api.install import install_hook
-    from second_opinion.hosts.hooks import entries
-    from second_opinion.report.json import dumps
+    from second_opinion.formats.json import dumps
+    from second_opinion.setup.hosts.hooks import entries
+    from second_opinion.setup.install import install_hook
 
     if only_print:
         write(dumps({"hooks": entries(stop=stop)}))
@@ -81,7 +81,7 @@ def install(stop: bool, project: bool, only_print: bool) -> None:
 @project
 def uninstall(project: bool) -> None:
     """Take the hook out of Claude Code's settings."""
-    from second_opinion.api.install import uninstall_hook
+    from second_opinion.setup.install import uninstall_hook
 
     file = uninstall_hook(project=project)
     write(printable(f"Removed the hook from {file}\n" if file else "The hook is not installed there.\n"))
@@ -106,7 +106,7 @@ def git(remote: str, url: str, **given: Any) -> int:
 
     REMOTE and URL are what git passes to a pre-push hook.
     """
-    from second_opinion.api.push import hook_targets
+    from second_opinion.setup.push import hook_targets
 
     if DEPTH_VARIABLE in os.environ:
         return Exit.OK
@@ -120,11 +120,11 @@ def git(remote: str, url: str, **given: Any) -> int:
 
 
 def _review_once(selection: "TargetOptions", shared: dict[str, Any]) -> int:
-    from second_opinion.api.hook import before_commit
-    from second_opinion.api.options import Options
-    from second_opinion.api.review import review
     from second_opinion.cli.calling import convene
     from second_opinion.cli.output import Output
+    from second_opinion.model.options import Options
+    from second_opinion.protocols.review.api import review
+    from second_opinion.setup.hook import before_commit
 
     large_only, fail_on = shared["large_only"], shared["fail_on"]
     seating = Options(
@@ -161,7 +161,7 @@ def _answer(given: bytes | None) -> None:
 def _reply(event: _Event) -> dict[str, object]:
     if not event.reviewer and event.hook_event_name != "Stop":
         return {}
-    from second_opinion.api.hook import gate
+    from second_opinion.setup.hook import gate
 
     hold, note = gate(Path(event.cwd).absolute(), reviewer=event.reviewer, continuing=event.stop_hook_active)
     if not hold:

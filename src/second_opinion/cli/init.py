@@ -4,13 +4,13 @@ import sys
 
 import click
 
-from second_opinion.api.init import Proposal, accept, propose_profiles
 from second_opinion.cli import flags
 from second_opinion.cli.doctor import show
 from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import is_terminal, write
 from second_opinion.errors import ConfigError
-from second_opinion.report.text import printable
+from second_opinion.setup.init import Proposal, accept, propose_profiles
+from second_opinion.text.escaping import printable
 
 _WITHOUT_SEATS = "Set up any backend above, then run `so init` again. `so demo` needs none."
 _EXAMPLES = """\b

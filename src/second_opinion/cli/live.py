@@ -13,8 +13,8 @@ import click
 from second_opinion.cancel import Cancel
 from second_opinion.cli import screen
 from second_opinion.model.reply import Event
-from second_opinion.report.parts import duration
-from second_opinion.report.text import one_line
+from second_opinion.text.escaping import one_line
+from second_opinion.text.parts import duration
 
 _FRAME_SECONDS = 0.1
 _SUSPENDED_SECONDS = 2

@@ -9,8 +9,8 @@ import click
 from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.config.values import parse_duration
 from second_opinion.errors import Exit, SoError, UsageError
-from second_opinion.hosts.host import HOSTS
-from second_opinion.report.text import printable
+from second_opinion.setup.hosts.host import HOSTS
+from second_opinion.text.escaping import printable
 
 hosts = click.argument("hosts", nargs=-1, type=click.Choice(HOSTS))
 
@@ -50,7 +50,7 @@ def command(context: click.Context, wait: str, folder: Path) -> None:
 @hosts
 def install(hosts: tuple[str, ...]) -> int:
     """Register the server: by default, with every agent CLI on PATH."""
-    from second_opinion.api.install import install_server, installed_hosts
+    from second_opinion.setup.install import install_server, installed_hosts
 
     return _each(hosts or tuple(installed_hosts()), lambda name: f"registered in {install_server(name)}")
 
@@ -59,7 +59,7 @@ def install(hosts: tuple[str, ...]) -> int:
 @hosts
 def uninstall(hosts: tuple[str, ...]) -> int:
     """Take the server out again."""
-    from second_opinion.api.install import uninstall_server
+    from second_opinion.setup.install import uninstall_server
 
     return _each(hosts or HOSTS, lambda name: "removed" if uninstall_server(name) else "was not registered")
 

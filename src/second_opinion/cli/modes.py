@@ -3,13 +3,13 @@
 import click
 import msgspec
 
-from second_opinion.api.settings import load_config
 from second_opinion.cli import flags
 from second_opinion.cli.streams import write
+from second_opinion.config.find import load_config
 from second_opinion.config.modes import built_in, find_mode, modes
 from second_opinion.config.schema import Settings
-from second_opinion.prompts.ask import chair_system, panelist_system
-from second_opinion.report.text import one_line, printable
+from second_opinion.protocols.ask.prompts import chair_system, panelist_system
+from second_opinion.text.escaping import one_line, printable
 
 
 @click.command("modes")

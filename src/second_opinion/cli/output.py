@@ -8,12 +8,12 @@ from pathlib import Path
 
 import click
 
-from second_opinion import report
+from second_opinion import formats
 from second_opinion.cli import screen
 from second_opinion.cli.streams import is_terminal, warn, write
-from second_opinion.context import reports
 from second_opinion.errors import UsageError
 from second_opinion.model.result import Result
+from second_opinion.target import reports
 
 _STREAMS = ("/dev/fd/1", "/dev/fd/2")
 _NOT_OURS = "it exists, and is not a report as so wrote it."
@@ -25,8 +25,8 @@ class Output:
         self.format = format
         self.files = files
         for path in files:
-            if path.suffix.lower() not in report.SUFFIXES:
-                raise UsageError(f"--output {path}: the name must end in one of {', '.join(report.SUFFIXES)}.")
+            if path.suffix.lower() not in formats.SUFFIXES:
+                raise UsageError(f"--output {path}: the name must end in one of {', '.join(formats.SUFFIXES)}.")
             if not (path.parent.is_dir() and (path.exists() or os.access(path.parent, os.W_OK))):
                 raise UsageError(f"--output {path}: cannot write in {path.parent}. Make the folder, or name another.")
             if not reports.is_replaceable(path):
@@ -41,7 +41,7 @@ class Output:
                 warn(f"did not write {path}: {_NOT_OURS} `so runs show --output` can write another file.")
                 written = False
                 continue
-            data = report.render(rounds, report.SUFFIXES[path.suffix.lower()]).encode()
+            data = formats.render(rounds, formats.SUFFIXES[path.suffix.lower()]).encode()
             try:
                 path.write_bytes(data)
                 reports.remember(data)
@@ -54,11 +54,11 @@ class Output:
         """Save, then print. False if a file could not be written."""
         written = self.save(rounds)
         if self._draws:
-            from second_opinion.report import terminal
+            from second_opinion.formats import terminal
 
             write(terminal.render(rounds, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout)))
         else:
-            text = report.render(rounds, self.format or "md")
+            text = formats.render(rounds, self.format or "md")
             self._print(text)
             if rounds[-1].run and not is_terminal(sys.stdout):  # a pipe may lead to a file, as with tee
                 reports.remember(text.encode(errors="replace"))
@@ -71,7 +71,7 @@ class Output:
     def show_markdown(self, text: str) -> None:
         """For what is not a result, such as a dry run."""
         if self._draws:
-            from second_opinion.report.terminal import render_markdown
+            from second_opinion.formats.terminal import render_markdown
 
             text = render_markdown(text, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout))
         self._print(text)

@@ -2,12 +2,12 @@
 
 import click
 
-from second_opinion.api.settings import default_profile, load_config
 from second_opinion.cli import flags
 from second_opinion.cli.streams import write
+from second_opinion.config.find import default_profile, load_config
 from second_opinion.errors import ConfigError
 from second_opinion.model.seat import Seat
-from second_opinion.report.text import one_line
+from second_opinion.text.escaping import one_line
 
 
 @click.command("profiles")

@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from second_opinion.api.later import recheck
-from second_opinion.api.lookup import LAST, names_a_run
-from second_opinion.api.target import PATCH_LIMIT
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
 from second_opinion.cli.streams import file_or_stdin
+from second_opinion.history.lookup import LAST, names_a_run
+from second_opinion.protocols.review.later import recheck
+from second_opinion.target.files import PATCH_LIMIT
 
 _EXAMPLES = """\b
 Examples:

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from second_opinion.api.review import review
-from second_opinion.api.target import PATCH_LIMIT
 from second_opinion.cli import flags
 from second_opinion.cli.calling import convene
 from second_opinion.cli.streams import file_or_stdin, warn, write
 from second_opinion.errors import Exit, SoError, UsageError
 from second_opinion.model.finding import SEVERITIES
-from second_opinion.model.review import ReviewResult
-from second_opinion.model.route import NoPanelNeeded
+from second_opinion.protocols.review.api import review
+from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.protocols.route.result import NoPanelNeeded
+from second_opinion.target.files import PATCH_LIMIT
 
 _EXAMPLES = """\b
 Examples:
@@ -56,14 +56,15 @@ def command(note: str, patch: str | None, pr: str | None, post: bool, **given: A
     except NoPanelNeeded as skipped:
         if given["format"] not in (None, "md", "json"):
             raise
-        from second_opinion.report import json, route
+        from second_opinion.formats import json
+        from second_opinion.protocols.route import text as route
 
         write(json.dumps(skipped.route) if given["format"] == "json" else route.render(skipped.route))
         return Exit.OK
 
 
 def _review_pull(pull: str, note: str, own: dict[str, Any], given: dict[str, Any], *, post: bool) -> int:
-    from second_opinion.api.pull import PullRequest
+    from second_opinion.github.api import PullRequest
 
     request = PullRequest(pull)
     code = Exit.OK

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from second_opinion.api.route import route
-from second_opinion.api.target import PATCH_LIMIT
 from second_opinion.cli import flags
 from second_opinion.cli.streams import file_or_stdin, write
-from second_opinion.report.route import render
+from second_opinion.protocols.route.api import route
+from second_opinion.protocols.route.text import render
+from second_opinion.target.files import PATCH_LIMIT
 
 _EXAMPLES = """\b
 Examples:
@@ -31,7 +31,7 @@ def command(task: tuple[str, ...], patch: str | None, format: str, **given: Any)
     """Say whether a change, or the TASK that you describe, needs a panel, and why. No model is called."""
     answer = route(" ".join(task), patch=file_or_stdin(patch, PATCH_LIMIT), **given)
     if format == "json":
-        from second_opinion.report.json import dumps
+        from second_opinion.formats.json import dumps
 
         write(dumps(answer))
     else:

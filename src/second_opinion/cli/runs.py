@@ -7,18 +7,18 @@ from pathlib import Path
 import click
 import msgspec
 
-from second_opinion import report
-from second_opinion.api.runs import Record, RunSummary, cancel_run, list_runs, show_run, wait_for_rounds
+from second_opinion import formats
 from second_opinion.cli import flags
 from second_opinion.cli.output import Output
 from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.config.values import parse_duration
 from second_opinion.errors import Exit, HistoryError, UsageError
+from second_opinion.formats import json
+from second_opinion.history.listing import Record, RunSummary, cancel_run, list_runs, show_run, wait_for_rounds
 from second_opinion.history.store import Store
 from second_opinion.model.result import Result
 from second_opinion.paths import write_private
-from second_opinion.report import json
-from second_opinion.report.text import fenced, one_line, printable
+from second_opinion.text.escaping import fenced, one_line, printable
 
 _EXAMPLES = """\b
 Examples:
@@ -118,8 +118,8 @@ def cancel(run: str) -> None:
 @click.option("--format", type=click.Choice(["md", "json"]), metavar="NAME", help="Print md or json.")
 def stats_(format: str | None) -> None:
     """Show what each model has cost and found, over all runs, pruned ones too."""
-    from second_opinion.api.stats import stats
-    from second_opinion.report.stats import render
+    from second_opinion.formats.stats import render
+    from second_opinion.history.stats import stats
 
     if format == "json":
         write(json.dumps(stats()))
@@ -132,14 +132,14 @@ def _open(run: str, rounds: Sequence[Result]) -> None:
     import webbrowser
 
     page = Store().find(run).folder / "report.html"
-    write_private(page, report.render(rounds, "html").encode())
+    write_private(page, formats.render(rounds, "html").encode())
     write(f"{page}\n")
     if not webbrowser.open(page.as_uri()):
         warn("no browser could be started. Open that file yourself, or set BROWSER.")
 
 
 def _reproduction(record: Record, finding: str, part: str) -> str:
-    from second_opinion.model.review import ReviewResult
+    from second_opinion.protocols.review.result import ReviewResult
 
     reviews = [each for each in record.rounds if isinstance(each, ReviewResult)]
     proofs = {each.id: each.proof for review in reviews for each in review.findings if each.proof}

@@ -3,9 +3,9 @@
 import click
 
 from second_opinion.cli.streams import write
-from second_opinion.hosts import skill
-from second_opinion.hosts.host import HOSTS
-from second_opinion.report.text import printable
+from second_opinion.setup.hosts import skill
+from second_opinion.setup.hosts.host import HOSTS
+from second_opinion.text.escaping import printable
 
 
 @click.group("skill", invoke_without_command=True)
@@ -21,7 +21,7 @@ def command(context: click.Context) -> None:
 @click.option("--dir", "folders", multiple=True, metavar="FOLDER", help="Install into this skills folder.")
 def install(hosts: tuple[str, ...], folders: tuple[str, ...]) -> None:
     """Install the skill: by default, for every agent CLI that is found. Run it again after upgrading so."""
-    from second_opinion.api.install import install_skill
+    from second_opinion.setup.install import install_skill
 
     for file, backup in install_skill(hosts, folders).items():
         kept = f"It replaces another skill of that name, which is kept as {backup}\n" if backup else ""

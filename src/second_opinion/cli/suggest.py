@@ -6,13 +6,13 @@ from contextlib import suppress
 import click
 from click.shell_completion import CompletionItem
 
-from second_opinion.api.runs import list_runs
-from second_opinion.api.settings import load_config
 from second_opinion.backends import BUILT_IN
+from second_opinion.config.find import load_config
 from second_opinion.config.modes import modes
 from second_opinion.config.schema import Settings
 from second_opinion.errors import SoError
-from second_opinion.report.text import one_line
+from second_opinion.history.listing import list_runs
+from second_opinion.text.escaping import one_line
 
 Source = Callable[[click.Context, str], Iterator[tuple[str, str]]]  # values, each with a description
 

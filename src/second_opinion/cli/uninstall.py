@@ -4,13 +4,13 @@ import sys
 
 import click
 
-from second_opinion.api.uninstall import Uninstall
 from second_opinion.cli import flags
 from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import warn, write
 from second_opinion.errors import Exit, InputError, Interrupted
-from second_opinion.hosts import installer
-from second_opinion.report.text import printable
+from second_opinion.setup.hosts import installer
+from second_opinion.setup.uninstall import Uninstall
+from second_opinion.text.escaping import printable
 
 _SHOWN = 10
 

@@ -19,13 +19,13 @@ from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import End
 from second_opinion.masking import mask
 from second_opinion.model.call import Usage
-from second_opinion.model.names import some
 from second_opinion.model.reply import Answered, Ask, Event, Exchange, Failed, Prompt, Round
 from second_opinion.model.result import SCHEMA, Result
 from second_opinion.model.seat import Panel
+from second_opinion.text.names import some
 
 if TYPE_CHECKING:
-    from second_opinion.context.snapshot import Snapshot
+    from second_opinion.target.snapshot import Snapshot
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)

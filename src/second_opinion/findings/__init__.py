@@ -1,0 +1,1 @@
+"""Reading replies, checking their quotes, and merging their findings."""

@@ -1,6 +1,6 @@
 """The one finding that code raises: the change starts to track a secret file. No seat can close it."""
 
-from second_opinion.findings.docket import Docket
+from second_opinion.findings.finding_list import Docket
 from second_opinion.model.reported import CODE, Judgement, Position, Reported
 from second_opinion.model.target import Target
 

@@ -5,13 +5,14 @@ from typing import Any
 import msgspec
 from mcp import types
 
-from second_opinion import report
+from second_opinion import formats
 from second_opinion.errors import Exit, SoError
+from second_opinion.formats import json
 from second_opinion.mcp.work import Outcome
-from second_opinion.model.route import Route
 from second_opinion.model.unfinished import Unfinished
-from second_opinion.report import json, route
-from second_opinion.report.text import printable
+from second_opinion.protocols.route import text as route
+from second_opinion.protocols.route.result import Route
+from second_opinion.text.escaping import printable
 
 
 def finished(outcome: Outcome) -> types.CallToolResult:
@@ -20,7 +21,7 @@ def finished(outcome: Outcome) -> types.CallToolResult:
     if isinstance(outcome, Unfinished) and outcome.status == "running":
         return running(outcome.run)
     has_none = isinstance(outcome, Unfinished) or outcome.exit_code in (Exit.ERROR, Exit.INVALID, Exit.INTERRUPTED)
-    return _reply(report.render([outcome]), json.public(outcome), outcome.exit_code, error=has_none)
+    return _reply(formats.render([outcome]), json.public(outcome), outcome.exit_code, error=has_none)
 
 
 def running(run: str) -> types.CallToolResult:

@@ -13,12 +13,12 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from second_opinion import __version__
-from second_opinion.api.bounds import Bounds
 from second_opinion.errors import SoError
-from second_opinion.hosts.host import NAME
 from second_opinion.mcp import replies, tools
+from second_opinion.mcp.scope import Bounds
 from second_opinion.mcp.work import Work
-from second_opinion.model.followup import FollowupResult
+from second_opinion.protocols.followup.result import FollowupResult
+from second_opinion.setup.hosts.host import NAME
 
 
 class _Requests(anyio.AsyncFile[str]):

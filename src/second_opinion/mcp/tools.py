@@ -7,20 +7,20 @@ import msgspec
 from mcp import types
 from msgspec import Meta, Struct
 
-from second_opinion.api.ask import ask
-from second_opinion.api.audit import audit
-from second_opinion.api.bounds import Bounds
-from second_opinion.api.check import check
-from second_opinion.api.debate import debate
-from second_opinion.api.followup import followup
-from second_opinion.api.later import cross, recheck
-from second_opinion.api.options import Options
-from second_opinion.api.review import review
-from second_opinion.api.route import route
-from second_opinion.api.runs import cancel_run, wait_for_run
 from second_opinion.errors import UsageError
+from second_opinion.history.listing import cancel_run, wait_for_run
+from second_opinion.mcp.scope import Bounds
 from second_opinion.mcp.work import Outcome
 from second_opinion.model.finding import Severity
+from second_opinion.model.options import Options
+from second_opinion.protocols.ask.api import ask
+from second_opinion.protocols.audit.api import audit
+from second_opinion.protocols.check.api import check
+from second_opinion.protocols.debate.api import debate
+from second_opinion.protocols.followup.api import followup
+from second_opinion.protocols.review.api import review
+from second_opinion.protocols.review.later import cross, recheck
+from second_opinion.protocols.route.api import route
 
 INSTRUCTIONS = (
     "A blind panel of other vendors' models. Calls take minutes and spend the user's quota: use them when asked, or "

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 
-from second_opinion.api.options import Options
 from second_opinion.cancel import Cancel
+from second_opinion.model.options import Options
 from second_opinion.model.reply import Event
 from second_opinion.model.result import Result
-from second_opinion.model.route import Route
+from second_opinion.protocols.route.result import Route
 
 Outcome = Result | Route
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -14,15 +14,27 @@ from second_opinion.model.seat import Seat
 
 SCHEMA = 1
 
-# A kind names the module that defines the result, under model/, and the one that prints it, under report/.
-_KINDS = {
-    "ask": "AskResult",
-    "review": "ReviewResult",
-    "followup": "FollowupResult",
-    "check": "CheckResult",
-    "audit": "AuditResult",
-    "debate": "DebateResult",
-    "unfinished": "Unfinished",
+
+class Kind(NamedTuple):
+    """Where a kind of result is defined and printed. Both are imported on use."""
+
+    result: str  # MODULE:CLASS
+    markdown: str  # a module whose `blocks(result)` yields the report's paragraphs
+    has_verdict: bool
+
+
+def _protocol(name: str, result: str, *, has_verdict: bool) -> Kind:
+    return Kind(f"protocols.{name}.result:{result}", f"protocols.{name}.markdown", has_verdict)
+
+
+KINDS = {
+    "ask": _protocol("ask", "AskResult", has_verdict=False),
+    "review": _protocol("review", "ReviewResult", has_verdict=True),
+    "followup": _protocol("followup", "FollowupResult", has_verdict=False),
+    "check": _protocol("check", "CheckResult", has_verdict=True),
+    "audit": _protocol("audit", "AuditResult", has_verdict=True),
+    "debate": _protocol("debate", "DebateResult", has_verdict=False),
+    "unfinished": Kind("model.unfinished:Unfinished", "formats.unfinished", has_verdict=False),
 }
 
 # Advice that holds for any backend, so that it can be shown while a panel is blind.
@@ -117,7 +129,8 @@ class Result(Struct, frozen=True, kw_only=True):
 
 
 def result_type(kind: str) -> type[Result]:
-    found: type[Result] = getattr(import_module(f"second_opinion.model.{kind}"), _KINDS[kind])
+    module, _, name = KINDS[kind].result.partition(":")
+    found: type[Result] = getattr(import_module(f"second_opinion.{module}"), name)
     return found
 
 

@@ -1,4 +1,4 @@
-"""What seats are told. The wording is in text/; the modules put it together with the quoted material."""
+"""What the prompts of every protocol share: templates, and quoting that text cannot escape."""
 
 import json
 import os
@@ -7,13 +7,25 @@ from pathlib import Path
 from string import Template
 
 
+class Wording:
+    """Fills in the templates in the `wording` folder beside a module, or else the shared ones."""
+
+    def __init__(self, module_file: str) -> None:
+        self._folder = Path(module_file).with_name("wording")
+
+    def __call__(self, name: str, /, **values: object) -> str:
+        return _template(self._folder, name).substitute(values)
+
+
+wording = Wording(__file__)
+
+
 @cache
-def _template(name: str) -> Template:
-    return Template((Path(__file__).parent / "text" / f"{name}.md").read_text(encoding="utf-8").strip())
-
-
-def wording(name: str, /, **values: object) -> str:
-    return _template(name).substitute(values)
+def _template(folder: Path, name: str) -> Template:
+    file = folder / f"{name}.md"
+    if not file.exists():
+        file = Path(__file__).with_name("wording") / file.name
+    return Template(file.read_text(encoding="utf-8").strip())
 
 
 def paragraphs(*parts: str) -> str:

@@ -1,8 +1,13 @@
 """What the prompts of `review`, `check` and `audit` share."""
 
+import sys
+from collections.abc import Sequence
+
+from second_opinion.model.evidence import OUTPUT, CommandRun
 from second_opinion.model.reply import Prompt
-from second_opinion.model.target import Target
-from second_opinion.prompts import Quoter, paragraphs, wording
+from second_opinion.model.target import Target, TargetFile
+from second_opinion.prompts import Quoter, evidence, paragraphs, wording
+from second_opinion.prompts.pieces import split
 
 
 def prompt(*parts: str) -> Prompt:
@@ -23,3 +28,11 @@ def withheld(target: Target, quote: Quoter) -> str:
     if more := len(target.omitted) - len(lines):
         lines.append(f"and {more:,} more")
     return paragraphs(wording("withheld"), quote("withheld", "\n".join(lines))) if lines else ""
+
+
+def whole(files: Sequence[TargetFile], quote: Quoter) -> str:
+    return paragraphs(*(piece.text for piece in split(files, sys.maxsize, quote)))
+
+
+def command(run: CommandRun | None, quote: Quoter) -> str:
+    return paragraphs(evidence.command(run, quote), wording("gate-output", name=OUTPUT)) if run else ""

@@ -1,1 +1,4 @@
-"""Each protocol is a short function over `Session.run_round`."""
+"""A folder for each protocol.
+
+Each folder's `__init__.py` stays empty, so that reading a stored result loads no engine.
+"""

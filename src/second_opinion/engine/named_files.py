@@ -1,0 +1,64 @@
+"""The files that a command's flags name: each is read, or withheld with a notice."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+from msgspec.structs import replace
+
+from second_opinion.engine.job import Job
+from second_opinion.errors import InputError
+from second_opinion.model.evidence import Source, Tag
+from second_opinion.model.options import StrPath
+from second_opinion.model.target import Document, Omitted, Target
+from second_opinion.target import rules
+from second_opinion.target.files import shown
+from second_opinion.target.named import read_named
+from second_opinion.target.selection import path_names
+
+_TO_SEND = "To send it, add --send-secret-files."
+
+
+class NamedFiles:
+    def __init__(self, job: Job) -> None:
+        self.withheld: list[Omitted] = []
+        self._job = job
+
+    def documents(self, paths: Sequence[StrPath]) -> tuple[Document, ...]:
+        """Read each file. A secret one is left out, and recorded in `withheld`."""
+        documents = []
+        for path in path_names(paths):
+            if document := self._read(path, self._job.cwd):
+                documents.append(document)
+            elif (entry := Omitted(shown(path), rules.SECRET)) not in self.withheld:
+                self.withheld.append(entry)
+                self._job.notices.append(f"{entry.file} is a secret file, so it was withheld. {_TO_SEND}")
+        return tuple(documents)
+
+    def sources(self, given: Sequence[StrPath]) -> tuple[Source, ...]:
+        """Read each `[TAG:]FILE`. A source that nobody vouched for is unverified."""
+        sources: list[Source] = []
+        for text in path_names(given):
+            tag: Tag = next((tag for tag in get_args(Tag) if text.startswith(f"{tag}:")), "unverified")
+            sources += [Source(each.name, tag, each.text) for each in self.documents([text.removeprefix(f"{tag}:")])]
+        return tuple(sources)
+
+    def required(self, path: str, cwd: Path | None = None) -> Document:
+        """Read a file that the command cannot do without. A secret one is refused."""
+        if document := self._read(path, cwd or self._job.cwd):
+            return document
+        raise InputError(f"{shown(path)} is a secret file, so it is withheld. {_TO_SEND}")
+
+    def listed_in(self, target: Target) -> Target:
+        """Add the withheld names to a target, so that seats and the verdict tell of them."""
+        known = {entry.file for entry in target.omitted} | {file.path for file in target.files}
+        return replace(target, omitted=(*target.omitted, *(each for each in self.withheld if each.file not in known)))
+
+    def _read(self, path: str, cwd: Path) -> Document | None:
+        file = read_named(path, cwd, send_secret=bool(self._job.options.get("send_secret_files")))
+        return Document(shown(path), file.text) if file else None
+
+
+def not_attached(entries: Sequence[Omitted]) -> str:
+    """List files for seats, each with the reason that they are not sent it."""
+    return "\n".join(f"{entry.file!r}: {entry.reason}" for entry in entries)

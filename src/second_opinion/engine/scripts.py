@@ -1,0 +1,141 @@
+"""Decides whether a script reproduces a defect, by running it in the sandbox on throwaway copies."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from second_opinion import process
+from second_opinion.engine.command import last_of
+from second_opinion.errors import InputError, Interrupted
+from second_opinion.model.evidence import Reproduction, ScriptRun
+from second_opinion.model.finding import Proof
+from second_opinion.model.target import Revision
+from second_opinion.sandbox import Sandbox, SandboxError
+from second_opinion.scratch import scratch_folder
+from second_opinion.target.files import decode
+from second_opinion.target.tree import Tree
+
+_KEPT_OUTPUT = 3000
+_TEST_PATH = re.compile(
+    r"(^|/)(tests?|specs?|__tests__|testdata|fixtures)/|(^|[/._-])(tests?|spec|conftest|proof|repro\w*)[._-][^/]*$",
+    re.IGNORECASE,
+)
+
+
+class _Unproven(Exception):
+    pass
+
+
+@contextmanager
+def open_scripts(tree: Tree, base: str, *, expose: Sequence[Path], timeout: float) -> Iterator["Scripts"]:
+    """Raises SandboxError if nothing can be confined here. The code is copied at once, so the author can edit on."""
+    sandbox = Sandbox.open(tree.project.root, expose=expose, cancel=tree.project.cancel)
+    with scratch_folder() as folder:
+        try:
+            (folder / "reviewed").mkdir()
+            tree.export(folder / "reviewed")
+        except OSError as error:
+            raise InputError(
+                f"cannot copy the project: {error.strerror}. Point TMPDIR at a folder with room."
+            ) from error
+        yield Scripts(sandbox, tree, base, folder, timeout)
+
+
+class Scripts:
+    def __init__(self, sandbox: Sandbox, tree: Tree, base: str, folder: Path, timeout: float) -> None:
+        self.timeout = timeout
+        self._sandbox, self._project, self._base, self._folder = sandbox, tree.project, base, folder
+        self._target = tree.target
+
+    def trial(self, proof: Proof, by: str) -> Reproduction:
+        """Reproduced means that it fails on the reviewed code, and passes with its patch or on the base."""
+        runs: list[ScriptRun] = []
+        try:
+            patch, objection = self._tidy(proof.patch) if proof.patch else "", ""
+        except (_Unproven, OSError) as why:
+            patch, objection = "", f" {why}"
+        try:
+            summary, reproduced = self._judge(proof.script, patch, objection, runs), True
+        except _Unproven as why:
+            summary, reproduced = str(why), False
+        return Reproduction(
+            by=by, script=proof.script, patch=patch, runs=tuple(runs), reproduced=reproduced, summary=summary
+        )
+
+    def run(self, script: str) -> ScriptRun | None:
+        """On the reviewed code. None if it could not be run."""
+        try:
+            return self._run(script, "reviewed")
+        except _Unproven:
+            return None
+
+    def _judge(self, script: str, patch: str, objection: str, runs: list[ScriptRun]) -> str:
+        runs.append(reviewed := self._run(script, "reviewed"))
+        if reviewed.passed or reviewed.stopped:
+            raise _Unproven(f"On the reviewed code the script {reviewed.outcome}.")
+        if not (patch or objection or self._base):
+            objection = " There is no base revision or patch to compare with."
+        if patch:
+            try:
+                runs.append(self._run(script, "patched", patch))
+                if runs[-1].passed:
+                    return "The script fails on the reviewed code and passes with the patch."
+            except _Unproven as why:
+                objection = f" {why}"
+        if self._base:
+            runs.append(self._run(script, "base"))
+            if runs[-1].passed:
+                return f"The script fails on the reviewed code and passes on the base revision.{objection}"
+        raise _Unproven(f"The script never passed, so its failure shows nothing.{objection}")
+
+    def _run(self, script: str, tree: Literal["reviewed", "base", "patched"], patch: str = "") -> ScriptRun:
+        cancel = self._project.cancel
+        try:
+            with scratch_folder() as folder:
+                copy = shutil.copytree(self._original("base" if tree == "base" else "reviewed"), folder / "copy")
+                if patch:
+                    _apply(patch, copy)
+                outcome = self._sandbox.run(script, copy, timeout=self.timeout, cancel=cancel)
+        except (OSError, InputError, SandboxError, Interrupted) as error:
+            raise _Unproven(f"The script could not be run: {error}") from error
+        if cancel.reason:
+            raise _Unproven("The script was interrupted.")
+        output = last_of(outcome.output, _KEPT_OUTPUT)
+        return ScriptRun(tree=tree, exit_code=outcome.code, stopped=outcome.stopped or "", output=output)
+
+    def _original(self, name: str) -> Path:
+        if not (self._folder / name).exists():
+            draft = self._folder / os.urandom(4).hex()
+            draft.mkdir()
+            Tree(self._project, Revision(str(self._project.root), "commit", self._base), self._target).export(draft)
+            draft.rename(self._folder / name)
+        return self._folder / name
+
+    def _tidy(self, patch: str) -> str:
+        """The patch as git itself would write it, since models miscount lines and the user's `git apply` is strict."""
+        with scratch_folder() as folder:
+            for side, copy in (("a", os.link), ("b", shutil.copy2)):
+                shutil.copytree(self._folder / "reviewed", folder / side, copy_function=copy)
+            _apply(patch, folder / "b", "--recount", "--ignore-whitespace")
+            diff = ("diff", "--no-index", "--no-renames", "--no-prefix", "--no-ext-diff", "--no-textconv")
+            touched = decode(_git(folder, *diff, "--name-status", "-z", "a", "b").stdout).split("\0")[1::2]
+            if tests := [path[2:] for path in touched if _TEST_PATH.search(path[2:])]:
+                raise _Unproven(f"The patch does not count, because it touches {tests[0]}.")
+            return _git(folder, *diff, "a", "b").stdout.decode(errors="replace")
+
+
+def _apply(patch: str, copy: Path, *options: str) -> None:
+    """`git apply` runs no code, and refuses paths that leave the folder."""
+    done = _git(copy, "apply", *options, stdin=patch.rstrip("\n") + "\n")
+    if not done.ok:
+        raise _Unproven(f"The patch does not apply: {decode(done.stderr).strip()[:300]}")
+
+
+def _git(folder: Path, *args: str, stdin: str = "") -> process.Finished:
+    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    env = {"PATH": path, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": os.devnull}
+    return process.run(["git", *args], cwd=folder, env=env, stdin=stdin.encode(), timeout=60)

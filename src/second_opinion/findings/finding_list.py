@@ -1,0 +1,266 @@
+"""A run's findings: admitted by their quotes, merged, numbered, and changed only by rulings."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from second_opinion.blind import own_words
+from second_opinion.findings.merge import merge
+from second_opinion.model.finding import SEVERITIES, Finding, NotFound, Place, Ruling, Severity, Statement, at_least
+from second_opinion.model.reply import Answered
+from second_opinion.model.reported import IMPORTED, Dropped, Judgement, Position, Reported, Role, Status
+
+Locate = Callable[[str, int, str], Place | NotFound]
+
+_ON_FILE = "\0"  # the key under which findings that are already numbered take part in a merge
+_SECURITY = (
+    r"(?i)secur|vulnerab|(?:sql|command|shell|code|template|prompt) injection|\b(?:xss|csrf|ssrf|rce|idor)\b"
+    r"|traversal|auth\w* bypass"
+)
+
+
+class Claim(Struct, eq=False):
+    """One seat's finding on its way in."""
+
+    by: str
+    family: str
+    finding: Finding
+    place: Place | None = None  # set once a quote shows it, its own or a verifier's
+
+
+class Docket:
+    def __init__(
+        self,
+        locate: Locate,
+        fail_on: Severity,
+        *,
+        anonymous: bool,
+        known: Sequence[Reported] = (),
+        advisory: Sequence[Reported] = (),
+        last_number: int = 0,
+    ) -> None:
+        self.locate = locate
+        self.fail_on = fail_on
+        self.anonymous = anonymous
+        self.findings = {finding.id: finding for finding in known}
+        self.advisory = list(advisory)
+        self.dropped: list[Dropped] = []
+        self.last_number = last_number
+        self._claims: dict[str, list[Claim]] = {}
+
+    def blocks(self, finding: Reported) -> bool:
+        return finding.status == "open" and at_least(finding.severity, self.fail_on)
+
+    def blocking_families(self, finding: Reported) -> set[str]:
+        return {each.family for each in finding.positions if each.family and at_least(each.severity, self.fail_on)}
+
+    def open(self) -> list[Reported]:
+        """The open findings on which seats have a say."""
+        return [finding for finding in self.findings.values() if finding.status == "open" and not finding.by_code]
+
+    def add(self, finding: Reported) -> str:
+        """Put a finding on file under the next ID, and return that."""
+        self.last_number += 1
+        name = f"F{self.last_number}"
+        self.findings[name] = replace(finding, id=name)
+        return name
+
+    def prose(self, text: str, answer: Answered[Statement]) -> str:
+        return own_words(text, answer, anonymous=self.anonymous)
+
+    def claims_of(self, answer: Answered[Statement]) -> list[Claim]:
+        def blind(finding: Finding) -> Finding:
+            words = {field: self.prose(getattr(finding, field), answer) for field in ("title", "detail", "fix")}
+            return replace(finding, **words)
+
+        claims = [Claim(answer.label, answer.family, blind(finding)) for finding in answer.value.findings]
+        for claim in claims:
+            found = self.locate(claim.finding.file, claim.finding.line, claim.finding.quote)
+            claim.place = found if isinstance(found, Place) else None
+        return claims
+
+    def admit(self, claims: Iterable[Claim], *, independent: bool = True) -> list[str]:
+        """Check the quotes and merge, and return the IDs that are new or newly blocking.
+
+        Seats that have been shown the findings are not `independent`: they can add new ones, but no votes.
+        """
+        located = [claim for claim in claims if self._place(claim, keep_unquoted=True)]
+        joinable = [f for f in self.findings.values() if f.status in ("open", "dismissed") and not f.by_code]
+        touched: list[str] = []
+        groups: list[list[Claim]] = []
+        for quoted in (True, False):
+            known = [finding for finding in joinable if (finding.evidence != "none") == quoted]
+            for first, members in _group([claim for claim in located if bool(claim.place) == quoted], known):
+                if not first or self._is_graver(members, first, independent):
+                    groups.append(members)
+                elif independent:
+                    self._join(first.id, members)
+                    if not self.blocks(first):
+                        touched.append(first.id)
+        new = [(_reported(members), members) for members in groups]
+        for finding, members in sorted(new, key=lambda pair: rank(pair[0])):
+            touched.append(name := self.add(finding))
+            self._claims[name] = members
+        return touched
+
+    def _is_graver(self, members: Sequence[Claim], known: Reported, independent: bool) -> bool:
+        """A blocker that could not raise a lesser finding by joining it stands on its own."""
+        blocking = any(at_least(claim.finding.severity, self.fail_on) for claim in members)
+        can_raise = independent and known.status == "open"
+        return blocking and not can_raise and not at_least(known.severity, self.fail_on)
+
+    def admit_advisory(self, claims: Iterable[Claim]) -> None:
+        located = [claim for claim in claims if self._place(claim, keep_unquoted=False)]
+        new = [_reported(members) for first, members in _group(located, self.advisory) if not first]
+        for finding in sorted(new, key=rank):
+            self.advisory.append(replace(finding, id=f"A{len(self.advisory) + 1}", families=0))
+
+    def judgement(self, ruling: Ruling, answer: Answered[Statement], role: Role) -> tuple[Judgement, Place | None]:
+        """A ruling as it is reported, and where its quote was found."""
+        said = Judgement(by=answer.label, role=role, stance=ruling.stance, reason=self.prose(ruling.reason, answer))
+        finding = self.findings[ruling.id]
+        place = self.locate(ruling.file or finding.file, ruling.line or finding.line, ruling.quote)
+        if isinstance(place, NotFound):
+            return said, None
+        return replace(said, file=place.file, line=place.line, quote=place.quote), place
+
+    def note(self, name: str, judgement: Judgement, effect: str = "") -> None:
+        rulings = (*self.findings[name].rulings, replace(judgement, effect=effect or judgement.effect))
+        self.update(name, rulings=rulings)
+
+    def update(self, name: str, **changes: object) -> None:
+        self.findings[name] = replace(self.findings[name], **changes)
+
+    def move(self, name: str, place: Place) -> None:
+        """Give a finding the place where a quote shows it now. One that had none thereby stands."""
+        for claim in self._claims.get(name, ()):
+            claim.place = claim.place or place
+        evidence = self.findings[name].evidence
+        self.update(name, **_at(place), evidence="quote" if evidence == "none" else evidence)
+
+    def close(self, name: str, status: Status, reason: str = "") -> None:
+        """A finding that never had a quote is dropped instead, unless the user is the one who closes it."""
+        finding = self.findings[name]
+        if finding.evidence != "none" or status == "dismissed":
+            self.update(name, status=status, closed_in=0, deadlocked=False)
+            return
+        del self.findings[name]
+        self._drop(finding, finding.raised_by, f"the quote is not in the file, and it was {status}: {reason}")
+
+    def reopen(self, name: str, why: Judgement) -> None:
+        self.note(name, why, "reopened")
+        self.update(name, status="open", closed_in=None)
+
+    def fold(self, name: str) -> None:
+        """A finding that has just got its quote may be one that is already on file. Its seats then join that one."""
+        finding = self.findings[name]
+        others = [each for each in self.open() if each.id != name and each.evidence != "none" and self.blocks(each)]
+        ((first, _),) = _group([Claim(name, "", _plain(finding))], others)
+        if first:
+            del self.findings[name]
+            self._add_positions(first.id, finding.positions)
+
+    def _place(self, claim: Claim, *, keep_unquoted: bool) -> bool:
+        finding = claim.finding
+        found = claim.place or self.locate(finding.file, finding.line, finding.quote)
+        if isinstance(found, Place):
+            claim.place = found
+            claim.finding = replace(finding, file=found.file, line=found.line, quote=found.quote)
+        elif keep_unquoted and found.file and at_least(finding.severity, self.fail_on):
+            claim.finding = replace(finding, file=found.file)
+        else:
+            self._drop(finding, (claim.by,), found.reason)
+            return False
+        return True
+
+    def _drop(self, finding: Finding | Reported, by: tuple[str, ...], reason: str) -> None:
+        self.dropped.append(
+            Dropped(title=finding.title, raised_by=by, reason=reason, file=finding.file, severity=finding.severity)
+        )
+
+    def _join(self, name: str, members: Sequence[Claim]) -> None:
+        self._claims.setdefault(name, []).extend(members)
+        self._add_positions(name, [_position(claim) for claim in members])
+
+    def _add_positions(self, name: str, added: Sequence[Position]) -> None:
+        finding = self.findings[name]
+        positions = tuple(dict.fromkeys((*finding.positions, *added)))
+        severity = _highest([finding.severity, *(each.severity for each in added)])
+        self.update(name, severity=severity, **_backing(positions))
+
+
+def imported(findings: Iterable[Finding]) -> list[Claim]:
+    return [Claim(IMPORTED, "", finding) for finding in findings]
+
+
+def rank(finding: Reported) -> tuple[bool, bool, int, int]:
+    """Reproduced first, then by agreement, then by severity. Sorting is stable, so the merge breaks ties."""
+    shown = finding.evidence
+    return shown == "none", shown != "reproduced", -max(finding.families, 1), SEVERITIES.index(finding.severity)
+
+
+def _group(claims: Sequence[Claim], known: Sequence[Reported]) -> list[tuple[Reported | None, list[Claim]]]:
+    """Claims that describe one defect, the one to show first, each group with the known finding that it restates."""
+    if not claims:
+        return []
+    on_file = [_plain(finding) for finding in known]
+    by_seat: dict[str, list[Finding]] = {_ON_FILE: on_file} if known else {}
+    for claim in claims:
+        by_seat.setdefault(claim.by, []).append(claim.finding)
+    claimed = {id(claim.finding): claim for claim in claims}
+    numbered = {id(plain): finding for plain, finding in zip(on_file, known, strict=True)}
+    groups = []
+    for merged in merge(by_seat):
+        members = sorted((finding for _, finding in merged.members), key=lambda finding: finding is not merged.lead)
+        if new := [claimed[id(finding)] for finding in members if id(finding) in claimed]:
+            groups.append((next((numbered[id(f)] for f in members if id(f) in numbered), None), new))
+    return groups
+
+
+def _reported(members: Sequence[Claim]) -> Reported:
+    severity = _highest(claim.finding.severity for claim in members)
+    lead = next(claim for claim in members if claim.finding.severity == severity)  # it says why it is that serious
+    shown = lead.finding
+    finding = Reported(
+        id="",
+        file=shown.file,
+        line=shown.line,
+        quote=shown.quote,
+        severity=severity,
+        title=shown.title,
+        raised_by=(),
+        families=0,
+        evidence="quote" if lead.place else "none",
+        category=shown.category,
+        security=any(re.search(_SECURITY, f"{claim.finding.category} {claim.finding.title}") for claim in members),
+        detail=shown.detail,
+        fix=shown.fix or next((claim.finding.fix for claim in members if claim.finding.fix), ""),
+    )
+    return replace(finding, **_backing(tuple(map(_position, members))), **(_at(lead.place) if lead.place else {}))
+
+
+def _position(claim: Claim) -> Position:
+    said = claim.finding
+    return Position(by=claim.by, family=claim.family, title=said.title, severity=said.severity, detail=said.detail)
+
+
+def _backing(positions: tuple[Position, ...]) -> dict[str, object]:
+    return {
+        "positions": positions,
+        "raised_by": tuple(sorted({each.by for each in positions}, key=lambda label: (len(label), label))),
+        "families": len({each.family for each in positions} - {""}),
+    }
+
+
+def _at(place: Place) -> dict[str, object]:
+    return {field: getattr(place, field) for field in ("file", "line", "end_line", "side", "quote")}
+
+
+def _plain(finding: Reported) -> Finding:
+    return Finding(**{field: getattr(finding, field) for field in Finding.__struct_fields__})
+
+
+def _highest(severities: Iterable[Severity]) -> Severity:
+    return min(severities, key=SEVERITIES.index)

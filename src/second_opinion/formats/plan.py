@@ -1,0 +1,25 @@
+"""A dry run as Markdown."""
+
+from second_opinion.model.plan import Delivery, Plan
+from second_opinion.text.escaping import code, inline
+from second_opinion.text.parts import count
+
+
+def render(plan: Plan) -> str:
+    calls, tokens = sum(each.calls for each in plan.deliveries), sum(each.tokens for each in plan.deliveries)
+    blocks = [
+        "# Dry run: nothing was sent",
+        f"Subject: {inline(plan.subject)}" if plan.subject else "",
+        *(f"Note: {inline(notice)}" for notice in plan.notices),
+        f"The first round would make {count(calls, 'call')} of about {tokens:,} tokens in all.",
+        "\n".join(map(_row, plan.deliveries)),
+        "## What they would get" if plan.files else "",
+        "\n".join(f"- {code(name)}" for name in plan.files),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _row(each: Delivery) -> str:
+    sent = f"{count(each.calls, 'call')}, {each.bytes:,} bytes, about {each.tokens:,} tokens"
+    notes = (sent if each.calls else "called only if needed", "reads a snapshot" * each.reads_files, each.retention)
+    return f"- {code(each.seat)}, {each.role}, to {inline(each.recipient)}: {inline('; '.join(filter(None, notes)))}"

@@ -1,0 +1,112 @@
+"""Results as SARIF 2.1.0, in the subset that GitHub's code scanning reads."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+from second_opinion import __version__
+from second_opinion.errors import Exit
+from second_opinion.formats.alerts import Alert, alerts, describe, ending, explanation, is_judged
+from second_opinion.formats.json import dumps
+from second_opinion.model.result import Result
+from second_opinion.model.rounds import deciding
+from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.text.escaping import one_line, printable
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+# An alert's rule is part of its identity, so no rule depends on what a model called the defect.
+_RULES = {
+    "finding": (
+        "Defect found by the panel",
+        "A panelist raised this defect. Its quote proves the place, not the claim.",
+    ),
+    "not-passed": ("The panel did not pass this", "The run ended without a pass. Its report says why."),
+    "not-judged": ("The panel could not judge", "The run reached no verdict, so an absence of findings means nothing."),
+}
+
+
+def render(rounds: Sequence[Result]) -> str:
+    result = deciding(rounds)
+    found = alerts(result)
+    said = f"{ending(result)}. {explanation(result)}".strip()
+    results = [_result(alert) for alert in found]
+    # Many readers look at `results` alone, and take an empty list for a pass.
+    blocked_by_findings = result.exit_code == Exit.BLOCKED and any(alert.level == "error" for alert in found)
+    if result.exit_code != Exit.OK and not blocked_by_findings:
+        results.insert(0, _outcome(result, said))
+    notifications = [("note" if is_judged(result) else "error", said), *(("warning", n) for n in result.notices)]
+    if isinstance(result, ReviewResult):
+        notifications += [
+            ("error" if entry.stops_pass else "note", f"{entry.file} was not reviewed: {entry.reason}.")
+            for entry in result.coverage.not_reviewed
+        ]
+    run = {
+        "tool": {"driver": {"name": "Second Opinion", "version": __version__, "rules": list(map(_rule, _RULES))}},
+        "invocations": [
+            {
+                "executionSuccessful": is_judged(result),
+                "exitCode": int(result.exit_code),
+                "toolExecutionNotifications": [{"level": level, "message": _text(t)} for level, t in notifications],
+            }
+        ],
+        "results": results,
+        "properties": {"run": result.run, "round": result.round, **_rest_of_review(result)},
+    }
+    return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _rule(name: str) -> dict[str, Any]:
+    short, full = _RULES[name]
+    return {"id": name, "shortDescription": _text(short), "fullDescription": _text(full), "help": _text(full)}
+
+
+def _result(alert: Alert) -> dict[str, Any]:
+    finding = alert.finding
+    region: dict[str, Any] = {"startLine": alert.line or 1, "endLine": alert.end_line or 1}
+    if finding.side == "new" and finding.evidence != "none" and finding.quote:
+        region["snippet"] = {"text": finding.quote}
+    return {
+        "ruleId": "finding",
+        "level": alert.level,
+        "message": _text(f"{one_line(finding.title)}\n\n{describe(alert)}"),
+        "locations": [_location(finding.file or ".", region)],
+        "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint},
+        "properties": {name: getattr(finding, name) for name in ("id", "severity", "category", "evidence")},
+    }
+
+
+def _outcome(result: Result, said: str) -> dict[str, Any]:
+    """Code scanning refuses a result that has no place, so it gets the first file concerned."""
+    files = ["."]
+    if isinstance(result, ReviewResult):
+        gaps = (entry.file for entry in result.coverage.not_reviewed if entry.stops_pass)
+        files = [*gaps, *(file.path for file in result.change), "."]
+    rule = "not-passed" if is_judged(result) else "not-judged"
+    return {
+        "ruleId": rule,
+        "level": "error",
+        "message": _text(said),
+        "locations": [_location(files[0], {"startLine": 1})],
+        "partialFingerprints": {"primaryLocationLineHash": f"{rule}:1"},
+    }
+
+
+def _rest_of_review(result: Result) -> dict[str, Any]:
+    """Code scanning ignores `suppressions`, and would show a closed finding in `results` as an open alert."""
+    if not isinstance(result, ReviewResult):
+        return {}
+    closed = (each for each in (*result.findings, *result.unsettled) if each.status != "open")
+    return {
+        "verdict": result.verdict,
+        "closed": [{"id": each.id, "title": each.title, "file": each.file, "status": each.status} for each in closed],
+        "dropped": [{"title": each.title, "reason": each.reason} for each in result.dropped],
+    }
+
+
+def _location(path: str, region: dict[str, Any]) -> dict[str, Any]:
+    return {"physicalLocation": {"artifactLocation": {"uri": quote(path), "uriBaseId": "%SRCROOT%"}, "region": region}}
+
+
+def _text(text: str) -> dict[str, str]:
+    """Even in SARIF's plain text, `{0}` is a placeholder and `[a](b)` is a link."""
+    return {"text": printable(text).replace("{", "{{").replace("}", "}}").replace("](", "] (")}

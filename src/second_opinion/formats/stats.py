@@ -1,0 +1,24 @@
+"""`so runs stats` as Markdown."""
+
+from collections.abc import Sequence
+
+from second_opinion.model.stats import SeatStats
+from second_opinion.text.escaping import code
+from second_opinion.text.parts import count, duration, spent
+
+
+def render(seats: Sequence[SeatStats]) -> str:
+    return "\n".join(map(_seat, seats)) or "Nothing is recorded yet.\n"
+
+
+def _seat(each: SeatStats) -> str:
+    failures = ", ".join(f"{number} {kind}" for kind, number in sorted(each.failures.items()))
+    rows = [count(each.calls, "call") + (f"; failed: {failures}" if failures else "; none failed")]
+    if others := [model for model in each.models if model != each.seat.partition(":")[2]]:
+        rows.append(f"answered as {', '.join(map(code, others))}")
+    if each.median_seconds is not None:
+        rows.append("; ".join(filter(None, (f"median {duration(each.median_seconds)}", spent(each.usage)))))
+    if each.dropped_rate is not None:
+        rows.append(f"findings: {each.agreed} agreed, {each.alone} alone; {each.rejected} rejected, {each.fixed} fixed")
+        rows.append(f"quotes not found: {each.dropped} ({each.dropped_rate:.0%})")
+    return f"## {code(each.seat)}\n" + "".join(f"- {row}\n" for row in rows)

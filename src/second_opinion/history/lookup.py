@@ -1,0 +1,64 @@
+"""Which run a user means."""
+
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from second_opinion.cancel import Cancel
+from second_opinion.errors import HistoryError
+from second_opinion.history.origins import Origin
+from second_opinion.history.run import Run
+from second_opinion.history.store import Store
+from second_opinion.model.options import StrPath
+
+LAST = "last"
+
+
+def find_run(reference: str, cwd: StrPath | None = None, command: str = "") -> Run:
+    """Return the run with `reference` in its ID. `last` is that of `cwd`'s worktree, started by `command` if given."""
+    if reference != LAST:
+        return Store().find(reference)
+    root = worktree_of(Path(cwd or ""))
+    if run := last_run(root, command):
+        return run
+    raise HistoryError(
+        f"no {command or 'run'} is recorded in {root}. Start one with `so {command or 'review'}`, "
+        "or give the ID of one from elsewhere: `so runs` lists them."
+    )
+
+
+def names_a_run(word: str) -> bool:
+    """Say whether a lone argument is meant as a run, even a mistyped one, and not as a note."""
+    from difflib import get_close_matches
+
+    word = word.strip().lower()
+    if not word or re.search(r"\d{8}-\d{6}", word):  # an empty one is most likely an unset variable
+        return True
+    if not re.fullmatch(r"[a-z0-9_-]+", word):
+        return False
+    return bool(re.fullmatch(r"[0-9a-f-]+|.*\d.*", word) or get_close_matches(word, [LAST], cutoff=0.75))
+
+
+def last_run(root: Path, command: str = "") -> Run | None:
+    """Return the run that was last worked on in the worktree at `root`."""
+    wanted = os.fsencode(root)
+
+    @cache
+    def holds(folder: bytes) -> bool:
+        path = Path(os.path.realpath(os.fsdecode(folder)))
+        return path.is_relative_to(root) and path.is_dir() and worktree_of(path) == root
+
+    def fits(origin: Origin) -> bool:
+        if command and origin.command != command:
+            return False
+        return origin.root == wanted if origin.root else holds(origin.dir)
+
+    return Store().last(fits)
+
+
+def worktree_of(folder: Path) -> Path:
+    """Return the top of the worktree that holds `folder`; outside git, the folder itself."""
+    from second_opinion.target.project import Project
+
+    return Project.find(folder, cancel=Cancel()).root

@@ -1,0 +1,109 @@
+"""`so ask`."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from second_opinion.config.modes import find_mode
+from second_opinion.engine.job import Job
+from second_opinion.engine.named_files import NamedFiles, not_attached
+from second_opinion.errors import InputError, UsageError
+from second_opinion.masking import clean
+from second_opinion.model.options import Options, StrPath
+from second_opinion.model.target import Target
+from second_opinion.prompts import Quoter, paragraphs
+from second_opinion.protocols.ask import protocol
+from second_opinion.protocols.ask.attach import attach_change
+from second_opinion.protocols.ask.result import AskResult
+from second_opinion.target.files import MB, size_label
+from second_opinion.target.tree import Tree
+
+STDIN_LIMIT = 2 * MB
+_QUESTION_SHOWN = 2000
+_PROMPT_LIMIT = 6 * MB
+
+
+def ask(
+    question: str = "",
+    *,
+    mode: str | None = None,
+    files: Sequence[StrPath] = (),
+    stdin: str = "",
+    diff: bool = False,
+    base: str | None = None,
+    **options: Unpack[Options],
+) -> AskResult:
+    """Put a question before the panel. `stdin` is text to attach; with no question, it is the question.
+
+    Failed seats are part of the result. Anything that keeps the panel from being asked raises a SoError.
+    """
+    job = Job(options)
+    if base is not None and (not base or base.startswith("-")):
+        raise UsageError(f"--base {base!r} is not a revision. Name a branch, tag or commit.")
+    if not question.strip():
+        question, stdin = stdin, ""
+    if not question.strip():
+        raise InputError('the prompt is empty. Give a question, as in: so ask "Is this design sound?"')
+    name = mode or job.profile[1].mode or job.settings.default_mode
+    chosen = find_mode(job.settings, name)
+    job.panel  # noqa: B018 - a mistake in the seats is reported before any file is read
+    request = _Request(clean(question))
+    if stdin.strip():
+        request.add("stdin", clean(stdin))
+        request.summary.append("stdin")
+    named = NamedFiles(job)
+    for document in named.documents(files):
+        request.add("file", document.text, path=document.name)
+        request.summary.append(document.name)
+    if named.withheld:
+        request.add("not-attached", not_attached(named.withheld))
+    target = _attach_change(request, job, base) if diff or base else None
+    repo = options.get("repo")
+    revision = job.project.workspace(repo, bool(chosen.repo)) if repo or (chosen.repo and repo is None) else None
+    shown = bool(revision) and any(job.seats.reads_files(each.seat) for each in job.panel.everyone)
+    return job.run(
+        lambda session: replace(
+            protocol.ask(session, paragraphs(*request.blocks), name, chosen),
+            workspace=clean(revision.root) if revision and shown else "",
+            question=request.blocks[0][:_QUESTION_SHOWN],
+            attached="; ".join(request.summary),
+        ),
+        command="ask",
+        mode=name,
+        subject=question,
+        files=request.summary,
+        tree=Tree(job.project, revision, target) if revision else None,
+        target=target,
+    )
+
+
+class _Request:
+    def __init__(self, question: str) -> None:
+        self.quote = Quoter()
+        self.blocks: list[str] = []
+        self.summary: list[str] = []
+        self.size = 0
+        self.say(question.strip("\n"))
+
+    def add(self, tag: str, text: str, **attributes: str) -> None:
+        self.say(self.quote(tag, text, **attributes))
+
+    def say(self, text: str) -> None:
+        self.blocks.append(text)
+        self.size += len(text.encode())
+        if self.size > _PROMPT_LIMIT:
+            raise InputError(f"the prompt's size is over the limit of {size_label(_PROMPT_LIMIT)}. Attach less.")
+
+
+def _attach_change(request: _Request, job: Job, base: str | None) -> Target:
+    change = attach_change(job.project, base, job.options.get("repo"))
+    if change.diff:
+        request.add("git-diff", change.diff, base=change.base)
+    for file in change.files:
+        request.add("file", file.text, path=file.path, status=file.status)
+    if change.listed:
+        request.add("not-attached", not_attached(change.listed))
+    request.summary.append(change.summary)
+    job.note_masked(change.masked)
+    return change.target

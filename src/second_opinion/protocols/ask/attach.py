@@ -1,0 +1,123 @@
+"""What `so ask --diff` and `--base` attach: a unified diff, and the changed files in full."""
+
+import json
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from second_opinion.errors import NoChangesError
+from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, TargetSpec
+from second_opinion.target import comparison, contents, submodules
+from second_opinion.target.comparison import Pair
+from second_opinion.target.files import KB, MB, shown, size_label
+from second_opinion.target.present import present
+from second_opinion.target.project import Project
+from second_opinion.target.reports import without_reports
+
+DIFF_LIMIT = MB
+FILE_LIMIT = 256 * KB
+FILES_LIMIT = 3 * MB // 2
+_LISTED_NAMES = 20
+_SUMMARY_NAMES = 10
+
+
+class AttachedFile(Struct, frozen=True):
+    path: str
+    status: Literal["changed", "new, untracked"]
+    text: str
+
+
+class Attachment(Struct, frozen=True, kw_only=True):
+    base: str
+    diff: str  # of tracked files: an untracked one is only in `files`
+    files: tuple[AttachedFile, ...]
+    listed: tuple[Omitted, ...]  # not attached: 20 by name, then one entry that counts the rest
+    masked: tuple[MaskedKey, ...]
+    summary: str
+    target: Target  # so that a snapshot holds these very texts, and leaves out what was withheld
+
+
+def attach_change(project: Project, base: str | None, repo: bool | None) -> Attachment:
+    project.allow_change(repo)
+    compared = comparison.uncommitted(project) if base is None else comparison.since(project, base)
+    label = "HEAD" if base is None else f"{shown(base)} (merge base {compared.base[:7]})"
+    pairs = without_reports(project, contents.load(project, compared, lambda _: None))
+    pairs += submodules.dirty(project, lambda _: True, lambda _: None)
+    if not pairs:
+        raise NoChangesError(f"nothing to attach: no changes against {label}. Name another --base, or use -f FILE.")
+    diff = bytearray()
+    files: list[AttachedFile] = []
+    listed: list[Omitted] = []
+    masked: list[MaskedKey] = []
+    room = FILES_LIMIT
+    for pair in pairs:
+        if pair.reason:
+            listed.append(contents.omission(pair))
+            continue
+        size = len(pair.new.data) if pair.new else 0
+        fits, in_diff = size <= min(FILE_LIMIT, room), len(diff) <= DIFF_LIMIT and (pair.old or not pair.untracked)
+        if not fits:
+            reason = f"over {size_label(FILE_LIMIT)}" if size > FILE_LIMIT else f"past {size_label(FILES_LIMIT)} in all"
+            listed.append(Omitted(shown(pair.path), f"too large to attach whole: {reason}", True))
+        if not (fits or in_diff):
+            continue
+        file, keys = present(pair, 3, widen=False)
+        masked += keys
+        if in_diff:
+            diff += "".join(f"{line}\n" for line in _unified(pair, file)).encode()
+        if file.text is None and pair.new:
+            listed.append(Omitted(file.path, file.note))
+        elif file.text is not None and fits:
+            files.append(AttachedFile(file.path, "new, untracked" if pair.untracked else "changed", file.text))
+            room -= size
+    truncated = len(diff) > DIFF_LIMIT or any(pair.reason == contents.NO_ROOM for pair in pairs)
+    text = diff[: diff.rfind(b"\n", 0, DIFF_LIMIT) + 1].decode() + ("[diff truncated]\n" if truncated else "")
+    rest = [Omitted(f"{len(listed) - _LISTED_NAMES:,} more", "not attached")] if len(listed) > _LISTED_NAMES else []
+    summary = [f"diff against {label}{', truncated' if truncated else ''}"]
+    summary += _naming([file.path for file in files], "") + _naming([entry.file for entry in listed], " not attached")
+    return Attachment(
+        base=label,
+        diff=text,
+        files=tuple(files),
+        listed=(*listed[:_LISTED_NAMES], *rest),
+        masked=tuple(masked),
+        summary="; ".join(summary),
+        target=Target(
+            spec=TargetSpec(kind="uncommitted" if base is None else "base"),
+            description=compared.description,
+            revision=compared.revision,
+            base=compared.base,
+            files=tuple(TargetFile(path=file.path, status="modified", text=file.text) for file in files),
+            omitted=tuple(Omitted(shown(p.path), p.reason) for p in pairs if p.reason not in ("", contents.NO_ROOM)),
+        ),
+    )
+
+
+def _naming(paths: list[str], what: str) -> list[str]:
+    names = ", ".join(map(_quoted, paths[:_SUMMARY_NAMES]))
+    more = f" and {len(paths) - _SUMMARY_NAMES:,} more" if len(paths) > _SUMMARY_NAMES else ""
+    return [f"{len(paths):,} file{'s' * (len(paths) > 1)}{what} ({names}{more})"] if paths else []
+
+
+def _quoted(path: str) -> str:
+    return path if path.isprintable() and '"' not in path else json.dumps(path)
+
+
+def _unified(pair: Pair, file: TargetFile) -> Iterator[str]:
+    old, new = _quoted(f"a/{file.old_path or file.path}"), _quoted(f"b/{file.path}")
+    yield f"diff --git {old} {new}"
+    if not (pair.old and pair.new):
+        yield f"{'new' if pair.new else 'deleted'} file mode {pair.sides[0].mode}"
+    elif pair.old.mode != pair.new.mode:
+        yield from (f"old mode {pair.old.mode}", f"new mode {pair.new.mode}")
+    if file.old_path:
+        yield from (f"rename from {_quoted(file.old_path)}", f"rename to {_quoted(file.path)}")
+    if file.hunks:
+        yield from (f"--- {old if pair.old else '/dev/null'}", f"+++ {new if pair.new else '/dev/null'}")
+    elif file.note:
+        yield f"({file.note})"
+    for hunk in file.hunks:
+        before, after = (sum(line[0] != other for line in hunk.lines) for other in "+-")
+        yield f"@@ -{hunk.old_start},{before} +{hunk.new_start},{after} @@ {hunk.heading}".rstrip()
+        yield from hunk.lines

@@ -1,0 +1,212 @@
+"""`so audit`."""
+
+import os
+from collections.abc import Sequence
+from typing import Unpack, cast, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from second_opinion.config.find import find_project
+from second_opinion.config.values import nearest
+from second_opinion.engine.job import Job
+from second_opinion.engine.material import Gate, require_whole, scripts_for, seat_voters, shared_tree
+from second_opinion.engine.named_files import NamedFiles
+from second_opinion.errors import InputError, InvalidStateError, SoError, UsageError
+from second_opinion.masking import clean
+from second_opinion.model.inputs import Basis
+from second_opinion.model.options import ReviewOptions, StrPath, TargetOptions
+from second_opinion.model.result import SCHEMA
+from second_opinion.model.target import Document, Target, TargetSpec
+from second_opinion.protocols.audit import protocol
+from second_opinion.protocols.audit.result import TASK, AuditResult, Brief, Depth, Kind, Terminal
+from second_opinion.protocols.audit.rules import MAX_CALLS, ROUNDS
+from second_opinion.sandbox import SandboxError
+from second_opinion.target.collect import unmatched_filters
+from second_opinion.target.files import digest, shown
+from second_opinion.target.note import refuse_target_as_note
+from second_opinion.target.rules import SECRET, stays_inside
+from second_opinion.target.screened import Screened
+from second_opinion.target.selection import is_named, names, select, split_options
+from second_opinion.target.tree import Tree
+
+_PROSE = (".md", ".markdown", ".txt", ".rst", ".adoc", ".org", ".tex")
+
+
+def audit(
+    task: str = "",
+    *,
+    kind: str | None = None,
+    depth: str = "adaptive",
+    risk: str = "normal",
+    expect: Sequence[str] = (),
+    canonical: Sequence[StrPath] = (),
+    evidence: Sequence[StrPath] = (),
+    generated: Sequence[StrPath] = (),
+    user_words: str = "",
+    context: str = "",
+    project: str | None = None,
+    run: str | None = None,
+    prove: bool = False,
+    **given: Unpack[ReviewOptions],
+) -> AuditResult:
+    """Have two or more families audit a claim or code, first apart and then against each other.
+
+    `kind` is claim, code or mixed; by default claim for prose alone, else mixed. Round one never sees `context`, nor
+    `generated` files that are not targets. Invalid arguments are a result, INVALID_AUDIT; a bad config, or
+    shared options that contradict each other, raise a SoError.
+    """
+    selection, options = split_options(given)
+    job = Job(options)
+    try:
+        _require(bool(task.strip()), 'the task is empty. Say what must be true, as in: so audit "…" -f FILE')
+        _require(depth in ROUNDS, f"--depth {depth!r} is not a depth. {nearest(depth, ROUNDS)}")
+        _seat(job, cast(Depth, depth))
+        refuse_target_as_note(job.project, task)
+        named = NamedFiles(job)
+        sources = named.sources(evidence)
+        target = named.listed_in(_target(job, selection))
+        known = find_project(job.settings, project, str(job.project.root))
+        tree = _without(job, target, names(generated))
+        basis = Basis(
+            target=target,
+            fail_on="blocker",
+            min_families=2,
+            evidence=sources,
+            command=run or "",
+            prove=prove,
+            repo=options.get("repo"),
+        )
+        brief = Brief(
+            task=clean(task).strip(),
+            kind=_kind(kind, basis, expect),
+            depth=cast(Depth, depth),
+            risk="normal" if risk == "normal" else "high",
+            fingerprint="",
+            user_words=clean(user_words).strip(),
+            expect=tuple(filter(None, (clean(each).strip() for each in names(expect)))),
+            canonical=_canonical(named, tree, names(canonical), known.docs if known else ()),
+            note=clean(job.settings.route.brief_note).strip(),
+            author=tuple(clean(each) for each in (context, *(known.rules if known else ())) if each.strip()),
+        )
+        if risk not in ("normal", "high"):
+            job.notices.append(f"The risk {clean(risk)!r} is neither normal nor high, so it counts as high.")
+        _validate(job, brief, basis, tree)
+        return _conduct(job, brief, basis, tree)
+    except (UsageError, InputError) as error:
+        return _refused(job, "INVALID_AUDIT", error)
+    except SandboxError as error:
+        return _refused(job, "INFRASTRUCTURE_BLOCKED", error)
+
+
+def _seat(job: Job, depth: Depth) -> None:
+    families, seats = seat_voters(job), len(job.panel.panelists)
+    _require(families > 1, "an audit needs seats of two model families, and this panel has one. Name more with --with.")
+    job.limits = replace(job.limits, max_calls=min(job.limits.max_calls, MAX_CALLS))
+    needed = seats * (2 if depth == "adaptive" else ROUNDS[depth])
+    _require(
+        needed <= job.limits.max_calls,
+        f"{seats} seats at depth {depth} need {needed} calls, and the budget is {job.limits.max_calls} (at most "
+        f"{MAX_CALLS}). Seat fewer, or lower --depth.",
+    )
+
+
+def _target(job: Job, selection: TargetOptions) -> Target:
+    if not is_named(selection):
+        return Target(spec=TargetSpec(kind="files"), description="the task", revision=job.project.current)
+    target = select(job.project, selection, job.options.get("repo"))
+    require_whole(target)
+    job.note_masked(target.masked)
+    job.notices += unmatched_filters(job.project, target)
+    return target
+
+
+def _kind(given: str | None, basis: Basis, expect: Sequence[str]) -> Kind:
+    if given is None:
+        is_prose = all(file.path.lower().endswith(_PROSE) for file in basis.target.files)
+        return "claim" if is_prose and not expect and not basis.prove else "mixed"
+    _require(given in get_args(Kind), f"--kind {given!r} is not a kind. {nearest(given, get_args(Kind))}")
+    return cast(Kind, given)
+
+
+def _without(job: Job, target: Target, generated: Sequence[str]) -> Screened:
+    for path in generated:  # a mistyped name would hide nothing
+        exists = os.path.lexists(job.cwd / os.path.expanduser(path))
+        _require(exists, f"--generated {shown(path)}: there is no such file or folder. Check the path.")
+    return Screened(job.project, target, generated)
+
+
+def _canonical(
+    named: NamedFiles, tree: Screened, given: Sequence[str], standing: Sequence[str]
+) -> tuple[Document, ...]:
+    """A configured project's `standing` documents join the given ones, unless they are the author's own work."""
+    project = tree.project
+    for path in given:
+        _require(
+            not tree.is_target(path) and not tree.hides(path),
+            f"--canonical {shown(path)} is a target or is generated, and cannot vouch for itself. Name another source.",
+        )
+    rooted = (str(project.root / os.path.expanduser(path)) for path in standing)
+    chosen = [*given, *(path for path in rooted if not tree.is_target(path) and not tree.hides(path))]
+    for path in chosen:  # the repository decides where its links lead
+        forms = tree.forms(path)
+        _require(
+            len(set(map(stays_inside, forms))) == 1 and set(map(project.withheld, forms)) <= {None, SECRET},
+            f"{shown(path)} is a private file, or a link that leaves the project. Name the real document.",
+        )
+    return tuple(named.required(path, project.root) for path in dict.fromkeys(map(project.relative, chosen)))
+
+
+def _validate(job: Job, brief: Brief, basis: Basis, tree: Screened) -> None:
+    files, has_code = basis.target.files, brief.kind != "claim"
+    for source in basis.evidence:
+        generated = tree.hides(source.name)
+        _require(not generated, f"--evidence {source.name} is generated, so round one may not read it. Drop one flag.")
+    _require(bool(files or not has_code), f"a {brief.kind} audit needs the code. Name it with -f, or a change flag.")
+    _require(bool(files or brief.canonical or basis.evidence), "there is nothing to read. Name the sources with -f.")
+    _require(
+        bool(brief.expect or not has_code),
+        f"a {brief.kind} audit needs --expect, to say what the code must give. With no code, add --kind claim.",
+    )
+    _require(
+        bool(brief.canonical or brief.risk == "normal"),
+        "a high risk, which is any but normal, needs a source of truth. Name one with --canonical FILE.",
+    )
+    _require(has_code or not basis.prove, "--prove tests code, and this audits a claim. Add --kind code or mixed.")
+    _require(
+        not basis.prove or basis.target.spec.kind != "patch",
+        "--prove needs the changed code, which a patch does not give. Apply it, and audit that.",
+    )
+    if has_code and not (basis.command or basis.prove):
+        job.notices.append("Code cannot converge unless `so` runs it. Add --run CMD or --prove.")
+
+
+def _conduct(job: Job, brief: Brief, basis: Basis, tree: Screened) -> AuditResult:
+    target = basis.target
+    bound = msgspec.json.encode((brief, basis.evidence, clean(basis.command), basis.prove, target.digest))
+    brief = replace(brief, fingerprint=digest([bound.decode(), os.urandom(8).hex()])[:12])  # no two audits share one
+    sources = [*brief.canonical, *(Document(each.name, each.text) for each in basis.evidence)]
+    shared = shared_tree(job, basis, tree)
+    # Scripts get the whole project, since the code may need what was generated.
+    with scripts_for(job, basis, Tree(job.project, target.revision, target)) as scripts:
+        return job.run(
+            lambda session: protocol.audit(
+                Gate(session, basis, tree, [Document(TASK, brief.task), *sources], shared=bool(shared)), brief, scripts
+            ),
+            command="audit",
+            subject=brief.task,
+            files=[*(file.path for file in target.files), *(each.name for each in sources)],
+            tree=shared,
+            target=target,
+        )
+
+
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise UsageError(otherwise)
+
+
+def _refused(job: Job, state: Terminal, error: SoError) -> AuditResult:
+    if job.dry:  # a dry run has a plan or an error, but no result
+        raise InvalidStateError(str(error)) from error
+    return AuditResult(schema=SCHEMA, mode="audit", terminal_state=state, reason=str(error), notices=tuple(job.notices))

@@ -1,0 +1,79 @@
+"""The prompts of `so audit`. Every round starts with the same head, so that a prefix cache can serve it."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+
+from second_opinion.model.evidence import CommandRun
+from second_opinion.model.inputs import Basis
+from second_opinion.prompts import Quoter, Wording, evidence, paragraphs, reviewer
+from second_opinion.prompts import reviewer as gate
+from second_opinion.protocols.audit.result import TASK, Blocker, Brief, Stand, Unmet
+
+wording = Wording(__file__)
+
+_CLIPPED = 1500  # of each thing that a seat said, when it is shown to the others
+
+
+def head(brief: Brief, basis: Basis, command: CommandRun | None, quote: Quoter, script_seconds: float) -> str:
+    """The task and the raw sources. It holds nothing of the author's: no context, rules or commit messages."""
+    return paragraphs(
+        wording("audit", task=TASK),
+        wording("audit-claims") if brief.kind != "code" else "",
+        wording("audit-code") if brief.kind != "claim" else "",
+        wording("audit-script", seconds=f"{script_seconds:g}") if script_seconds else "",
+        wording("audit-high") if brief.risk == "high" else "",
+        quote("note", brief.note) if brief.note else "",
+        quote("task", brief.task),
+        quote("user-words", brief.user_words) if brief.user_words else "",
+        *(quote("expected", each) for each in brief.expect),
+        *(quote("source-of-truth", each.text, path=each.name) for each in brief.canonical),
+        *evidence.sources(basis.evidence, quote),
+        gate.whole(basis.target.files, quote),
+        reviewer.withheld(basis.target, quote),
+        gate.command(command, quote),
+    )
+
+
+def cross(brief: Brief, rounds: Sequence[Sequence[Stand]], blockers: Sequence[Blocker], unmet: Sequence[Unmet]) -> str:
+    quote = Quoter()  # a new suffix: the seats have seen the head's
+    return paragraphs(
+        wording("audit-cross"),
+        *(block for stands in rounds for stand in stands for block in _stand(stand, quote)),
+        *(_blocker(each, quote) for each in blockers),
+        quote("open-issues", "\n".join(each.text for each in unmet)) if unmet else "",
+        *(quote("author-says", each) for each in brief.author),
+    )
+
+
+def closing(shape: Mapping[str, object], audit_id: str, *, seat: str, flaw: str) -> str:
+    example = json.dumps({**shape, "audit_id": audit_id}, separators=(",", ":"))
+    return paragraphs(
+        wording("audit-seat", label=seat) if seat else "",
+        wording("audit-retry", flaw=flaw) if flaw else "",
+        wording("audit-reply", shape=example),
+    )
+
+
+def _stand(stand: Stand, quote: Quoter) -> Iterator[str]:
+    fields = {
+        "Verdict": stand.verdict,
+        "Blockers": ", ".join(stand.p0) or "none",
+        "Evidence": stand.evidence,
+        "Quote": f"{stand.file}:{stand.line} {stand.quote}" if stand.quote else "none that could be found",
+        "Verified": stand.verified,
+        "Anchor": stand.anchor,
+        "Unanchored": "; ".join(stand.unanchored_claims),
+        "Conflicts": stand.lit_conflicts,
+        "Changed because": stand.delta,
+    }
+    lines = (f"{name}: {value[:_CLIPPED]}" for name, value in fields.items() if value)
+    yield quote("position", "\n".join(lines), by=stand.by, round=str(stand.round))
+    if trial := stand.trial:
+        yield quote("script", trial.script[: 4 * _CLIPPED], by=stand.by, outcome=trial.summary)
+        yield quote("output", trial.output[-_CLIPPED:], by=stand.by) if trial.outcome == "failed" else ""
+
+
+def _blocker(blocker: Blocker, quote: Quoter) -> str:
+    found = f"Quote: {blocker.quote[:_CLIPPED]}" if blocker.quote else "Its quote was not found."
+    about = {"id": blocker.id, "file": blocker.file, "line": str(blocker.line), "status": blocker.status}
+    return quote("blocker", f"{blocker.title}\n{found}", **about)

@@ -1,0 +1,209 @@
+"""One independent round, then cross-examination, to one terminal state. The rules are in findings/convergence.py."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from second_opinion.engine.material import Gate, prose, seat_report
+from second_opinion.model.call import Usage
+from second_opinion.model.finding import Place
+from second_opinion.model.reply import Answered, Ask, Failed
+from second_opinion.model.result import SeatReport
+from second_opinion.model.seat import Panelist
+from second_opinion.prompts import reviewer
+from second_opinion.protocols.audit import prompts, rules
+from second_opinion.protocols.audit import reply as testimony
+from second_opinion.protocols.audit.blockers import placed, restate
+from second_opinion.protocols.audit.reply import Objection, Testimony
+from second_opinion.protocols.audit.result import (
+    TASK,
+    AuditResult,
+    Blocker,
+    Brief,
+    Budget,
+    Stand,
+    Terminal,
+    Trial,
+    Unmet,
+)
+from second_opinion.protocols.audit.script_test import trial
+from second_opinion.text.names import counting_withheld
+
+if TYPE_CHECKING:
+    from second_opinion.engine.scripts import Scripts
+
+_ROOM_TO_CROSS = 1500  # bytes kept free, for each seat and earlier round, for its position
+_AGREED = "Every seat approves on quoted evidence, and every gate is passed."
+_DIVIDED = "A person must decide."
+_NOT_OURS = "its audit_id is not that of this audit and round"
+
+
+def audit(gate: Gate, brief: Brief, scripts: "Scripts | None") -> AuditResult:
+    bench = _Bench(gate, brief, scripts)
+    unmet: list[Unmet] = []
+    while True:
+        bench.sit(unmet)
+        if broken := bench.breakdown():
+            return bench.result(*broken)
+        unmet = rules.unmet(bench.rounds, brief.kind, gate.command)
+        shared = rules.shared_blockers(bench.blockers, len(bench.seats))
+        if not rules.goes_on(brief.depth, len(bench.rounds), unmet, shared):
+            break
+        if gate.session.calls_left < len(bench.seats):
+            unmet.append(Unmet("budget", "The call budget left no room for the next round."))
+            break
+    tracked = [entry.file for entry in gate.basis.target.omitted if entry.newly_tracked]
+    unmet += [Unmet("secret", f"The change starts to track the secret file {file}.") for file in tracked]
+    reason = f"Every seat holds {', '.join(shared)}." if shared else _DIVIDED if unmet else _AGREED
+    return replace(
+        bench.result("NOT_CONVERGED" if unmet else "CONVERGED", reason),
+        unmet=tuple(unmet),
+        shared_blockers=shared,
+        minority=rules.minority(bench.rounds[-1]),
+        needs_expert_signoff=any(each.rule == "claim" for each in unmet),
+        escalate=rules.escalation(brief, unmet, shared),
+    )
+
+
+class _Bench:
+    """The seats, and what they have said so far."""
+
+    def __init__(self, gate: Gate, brief: Brief, scripts: "Scripts | None") -> None:
+        self.gate, self.brief, self.scripts = gate, brief, scripts
+        self.seats = gate.session.panel.voting
+        self.rounds: list[list[Stand]] = []  # the last may lack a seat, if the audit broke down there
+        self.blockers: list[Blocker] = []
+        self._last: dict[str, Answered[Testimony] | Failed] = {}
+        self._flaws: dict[str, str] = {}
+        self._invalid = 0
+        self._trials: dict[str, Trial] = {}
+
+    def sit(self, unmet: Sequence[Unmet]) -> None:
+        """One round. A seat that fails, or whose reply is invalid, is asked once more."""
+        session, number = self.gate.session, len(self.rounds) + 1
+        cross = prompts.cross(self.brief, self.rounds, self.blockers, unmet) if self.rounds else ""
+        asks = partial(self._asks, number, cross)
+        raised: dict[str, list[Objection]] = {each.label: [] for each in self.seats}
+        self._flaws = {}
+        if self.rounds:
+            self._hear(asks(self.seats), number, raised)
+        else:
+            self._hear(self.gate.begin(lambda: asks(self.seats), spare=self._spare()), number, raised)
+        again = [each for each in self.seats if self._may_retry(each.label)]
+        if len(again) <= session.calls_left and not session.cancel.reason:
+            self._hear(asks(again), number, raised)
+        valid = [each for each in self._last.values() if isinstance(each, Answered) and not self._flaws[each.label]]
+        self.blockers = restate(self.blockers, raised, whole=len(valid) == len(self.seats))
+        self.rounds.append([self._stand(answer, number) for answer in valid])
+
+    def breakdown(self) -> tuple[Terminal, str] | None:
+        """Why the last round cannot be judged, if so."""
+        if strangers := [label for label, flaw in self._flaws.items() if flaw == _NOT_OURS]:
+            return "INVALID_AUDIT", f"The reply of {', '.join(strangers)} is not bound to this audit and round."
+        heard = {stand.by for stand in self.rounds[-1]}
+        if absent := [each.label for each in self.seats if each.label not in heard]:
+            return "INFRASTRUCTURE_BLOCKED", f"No valid verdict came from {', '.join(absent)}, so nothing was judged."
+        if len({reply.family for reply in self._last.values() if isinstance(reply, Answered)}) < 2:
+            return "INFRASTRUCTURE_BLOCKED", "The seats all answered as one model family, so nothing was judged."
+        return None
+
+    def result(self, state: Terminal, reason: str) -> AuditResult:
+        session, brief, target = self.gate.session, self.brief, self.gate.basis.target
+        return AuditResult(
+            mode="audit",
+            terminal_state=state,
+            reason=counting_withheld(reason, target.omitted),
+            task=brief.task,
+            target=target.description,
+            audit_kind=brief.kind,
+            depth=brief.depth,
+            risk=brief.risk,
+            fingerprint=brief.fingerprint,
+            blockers=tuple(self.blockers),
+            unanchored_claims=tuple(dict.fromkeys(c for stand in self.rounds[-1] for c in stand.unanchored_claims)),
+            positions=tuple(stand for stands in self.rounds for stand in stands),
+            seats=tuple(map(self._report, self._last)),
+            not_reviewed=target.omitted,
+            command=self.gate.command,
+            budget=Budget(
+                rounds=len(self.rounds),
+                max_rounds=rules.ROUNDS[brief.depth],
+                calls=len(session.replies),
+                max_calls=session.limits.max_calls,
+                invalid_results=self._invalid,
+            ),
+        )
+
+    def _report(self, label: str) -> SeatReport:
+        own = [reply for reply in self.gate.session.replies if reply.label == label]
+        totals = {"seconds": sum(each.seconds for each in own), "usage": sum((each.usage for each in own), Usage())}
+        return seat_report(replace(self._last[label], **totals), self._flaws[label])
+
+    def _asks(self, number: int, cross: str, seats: Sequence[Panelist]) -> list[Ask[Testimony]]:
+        gate, brief, prove = self.gate, self.brief, self.gate.basis.prove
+        head = prompts.head(brief, gate.basis, gate.command, gate.quote, self.scripts.timeout if self.scripts else 0)
+        closing = partial(prompts.closing, testimony.shape(brief.kind, prove=prove), brief.audit_id(number))
+        ends = (closing(seat=each.label if cross else "", flaw=self._flaws.get(each.label, "")) for each in seats)
+        contract = testimony.contract(brief.kind, prove=prove)
+        return [Ask(each, reviewer.prompt(head, cross, end), contract) for each, end in zip(seats, ends, strict=True)]
+
+    def _spare(self) -> int:
+        if not (later := rules.ROUNDS[self.brief.depth] - 1):
+            return 0
+        return later * len(self.seats) * _ROOM_TO_CROSS + sum(len(text.encode()) for text in self.brief.author)
+
+    def _hear(self, asks: Sequence[Ask[Testimony]], number: int, raised: dict[str, list[Objection]]) -> None:
+        for reply in self.gate.session.run_round(asks):
+            self._last[reply.label], flaw = reply, ""
+            if isinstance(reply, Answered):
+                is_ours = reply.value.audit_id == self.brief.audit_id(number)
+                flaw = reply.loss or _NOT_OURS * (not is_ours)
+                own = (placed(self._blind(each, reply), self.gate.index.locate) for each in reply.value.p0)
+                # A retry cannot take back a blocker that quotes real text, or that comes with a plain rejection.
+                meant = not flaw or (is_ours and reply.value.verdict == "REJECT")
+                raised[reply.label] += [each for each in own if each.finding.quote or meant]
+            self._flaws[reply.label] = flaw
+            self._invalid += bool(flaw) or (isinstance(reply, Failed) and reply.kind == "unusable")
+
+    def _may_retry(self, label: str) -> bool:
+        reply = self._last[label]
+        return reply.kind != "tampered" if isinstance(reply, Failed) else bool(self._flaws[label])
+
+    def _blind(self, objection: Objection, answer: Answered[Testimony]) -> Objection:
+        title = prose(self.gate.session, objection.finding.title, answer)
+        return replace(objection, finding=replace(objection.finding, title=title))
+
+    def _stand(self, answer: Answered[Testimony], number: int) -> Stand:
+        said, blind = answer.value, partial(prose, self.gate.session, answer=answer)
+        stand = Stand(
+            by=answer.label,
+            round=number,
+            verdict=said.verdict,
+            p0=tuple(each.id for each in self.blockers if answer.label in each.held_by),
+            evidence=blind(said.evidence),
+            verified=said.verified,
+            anchor=said.anchor,
+            unanchored_claims=tuple(map(blind, said.unanchored_claims)),
+            delta=blind(said.delta),
+            p1=tuple(map(blind, said.p1)),
+            lit_conflicts=blind(said.lit_conflicts),
+            recommend=blind(said.recommend),
+            trial=self._trial(answer),
+        )
+        place = self.gate.index.locate(said.file, said.line, said.quote)
+        if isinstance(place, Place) and place.file != TASK:  # a claim is no evidence for itself
+            return replace(stand, file=place.file, line=place.line, quote=place.quote)
+        return stand
+
+    def _trial(self, answer: Answered[Testimony]) -> Trial | None:
+        """A seat can mend a script that failed, but cannot be rid of it by sending none, or one that tests nothing."""
+        earlier = (
+            next((each.trial for each in self.rounds[-1] if each.by == answer.label), None) if self.rounds else None
+        )
+        if not self.scripts or not (script := answer.value.script).strip():
+            return earlier
+        if script not in self._trials:
+            self._trials[script] = trial(script, self.scripts, self.gate.basis.target)
+        return earlier if earlier and self._trials[script].outcome == "vacuous" else self._trials[script]

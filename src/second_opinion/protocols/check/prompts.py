@@ -1,0 +1,45 @@
+"""The prompt of `so check`."""
+
+from collections.abc import Iterator, Sequence
+
+from second_opinion.model.evidence import CommandRun
+from second_opinion.model.reply import Prompt
+from second_opinion.model.target import Target, TargetFile
+from second_opinion.prompts import Quoter, Wording, reviewer
+from second_opinion.prompts import reviewer as gate
+from second_opinion.protocols.check.result import Check
+
+wording = Wording(__file__)
+
+_REASON = 1000
+
+
+def prompt(
+    due: Sequence[Check], target: Target, delta: Sequence[TargetFile] | None, command: CommandRun | None, quote: Quoter
+) -> Prompt:
+    """`delta` is what changed since the last round; None in the first."""
+    edited = [file for file in delta or () if file not in target.files]
+    new = "\n".join(file.path for file in delta or () if file not in edited)
+    return reviewer.prompt(
+        wording("check"),
+        reviewer.rulings_shape("pass", "fail"),
+        wording("rules"),
+        wording("check-quotes"),
+        gate.whole(target.files, quote),
+        reviewer.withheld(target, quote),
+        gate.command(command, quote),
+        "" if delta is None else wording("check-again"),
+        *([wording("check-regressions"), gate.whole(edited, quote)] if delta else [wording("check-only")]),
+        quote("changed-files", new) if new else "",
+        "" if due else wording("check-none"),
+        *(block for check in due for block in _check(check, quote)),
+    )
+
+
+def _check(check: Check, quote: Quoter) -> Iterator[str]:
+    yield quote("check", check.text, id=check.id)
+    for word in check.rulings:
+        if word.stance == "rebuttal":
+            yield quote("author-says", word.reason, check=check.id)
+        elif word.stance == "fail" and word.round == check.ruled_in and not word.void:
+            yield quote("earlier-fail", word.reason[:_REASON], check=check.id, file=word.file, line=str(word.line))

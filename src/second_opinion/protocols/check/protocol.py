@@ -1,0 +1,174 @@
+"""Fresh reviewers pass or fail each check that is still open. The rules are in findings/checks.py."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from second_opinion.engine.material import Gate, prose, seat_report
+from second_opinion.findings.finding_list import Docket
+from second_opinion.findings.replies import rulings
+from second_opinion.findings.tracked_secrets import track_secrets
+from second_opinion.model.finding import NotFound, Place, Statement, at_least
+from second_opinion.model.reply import Answered, Ask
+from second_opinion.model.reported import AUTHOR, Reported, Status
+from second_opinion.model.seat import Panelist
+from second_opinion.model.target import TargetFile
+from second_opinion.protocols.check import rules
+from second_opinion.protocols.check.prompts import prompt
+from second_opinion.protocols.check.result import Check, CheckResult, Word
+from second_opinion.text.names import counting_withheld
+
+_CONTRACT = rulings(("pass", "fail"))
+_FINDING_STATUS: dict[str, Status] = {"pass": "fixed", "overridden": "dismissed"}
+
+
+def check(
+    gate: Gate, checks: Sequence[Check], earlier: CheckResult | None, delta: Sequence[TargetFile], *, call: bool
+) -> tuple[CheckResult, bool]:
+    """The result, and whether every seat judged the target as it stands. Without `call`, fails alone call nobody."""
+    session, target = gate.session, gate.basis.target
+    used = earlier.rounds_used if earlier else 0
+    stopped = bool(earlier and (earlier.needs_person or used >= rules.MAX_ROUNDS))
+    by_code = {finding.id for finding in earlier.findings if finding.by_code} if earlier else set()
+
+    def agenda() -> tuple[list[Check], list[Check], Sequence[Panelist]]:
+        """It is final only once --run has run, since a pass may have quoted the output."""
+        edited = bool(delta) and not stopped
+        standing = [
+            each if each.id in by_code else rules.reopen(each, gate.index.locate, edited=edited) for each in checks
+        ]
+        due = [each for each in standing if each.status in ("fail", "unjudged") and each.id not in by_code]
+        needed = delta or any(call or each.status == "unjudged" for each in due)
+        return standing, due, session.panel.voting if needed and not stopped else ()
+
+    def asks() -> list[Ask[Statement]]:
+        _, due, seats = agenda()
+        shared = prompt(due, target, delta if earlier else None, gate.command, gate.quote)
+        return [Ask(each, shared, _CONTRACT) for each in seats]
+
+    replies = session.run_round(gate.begin(asks))
+    checks, due, seats = agenda()
+    hearing = _Hearing(gate, due, replies.answered, earlier)
+    reports = tuple(seat_report(reply, hearing.flaws.get(reply.label, "")) for reply in replies)
+    gap = hearing.gap([each.label for each in reports if each.status != "complete"]) if seats else ""
+    if seats:
+        checks = [hearing.settle(each, whole=not gap) if each in due else each for each in checks]
+    checks = hearing.with_findings(checks)
+    if delta and not seats and not any(each.status == "fail" for each in checks):
+        gap = "The target has changed since reviewers last saw it."
+    verdict, reason = rules.decide(checks, gap, hearing.number, gate.command)
+    used += bool(seats) and (not gap or verdict == "block")
+    impasse = rules.impasse(checks, used) or ("This run has stopped, and calls nobody." if stopped else "")
+    needs_person = bool(impasse) and verdict != "pass"
+    return CheckResult(
+        mode="check",
+        verdict=verdict,
+        reason=counting_withheld(f"{reason} {impasse}" if needs_person else reason, target.omitted),
+        needs_person=needs_person,
+        single_vendor=gate.basis.min_families == 1,
+        target=target.description,
+        digest=target.digest,
+        rounds_used=used,
+        checks=tuple(checks),
+        findings=tuple(hearing.docket.findings.values()),
+        dropped=tuple(hearing.docket.dropped),
+        seats=reports,
+        not_reviewed=target.omitted,
+        command=gate.command,
+    ), bool(seats) and not gap
+
+
+def with_author(
+    checks: Sequence[Check], rebut: Mapping[str, str], override: Mapping[str, str], number: int
+) -> list[Check]:
+    """The checks with the user's rebuttals and decisions on record."""
+
+    def heard(each: Check) -> Check:
+        if each.id in override:
+            word = Word(by=AUTHOR, round=number, stance="override", reason=override[each.id])
+            return replace(each, status="overridden", rulings=(*each.rulings, word))
+        if each.id in rebut:
+            word = Word(by=AUTHOR, round=number, stance="rebuttal", reason=rebut[each.id])
+            return replace(each, rulings=(*each.rulings, word))
+        return each
+
+    return list(map(heard, checks))
+
+
+class _Hearing:
+    """One round's answers, with their quotes looked up."""
+
+    def __init__(
+        self, gate: Gate, due: Sequence[Check], answers: Sequence[Answered[Statement]], earlier: CheckResult | None
+    ) -> None:
+        self.gate, self.answers = gate, answers
+        self.number = gate.session.begin().number
+        known = earlier.findings if earlier else ()
+        self.docket = Docket(
+            self._quoted,
+            gate.basis.fail_on,
+            anonymous=gate.session.panel.anonymous,
+            known=known,
+            last_number=len(known),
+        )
+        self.words = {answer.label: self._weigh(answer, {each.id for each in due}) for answer in answers}
+        self.flaws = {a.label: a.loss or rules.flaw(due, self.words[a.label]) or self._unquoted(a) for a in answers}
+
+    def gap(self, short: Sequence[str]) -> str:
+        if short:
+            return f"Every reviewer must rule on every check, with a quote, and {', '.join(short)} did not."
+        if len({answer.family for answer in self.answers}) < self.gate.basis.min_families:
+            return "The seats all answered as one model family, where the panel has more."
+        return ""
+
+    def settle(self, check: Check, *, whole: bool) -> Check:
+        words = [own[check.id] for own in self.words.values() if check.id in own]
+        return rules.settle(check, words, self.number, whole=whole)
+
+    def with_findings(self, checks: Sequence[Check]) -> list[Check]:
+        """A blocking finding becomes a check of its own. One that was ruled fixed, and is reported again, is new."""
+        docket = self.docket
+        for each in (each for each in checks if each.id in docket.findings):
+            docket.update(each.id, status=_FINDING_STATUS.get(each.status, "open"))
+        raised = track_secrets(docket, self.gate.basis.target)
+        checks = list(map(self._as_code_rules, checks))
+        raised += docket.admit(claim for answer in self.answers for claim in docket.claims_of(answer))
+        for name, finding in docket.findings.items():
+            docket.update(name, blocking=docket.blocks(finding), raised_in=finding.raised_in or self.number)
+        return [*checks, *(self._as_check(docket.findings[name]) for name in raised if docket.findings[name].blocking)]
+
+    def _as_code_rules(self, check: Check) -> Check:
+        """A check that stands for a tracked secret file follows that file, and no seat."""
+        finding = self.docket.findings.get(check.id)
+        if not finding or not finding.by_code or check.status == "overridden":
+            return check
+        return replace(check, status="fail" if finding.status == "open" else "pass", ruled_in=self.number)
+
+    def _as_check(self, finding: Reported) -> Check:
+        place = {"file": finding.file, "line": finding.line, "quote": finding.quote, "side": finding.side}
+        fail = Word(by="", round=self.number, stance="fail")
+        words = tuple(
+            replace(fail, by=each.by, reason=each.detail or each.title, **place) for each in finding.positions
+        )
+        titles = dict.fromkeys([finding.title, *(each.title for each in finding.positions)])
+        text = f"This defect is gone: {'; and: '.join(titles)}"
+        return Check(id=finding.id, text=text, status="fail", ruled_in=self.number, rulings=words)
+
+    def _weigh(self, answer: Answered[Statement], asked: set[str]) -> dict[str, Word]:
+        own = (
+            replace(r, reason=prose(self.gate.session, r.reason, answer)) for r in answer.value.rulings if r.id in asked
+        )
+        return {each.id: rules.weigh(each, self.gate.index.locate, answer.label, self.number) for each in own}
+
+    def _unquoted(self, answer: Answered[Statement]) -> str:
+        """A grave finding in a real file is not shown to be false merely because it is misquoted."""
+        for finding in (each for each in answer.value.findings if at_least(each.severity, self.docket.fail_on)):
+            found = self.gate.index.locate(finding.file, finding.line, finding.quote)
+            if isinstance(found, NotFound) and found.file:
+                return f"it reports a {finding.severity} finding, but {found.reason}"
+        return ""
+
+    def _quoted(self, file: str, line: int, quote: str) -> Place | NotFound:
+        """No verifier follows, so the docket is to keep nothing that lacks a quote."""
+        found = self.gate.index.locate(file, line, quote)
+        return found if isinstance(found, Place) else NotFound(found.reason)

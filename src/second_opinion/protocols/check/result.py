@@ -1,0 +1,73 @@
+"""The result of `so check`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from second_opinion.errors import Exit
+from second_opinion.model.evidence import CommandRun
+from second_opinion.model.inputs import Basis
+from second_opinion.model.reported import Dropped, Reported
+from second_opinion.model.result import EXITS, Result, SeatReport, Verdict
+from second_opinion.model.target import Omitted, Target
+
+
+class Word(Struct, frozen=True, kw_only=True):
+    """What a reviewer or the author said of a check. `quote` is set only if it was found."""
+
+    by: str
+    round: int
+    stance: Literal["pass", "fail", "rebuttal", "override"]
+    reason: str = ""
+    file: str = ""
+    line: int = 0
+    quote: str = ""
+    side: Literal["new", "old"] = "new"
+    void: str = ""  # why it does not count
+
+
+class Check(Struct, frozen=True, kw_only=True):
+    """One of the user's checks (C1…), or a blocking regression (F1…), which must pass in the same way."""
+
+    id: str
+    text: str
+    status: Literal["pass", "fail", "unjudged", "overridden"] = "unjudged"
+    split: bool = False  # its last reviewers disagreed
+    disputed: int = 0  # how often it has failed in spite of a rebuttal
+    ruled_in: int = 0  # the round that gave it its status
+    reopened: str = ""  # why a pass was put to reviewers again
+    rulings: tuple[Word, ...] = ()
+
+
+class Sheet(Struct, frozen=True, kw_only=True):
+    """What a later round needs beside the last result."""
+
+    basis: Basis
+    judged: Target | None = None  # as the last whole round saw it, where that is not `basis.target`
+    log: str = ""
+
+
+class CheckResult(Result, frozen=True, kw_only=True):
+    kind = "check"
+
+    verdict: Verdict
+    reason: str
+    needs_person: bool
+    single_vendor: bool
+    target: str
+    digest: str
+    rounds_used: int  # those in which reviewers reached a verdict
+    checks: tuple[Check, ...]
+    findings: tuple[Reported, ...]
+    dropped: tuple[Dropped, ...]
+    seats: tuple[SeatReport, ...]
+    not_reviewed: tuple[Omitted, ...]
+    command: CommandRun | None
+
+    @property
+    def outcome(self) -> Exit:
+        return Exit.NEEDS_PERSON if self.needs_person else EXITS[self.verdict]
+
+    @property
+    def panelists(self) -> tuple[SeatReport, ...]:
+        return self.seats

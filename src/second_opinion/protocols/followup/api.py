@@ -1,0 +1,60 @@
+"""`so followup`."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from second_opinion.engine.resume import Resumed
+from second_opinion.errors import HistoryError, InputError, UsageError
+from second_opinion.masking import clean
+from second_opinion.model.options import Options
+from second_opinion.model.seat import Panel
+from second_opinion.model.target import Revision, Target
+from second_opinion.protocols.followup import protocol as followup_protocol
+from second_opinion.protocols.followup.result import FollowupResult
+from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.target.selection import names
+from second_opinion.target.tree import Tree
+
+
+def followup(run: str, question: str, *, seat: Sequence[str] = (), **options: Unpack[Options]) -> FollowupResult:
+    """Ask one more question on any run. `seat` takes letters or labels; the default is every panelist that answered."""
+    resumed = Resumed(run, options)
+    job, conversations = resumed.job, resumed.conversations()
+    if not question.strip():
+        raise InputError('the question is empty. Give one, as in: so followup last "Why?"')
+    labels = [_label(name, job.panel) for name in names(seat)]
+    if silent := [label for label in labels if label not in conversations]:
+        raise HistoryError(
+            f"{silent[0]} never answered in this run, so it has nothing to go on from. Ask another seat."
+        )
+    labels = labels or [each.label for each in job.panel.panelists if each.label in conversations]
+    if not labels:
+        raise HistoryError(f"nobody answered in run {resumed.run.id}. Start a new run.")
+    reviewed, shared = resumed.latest("basis"), resumed.latest("workspace")
+    review = reviewed.read("result", ReviewResult) if reviewed else None
+    scoped = resumed.latest("scope")
+    scope = scoped.read("scope", Target) if scoped else None
+    revision = shared.read("workspace", Revision) if shared else None
+    if not job.cwd.is_dir() or options.get("repo") is False:
+        revision = None
+    elif options.get("repo") and not revision:
+        revision = job.project.workspace(True, default=True)
+    elif review and revision and revision.kind != "commit" and resumed.has_left_its_branch():
+        revision = None
+        job.notices.append("Seats were given no files, since the run's branch is no longer checked out.")
+    asked = {label: conversations[label] for label in labels}
+    return job.run(
+        lambda session: followup_protocol.followup(session, clean(question), asked, review),
+        command="followup",
+        subject=question,
+        tree=Tree(job.project, revision, scope) if revision else None,
+        claim=resumed.claim,
+    )
+
+
+def _label(name: str, panel: Panel) -> str:
+    for each in panel.everyone:
+        if name.lower() in (each.label.lower(), each.label.removeprefix("Panelist ").lower()):
+            return each.label
+    labels = ", ".join(each.label.removeprefix("Panelist ") for each in panel.everyone)
+    raise UsageError(f"--seat {name}: this run has no such seat. Choose from {labels}.")

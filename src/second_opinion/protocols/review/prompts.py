@@ -1,0 +1,92 @@
+"""The prompts of a review and its later rounds.
+
+Every seat, part and round has one system prompt. What is shared comes first and what is a seat's own comes last, so
+that providers' prefix caches can serve the rest.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from second_opinion.model.evidence import CommandRun
+from second_opinion.model.finding import SEVERITIES
+from second_opinion.model.inputs import Basis
+from second_opinion.model.reported import Reported
+from second_opinion.prompts import Quoter, Wording, evidence, paragraphs
+from second_opinion.prompts.listing import Listing, Spot
+from second_opinion.prompts.reviewer import withheld
+
+wording = Wording(__file__)
+
+_LENSES = ("correctness", "architecture", "security")
+_REACH = 30
+_DETAIL = 2000
+
+
+def brief(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
+    return paragraphs(opening(basis, command, quote), wording("review"), wording("unable"))
+
+
+def opening(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
+    """What every part of a review and its verification start with."""
+    return paragraphs(
+        wording("rules"), background(basis, quote), withheld(basis.target, quote), evidence.command(command, quote)
+    )
+
+
+def intent(basis: Basis, quote: Quoter) -> str:
+    stated = basis.note or basis.target.intent
+    return quote("stated-intent", stated) if stated else ""
+
+
+def background(basis: Basis, quote: Quoter) -> str:
+    guidance = [quote("guidance", each.text, path=each.name) for each in basis.target.guidance]
+    claims = [quote("claims", each.text, name=each.name) for each in basis.claims]
+    return paragraphs(
+        *([wording("guidance"), *guidance] if guidance else ()),
+        *evidence.sources(basis.evidence, quote),
+        *([wording("claims"), *claims] if claims else ()),
+        intent(basis, quote),
+    )
+
+
+def lens(name: str, own: Mapping[str, str]) -> str:
+    if not name:
+        return ""
+    emphasis = own.get(name) or (wording(f"lens-{name}") if name in _LENSES else name)
+    return wording("lens", emphasis=emphasis.strip().removesuffix("."))
+
+
+def part(number: int, total: int) -> str:
+    return wording("part", number=number, total=total) if total > 1 else ""
+
+
+def spot(finding: Reported) -> Spot:
+    return Spot(finding.file, finding.line, finding.end_line, finding.side)
+
+
+def findings(shown: Sequence[Reported], listing: Listing, quote: Quoter, *, reach: int = _REACH) -> str:
+    """Findings with no word of who raised them, then the code around them."""
+    blocks = [block for finding in shown for block in _finding(finding, quote)]
+    merged = any(len({(each.title, each.detail) for each in finding.positions}) > 1 for finding in shown)
+    return paragraphs(*blocks, wording("merged") if merged else "", *listing.excerpts(map(spot, shown), reach, quote))
+
+
+def claims(finding: Reported) -> list[str]:
+    """Every different thing that a finding's raisers said of it. Merged claims may need different fixes."""
+    gravest = min((each.severity for each in finding.positions), key=SEVERITIES.index, default=finding.severity)
+    lines = [finding.title, finding.detail[:_DETAIL] if finding.detail != finding.title else ""]
+    lines += dict.fromkeys(
+        f"Another reviewer rates it {each.severity}: {each.title} {each.detail[:_DETAIL]}".strip()
+        for each in finding.positions
+        if (each.title, each.detail) != (finding.title, finding.detail) or each.severity != gravest
+    )
+    return lines
+
+
+def _finding(finding: Reported, quote: Quoter) -> Iterator[str]:
+    found = finding.evidence != "none"
+    lines = claims(finding)
+    lines.append(f"{'Quote' if found else 'Its quote, which is not in the file'}: {finding.quote}")
+    about = {"id": finding.id, "file": finding.file, "line": str(finding.line), "severity": finding.severity}
+    yield quote("finding", "\n".join(filter(None, lines)), **about)
+    if finding.proof:
+        yield from evidence.reproduction(finding.id, finding.proof, quote)

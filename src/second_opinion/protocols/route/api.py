@@ -1,0 +1,67 @@
+"""`so route`. It runs in hooks, so it loads no engine and no backend."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from second_opinion.cancel import Cancel
+from second_opinion.config.find import find_project
+from second_opinion.config.load import load
+from second_opinion.config.schema import Settings
+from second_opinion.errors import NoChangesError
+from second_opinion.model.options import StrPath, TargetOptions
+from second_opinion.model.target import Target, TargetSpec
+from second_opinion.paths import config_file
+from second_opinion.protocols.route import protocol
+from second_opinion.protocols.route.result import NoPanelNeeded, Route
+from second_opinion.target.collect import unmatched_filters
+from second_opinion.target.note import refuse_target_as_note
+from second_opinion.target.project import Project
+from second_opinion.target.selection import is_named, names, select
+
+
+def route(
+    task: str = "",
+    *,
+    project: str | None = None,
+    config: StrPath | None = None,
+    cwd: StrPath | None = None,
+    **selection: Unpack[TargetOptions],
+) -> Route:
+    """Say whether a described task, a target or both need a panel. With neither, the target is `review`'s default."""
+    if unknown := sorted(selection.keys() - TargetOptions.__optional_keys__):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    loaded = load(config_file(config), lambda _: None)  # seats nobody
+    here = Project.find(Path(cwd or "").absolute(), cancel=Cancel(), private=[loaded.path])
+    known = find_project(loaded.settings, project, str(here.root))
+    refuse_target_as_note(here, task)
+    target = None
+    if not task.strip() or is_named(selection):
+        with suppress(NoChangesError):
+            target = select(here, selection, repo=False)
+    return _naming_filters(protocol.route(task.strip(), target, loaded.settings.route, known), here, selection, target)
+
+
+def route_target(target: Target | None, settings: Settings) -> Route:
+    known = find_project(settings, None, target.revision.root) if target else None
+    return protocol.route("", target, settings.route, known)
+
+
+def select_if_needed(project: Project, selection: TargetOptions, repo: bool | None, settings: Settings) -> Target:
+    """The target, if it calls for a panel. Else raises NoPanelNeeded."""
+    target = None
+    with suppress(NoChangesError):
+        target = select(project, selection, repo)
+    answer = route_target(target, settings)
+    if not (target and answer.needs_panel):
+        raise NoPanelNeeded(_naming_filters(answer, project, selection, target))
+    return target
+
+
+def _naming_filters(answer: Route, project: Project, selection: TargetOptions, target: Target | None) -> Route:
+    """Add a notice for each path filter that matched nothing, which is all of them if there is no target."""
+    spec = TargetSpec(paths=names(selection.get("paths", ())))
+    seen = target or Target(spec=spec, description="", revision=project.current)
+    return replace(answer, notices=(*answer.notices, *unmatched_filters(project, seen)))

@@ -1,0 +1,1 @@
+"""Setting `so` up and taking it down: init, doctor, demo, hooks, skills and servers."""

@@ -1,0 +1,79 @@
+"""`so demo`: the real review and recheck, on a throwaway repository, with scripts in the seats."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import tomlkit
+from msgspec.structs import replace
+
+from second_opinion.cancel import Cancel
+from second_opinion.protocols.review.api import review
+from second_opinion.protocols.review.later import recheck
+from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.scratch import scratch_folder
+from second_opinion.setup import demo_script as script
+from second_opinion.target.git import Git
+
+_SCRIPTED = "The seats are scripted. No model was called."
+_RECITE = "import os, sys; sys.stdout.write(open(os.path.join(sys.argv[1], os.environ['SO_MODEL'])).read())"
+
+
+def demo(cancel: Cancel) -> tuple[ReviewResult, ReviewResult]:
+    """It changes this process's environment while it runs, so it is for the command line alone."""
+    with scratch_folder() as folder, _living_in(folder):
+        shop, config = folder / "shop", folder / "config.toml"
+        config.write_text(tomlkit.dumps(_settings(folder)), encoding="utf-8")
+        _commit(shop, cancel)
+        _stage(folder, script.CHANGED, script.FIRST_ROUND)
+        first = review(script.INTENT, cwd=shop, config=config, cancel=cancel)
+        _stage(folder, script.FIXED, script.SECOND_ROUND)
+        second = recheck(first.run, cancel=cancel)
+    return _as_shown(first), _as_shown(second)
+
+
+@contextmanager
+def _living_in(folder: Path) -> Iterator[None]:
+    """The run's history goes when the folder does, and none of the user's settings, for `so` or git, applies."""
+    saved = dict(os.environ)
+    for name in saved:
+        if name.startswith(("GIT_", "XDG_")):
+            del os.environ[name]
+    os.environ.update(HOME=str(folder), USERPROFILE=str(folder), GIT_CONFIG_NOSYSTEM="1")
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(saved)
+
+
+def _settings(folder: Path) -> dict[str, object]:
+    def seat(name: str) -> dict[str, str]:
+        return {"backend": "script", "name": name, "model": name, "family": name}
+
+    program = {"type": "command", "command": sys.executable, "args": ["-I", "-S", "-c", _RECITE, str(folder)]}
+    profile = {"panelists": list(map(seat, script.PANELISTS)), "chair": seat(script.CHAIR)}
+    return {"anonymize": False, "backends": {"script": program}, "profiles": {"demo": profile}}
+
+
+def _commit(shop: Path, cancel: Cancel) -> None:
+    shop.mkdir()
+    (shop / script.FILE).write_text(script.BEFORE, encoding="utf-8")
+    git = Git(shop, cancel)
+    git("init", "--template=")
+    git("add", script.FILE)
+    git("-c", "user.name=demo", "-c", "user.email=demo@example.invalid", "commit", "--message=Add orders")
+
+
+def _stage(folder: Path, code: str, replies: Mapping[str, object]) -> None:
+    (folder / "shop" / script.FILE).write_text(code, encoding="utf-8")
+    for seat, reply in replies.items():
+        (folder / seat).write_text(json.dumps(reply), encoding="utf-8")
+
+
+def _as_shown(result: ReviewResult) -> ReviewResult:
+    """Without the run and the folder, which are gone, and with the truth about the seats in every format."""
+    return replace(result, run="", root="", notices=(_SCRIPTED, *result.notices))

@@ -1,0 +1,137 @@
+"""What the Claude Code hook and the git hook decide. Neither function calls a model."""
+
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+from second_opinion.cancel import Cancel
+from second_opinion.config.find import load_config
+from second_opinion.config.load import load
+from second_opinion.engine.seating import check_seat_options, chosen_profile, seat_panel
+from second_opinion.errors import ConfigError, InputError, NoChangesError, SoError
+from second_opinion.model.options import Options, StrPath, TargetOptions
+from second_opinion.model.seat import Panel
+from second_opinion.model.target import Target
+from second_opinion.paths import config_file
+from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.protocols.review.stored import last_review
+from second_opinion.protocols.route.api import route_target
+from second_opinion.protocols.route.result import Route
+from second_opinion.setup.hosts import asked
+from second_opinion.setup.hosts.host import SELF
+from second_opinion.target import rules
+from second_opinion.target.project import Project
+from second_opinion.target.selection import select
+
+_SECONDS = 15
+
+
+class Gate(NamedTuple):
+    hold: str = ""  # for the agent, if it is to be held back
+    note: str = ""  # for the user
+
+
+def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> Gate:
+    """Whether an agent may start the solo `reviewer`, or with none, may stop. It is `continuing` after being held."""
+    with Cancel().within(_SECONDS) as deadline:
+        try:
+            change = _change({}, None, cwd, deadline)
+        except SoError:
+            if deadline.reason:
+                raise InputError(f"git took over {_SECONDS} s. Run `so route` yourself.") from None
+            raise
+    if not change or not change[1].needs_panel:
+        return Gate()
+    target, route = change
+    if review := last_review(target, _default_panel()):
+        return Gate(note=_outcome(review, target))
+    if continuing or not asked.first_time(target.revision.root, target.digest, reviewer):
+        return Gate(note="no panel has reviewed this change as it now stands. `so review` would.")
+    return Gate(hold=_request(route, reviewer))
+
+
+def before_commit(
+    selection: TargetOptions, *, large_only: bool, fail_on: str, options: Options
+) -> ReviewResult | str | None:
+    """A stored review that settles the change, or why it needs none, or None if it needs one."""
+    change = _change(selection, options.get("config"), Path(), Cancel())
+    if not change:
+        return "nothing here can be reviewed, so no panel was asked."
+    target, route = change
+    if large_only and not route.needs_panel:
+        return "this change is too small to need a panel, so none was asked."
+    panel = _panel(options)
+    review = last_review(target, panel) if panel else None
+    if review and review.verdict != "inconclusive" and review.fail_on == fail_on and not _left_out(review, target):
+        return review
+    return None
+
+
+def _panel(options: Options) -> Panel | None:
+    """The panel that a review would seat, or None if none is configured yet."""
+    check_seat_options(options)
+    config = load_config(options.get("config"))
+    chosen = chosen_profile(config, options)
+    return seat_panel(*chosen, config.settings, options) if chosen else None
+
+
+def _default_panel() -> Panel | None:
+    try:
+        return _panel({})
+    except ConfigError:  # several profiles and no default, so the user chooses each time
+        return None
+
+
+def _change(selection: TargetOptions, config: StrPath | None, cwd: Path, cancel: Cancel) -> tuple[Target, Route] | None:
+    path = config_file(config)
+    project = Project.find(cwd, cancel=cancel, private=[path])
+    if not selection and not project.in_git and not _is_broken(project):
+        return None
+    try:
+        target = select(project, selection, repo=False)
+    except NoChangesError:
+        return None
+    if not target.files and not any(each.stops_pass or each.newly_tracked for each in target.omitted):
+        return None
+    return target, route_target(target, load(path, lambda _: None).settings)
+
+
+def _is_broken(project: Project) -> bool:
+    """Whether there is a repository here that git cannot use. One that is the home folder is never reviewed."""
+    folders = (folder for folder in (project.cwd, *project.cwd.parents) if not Path.home().is_relative_to(folder))
+    return any((folder / ".git").exists() for folder in folders)
+
+
+def _left_out(review: ReviewResult, target: Target) -> bool:
+    """A digest covers the whole change, whatever --exclude kept from the seats."""
+    excluded = {each.file for each in review.coverage.not_reviewed if each.reason == rules.EXCLUDED}
+    return any(file.path in excluded for file in target.files)
+
+
+def _outcome(review: ReviewResult, target: Target) -> str:
+    details = f"`so runs show {review.run}` has the details."
+    if review.verdict == "inconclusive":
+        failures = ", ".join(sorted({seat.error_kind for seat in review.seats if seat.error_kind}))
+        cause = f" (seats failed: {failures})" if failures else ""
+        return f"the panel could not judge this change{cause}, which is not a pass. {review.reason} {details}"
+    if review.verdict == "block":
+        return f"the panel blocked this change. {review.reason} {details}"
+    return f"the panel passed this change, but with files excluded. {details}" if _left_out(review, target) else ""
+
+
+def _request(route: Route, reviewer: str) -> str:
+    """Counts and our own words only: the agent takes this as an instruction, and a file's name could hold one."""
+    from shutil import which
+
+    so = "so" if which("so") else shlex.join(SELF)
+    size = f"{route.lines} lines in {route.files} file{'s' * (route.files != 1)}"
+    why = ", ".join(dict.fromkeys([size, *(route.risks or (() if route.council_scale else route.triggers))]))
+    again = "start this reviewer again" if reviewer else "stop"
+    return (
+        f"This change is large or risky ({why}), so the user wants a panel to review it"
+        f"{', in place of a solo review' if reviewer else ' before you finish'}. "
+        f'Unless that review is under way, run `{so} review --detach "WHAT THE CHANGE IS FOR"`. '
+        f"Then run `{so} runs wait RUN --timeout 100s` until it ends, and report the verdict. "
+        "If it needs consent or setting up, ask the user; do not add --yes or -w yourself. "
+        f"If it cannot run, or the user declines, say that the review did not run, and {again}: that will be allowed."
+    )

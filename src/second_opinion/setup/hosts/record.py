@@ -1,0 +1,35 @@
+"""Where `so` has been installed, so that uninstalling finds places that it could not guess."""
+
+from pathlib import Path
+
+import msgspec
+
+from second_opinion.paths import state_folder, write_private
+from second_opinion.setup.hosts.host import HOSTS, Host
+
+
+class Installed(msgspec.Struct, omit_defaults=True):
+    skills: set[str] = set()  # SKILL.md files
+    hooks: set[str] = set()  # Claude Code settings files
+    servers: set[Host] = set()
+
+
+def path() -> Path:
+    return state_folder() / "installed.json"
+
+
+def read() -> Installed:
+    """Without a record, the usual places are still looked at."""
+    try:
+        found = msgspec.json.decode(path().read_bytes(), type=Installed)
+    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        return Installed()
+    found.servers = {host for host in found.servers if host.name in HOSTS}
+    return found
+
+
+def add(more: Installed) -> None:
+    known = read()
+    merged = Installed(known.skills | more.skills, known.hooks | more.hooks, known.servers | more.servers)
+    path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_private(path(), msgspec.json.encode(merged, order="deterministic"))

@@ -1,0 +1,1 @@
+"""What is reviewed: git, the rules on files, diffs, patches and snapshots."""

@@ -1,0 +1,96 @@
+"""Which paths `.gitattributes` marks as filtered, now and in a commit. Git does the matching."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from second_opinion.target import rules
+from second_opinion.target.git import Background, fields
+from second_opinion.target.project import Project
+
+INDEX = ":0"
+ON_DISK = ""
+_FEW_FOLDERS = 100  # up to here, asking for each folder's rules is quicker than listing the whole tree
+
+Attributes = dict[str, dict[str, str]]  # path -> attribute -> "set", "unset" or its value
+
+
+def attributes(project: Project, paths: Collection[str], sources: Sequence[str]) -> dict[str, Attributes]:
+    """The attributes of `paths` in each source: a commit, INDEX or ON_DISK, which is always included."""
+    if not (paths := list(filter(rules.stays_inside, paths))):
+        return {source: {} for source in (ON_DISK, *sources)}
+    listing = os.fsencode("".join(f"{path}\0" for path in paths))
+    on_disk = Background(lambda: _check(project, listing))
+    stored = _stored_rules(project, paths, {*sources} - {ON_DISK})
+    found = {ON_DISK: on_disk.result()}
+    checked: dict[frozenset[tuple[str, bytes]], Attributes] = {}
+    for source, files in stored.items():
+        key = frozenset(files.items())
+        if key not in checked:
+            # Without rules of its own a source can only inherit the user's, and those show on disk too.
+            texts = b"".join(files.values())
+            marked = any(map(filter_of, found[ON_DISK].values()))
+            checked[key] = _check_stored(project, listing, files) if b"filter" in texts or marked else {}
+        found[source] = checked[key]
+    return found
+
+
+def filter_names(project: Project, paths: Collection[str], sources: Sequence[str]) -> dict[str, set[str]]:
+    """Return the names of the filters that any source gives each path. Paths that have none are left out."""
+    found: dict[str, set[str]] = {}
+    for source in attributes(project, paths, sources).values():
+        for path, values in source.items():
+            if name := filter_of(values):
+                found.setdefault(path, set()).add(name)
+    return found
+
+
+def filter_of(values: Mapping[str, str]) -> str:
+    name = values.get("filter", "unset")
+    return "" if name == "unset" else name  # `-filter` exempts a file, which git then stores as it is
+
+
+def _stored_rules(project: Project, paths: Collection[str], sources: set[str]) -> dict[str, dict[str, bytes]]:
+    folders = {""}
+    for path in paths:
+        while (path := path.rpartition("/")[0]) and f"{path}/" not in folders:
+            folders.add(f"{path}/")
+    names = {f"{source}:{folder}.gitattributes": (source, folder) for source in sources for folder in folders}
+    if len(folders) > _FEW_FOLDERS:
+        present = {f"{source}:{path}" for source in sources for path in _rule_files(project, source)}
+        names = {name: place for name, place in names.items() if name in present}
+    stored: dict[str, dict[str, bytes]] = {source: {} for source in sources}
+    for name, _, data in project.git.blobs(list(names)) if names else ():
+        source, folder = names[name]
+        stored[source][folder] = data
+    return stored
+
+
+def _rule_files(project: Project, source: str) -> list[str]:
+    if source == INDEX:
+        return fields(project.git("ls-files", "-z", "--", "*.gitattributes"))
+    if source == "HEAD" and not project.git.commit(source):
+        return []
+    return fields(project.git("ls-tree", "-r", "-z", "--name-only", source))
+
+
+def _check_stored(project: Project, listing: bytes, files: Mapping[str, bytes]) -> Attributes:
+    """`check-attr --source` needs git 2.40, so lay the rules out as a working tree with an empty index."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = Path(scratch, "tree")
+        tree.mkdir()
+        for folder, data in files.items():
+            (tree / folder).mkdir(parents=True, exist_ok=True)
+            (tree / folder / ".gitattributes").write_bytes(data)
+        env = {"GIT_DIR": str(project.git_dir), "GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": f"{scratch}/index"}
+        return _check(project, listing, env, tree)
+
+
+def _check(project: Project, listing: bytes, env: dict[str, str] | None = None, cwd: Path | None = None) -> Attributes:
+    output = fields(project.git("check-attr", "--all", "-z", "--stdin", stdin=listing, env=env, cwd=cwd))
+    found: Attributes = {}
+    for path, name, value in zip(output[::3], output[1::3], output[2::3], strict=True):
+        found.setdefault(path, {})[name] = value
+    return found

@@ -1,0 +1,187 @@
+"""Hunks between two texts. They are computed here, not by git, so that no setting or attribute can alter them."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from second_opinion.model.target import Hunk, TargetFile
+from second_opinion.target.files import split_lines
+
+CONTEXT_LINES = 3
+_SMALL_FILE = 1500  # characters; a file this small is shown whole
+_REACH_UP, _REACH_DOWN = 25, 12  # how far a hunk grows to take in the function around it
+_HEADING_REACH = 400
+_MAX_DEPTH = 16
+_MAX_EDITS = 400  # past this, lines that are all repeats are shown as replaced: still correct, only longer
+_DEFINITION = (
+    r"\s*(?:(?:export|default|pub\S*|public|private|protected|internal|static|async|final|abstract|override) )*"
+    r"(?:def|class|fn|func|fun|function|impl|interface|struct|enum|trait|module|sub) "
+    r"|\s*(?:public|private|protected|static) [^=;]*\(|[A-Za-z_][^;]*\{$|[A-Za-z_][\w *]* \**\w+\([^;]*$|#{2,6} \w"
+)
+
+Edit = tuple[int, int, int, int]  # old[a:b] becomes new[c:d]
+
+
+def between(before: Mapping[str, str | None], after: Mapping[str, str | None]) -> tuple[TargetFile, ...]:
+    """The files that differ between two sets of masked texts. None, like a missing key, means absent."""
+    files = []
+    for path in sorted({*before, *after}):
+        old, new = before.get(path), after.get(path)
+        if old != new:
+            hunks = hunks_between(old or "", new or "")
+            files.append(
+                TargetFile(
+                    path=path,
+                    status="added" if old is None else "deleted" if new is None else "modified",
+                    hunks=hunks,
+                    text=new,
+                )
+            )
+    return tuple(files)
+
+
+def hunks_between(
+    old: str, new: str, masked: tuple[str, str] | None = None, context: int = CONTEXT_LINES, *, widen: bool = True
+) -> tuple[Hunk, ...]:
+    """Compares `old` with `new` but shows the `masked` pair, so that swapping one key for another is still a change."""
+    before, after = split_lines(old), split_lines(new)
+    edits = list(_edits(before, after, (0, len(before), 0, len(after)), 0))
+    if masked and masked != (old, new):
+        before, after = map(split_lines, masked)
+    groups: list[tuple[int, int, list[Edit]]] = []
+    for edit in edits:
+        start, end = max(edit[2] - context, 0), min(edit[3] + context, len(after))
+        if widen and context:
+            top, bottom = (0, len(after)) if len(new) <= _SMALL_FILE else _function_around(after, edit[2], edit[3])
+            start, end = min(start, top), max(end, bottom)
+        members = [edit]
+        while groups and start <= groups[-1][1]:
+            first, last, earlier = groups.pop()
+            earlier += members
+            start, end, members = min(start, first), max(end, last), earlier
+        groups.append((start, end, members))
+    return tuple(_hunk(before, after, *group) for group in groups)
+
+
+def all_added(text: str) -> tuple[Hunk, ...]:
+    return hunks_between("", text)
+
+
+def _hunk(before: Sequence[str], after: Sequence[str], start: int, end: int, edits: Sequence[Edit]) -> Hunk:
+    lines: list[str] = []
+    at = start
+    for a, b, c, d in edits:
+        lines += [f" {line}" for line in after[at:c]]
+        lines += [f"-{line}" for line in before[a:b]]
+        lines += [f"+{line}" for line in after[c:d]]
+        at = d
+    lines += [f" {line}" for line in after[at:end]]
+    old_start = edits[0][0] - (edits[0][2] - start)
+    old_end = edits[-1][1] + (end - at)
+    opening = _opening(after, edits[0][2], _HEADING_REACH) if start else None
+    heading = after[opening].strip()[:100] if opening is not None and opening < start else ""
+    # As in a unified diff, an empty side is numbered by the line before it.
+    return Hunk(old_start + (old_end > old_start), start + (end > start), tuple(lines), heading)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _opening(lines: Sequence[str], at: int, reach: int) -> int | None:
+    """The line that opens the definition around line `at`, judged by indentation."""
+    depth = next((_indent(line) for line in lines[at : at + 3] if line.strip()), 0)
+    for number in range(min(at, len(lines)) - 1, max(at - reach, 0) - 1, -1):
+        line = lines[number]
+        if not depth:
+            break
+        if (text := line.lstrip()) and (indent := len(line) - len(text)) < depth and text[0] not in ")]{#/*":
+            if re.match(_DEFINITION, line[:200]):
+                return number
+            depth = indent
+    return None
+
+
+def _function_around(lines: Sequence[str], start: int, end: int) -> tuple[int, int]:
+    opening = _opening(lines, start, _REACH_UP)
+    if opening is None:
+        return start, end
+    depth, last = _indent(lines[opening]), end
+    for number in range(end, min(end + _REACH_DOWN, len(lines))):
+        if text := lines[number].strip():
+            if _indent(lines[number]) <= depth and text[0] != ")":
+                return opening, number + 1 if text[0] == "}" or text == "end" else last
+            last = number + 1
+    return opening, last
+
+
+def _edits(old: Sequence[str], new: Sequence[str], span: Edit, depth: int) -> Iterator[Edit]:
+    """Patience diff: lines that occur once on each side anchor the rest. difflib is quadratic on large files."""
+    a, b, c, d = span
+    while a < b and c < d and old[a] == new[c]:
+        a, c = a + 1, c + 1
+    while a < b and c < d and old[b - 1] == new[d - 1]:
+        b, d = b - 1, d - 1
+    if a == b or c == d or depth > _MAX_DEPTH or set(old[a:b]).isdisjoint(new[c:d]):
+        if a < b or c < d:
+            yield a, b, c, d
+        return
+    anchors = _anchors(old[a:b], new[c:d])
+    deeper = depth + 1 if anchors else _MAX_DEPTH + 1
+    i, j = a, c
+    for x, y in [*(anchors or _common(old[a:b], new[c:d])), (b - a, d - c)]:
+        if i < a + x or j < c + y:
+            yield from _edits(old, new, (i, a + x, j, c + y), deeper)
+        i, j = a + x + 1, c + y + 1
+
+
+def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """The longest rising sequence of lines that are unique on both sides."""
+    old_counts, new_counts = Counter(old), Counter(new)
+    places = {line: y for y, line in enumerate(new) if new_counts[line] == 1 and old_counts.get(line) == 1}
+    pairs = [(x, places[line]) for x, line in enumerate(old) if line in places]
+    tails: list[int] = []
+    ranks = []
+    for _, y in pairs:
+        rank = bisect_left(tails, y)
+        tails[rank : rank + 1] = [y]
+        ranks.append(rank)
+    chain: list[tuple[int, int]] = []
+    for pair, rank in zip(reversed(pairs), reversed(ranks), strict=True):
+        if rank == len(tails) - 1 - len(chain):
+            chain.append(pair)
+    return chain[::-1]
+
+
+def _common(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """Pairs of equal lines, for spans where every shared line is a repeat. The rest would only slow the search."""
+    shared = set(old).intersection(new)
+    xs, ys = ([number for number, line in enumerate(side) if line in shared] for side in (old, new))
+    return [(xs[x], ys[y]) for x, y in _myers([old[x] for x in xs], [new[y] for y in ys])]
+
+
+def _myers(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    """The shortest edit script, as pairs of equal lines."""
+    rounds: list[dict[int, tuple[int, int, int]]] = [{1: (0, 0, 0)}]  # diagonal -> (end, start, diagonal before)
+    budget = 40 * (len(old) + len(new))
+    for count in range(_MAX_EDITS):
+        last, reached = rounds[-1], dict[int, tuple[int, int, int]]()
+        rounds.append(reached)
+        for k in range(-count, count + 1, 2):
+            source = k + 1 if k == -count or (k != count and last[k - 1][0] < last[k + 1][0]) else k - 1
+            x = start = last[source][0] + (source < k)
+            while x < len(old) and x - k < len(new) and old[x] == new[x - k]:
+                x += 1
+            reached[k] = x, start, source
+            if x >= len(old) and x - k >= len(new):
+                pairs: list[tuple[int, int]] = []
+                for step in reversed(rounds[1:]):
+                    x, start, source = step[k]
+                    pairs += [(i, i - k) for i in reversed(range(start, x))]
+                    k = source
+                return pairs[::-1]
+            budget -= 1 + x - start
+        if budget < 0:
+            break
+    return []

@@ -1,0 +1,188 @@
+"""Turns what the user asked for into two revisions and the paths that may differ between them."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from second_opinion.errors import InputError, UsageError
+from second_opinion.model.target import Revision
+from second_opinion.target.base import is_shallow, tips
+from second_opinion.target.files import decode, shown
+from second_opinion.target.git import Background, fields
+from second_opinion.target.project import Project
+
+ABSENT, REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "000000", "100644", "100755", "120000", "160000"
+
+_RAW = ("--raw", "-z", "-M", "-l1000", "--no-abbrev", "--ignore-submodules=dirty", "--no-ext-diff", "--no-textconv")
+_MESSAGES = 30
+
+
+class Side(Struct):
+    """One version of a file."""
+
+    path: str
+    mode: str  # empty until an untracked file has been looked at
+    id: str  # empty until a file on disk has been read
+    size: int = 0
+    data: bytes = b""  # only the head of a file that is not shown
+
+
+class Pair(Struct):
+    old: Side | None
+    new: Side | None
+    untracked: bool = False
+    reason: str = ""  # why it is not shown
+    stops_pass: bool = False
+
+    @property
+    def sides(self) -> list[Side]:
+        return [side for side in (self.old, self.new) if side]
+
+    @property
+    def path(self) -> str:
+        return self.sides[-1].path
+
+
+class Comparison(Struct, frozen=True):
+    description: str
+    revision: Revision
+    base: str  # empty before the first commit
+    pairs: list[Pair]
+    intent: str = ""
+    converts_line_ends: bool = False
+    head: str = ""  # for a working tree or index: its rules hold too
+
+
+def uncommitted(project: Project, *, staged: bool = False) -> Comparison:
+    head = Background(lambda: project.git.commit("HEAD") or "")
+    pairs, converts = _against(project, head, staged=staged)
+    revision = Revision(str(project.root), "index" if staged else "worktree")
+    return Comparison(
+        "staged changes" if staged else "uncommitted changes", revision, head.result(), pairs, "", converts
+    )
+
+
+def since(project: Project, ref: str, merge_base: str = "") -> Comparison:
+    """From where the branch left `ref` to the working tree. Give `merge_base` if that is known."""
+    _check_ref(ref)
+    # In the middle of merging `ref` in, its commits are in the working tree but are not the user's change.
+    base = Background(lambda: merge_base or _merge_base(project, ref, tips(project)))
+    head = Background(lambda: project.git.commit("HEAD") or "")
+    name = Background(lambda: project.git.attempt("symbolic-ref", "--short", "--quiet", "HEAD").stdout)
+    intent = Background(lambda: _messages(project, base.result(), "HEAD"))
+    pairs, converts = _against(project, base, staged=False)
+    branch = shown(decode(name.result()).strip()) or "HEAD"
+    description = f"{branch} against {shown(ref)} (merge base {base.result()[:7]})"
+    return Comparison(description, project.current, base.result(), pairs, intent.result(), converts, head.result())
+
+
+def against_commit(project: Project, commit: str) -> Comparison:
+    """From exactly `commit`, or from nothing if that is empty, to the working tree."""
+    base = Background(lambda: _resolve(project, commit) if commit else "")
+    head = Background(lambda: project.git.commit("HEAD") or "")
+    pairs, converts = _against(project, base, staged=False)
+    description = f"the working tree against {commit[:7]}" if commit else "the working tree"
+    return Comparison(description, project.current, base.result(), pairs, "", converts, head.result())
+
+
+def one_commit(project: Project, ref: str) -> Comparison:
+    """From a commit's first parent to the commit. With no `ref`, it is the last one."""
+    name = _resolve(project, _check_ref(ref)) if ref else "HEAD"
+    args = ("-r", "--root", "--always", "--diff-merges=first-parent", "--format=%H%x00%P%x00%B", *_RAW, name, "--")
+    try:
+        commit, parents, message, *raw = fields(project.git("diff-tree", *args))
+    except InputError:
+        if project.git.commit(name):
+            raise
+        raise InputError("this branch has no commit yet. Leave out --head to review uncommitted work.") from None
+    if not parents and b"\nparent " in project.git("cat-file", "commit", commit).partition(b"\n\n")[0]:
+        raise InputError("this shallow clone lacks that commit's parent. Run `git fetch --deepen=1` first.")
+    merge = ", a merge, against its first parent" if " " in parents else ""
+    description = f"commit {commit[:7]}{merge}" if ref else f"the last commit ({commit[:7]}{merge})"
+    revision = Revision(str(project.root), "commit", commit)
+    return Comparison(description, revision, parents.partition(" ")[0], _parse(raw), decode(os.fsencode(message)))
+
+
+def commit_range(project: Project, text: str) -> Comparison:
+    dots = "..." if "..." in text else ".."
+    if dots not in text:
+        raise UsageError(f"--range {shown(text)} is not a range. Write A..B, or A...B to start at their merge base.")
+    left, right = (_check_ref(side or "HEAD") for side in text.split(dots, 1))
+    end = Background(lambda: _resolve(project, right))
+    if left == empty_tree(project):
+        base = ""
+    else:
+        base = _merge_base(project, left, [right]) if dots == "..." else _resolve(project, left)
+    intent = Background(lambda: _messages(project, base, end.result()))
+    pairs = _parse(fields(project.git("diff-tree", "-r", *_RAW, base or left, end.result(), "--")))
+    commits = f"{base[:7]} to {end.result()[:7]}"
+    description = commits if (left, right) == (base, end.result()) else f"{shown(text)} ({commits})"
+    if not base:
+        description = f"all commits up to {end.result()[:7]}"
+    return Comparison(description, Revision(str(project.root), "commit", end.result()), base, pairs, intent.result())
+
+
+def empty_tree(project: Project) -> str:
+    """Return git's name for no files at all, which stands for the time before the first commit."""
+    return hashlib.new(project.hash_name, b"tree 0\0").hexdigest()
+
+
+def _against(project: Project, base: Background[str], *, staged: bool) -> tuple[list[Pair], bool]:
+    git = project.git
+    others = None if staged else Background(lambda: git("ls-files", "-z", "--others", "--exclude-standard"))
+    env, converts = git.without_filters()  # git filters a file whose timestamp is too close to the index's to trust
+    tree = base.result() or empty_tree(project)
+    options = ("--cached", "--ita-invisible-in-index") if staged else ()
+    raw = fields(git("diff-index", *_RAW, *options, tree, "--", env=env))
+    pairs = {pair.path: pair for pair in _parse(raw)}
+    for name in fields(others.result()) if others else ():
+        side = Side(name.rstrip("/"), "", "")
+        removed = pairs.get(side.path)  # by `git rm --cached`
+        pairs[side.path] = Pair(removed.old if removed else None, side, untracked=True)
+    return list(pairs.values()), converts
+
+
+def _parse(raw: Sequence[str]) -> list[Pair]:
+    pairs = []
+    entries = iter(raw)
+    for header in entries:
+        old_mode, new_mode, old_id, new_id, status = header.lstrip("\n:").split(" ")
+        old_path = next(entries)
+        path = next(entries) if status[0] == "R" else old_path
+        if status == "U":
+            raise InputError(f"{shown(path)} has a merge conflict. Resolve and stage it, or leave out --staged.")
+        old = None if old_mode == ABSENT else Side(old_path, old_mode, old_id)
+        new = None if new_mode == ABSENT else Side(path, new_mode, new_id if new_id.strip("0") else "")
+        pairs.append(Pair(old, new))
+    return pairs
+
+
+def _check_ref(ref: str) -> str:
+    if not ref or ref.startswith("-") or "\0" in ref:
+        raise UsageError(f"{shown(ref)!r} is not a revision. Name a branch, tag or commit.")
+    return ref
+
+
+def _resolve(project: Project, ref: str) -> str:
+    if commit := project.git.commit(ref):
+        return commit
+    raise InputError(f"{shown(ref)} is not a commit in this repository. Check the name, or `git fetch` it first.")
+
+
+def _merge_base(project: Project, ref: str, ends: Sequence[str]) -> str:
+    if (done := project.git.attempt("merge-base", ref, *ends)).ok:
+        return done.stdout.decode().strip()
+    for name in (ref, *ends):
+        _resolve(project, name)
+    shallow = is_shallow(project)
+    advice = "This clone is shallow: run `git fetch --unshallow`." if shallow else "Name a base that shares history."
+    raise InputError(f"{shown(ref)} and {shown(ends[0])} have no merge base. {advice}")
+
+
+def _messages(project: Project, base: str, end: str) -> str:
+    options = ("--no-merges", "--reverse", f"--max-count={_MESSAGES}", "--format=%x00%B%x00")
+    ends = [end, f"^{base}"] if base else [end]
+    listed = decode(project.git("rev-list", *options, *ends, "--"))
+    return "\n\n".join(message.strip() for message in listed.split("\0")[1::2])

@@ -1,0 +1,286 @@
+"""Reads both sides of each changed file, and decides whether seats may be shown it."""
+
+import hashlib
+import itertools
+import os
+import re
+import stat
+from collections.abc import Callable, Sequence
+
+from second_opinion.errors import InputError, Interrupted
+from second_opinion.model.target import Omitted
+from second_opinion.target import attributes, filters, rules, secret_files
+from second_opinion.target.attributes import INDEX, ON_DISK
+from second_opinion.target.comparison import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, Comparison, Pair, Side
+from second_opinion.target.files import (
+    FILE_LIMIT,
+    HEAD_BYTES,
+    MB,
+    Disk,
+    decode,
+    is_binary,
+    is_mostly_text,
+    read_regular,
+    shown,
+    size_label,
+)
+from second_opinion.target.git import Background, Git
+from second_opinion.target.project import Project
+
+TEXT_LIMIT = 48 * MB  # both sides of every file
+COUNT_LIMIT = 20_000
+NAMES_LIMIT = MB
+TOO_LARGE = f"too large: over {size_label(FILE_LIMIT)}"
+NO_ROOM = f"too large: the change is over {size_label(TEXT_LIMIT)}"
+
+_INDEX_ENTRY = rb"\d+ (\w+) 0\t([^\0]+)\0  ctime: \S+\n  mtime: (\d+):(\d+)\n.*\n.*\n  size: (\d+)"
+
+
+def load(project: Project, comparison: Comparison, skip: Callable[[str], str | None]) -> list[Pair]:
+    """The pairs that really differ, by path, each with its bytes or a reason. `skip` gives reasons by name."""
+    pairs = [part for pair in comparison.pairs for part in _by_name(project, pair, skip)]
+    check_count([pair.path for pair in pairs if not pair.reason and not (pair.old and pair.new and not pair.new.id)])
+    pairs = _Loader(project, comparison, pairs).read()
+    for pair in pairs:
+        pair.reason = pair.reason or skip(pair.path) or ""  # a new secret file that proved harmless
+    check_count([pair.path for pair in pairs if not pair.reason])  # now with the files that had to be read to tell
+    return sorted(_with_moves(pairs), key=lambda pair: pair.path)
+
+
+def omission(pair: Pair) -> Omitted:
+    """Describe a pair that has a reason not to be shown."""
+    newly_tracked = pair.reason == rules.SECRET and not pair.untracked and not pair.old
+    return Omitted(shown(pair.path), pair.reason, pair.stops_pass, newly_tracked)
+
+
+def check_count(paths: Sequence[str]) -> None:
+    if len(paths) > COUNT_LIMIT or sum(map(len, paths)) > NAMES_LIMIT:
+        raise InputError(
+            f"the change has {len(paths):,} files; the limit is {COUNT_LIMIT:,}, and {size_label(NAMES_LIMIT)} of "
+            "names. Add generated files to .gitignore, or choose a smaller change."
+        )
+
+
+def _by_name(project: Project, pair: Pair, skip: Callable[[str], str | None]) -> list[Pair]:
+    reason = project.withheld(pair.path)
+    was = project.withheld(pair.old.path) if pair.old else None
+    if reason == rules.SECRET and not pair.untracked and (not pair.old or was == rules.SECRET):
+        # Tracked, so shown without its values. If it is new, its text decides, and no exclusion hides that.
+        pair.reason = (skip(pair.path) or "") if pair.old else ""
+    elif reason:
+        pair.reason = reason
+        if pair.old and not (was or skip(pair.old.path)):
+            pair.reason, pair.stops_pass = hidden(reason), True
+    elif was:
+        pair.reason, pair.stops_pass = renamed(was), True
+    elif reason := skip(pair.path):
+        pair.reason = reason
+        if pair.old and not skip(pair.old.path):  # moving code out of sight must not hide that it is gone
+            return [Pair(pair.old, None), Pair(None, pair.new, reason=reason)]
+    elif pair.old and (reason := skip(pair.old.path)):  # nobody has reviewed it, so all of it is new
+        return [Pair(pair.old, None, reason=reason), Pair(None, pair.new)]
+    elif pair.untracked and not pair.old and rules.is_data_export(pair.path):
+        pair.reason = rules.DATA_EXPORT
+    return [pair]
+
+
+def hidden(reason: str) -> str:
+    """Code is gone from where it ran, and no seat may be shown where it went."""
+    return f"{reason}, renamed from an ordinary file"
+
+
+def renamed(reason: str) -> str:
+    """Its text is still secret, but under an ordinary name it is also live code that nobody has reviewed."""
+    return f"{reason}, under a new name"
+
+
+def _with_moves(pairs: list[Pair]) -> list[Pair]:
+    """Pairs a deletion with an untracked file of the same bytes: a plain `mv`, which git does not see as a rename."""
+    gone = {pair.old.id: pair for pair in pairs if pair.old and not pair.new}
+    for pair in pairs:
+        if pair.untracked and pair.new and pair.new.size and not pair.old and not pair.reason:
+            source = gone.pop(pair.new.id, None)
+            if source and source.reason in (rules.SECRET, rules.HARNESS, rules.PRIVATE, rules.FILTERED):
+                pair.reason, pair.stops_pass = renamed(source.reason), True
+            elif source and not source.reason and secret_files.is_secret(source.path):
+                pair.reason, pair.stops_pass = renamed(rules.SECRET), True
+            elif source and not source.reason:
+                pair.old, source.old = source.old, None
+    return [pair for pair in pairs if pair.sides]
+
+
+class _Loader:
+    def __init__(self, project: Project, comparison: Comparison, pairs: list[Pair]) -> None:
+        self._project, self._comparison, self._pairs = project, comparison, pairs
+        self._disk = Disk(project.root)
+        self._from_disk = {id(pair.new) for pair in pairs if pair.new and not pair.new.id}
+        self._drivers = filters.Drivers(project)
+        self._room = TEXT_LIMIT
+        self._index: dict[str, tuple[str, int, int]] | None = None
+        revision = comparison.revision
+        self._new_source = {"commit": revision.commit, "index": INDEX}.get(revision.kind, ON_DISK)
+        paths = {side.path for pair in pairs if not (pair.reason and pair.untracked) for side in pair.sides}
+        sources = [comparison.base, comparison.head, self._new_source]
+        self._marks = Background(lambda: attributes.attributes(project, paths, sources))
+
+    def read(self) -> list[Pair]:
+        pairs = [pair for pair in self._pairs if id(pair.new) not in self._from_disk or self._differs_on_disk(pair)]
+        wanted: dict[str, list[tuple[Pair, Side]]] = {}
+        for pair in pairs:
+            for side in () if pair.reason else pair.sides:
+                if side.mode != SUBMODULE and id(side) not in self._from_disk:
+                    wanted.setdefault(side.id, []).append((pair, side))
+        for name, size, data in self._project.git.blobs(list(wanted)):
+            for pair, side in wanted.pop(name):
+                self._keep(pair, side, size, data)
+            if self._room < 0:
+                for pair, _ in itertools.chain.from_iterable(wanted.values()):
+                    pair.reason, pair.stops_pass = NO_ROOM, True
+                break
+        if wanted and self._room >= 0:
+            raise InputError(
+                f"this clone lacks {len(wanted)} of the change's files, and so never fetches. In a partial clone, "
+                "run `git diff` on the same commits first; otherwise run `git fsck`."
+            )
+        for pair in pairs:
+            if not pair.reason:
+                self._judge(pair)
+        return pairs
+
+    def _differs_on_disk(self, pair: Pair) -> bool:
+        """Git lists a file whose timestamp alone has changed, because it was told not to refresh the index."""
+        new = pair.new
+        assert new
+        if self._project.cancel.reason:
+            raise Interrupted("interrupted")
+        if pair.untracked and not pair.old and pair.reason not in ("", rules.LOCK):
+            return True
+        if self._room < 0:
+            pair.reason, pair.stops_pass = pair.reason or NO_ROOM, True
+            return True
+        try:
+            self._read_disk(pair, new)
+        except (FileNotFoundError, NotADirectoryError):  # removed since it was listed
+            pair.new = None
+            return pair.old is not None
+        except OSError as error:
+            pair.stops_pass = pair.stops_pass or not pair.reason
+            pair.reason = pair.reason or f"unreadable: {error.strerror}"
+            return True
+        if pair.old and (pair.old.path, pair.old.mode, pair.old.id) == (new.path, new.mode, new.id):
+            return False
+        if id(new) in self._from_disk:
+            self._keep(pair, new, new.size, new.data)
+        return True
+
+    def _read_disk(self, pair: Pair, side: Side) -> None:
+        place = self._disk.locate(side.path)
+        kind = os.lstat(place).st_mode
+        if stat.S_ISDIR(kind):
+            side.mode = SUBMODULE
+            side.id = Git(self._project.root / side.path, self._project.cancel).commit("HEAD") or "none"
+            return
+        if stat.S_ISLNK(kind):
+            side.mode, side.data = SYMLINK, os.fsencode(os.readlink(place))
+            side.id = self._hash(side.data)
+            return
+        side.data, status = read_regular(place, FILE_LIMIT)
+        side.size = status.st_size
+        side.mode = side.mode or (EXECUTABLE if kind & stat.S_IXUSR else REGULAR)
+        side.id = self._hash(side.data) if side.size <= FILE_LIMIT else f"{side.size} {status.st_mtime_ns}"
+        if side.size > FILE_LIMIT or self._filters(pair):  # its bytes do not tell us what git would store
+            if stored := self._unchanged_id(side.path, status):
+                side.id = stored
+                self._from_disk.remove(id(side))
+        elif b"\r\n" in side.data and not (pair.old and pair.old.id == side.id) and self._converts(side):
+            side.data = side.data.replace(b"\r\n", b"\n")
+            side.id = self._hash(side.data)
+
+    def _unchanged_id(self, path: str, status: os.stat_result) -> str | None:
+        """The index's blob, if the file is still the one that was staged or checked out."""
+        if self._index is None:
+            listed = re.findall(_INDEX_ENTRY, self._project.git("ls-files", "--stage", "--debug", "-z"))
+            self._index = {
+                os.fsdecode(name): (blob.decode(), int(seconds) * 10**9 + int(nanoseconds), int(size))
+                for blob, name, seconds, nanoseconds, size in listed
+            }
+        blob, *recorded = self._index.get(path, ("",))
+        return blob if recorded == [status.st_mtime_ns, status.st_size] else None
+
+    def _converts(self, side: Side) -> bool:
+        values = self._marks.result()[ON_DISK].get(side.path, {})
+        if values.get("text") == "unset" or is_binary(side.data):
+            return False
+        return self._comparison.converts_line_ends or "text" in values or "eol" in values
+
+    def _hash(self, data: bytes) -> str:
+        return hashlib.new(self._project.hash_name, b"blob %d\0%b" % (len(data), data)).hexdigest()
+
+    def _keep(self, pair: Pair, side: Side, size: int, data: bytes) -> None:
+        side.size, side.data = size, data[:HEAD_BYTES]
+        if pair.reason or size > FILE_LIMIT or rules.is_asset(side.path, data):
+            return
+        self._room -= size
+        if self._room < 0:
+            pair.reason, pair.stops_pass = NO_ROOM, True
+        else:
+            side.data = data
+
+    def _filters(self, pair: Pair) -> set[str]:
+        sources = self._marks.result().values()
+        return {attributes.filter_of(source.get(side.path, {})) for source in sources for side in pair.sides} - {""}
+
+    def _judge(self, pair: Pair) -> None:
+        old, new = pair.old, pair.new
+        was_text = bool(old and old.size and not filters.is_opaque(old.data) and not rules.has_binary_name(old.path))
+        if names := self._filters(pair):
+            self._judge_filtered(pair, names, was_text)
+        if pair.reason:
+            return
+        if new and not old and _is_new_secret(new):
+            pair.reason = rules.SECRET
+        elif new and not old and pair.untracked and rules.is_data_export(new.path, new.data):
+            pair.reason = rules.DATA_EXPORT
+        elif rules.is_asset(pair.path, pair.sides[-1].data):
+            pair.stops_pass = bool(new and (was_text or _hides_text(old, new)))
+            pair.reason = "text with too many NUL or control bytes to show" if pair.stops_pass else rules.BINARY
+        elif any(side.size > FILE_LIMIT and not is_binary(side.data) for side in pair.sides):
+            pair.reason, pair.stops_pass = TOO_LARGE, True
+        elif old and rules.is_asset(old.path, old.data) and not is_binary(old.data):
+            pair.old = None  # only its head was kept, and nobody has reviewed it
+        elif old and new and rules.has_binary_name(old.path) and not rules.has_binary_name(new.path):
+            pair.old = None  # data has become code, so all of it is new
+
+    def _judge_filtered(self, pair: Pair, names: set[str], was_text: bool) -> None:
+        old, last = pair.old, pair.sides[-1]
+        if id(last) in self._from_disk:
+            reason = self._drivers.withholds_plain(names, old.data if old else None, last.data)
+        else:
+            reason = filters.withholds_stored(names, pair.sides[0].path, last.data)
+        marks = self._marks.result()
+        if not reason:
+            if old and old is not last and filters.is_opaque(old.data):
+                pair.old = None  # nobody has reviewed it, so all of it is new
+        elif not any(attributes.filter_of(source.get(pair.path, {})) for source in marks.values()):
+            pair.reason, pair.stops_pass = renamed(rules.FILTERED), not rules.has_binary_name(pair.path)
+        elif reason != rules.FILTERED:
+            pair.reason, pair.stops_pass = reason, bool(pair.new)
+        else:
+            was_filtered = attributes.filter_of(marks.get(self._comparison.base, {}).get(pair.sides[0].path, {}))
+            is_filtered = attributes.filter_of(marks[self._new_source].get(pair.path, {}))
+            is_new_text = not was_filtered and rules.is_really_text(last.path, last.data)
+            is_bared = not is_filtered and not filters.is_opaque(last.data)
+            pair.stops_pass = bool(pair.new and (was_text or is_new_text or is_bared))
+            pair.reason = "text that this change moves into or out of a git filter" if pair.stops_pass else reason
+
+
+def _is_new_secret(side: Side) -> bool:
+    if side.mode in (SYMLINK, SUBMODULE) or not secret_files.is_secret(side.path) or filters.is_encrypted(side.data):
+        return False
+    return secret_files.holds_secrets(side.path, decode(side.data))
+
+
+def _hides_text(old: Side | None, new: Side) -> bool:
+    """Say whether a binary side is text all the same. A name alone does not count against a file that was binary."""
+    was_binary = bool(old and old.size and old.path == new.path)
+    return rules.is_really_text(new.path, new.data) and (not was_binary or is_mostly_text(new.data))

@@ -1,0 +1,53 @@
+"""Reads every file that the user names, whatever the flag, so that one rule withholds the secret ones."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from second_opinion.errors import InputError
+from second_opinion.masking import mask_reporting
+from second_opinion.target import secret_files
+from second_opinion.target.files import MB, digest, file_text, is_binary, read_regular, shown, size_label
+
+_LIMIT = MB
+_TELLING_PARTS = 3  # as in `.pi/agent/auth.json`; folders further up, such as `~/.envs`, say nothing of a file
+
+
+class NamedFile(Struct, frozen=True):
+    text: str  # masked
+    keys: list[tuple[int, str]]  # the line and kind of each masked key
+    digest: str  # of the text before masking
+
+
+def read_named(given: str, cwd: Path, *, send_secret: bool) -> NamedFile | None:
+    """Read a text file. Return None for a secret file or a link to one, unless `send_secret` is set."""
+    place = cwd / os.path.expanduser(given)
+    try:
+        data, status = read_regular(place, _LIMIT, follow=True)
+    except OSError as error:
+        raise InputError(f"cannot read {shown(given)}: {error.strerror}. Name a text file that you can read.") from None
+    names = [] if send_secret else _names(place, cwd)
+    if any(map(secret_files.is_secret, names)):
+        return None
+    if status.st_size > _LIMIT:
+        raise InputError(
+            f"{shown(given)} is too large: its size is {size_label(status.st_size)} and the limit is "
+            f"{size_label(_LIMIT)}. Attach only the part that matters."
+        )
+    if is_binary(data):
+        raise InputError(f"{shown(given)} is a binary file. Export it as text and attach that.")
+    text = file_text(data)
+    lookalike = next(filter(secret_files.has_secret_name, names), None)
+    masked, keys = secret_files.mask_file(lookalike, text) if lookalike else mask_reporting(text)
+    return NamedFile(masked, keys, digest([text]))
+
+
+def _names(place: Path, cwd: Path) -> list[str]:
+    """Return the path as it was named and with links followed, each with enough folders to judge it by."""
+    names = []
+    for resolve in (os.path.abspath, os.path.realpath):
+        path, here = Path(resolve(place)), Path(resolve(cwd))
+        depth = len(path.relative_to(here).parts) if path.is_relative_to(here) else 0
+        names.append("/".join(path.parts[1:][-max(depth, _TELLING_PARTS) :]))
+    return names

@@ -1,0 +1,168 @@
+"""A patch as a target. It need not apply to anything here, so its hunks are the only truth."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from second_opinion.errors import InputError
+from second_opinion.masking import mask, mask_reporting, mask_values
+from second_opinion.model.target import Hunk, MaskedKey, Omitted, Target, TargetFile, TargetSpec
+from second_opinion.target import attributes, contents, filters, rules, secret_files, unified
+from second_opinion.target.comparison import SUBMODULE, SYMLINK
+from second_opinion.target.files import PATCH_LIMIT, digest, file_text, shown, size_label, split_lines
+from second_opinion.target.present import VALUES_MASKED, mode_note
+from second_opinion.target.project import Project
+from second_opinion.target.reports import Reports
+from second_opinion.target.unified import Section
+
+
+def read_patch(
+    project: Project, spec: TargetSpec, data: bytes, selects: Callable[[str], bool], skip: Callable[[str], str | None]
+) -> Target:
+    if len(data) > PATCH_LIMIT:
+        raise InputError(f"the patch is too large: its size is over {size_label(PATCH_LIMIT)}. Review it in parts.")
+    text = "".join(map(file_text, re.split(rb"(?m)^(?=diff )", data)))  # each file has its own encoding
+    sections, intent = unified.parse(text)
+    if not sections and text.strip():
+        raise InputError("the patch is not a unified diff. Make it with `git diff` or `diff -u`, or review it with -f.")
+    by_path: dict[str, list[Section]] = {}  # a series of commits can change one file several times
+    for section in sections:
+        if any(map(selects, section.paths)):
+            by_path.setdefault(section.paths[1], []).append(section)
+    contents.check_count(list(by_path))
+    files: list[TargetFile] = []
+    omitted: list[Omitted] = []
+    masked: list[MaskedKey] = []
+    named = {path for section in sections for path in section.paths}
+    filtered = _withheld_by_filters(project, sections)
+    edits_rules = any(path.endswith(".gitattributes") for path in named)
+    for path, parts in by_path.items():
+        if reason := next((filtered[name] for part in parts for name in part.paths if name in filtered), None):
+            newly = edits_rules or parts[0].paths[0] != path or reason != rules.FILTERED
+            omitted.append(Omitted(shown(path), reason, newly and not rules.has_binary_name(path)))
+        elif entry := _omission(project, path, parts, skip):
+            omitted.append(entry)
+        else:
+            files.append(_file(shown(path), parts, masked))
+    reports = Reports()
+    files = [file for file in files if (file.text or "").encode() not in reports]
+    return Target(
+        spec=spec,
+        description="a patch",
+        revision=project.current,
+        files=tuple(files),
+        omitted=tuple(omitted),
+        masked=tuple(masked),
+        intent=intent,
+        digest=digest([text]),
+    )
+
+
+def _withheld_by_filters(project: Project, sections: Sequence[Section]) -> dict[str, str]:
+    """Say why each filtered path may not be shown, if so. `git diff` can show an encrypted file decrypted."""
+    by_path = {path: section for section in sections for path in section.paths}
+    filtered = attributes.filter_names(project, by_path, ["HEAD"]) if project.in_git else {}
+    if not filtered:
+        return {}
+    stored = {name: data for name, _, data in project.git.blobs([f"HEAD:{path}" for path in filtered])}
+    drivers, reasons = filters.Drivers(project), {}
+    for path, names in filtered.items():
+        text = _side(by_path[path].hunks, "+").encode()
+        if reason := drivers.withholds_plain(names, stored.get(f"HEAD:{path}"), text):
+            reasons[path] = reason
+    return reasons
+
+
+def _side(hunks: Sequence[Hunk], mark: str) -> str:
+    """Return the old ("-") or new ("+") lines of some hunks."""
+    return "".join(f"{line[1:]}\n" for hunk in hunks for line in hunk.lines if line[0] in (" ", mark))
+
+
+def _omission(
+    project: Project, path: str, parts: Sequence[Section], skip: Callable[[str], str | None]
+) -> Omitted | None:
+    name, old_path = shown(path), parts[0].paths[0]
+    reason, was = project.withheld(path), project.withheld(old_path)
+    if reason == was == rules.SECRET:
+        if any(_adds_secret(path, part) for part in parts):
+            return Omitted(name, rules.SECRET, newly_tracked=True)
+        if any(part.binary for part in parts):
+            return Omitted(name, rules.SECRET)
+    elif reason and (was or skip(old_path)):
+        return Omitted(name, reason)
+    elif reason:
+        return Omitted(name, contents.hidden(reason), True)
+    elif was:
+        return Omitted(name, contents.renamed(was), True)
+    if (reason := skip(path)) and skip(old_path):
+        return Omitted(name, reason)
+    if any(part.missing for part in parts):
+        return Omitted(name, "named by the patch but not in it: use diff -N", True)
+    if any(part.binary for part in parts):
+        # The bytes are not here to look at, so only a name that is plainly an asset's lets it through.
+        hidden = not parts[-1].is_deleted and not rules.has_binary_name(path)
+        return Omitted(name, "binary in the patch, but may be text" if hidden else rules.BINARY, hidden)
+    if all(_modes(part)[1] == SUBMODULE or _modes(part) == (SUBMODULE, None) for part in parts):
+        return Omitted(name, "submodule")
+    return None
+
+
+def _adds_secret(path: str, section: Section) -> bool:
+    from_nothing = any(hunk.old_start == 0 for hunk in section.hunks)  # `diff -N` does not name /dev/null
+    if not (section.is_added or from_nothing) or _modes(section)[1] == SYMLINK:
+        return False
+    text = _side(section.hunks, "+")
+    return section.binary or (secret_files.holds_secrets(path, text) and not filters.is_encrypted(text.encode()))
+
+
+def _modes(section: Section) -> tuple[str | None, str | None]:
+    headers = section.headers
+    same = headers.get("index", "").partition(" ")[2] or None
+    old = headers.get("old mode") or headers.get("deleted file mode") or same
+    return old, headers.get("new mode") or headers.get("new file mode") or same
+
+
+def _file(path: str, parts: Sequence[Section], masked: list[MaskedKey]) -> TargetFile:
+    first, last = parts[0], parts[-1]
+    old_path = shown(first.paths[0])
+    hunks = tuple(_masked(path, hunk, masked) for part in parts for hunk in part.hunks)
+    notes = [mode_note(*_modes(part)) for part in parts]
+    if secret_files.has_secret_name(path) or secret_files.has_secret_name(old_path):
+        hunks = tuple(map(_without_values, hunks))
+        notes.append(VALUES_MASKED)
+    if copied := "copy from" in first.headers:
+        notes.append(f"a copy of {old_path}")
+    if len(parts) > 1:
+        notes.append(f"changed {len(parts)} times in a row; each set of hunks applies after the one before")
+    whole = len(parts) == 1 and first.is_added and _modes(first)[1] != SYMLINK
+    renamed = old_path != path and not copied
+    return TargetFile(
+        path=path,
+        status="deleted" if last.is_deleted else "added" if first.is_added else "renamed" if renamed else "modified",
+        old_path=old_path if renamed else "",
+        note=mask("; ".join(filter(None, notes))),
+        hunks=hunks,
+        text="".join(f"{line[1:]}\n" for hunk in hunks for line in hunk.lines) if whole else None,
+    )
+
+
+def _without_values(hunk: Hunk) -> Hunk:
+    """Mask each side by itself, since a value can run over several lines. The heading is a line of the file too."""
+    old, new = (iter(mask_values(_side([hunk], mark)).split("\n")) for mark in "-+")
+    lines = []
+    for line in hunk.lines:
+        before = next(old) if line[0] != "+" else ""
+        lines.append(line[0] + (next(new) if line[0] != "-" else before))
+    return Hunk(hunk.old_start, hunk.new_start, tuple(lines))
+
+
+def _masked(path: str, hunk: Hunk, masked: list[MaskedKey]) -> Hunk:
+    """Masked with its header, which is what shows `mask` that a key's first line may lie outside it."""
+    text, keys = mask_reporting("\n".join([f"@@ -1 +1 @@ {hunk.heading}", *hunk.lines, ""]))
+    if not keys:
+        return hunk
+    header, *lines = split_lines(text)
+    numbers = [hunk.new_start, hunk.new_start]
+    for line in lines:
+        numbers.append(numbers[-1] + (line[0] != "-"))
+    masked += dict.fromkeys(MaskedKey(path, numbers[line - 1], kind) for line, kind in keys)
+    return Hunk(hunk.old_start, hunk.new_start, tuple(lines), header.partition(" @@ ")[2])

@@ -1,0 +1,85 @@
+"""Matches paths against the patterns that the user gave, as git reads them."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from second_opinion.errors import UsageError
+
+if TYPE_CHECKING:
+    from second_opinion.target.project import Project
+
+
+def exclusions(project: "Project", patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Return the test of whether `--exclude` leaves a path out."""
+    given = [_from_root(project, pattern) for pattern in patterns if pattern]
+    return _ignores(tuple(given), project.relative(".")) if given else lambda _: False
+
+
+def matches(path: str, patterns: Sequence[str], prefix: str, *, anywhere: bool) -> bool:
+    """Say whether a pattern names the path or a folder above it, from `prefix`, the folder that the user is in.
+
+    With `anywhere`, patterns are lines of a `.gitignore`. Without, they are pathspecs, where `*` also matches a slash.
+    """
+    if anywhere:
+        return bool(patterns) and _ignores(tuple(patterns), prefix)(path)
+    for pattern in patterns:
+        form = posixpath.normpath(posixpath.join(prefix, pattern))
+        if form == "." or f"{path}/".startswith(f"{form}/") or fnmatchcase(f"{path}/", f"{form}/*"):
+            return True
+        if "**" in form and _ignores((f"/{form}",), "")(path):
+            return True
+    return False
+
+
+def _from_root(project: "Project", pattern: str) -> str:
+    """Anchor an absolute path at the root. Any other leading slash is git's own anchor."""
+    if os.path.isabs(pattern) and not (inside := project.relative(pattern)).startswith("../"):
+        return f"/{inside}"
+    return pattern
+
+
+@lru_cache
+def _ignores(patterns: tuple[str, ...], prefix: str) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    lines = [line for pattern in patterns for line in _lines(pattern, prefix)]
+    try:
+        spec = GitIgnoreSpec.from_lines(lines)
+    except (ValueError, re.error):
+        raise UsageError(
+            f"git cannot read one of these patterns: {', '.join(map(repr, patterns))}. Write it as in .gitignore."
+        ) from None
+
+    if not any(pattern.startswith("!") for pattern in patterns):
+        return spec.match_file
+
+    # Folders are asked about without their slash, since `logs/*` leaves out what is in `logs` and not the folder.
+    for_folders = GitIgnoreSpec.from_lines([line.rstrip("/") for line in lines])
+
+    def ignores(path: str) -> bool:
+        # As in git, `!` cannot bring a file back from a folder that is left out.
+        folders = [path[: slash.start()] for slash in re.finditer("/", path)]
+        return spec.match_file(path) or any(map(for_folders.match_file, folders))
+
+    return ignores
+
+
+def _lines(pattern: str, prefix: str) -> Iterator[str]:
+    """Yield a pattern as it reads from the root and from `prefix`, and as a plain path such as `app/[id]`."""
+    sign = "!" if pattern.startswith("!") else ""
+    body = pattern.removeprefix("!")
+    end = "/" if body.endswith("/") else ""
+    for form in dict.fromkeys([body, _escaped(body, r"[\[\]]")]):
+        if not form.startswith(("./", "../")):
+            yield sign + re.sub(r"^#", r"\\#", form)
+        local = posixpath.normpath(posixpath.join(_escaped(prefix, r"[\[\]*?\\]"), form)).lstrip("/")
+        yield f"{sign}*" if local in (".", "") else f"{sign}/{local}{end}"
+
+
+def _escaped(text: str, special: str) -> str:
+    return re.sub(special, r"\\\g<0>", text)

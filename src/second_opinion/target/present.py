@@ -1,0 +1,91 @@
+"""Turns the two sides of a file into what seats are shown: masked hunks, and a note for what hunks cannot say."""
+
+from second_opinion.model.target import MaskedKey, TargetFile
+from second_opinion.target.changes import hunks_between
+from second_opinion.target.charsets import fits
+from second_opinion.target.comparison import EXECUTABLE, SUBMODULE, SYMLINK, Pair, Side
+from second_opinion.target.files import UTF8, encoding, file_text, is_binary, shown, split_lines
+from second_opinion.target.secret_files import has_secret_name, mask_file
+
+VALUES_MASKED = "its name suggests secrets, so every value is masked"
+_UNICODE = (UTF8, "utf-16")
+_KINDS = {SYMLINK: "symbolic link", SUBMODULE: "submodule", EXECUTABLE: "executable file"}
+
+
+def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile, list[MaskedKey]]:
+    old_codec, new_codec = _codecs(pair)
+    old, new = _text_of(pair.old, old_codec), _text_of(pair.new, new_codec)
+    secret_path = next((side.path for side in pair.sides if has_secret_name(side.path)), "")
+    (masked_old, old_keys), (masked_new, new_keys) = mask_file(secret_path, old), mask_file(secret_path, new)
+    notes = _notes(pair, old, new)
+    if pair.old and pair.new and old_codec != new_codec and old != new and not pair.old.data.isascii():
+        notes.append(f"the encoding was {old_codec.removesuffix('-sig')}")
+    if new_codec not in _UNICODE:
+        notes.append(f"not UTF-8; read as {new_codec}, which is a guess")
+    if secret_path:
+        notes.append(VALUES_MASKED)
+    if old_keys:
+        lines, kept = split_lines(old), set(split_lines(new))
+        old_keys = [(line, kind) for line, kind in old_keys if lines[line - 1] not in kept]
+    compared = old, new
+    if pair.old and pair.new and old and old_codec == new_codec and new_codec not in _UNICODE:
+        # Such an encoding can spell one character in two ways, so its bytes are compared.
+        compared = file_text(pair.old.data, "latin-1"), file_text(pair.new.data, "latin-1")
+    path, old_path = shown(pair.path), shown(pair.sides[0].path)
+    file = TargetFile(
+        path=path,
+        status="added"
+        if not pair.old
+        else "deleted"
+        if not pair.new
+        else "modified"
+        if path == old_path
+        else "renamed",
+        old_path="" if path == old_path else old_path,
+        note="; ".join(notes),
+        hunks=hunks_between(*compared, (masked_old, masked_new), context, widen=widen),
+        text=masked_new if pair.new and pair.new.mode not in (SYMLINK, SUBMODULE) else None,
+    )
+    keys = new_keys + [key for key in old_keys if key not in new_keys] if old_keys else new_keys
+    return file, [MaskedKey(path, line, kind) for line, kind in keys]
+
+
+def _codecs(pair: Pair) -> tuple[str, str]:
+    """Return each side's codec. Two guesses could read different bytes alike, or the same bytes differently."""
+    old, new = (encoding(side.data) if side and not is_binary(side.data) else UTF8 for side in (pair.old, pair.new))
+    if pair.old and old not in _UNICODE and new not in _UNICODE and fits(pair.old.data, new):
+        return new, new
+    return old, new
+
+
+def _text_of(side: Side | None, codec: str) -> str:
+    if side and side.mode == SUBMODULE:
+        return f"Subproject commit {side.id}\n"
+    return file_text(side.data, codec) if side and not is_binary(side.data) else ""
+
+
+def mode_note(old: str | None, new: str | None) -> str:
+    if old and new and old != new:
+        return f"mode {old} to {new}: was {_KINDS.get(old, 'plain file')}, now {_KINDS.get(new, 'plain file')}"
+    mode = new or old or ""
+    return "" if mode == EXECUTABLE and old else _KINDS.get(mode, "")
+
+
+def _notes(pair: Pair, old: str, new: str) -> list[str]:
+    before, after = pair.old, pair.new
+    notes = [mode_note(before.mode if before else None, after.mode if after else None)]
+    if before and is_binary(before.data):
+        notes.append("was binary")
+    elif before and after and before.id != after.id and old == new:
+        notes.append("only line endings or encoding changed")
+    elif before and after and (b"\r\n" in before.data) != (b"\r\n" in after.data) and "\n" in old and "\n" in new:
+        notes.append("line endings changed")
+    if old and new and old.endswith("\n") != new.endswith("\n"):
+        notes.append(f"final newline {'added' if new.endswith(chr(10)) else 'removed'}")
+    if "\r" in new and "\r" not in old:  # it can end a comment, so that the rest of the line runs
+        notes.append("has a bare carriage return, which many languages read as a line break")
+    if after and b"\0" in after.data and "\\x00" in new:
+        notes.append("has a NUL byte, shown as \\x00")
+    if not old and not new:
+        notes.append("empty file")
+    return [note for note in notes if note]

@@ -1,0 +1,151 @@
+"""The private copies of a revision that seats with file tools read, in place of the user's files."""
+
+import errno
+import hashlib
+import os
+import stat
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+from second_opinion.errors import InputError, SoError
+from second_opinion.masking import mask
+from second_opinion.model.target import Target
+from second_opinion.scratch import scratch_folder
+from second_opinion.target.files import Disk, Stamp, digest, native, shown, stamp
+from second_opinion.target.moved import moved, on_disk
+from second_opinion.target.private import private_places
+from second_opinion.target.tree import Tree
+
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
+# A patch or a commit can name a path that this disk cannot hold, or that another file is in the way of.
+_IMPOSSIBLE_PATH = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL)
+
+
+class Snapshot:
+    """Separate copies let a change be traced to the seat that made it."""
+
+    def __init__(self, tree: Tree, copies: int, target: Target | None = None) -> None:
+        self.folders: list[Path] = []
+        self.manifest: dict[str, str] = {}  # path -> SHA-256 of the text in the copies
+        self.private = private_places(tree.project.root, tree.project.git_dir)  # what the copies stand in for
+        self._tree, self._copies, self._target = tree, copies, target
+        self._written: dict[Path, dict[str, Stamp | None]] = {}  # None for a folder
+        self._sources: dict[str, Stamp] = {}
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            try:
+                texts = self._texts()
+                parent = stack.enter_context(scratch_folder())
+                self.folders = [Path(tempfile.mkdtemp(prefix="project-", dir=parent)) for _ in range(self._copies)]
+                self._write(texts)
+                _outwait_clock(parent)
+            except OSError as error:
+                raise InputError(
+                    f"cannot write the snapshot: {error.strerror}. Free some room in TMPDIR, or add --no-repo."
+                ) from None
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def tampered(self, folder: Path) -> list[str]:
+        """The paths in one copy that were added, changed or removed."""
+        written, found = self._written[folder], dict(_stamps(folder))
+        return sorted(shown(path) for path in {*written, *found} if written.get(path, ()) != found.get(path, ()))
+
+    def moved(self) -> list[str]:
+        """The paths in the user's working tree that have been changed, added or removed since they were read."""
+        tree = self._tree
+        if tree.revision.kind not in ("worktree", "folder"):
+            return []
+        disk = Disk(Path(tree.revision.root))
+        paths = set(moved(tree.project, self._target) if self._target else ())
+        for path, before in self._sources.items():
+            try:
+                touched = stamp(os.lstat(disk.locate(path))) != before
+            except OSError:
+                touched = True
+            if touched and ((text := on_disk(disk, path)) is None or digest([text]) != self.manifest.get(path)):
+                paths.add(path)
+        with suppress(SoError):  # an interrupt, or a repository that broke meanwhile, must not cost the answers
+            paths |= tree.list_now().keys() - tree.named
+        return sorted(map(shown, paths))
+
+    def _texts(self) -> Iterator[tuple[str, str]]:
+        tree, target = self._tree, self._target
+        given = {native(file.path): file.text for file in target.files if file.text is not None} if target else {}
+        without = {native(file.path) for file in target.files if file.status == "deleted"} if target else set()
+        files = tree.files(without | given.keys())
+
+        def texts() -> Iterator[tuple[str, str]]:
+            for file in files:
+                if file.stamp:
+                    self._sources[file.path] = file.stamp
+                if (text := file.text) is not None:
+                    yield file.path, text
+            yield from ((path, text) for path, text in given.items() if tree.admits(path))
+
+        return texts()
+
+    def _write(self, texts: Iterator[tuple[str, str]]) -> None:
+        self._written = {folder: {} for folder in self.folders}
+        copies = [(f"{folder}/", written) for folder, written in self._written.items()]
+        for path, text in texts:
+            data = text.encode()
+            if mask(path) != path:  # a key in its name
+                continue
+            try:
+                for root, written in copies:
+                    _make_folder(root, path.rpartition("/")[0], written)
+                    written[path] = _create(root + path, data)
+            except OSError as error:
+                if error.errno not in _IMPOSSIBLE_PATH:
+                    raise
+            else:
+                self.manifest[path if path.isascii() else shown(path)] = hashlib.sha256(data).hexdigest()
+
+
+def _make_folder(root: str, folder: str, written: dict[str, Stamp | None]) -> None:
+    if folder and folder not in written:
+        _make_folder(root, folder.rpartition("/")[0], written)
+        os.makedirs(root + folder, 0o700, exist_ok=True)
+        written[folder] = None
+
+
+def _create(place: str, data: bytes) -> Stamp:
+    descriptor = os.open(place, _CREATE, 0o600)
+    try:
+        while data:
+            data = data[os.write(descriptor, data) :]
+        return stamp(os.fstat(descriptor))
+    finally:
+        os.close(descriptor)
+
+
+def _outwait_clock(folder: Path) -> None:
+    """File times move in ticks. Wait for the next, so that no later write can share a time with ours."""
+    os.utime(folder)
+    last = os.stat(folder).st_ctime_ns
+    for _ in range(50):
+        os.utime(folder)
+        if os.stat(folder).st_ctime_ns != last:
+            return
+        time.sleep(0.0005)
+
+
+def _stamps(root: Path) -> Iterator[tuple[str, Stamp | None]]:
+    pending = [(str(root), "")]
+    while pending:
+        folder, prefix = pending.pop()
+        with suppress(OSError), os.scandir(folder) as entries:  # what cannot be listed counts as removed
+            for entry in entries:
+                status = entry.stat(follow_symlinks=False)
+                if stat.S_ISDIR(status.st_mode):
+                    pending.append((entry.path, f"{prefix}{entry.name}/"))
+                yield prefix + entry.name, None if stat.S_ISDIR(status.st_mode) else stamp(status)

@@ -1,0 +1,244 @@
+"""A revision's files as seats may see them."""
+
+import os
+import stat
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from second_opinion.errors import InputError, Interrupted
+from second_opinion.masking import mask, mask_values
+from second_opinion.model.target import Revision, Target
+from second_opinion.target import attributes, filters, patterns, rules, secret_files
+from second_opinion.target.comparison import EXECUTABLE, REGULAR
+from second_opinion.target.files import (
+    FILE_LIMIT,
+    MB,
+    UTF16_MARKS,
+    Disk,
+    Stamp,
+    file_text,
+    is_binary,
+    native,
+    read_regular,
+    shown,
+    size_label,
+    stamp,
+)
+from second_opinion.target.git import fields
+from second_opinion.target.project import Project
+from second_opinion.target.reports import Reports
+
+COUNT_LIMIT = 200_000
+SIZE_LIMIT = 1024 * MB
+_SINGLE_READS = 8  # after this many git calls for one file each, neighbours are fetched along with it
+_NEIGHBOURS = 100
+_NEIGHBOUR_BYTES = 64 * MB
+_HARMLESS = (rules.LOCK, rules.BINARY)  # left out of a target only because nobody would read them
+_SMALLER = "Add --no-repo to send only the change and what you attach."
+
+
+class Entry(Struct, frozen=True):
+    blob: str = ""  # empty for a file on disk
+    executable: bool = False  # of a blob
+    untracked: bool = False
+
+
+class File(Struct, frozen=True):
+    path: str
+    data: bytes  # not masked; only the head of a file past FILE_LIMIT
+    size: int
+    executable: bool
+    stamp: Stamp | None = None  # of a file on disk
+
+    @property
+    def text(self) -> str | None:
+        if self.size > FILE_LIMIT or rules.is_asset(self.path, self.data):
+            return None
+        return secret_files.mask_file(self.path, file_text(self.data))[0]
+
+
+class Tree:
+    """Given the `target` under review, it also lacks what that excludes or withholds, changed or not."""
+
+    def __init__(self, project: Project, revision: Revision, target: Target | None = None) -> None:
+        self.project, self.revision, self.target = project, revision, target
+        self._excluded = patterns.exclusions(project, target.spec.exclude if target else ())
+        self._withheld = {each.file for each in target.omitted if each.reason not in _HARMLESS} if target else set()
+        self._filters: dict[str, set[str]] = {}
+        self.named: set[str] = set()  # what `list_now` gave when the tree was first listed
+        self._reports = Reports()
+        self._disk = Disk(Path(revision.root))
+        self._lock = threading.RLock()
+        self._entries: dict[str, Entry] | None = None
+        self._texts: dict[str, str | None] = {}
+        self._fetched: dict[str, File] = {}
+        self._fetches = 0
+        self._room = _NEIGHBOUR_BYTES
+
+    def read(self, path: str) -> str | None:
+        """The masked text, or None for anything that a snapshot leaves out."""
+        path = native(path)
+        with self._lock:
+            if path not in self._texts:
+                if path not in self._fetched and self.admits(path):
+                    for file in self._load(self._to_read(path)):
+                        self._fetched[file.path] = file
+                        self._room -= len(file.data)
+                found = self._fetched.pop(path, None)
+                self._texts[path] = found.text if found else None
+            return self._texts[path]
+
+    def paths(self) -> Sequence[str]:
+        """Sorted. Files are not opened for this, so `read` may yet find one binary, too large or gone."""
+        return list(self._listed())
+
+    def admits(self, path: str) -> bool:
+        """Say whether a path may be in the tree. A secret file must also be tracked."""
+        if not rules.stays_inside(path) or rules.steers_agents(path) or self._excluded(path):
+            return False
+        if self._withheld and shown(path) in self._withheld:
+            return False
+        return self.project.withheld(path) in (None, rules.SECRET)
+
+    def files(self, without: Collection[str] = ()) -> Iterator[File]:
+        """Every file, a few at a time in memory. Refuses a tree past SIZE_LIMIT before reading any."""
+        entries = {path: entry for path, entry in self._listed().items() if path not in without}
+        blobs = [entry.blob for entry in entries.values() if entry.blob]
+        sizes = self.project.git.sizes(blobs) if blobs else {}
+        total = 0
+        for path, entry in entries.items():
+            with suppress(OSError):
+                size = sizes.get(entry.blob, 0) if entry.blob else os.lstat(self._disk.locate(path)).st_size
+                total += size if size <= FILE_LIMIT and not rules.has_binary_name(path) else 0
+        if total > SIZE_LIMIT:
+            raise InputError(
+                f"this project holds {size_label(total)} of text and a snapshot's limit is {size_label(SIZE_LIMIT)}. "
+                + _SMALLER
+            )
+        return self._load(entries, sizes)
+
+    def export(self, folder: Path) -> None:
+        """Write a copy to run scripts in: binary files, executable bits and line ends are kept; keys are masked."""
+        for file in self.files():
+            is_secret = secret_files.is_secret(file.path)
+            if file.size <= FILE_LIMIT and not (is_secret and is_binary(file.data)):
+                place = folder / file.path
+                place.parent.mkdir(parents=True, exist_ok=True)
+                place.write_bytes(_masked_bytes(file.data, is_secret))
+                place.chmod(0o755 if file.executable else 0o644)
+
+    def list_now(self) -> dict[str, Entry]:
+        """The files that pass the rules on names, as they are at this moment."""
+        kind, entries = self.revision.kind, {}
+        if kind == "folder":
+            return dict.fromkeys(self._walk(), Entry())
+        git = self.project.git
+        if kind == "commit":
+            for line in fields(git("ls-tree", "-r", "-z", self.revision.commit)):
+                details, _, path = line.partition("\t")
+                mode, _, blob = details.split(" ")
+                if mode in (REGULAR, EXECUTABLE):
+                    entries[path] = Entry(blob, mode == EXECUTABLE)
+        else:
+            others = ("--others", "--exclude-standard") if kind == "worktree" else ()
+            for line in fields(git("ls-files", "-z", "-v", "--stage", *others)):
+                if line[0] == "?":
+                    if not (secret_files.is_secret(line[2:]) or rules.is_data_export(line[2:])):
+                        entries[line[2:]] = Entry(untracked=True)
+                    continue
+                details, _, path = line.partition("\t")
+                tag, mode, blob, _ = details.split(" ")
+                # Git ignores the disk for skip-worktree and assume-unchanged files, where people keep local secrets.
+                if kind == "worktree" and tag in "HM" and mode in (REGULAR, EXECUTABLE):
+                    entries[path] = Entry()
+                elif mode in (REGULAR, EXECUTABLE):
+                    entries[path] = Entry(blob, mode == EXECUTABLE)
+        _check_count(len(entries))
+        return {path: entries[path] for path in sorted(entries) if self.admits(path)}
+
+    def _listed(self) -> dict[str, Entry]:
+        with self._lock:
+            if self._entries is None:
+                entries = self.list_now()
+                self.named = set(entries)
+                if self.revision.kind != "folder":
+                    self._apply_filters(entries)
+                self._entries = entries
+            return self._entries
+
+    def _apply_filters(self, entries: dict[str, Entry]) -> None:
+        """Take each filtered file as git stores it. On disk it may be decrypted, or hold what its filter strips."""
+        sources = {"commit": [self.revision.commit], "index": ["HEAD", attributes.INDEX], "worktree": ["HEAD"]}
+        earlier = [self.target.base] if self.target and self.target.base else []
+        self._filters = attributes.filter_names(self.project, entries, [*sources[self.revision.kind], *earlier])
+        stored = entries
+        if self._filters and self.revision.kind == "worktree":
+            stored = Tree(self.project, Revision(self.revision.root, "index")).list_now()
+        for path, names in self._filters.items():
+            if path in stored and not filters.encrypts(names):
+                entries[path] = stored[path]
+            else:
+                del entries[path]
+
+    def _walk(self) -> list[str]:
+        found: list[str] = []
+        for folder, folders, names in os.walk(self.revision.root):
+            prefix = f"{Path(folder).relative_to(self.revision.root).as_posix()}/".removeprefix("./")
+            folders[:] = [name for name in folders if self._admits_loose(f"{prefix}{name}/file")]
+            found += [prefix + name for name in names if self._admits_loose(prefix + name)]
+            _check_count(len(found))
+        return sorted(found)
+
+    def _admits_loose(self, path: str) -> bool:
+        """Outside git, no secret file is tracked."""
+        return self.admits(path) and not secret_files.is_secret(path)
+
+    def _to_read(self, path: str) -> dict[str, Entry]:
+        if self.revision.kind == "folder":
+            return {path: Entry()} if self._admits_loose(path) else {}
+        entries = self._listed()
+        if path not in entries:
+            return {}
+        self._fetches += bool(entries[path].blob)
+        if not entries[path].blob or self._fetches <= _SINGLE_READS or self._room < 0:
+            return {path: entries[path]}
+        paths = self.paths()
+        start = paths.index(path) // _NEIGHBOURS * _NEIGHBOURS
+        return {near: entries[near] for near in paths[start : start + _NEIGHBOURS]}
+
+    def _load(self, entries: dict[str, Entry], sizes: dict[str, int] | None = None) -> Iterator[File]:
+        by_blob: dict[str, list[str]] = {}
+        for path, entry in entries.items():
+            if self.project.cancel.reason:
+                raise Interrupted("interrupted")
+            if entry.blob:
+                by_blob.setdefault(entry.blob, []).append(path)
+                continue
+            try:
+                data, status = read_regular(self._disk.locate(path), FILE_LIMIT)
+            except (OSError, ValueError):  # deleted, a link, or a special file
+                continue
+            if data not in self._reports and not (entry.untracked and rules.is_data_export(path, data)):
+                yield File(path, data, status.st_size, bool(status.st_mode & stat.S_IXUSR), stamp(status))
+        for blob, size, data in self.project.git.blobs(list(by_blob), sizes) if by_blob else ():
+            for path in by_blob[blob]:
+                if data not in self._reports and not (path in self._filters and filters.is_opaque(data)):
+                    yield File(path, data, size, entries[path].executable)
+
+
+def _check_count(count: int) -> None:
+    if count > COUNT_LIMIT:
+        raise InputError(f"this project has over {COUNT_LIMIT:,} files, which is a snapshot's limit. {_SMALLER}")
+
+
+def _masked_bytes(data: bytes, is_secret: bool) -> bytes:
+    if is_binary(data):
+        return data
+    codec = "utf-16" if data.startswith(UTF16_MARKS) else "latin-1"  # Latin-1 gives every byte back as it was
+    text = data.decode(codec, "replace")
+    masked = mask_values(mask(text)) if is_secret else mask(text)
+    return data if masked == text else masked.encode(codec)

@@ -1,0 +1,1 @@
+"""Escaping, and the pieces of Markdown that every report shares."""
