@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from second_opinion.cli import flags
-from second_opinion.cli.calling import convene
+from second_opinion.cli.calling import run_and_print
 from second_opinion.cli.streams import read_stdin, stdin_is_file, warn
 from second_opinion.errors import InputError
 from second_opinion.protocols.ask.api import STDIN_LIMIT, ask
@@ -48,6 +48,6 @@ def command(
             raise InputError("`-` asks for stdin, but nothing was piped in. Pipe some text, or drop the `-`.")
         return text
 
-    return convene(
+    return run_and_print(
         lambda options: ask(question, mode=mode, files=files, stdin=stdin(), diff=diff, base=base, **options), shared
     )

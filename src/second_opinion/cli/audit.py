@@ -6,7 +6,7 @@ import click
 
 from second_opinion.cli import flags
 from second_opinion.cli import voters as gate
-from second_opinion.cli.calling import convene
+from second_opinion.cli.calling import run_and_print
 from second_opinion.cli.streams import file_or_stdin
 from second_opinion.protocols.audit.api import audit
 from second_opinion.target.files import PATCH_LIMIT
@@ -44,6 +44,6 @@ _OWN = ("kind", "depth", "risk", "expect", "canonical", "evidence", "generated",
 def command(task: tuple[str, ...], patch: str | None, **given: Any) -> int:
     """Have two or more model families audit TASK apart, then cross-examine each other, for at most three rounds."""
     own = {name: given[name] for name in (*flags.TARGET, *_OWN, "run", "prove") if name != "patch"}
-    return convene(
+    return run_and_print(
         lambda options: audit(" ".join(task), patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options), given
     )

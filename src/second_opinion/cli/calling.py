@@ -22,7 +22,9 @@ from second_opinion.nesting import refuse_if_nested
 R = TypeVar("R", bound=Result)
 
 
-def convene(call: Callable[[Options], R], flags: dict[str, Any], *, then: Callable[[R], None] | None = None) -> int:
+def run_and_print(
+    call: Callable[[Options], R], flags: dict[str, Any], *, then: Callable[[R], None] | None = None
+) -> int:
     """Run an API function under the shared flags, print its result, and return the exit code.
 
     `then` gets the result as it was shown, once it is safely printed.

@@ -6,7 +6,7 @@ import click
 
 from second_opinion.cli import flags
 from second_opinion.cli import voters as gate
-from second_opinion.cli.calling import convene
+from second_opinion.cli.calling import run_and_print
 from second_opinion.cli.streams import file_or_stdin
 from second_opinion.protocols.check.api import check
 from second_opinion.target.files import PATCH_LIMIT
@@ -40,6 +40,6 @@ def command(patch: str | None, rebut: tuple[str, ...], **given: Any) -> int:
     evidence: dict[str, str] = {}
     for name, _, text in (each.partition("=") for each in rebut):
         evidence[name.upper()] = f"{evidence.get(name.upper(), '')}\n{text}"
-    return convene(
+    return run_and_print(
         lambda options: check(patch=file_or_stdin(patch, PATCH_LIMIT), rebut=evidence, **own, **options), given
     )

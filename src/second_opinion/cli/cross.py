@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from second_opinion.cli import flags
-from second_opinion.cli.calling import convene
+from second_opinion.cli.calling import run_and_print
 from second_opinion.protocols.review.later import cross
 
 
@@ -14,4 +14,4 @@ from second_opinion.protocols.review.later import cross
 @flags.calling
 def command(run: str, **shared: Any) -> int:
     """Have each seat confirm or dispute the findings of RUN that it did not raise."""
-    return convene(lambda options: cross(run, **options), shared)
+    return run_and_print(lambda options: cross(run, **options), shared)

@@ -6,7 +6,7 @@ import click
 
 from second_opinion.cli import flags
 from second_opinion.cli import voters as gate
-from second_opinion.cli.calling import convene
+from second_opinion.cli.calling import run_and_print
 from second_opinion.protocols.debate.api import MAX_TURNS, debate
 from second_opinion.protocols.debate.protocol import ROLES
 from second_opinion.protocols.debate.result import Style
@@ -29,4 +29,6 @@ Examples:
 @flags.calling
 def command(question: tuple[str, ...], files: tuple[str, ...], style: Style, turns: int, **shared: Any) -> int:
     """Have two seats argue QUESTION in turns. You get what they agree on, what is open, and no winner."""
-    return convene(lambda options: debate(" ".join(question), files=files, style=style, turns=turns, **options), shared)
+    return run_and_print(
+        lambda options: debate(" ".join(question), files=files, style=style, turns=turns, **options), shared
+    )

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from second_opinion.cli import flags
-from second_opinion.cli.calling import convene
+from second_opinion.cli.calling import run_and_print
 from second_opinion.protocols.followup.api import followup
 
 
@@ -16,4 +16,4 @@ from second_opinion.protocols.followup.api import followup
 @flags.calling
 def command(run: str, question: str, seat: tuple[str, ...], **shared: Any) -> int:
     """Put QUESTION to the seats of RUN, who remember what they said."""
-    return convene(lambda options: followup(run, question, seat=seat, **options), shared)
+    return run_and_print(lambda options: followup(run, question, seat=seat, **options), shared)

@@ -120,7 +120,7 @@ def git(remote: str, url: str, **given: Any) -> int:
 
 
 def _review_once(selection: "TargetOptions", shared: dict[str, Any]) -> int:
-    from second_opinion.cli.calling import convene
+    from second_opinion.cli.calling import run_and_print
     from second_opinion.cli.output import Output
     from second_opinion.model.options import Options
     from second_opinion.protocols.review.api import review
@@ -142,7 +142,7 @@ def _review_once(selection: "TargetOptions", shared: dict[str, Any]) -> int:
         warn(f"run {settled.run} has reviewed this change already.")
         Output(shared["format"], shared["outputs"]).show([settled])
         return settled.exit_code
-    return convene(lambda options: review(**selection, fail_on=fail_on, **options), shared)
+    return run_and_print(lambda options: review(**selection, fail_on=fail_on, **options), shared)
 
 
 def _answer(given: bytes | None) -> None:

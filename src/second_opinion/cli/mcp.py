@@ -39,9 +39,9 @@ def command(context: click.Context, wait: str, folder: Path) -> None:
     from second_opinion.mcp.relay import wire
 
     with wire() as streams:
-        from second_opinion.mcp.server import Panel  # after the fork, so that the relay stays small
+        from second_opinion.mcp.server import PanelServer  # after the fork, so that the relay stays small
 
-        panel = Panel(folder, patience)
+        panel = PanelServer(folder, patience)
         panel.serve(*streams)
     panel.finish()
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from second_opinion.cli import flags
-from second_opinion.cli.calling import convene
+from second_opinion.cli.calling import run_and_print
 from second_opinion.cli.streams import file_or_stdin
 from second_opinion.history.lookup import LAST, names_a_run
 from second_opinion.protocols.review.later import recheck
@@ -39,7 +39,7 @@ def command(
     if note is None and run != LAST and not names_a_run(run):
         run, note = LAST, run
     reasons = dict(each.partition("=")[::2] for each in dismiss)
-    return convene(
+    return run_and_print(
         lambda options: recheck(
             run, note or "", dismiss=reasons, patch=file_or_stdin(patch, PATCH_LIMIT), command=cmd, **options
         ),

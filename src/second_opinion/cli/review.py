@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from second_opinion.cli import flags
-from second_opinion.cli.calling import convene
+from second_opinion.cli.calling import run_and_print
 from second_opinion.cli.streams import file_or_stdin, warn, write
 from second_opinion.errors import Exit, SoError, UsageError
 from second_opinion.model.finding import SEVERITIES
@@ -52,7 +52,9 @@ def command(note: str, patch: str | None, pr: str | None, post: bool, **given: A
     try:
         if pr is not None:
             return _review_pull(pr, note, own | {"patch": patch}, given, post=post)
-        return convene(lambda options: review(note, patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options), given)
+        return run_and_print(
+            lambda options: review(note, patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options), given
+        )
     except NoPanelNeeded as skipped:
         if given["format"] not in (None, "md", "json"):
             raise
@@ -82,5 +84,6 @@ def _review_pull(pull: str, note: str, own: dict[str, Any], given: dict[str, Any
 
     # The verdict's own code comes first, so that a block stays a block.
     return (
-        convene(lambda options: request.review(note, **own, **options), given, then=publish if post else None) or code
+        run_and_print(lambda options: request.review(note, **own, **options), given, then=publish if post else None)
+        or code
     )

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from second_opinion.cancel import Cancel
 from second_opinion.engine.seats import Seats
-from second_opinion.masking import clean
+from second_opinion.masking import sanitize
 from second_opinion.model.call import Backend, Call, CallError, CannotResume, Completion, Usage
 from second_opinion.model.contract import Reading, Unusable
 from second_opinion.model.family import answering_family
@@ -69,7 +69,7 @@ class Caller(Generic[T]):
             except CallError as error:
                 if error.kind != "quota" or not line:
                     return self._failed(seat, error)
-                self.attempts += (Attempt(panelist=seat, kind=error.kind, error=clean(str(error))),)
+                self.attempts += (Attempt(panelist=seat, kind=error.kind, error=sanitize(str(error))),)
                 self.progress(Event(self.label, "retrying", "usage limit; trying a fallback"))
 
     def _converse(self, seat: Seat, deadline: Cancel) -> tuple[Completion, Continued]:
@@ -140,8 +140,8 @@ class Caller(Generic[T]):
     def _read(self, seat: Seat, completion: Completion, continued: Continued) -> Answered[T] | Failed:
         # An agent may write its answer, check one more thing, and end with "that stands".
         scattered = len(completion.earlier_text) > max(len(completion.text), _NARRATION)
-        text = clean(f"{completion.earlier_text}\n\n{completion.text}" if scattered else completion.text).strip()
-        model = clean(completion.model)
+        text = sanitize(f"{completion.earlier_text}\n\n{completion.text}" if scattered else completion.text).strip()
+        model = sanitize(completion.model)
         if self.workspace:
             text = text.replace(f"{self.workspace}/", "")
         if not text:
@@ -163,7 +163,7 @@ class Caller(Generic[T]):
             text=text,
             family=answering_family(seat, model, self.seated),
             loss=_CUT_OFF if completion.cut_off else self._loss(reading, completion.text if scattered else None),
-            files_read=tuple(map(clean, completion.files_read)),
+            files_read=tuple(map(sanitize, completion.files_read)),
             continued=continued,
             session=completion.session,
             value=reading.value,
@@ -185,8 +185,8 @@ class Caller(Generic[T]):
             usage=self.usage,
             attempts=self.attempts,
             kind=error.kind,
-            error=clean(str(error)),
-            fix=clean(error.fix),
+            error=sanitize(str(error)),
+            fix=sanitize(error.fix),
         )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from second_opinion import process
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError
-from second_opinion.masking import clean, mask
+from second_opinion.masking import mask, sanitize
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.reply import Event
 from second_opinion.model.target import Target
@@ -35,7 +35,7 @@ def run_command(session: Session, command: str, cwd: Path, target: Target) -> Co
     reviewed = {"index": "the staged files", "commit": f"commit {target.revision.commit[:7]}"}.get(target.revision.kind)
     reviewed = "the patch" if target.spec.kind == "patch" else reviewed
     return CommandRun(
-        command=clean(command),
+        command=sanitize(command),
         tree="the working tree" + (f", which may differ from {reviewed} under review" if reviewed else ""),
         exit_code=done.code,
         stopped=_STOPPED[done.stopped] if done.stopped else "",

@@ -20,7 +20,7 @@ from second_opinion.engine.session import Limits, Session
 from second_opinion.errors import Interrupted, UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.store import Store
-from second_opinion.masking import clean
+from second_opinion.masking import sanitize
 from second_opinion.model.checkout import Checkout
 from second_opinion.model.options import Options
 from second_opinion.model.plan import Delivery, Plan
@@ -33,7 +33,7 @@ from second_opinion.target.branches import checked_out
 from second_opinion.target.moved import moved
 from second_opinion.target.project import Project
 from second_opinion.target.tree import Tree
-from second_opinion.text.names import some
+from second_opinion.text.names import join_names
 
 if TYPE_CHECKING:
     from second_opinion.target.snapshot import Snapshot
@@ -107,7 +107,7 @@ class Job:
 
     def note_masked(self, keys: Sequence[MaskedKey]) -> None:
         if keys:
-            places = some([f"{key.file}:{key.line} ({key.kind})" for key in keys], 50)
+            places = join_names([f"{key.file}:{key.line} ({key.kind})" for key in keys], 50)
             self.notices.append(f"Masked before sending: {places}. Replace any such key that is real.")
 
     def run(
@@ -124,7 +124,7 @@ class Job:
     ) -> R:
         """Seats with file tools get a snapshot of `tree`. `claim` continues a run, in place of starting one."""
         store = Store()
-        subject = clean(subject)[:500]
+        subject = sanitize(subject)[:500]
 
         def before_spending(asks: Sequence[Ask[Any]]) -> None:
             if self.cancel.reason:
@@ -167,7 +167,9 @@ class Job:
         def watched(session: Session) -> R:
             result = protocol(session)
             if moved := self._moved(session, target):
-                session.notices.append(f"The working tree changed during the run ({some(moved)}); seats saw it before.")
+                session.notices.append(
+                    f"The working tree changed during the run ({join_names(moved)}); seats saw it before."
+                )
             return result
 
         session = Session(

@@ -14,7 +14,7 @@ from second_opinion.errors import InputError, UsageError
 from second_opinion.findings.quotes import QuoteIndex
 from second_opinion.model.evidence import OUTPUT, CommandRun
 from second_opinion.model.family import voting_families
-from second_opinion.model.inputs import Basis
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.reply import Answer, Ask, Failed
 from second_opinion.model.result import SeatReport, opinion_of
 from second_opinion.model.target import Document, Target, TargetFile
@@ -32,9 +32,9 @@ _SLACK = 1000  # what the engine adds to a prompt
 _OUTPUT_ROOM = 9000
 
 
-class Gate:
+class Material:
     def __init__(
-        self, session: Session, basis: Basis, tree: Tree, sources: Sequence[Document] = (), *, shared: bool
+        self, session: Session, basis: ReviewInputs, tree: Tree, sources: Sequence[Document] = (), *, shared: bool
     ) -> None:
         """Quotes are looked for in the target, in `sources`, in the command's output and, if `shared`, in `tree`."""
         self.session, self.basis, self.tree = session, basis, tree
@@ -81,13 +81,13 @@ def seat_report(reply: Answer | Failed, flaw: str) -> SeatReport:
     return SeatReport(**fields)
 
 
-def shared_tree(job: Job, basis: Basis, tree: Tree) -> Tree | None:
+def shared_tree(job: Job, basis: ReviewInputs, tree: Tree) -> Tree | None:
     """What seats with file tools may read: by default the project, if it is a repository."""
     repo = job.options.get("repo")
     return tree if job.project.workspace(basis.repo if repo is None else repo, default=True) else None
 
 
-def scripts_for(job: Job, basis: Basis, tree: Tree) -> AbstractContextManager["Scripts | None"]:
+def scripts_for(job: Job, basis: ReviewInputs, tree: Tree) -> AbstractContextManager["Scripts | None"]:
     if not basis.prove or job.dry:
         return nullcontext()
     from second_opinion.engine.scripts import open_scripts

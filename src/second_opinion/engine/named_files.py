@@ -12,7 +12,7 @@ from second_opinion.model.evidence import Source, Tag
 from second_opinion.model.options import StrPath
 from second_opinion.model.target import Document, Omitted, Target
 from second_opinion.target import rules
-from second_opinion.target.files import shown
+from second_opinion.target.files import safe_path_text
 from second_opinion.target.named import read_named
 from second_opinion.target.selection import path_names
 
@@ -30,7 +30,7 @@ class NamedFiles:
         for path in path_names(paths):
             if document := self._read(path, self._job.cwd):
                 documents.append(document)
-            elif (entry := Omitted(shown(path), rules.SECRET)) not in self.withheld:
+            elif (entry := Omitted(safe_path_text(path), rules.SECRET)) not in self.withheld:
                 self.withheld.append(entry)
                 self._job.notices.append(f"{entry.file} is a secret file, so it was withheld. {_TO_SEND}")
         return tuple(documents)
@@ -47,7 +47,7 @@ class NamedFiles:
         """Read a file that the command cannot do without. A secret one is refused."""
         if document := self._read(path, cwd or self._job.cwd):
             return document
-        raise InputError(f"{shown(path)} is a secret file, so it is withheld. {_TO_SEND}")
+        raise InputError(f"{safe_path_text(path)} is a secret file, so it is withheld. {_TO_SEND}")
 
     def listed_in(self, target: Target) -> Target:
         """Add the withheld names to a target, so that seats and the verdict tell of them."""
@@ -56,7 +56,7 @@ class NamedFiles:
 
     def _read(self, path: str, cwd: Path) -> Document | None:
         file = read_named(path, cwd, send_secret=bool(self._job.options.get("send_secret_files")))
-        return Document(shown(path), file.text) if file else None
+        return Document(safe_path_text(path), file.text) if file else None
 
 
 def not_attached(entries: Sequence[Omitted]) -> str:

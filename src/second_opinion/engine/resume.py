@@ -17,7 +17,7 @@ from second_opinion.model.target import Target
 from second_opinion.nesting import refuse_if_nested
 from second_opinion.target import branches
 from second_opinion.target.again import collect_again, reads_checkout
-from second_opinion.target.files import shown
+from second_opinion.target.files import safe_path_text
 from second_opinion.target.vanished import how_it_vanished
 
 
@@ -76,14 +76,19 @@ class Resumed:
         if not now or not reads_checkout(project, target, then, now):
             return
         if then and then.branch and not now.branch and branches.is_rebasing(project):
-            raise HistoryError(f"run {self.run.id} is about {shown(then.name)}, and a rebase is under way. Finish it.")
+            raise HistoryError(
+                f"run {self.run.id} is about {safe_path_text(then.name)}, and a rebase is under way. Finish it."
+            )
         if then and self.has_left_its_branch():
             raise HistoryError(
-                f"run {self.run.id} is about {shown(then.name)}, and this is {shown(now.name)}, so nothing was judged. "
+                f"run {self.run.id} is about {safe_path_text(then.name)}, and this is "
+                f"{safe_path_text(now.name)}, so nothing was judged. "
                 "Switch back to it, or start a new run here."
             )
         if then and then.branch != now.branch:
-            self.job.notices.append(f"This run followed its change from {shown(then.name)} to {shown(now.name)}.")
+            self.job.notices.append(
+                f"This run followed its change from {safe_path_text(then.name)} to {safe_path_text(now.name)}."
+            )
 
     def follow(self, before: Target, *, patch: bytes | None, repo: bool | None) -> Target:
         """Return the run's target as it stands now. Refuse if it is on another branch, or has vanished."""
@@ -95,7 +100,7 @@ class Resumed:
         how = how_it_vanished(project, before, after, then)
         if after and not how:
             return after
-        where = f" on {shown(then.name)}" if then else ""
+        where = f" on {safe_path_text(then.name)}" if then else ""
         raise HistoryError(
             f"the change that run {self.run.id} judged{where} has vanished: {how}. That is not a pass. "
             "Bring it back, or start a new run on what is here now."

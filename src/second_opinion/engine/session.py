@@ -22,7 +22,7 @@ from second_opinion.model.call import Usage
 from second_opinion.model.reply import Answered, Ask, Event, Exchange, Failed, Prompt, Round
 from second_opinion.model.result import SCHEMA, Result
 from second_opinion.model.seat import Panel
-from second_opinion.text.names import some
+from second_opinion.text.names import join_names
 
 if TYPE_CHECKING:
     from second_opinion.target.snapshot import Snapshot
@@ -201,7 +201,7 @@ class Session:
         reply = replace(reply, started=started)
         if self.snapshot and folder and (changed := self.snapshot.tampered(folder)):
             common = {field: getattr(reply, field) for field in Exchange.__struct_fields__}
-            return Failed(**common, kind="tampered", error=f"it changed its copy of the project: {some(changed)}")
+            return Failed(**common, kind="tampered", error=f"it changed its copy of the project: {join_names(changed)}")
         return reply
 
     def _copy_project(self) -> None:

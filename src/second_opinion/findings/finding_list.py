@@ -21,7 +21,7 @@ _SECURITY = (
 )
 
 
-class Claim(Struct, eq=False):
+class RaisedFinding(Struct, eq=False):
     """One seat's finding on its way in."""
 
     by: str
@@ -30,7 +30,7 @@ class Claim(Struct, eq=False):
     place: Place | None = None  # set once a quote shows it, its own or a verifier's
 
 
-class Docket:
+class FindingList:
     def __init__(
         self,
         locate: Locate,
@@ -48,7 +48,7 @@ class Docket:
         self.advisory = list(advisory)
         self.dropped: list[Dropped] = []
         self.last_number = last_number
-        self._claims: dict[str, list[Claim]] = {}
+        self._claims: dict[str, list[RaisedFinding]] = {}
 
     def blocks(self, finding: Reported) -> bool:
         return finding.status == "open" and at_least(finding.severity, self.fail_on)
@@ -70,18 +70,18 @@ class Docket:
     def prose(self, text: str, answer: Answered[Statement]) -> str:
         return own_words(text, answer, anonymous=self.anonymous)
 
-    def claims_of(self, answer: Answered[Statement]) -> list[Claim]:
+    def claims_of(self, answer: Answered[Statement]) -> list[RaisedFinding]:
         def blind(finding: Finding) -> Finding:
             words = {field: self.prose(getattr(finding, field), answer) for field in ("title", "detail", "fix")}
             return replace(finding, **words)
 
-        claims = [Claim(answer.label, answer.family, blind(finding)) for finding in answer.value.findings]
+        claims = [RaisedFinding(answer.label, answer.family, blind(finding)) for finding in answer.value.findings]
         for claim in claims:
             found = self.locate(claim.finding.file, claim.finding.line, claim.finding.quote)
             claim.place = found if isinstance(found, Place) else None
         return claims
 
-    def admit(self, claims: Iterable[Claim], *, independent: bool = True) -> list[str]:
+    def admit(self, claims: Iterable[RaisedFinding], *, independent: bool = True) -> list[str]:
         """Check the quotes and merge, and return the IDs that are new or newly blocking.
 
         Seats that have been shown the findings are not `independent`: they can add new ones, but no votes.
@@ -89,7 +89,7 @@ class Docket:
         located = [claim for claim in claims if self._place(claim, keep_unquoted=True)]
         joinable = [f for f in self.findings.values() if f.status in ("open", "dismissed") and not f.by_code]
         touched: list[str] = []
-        groups: list[list[Claim]] = []
+        groups: list[list[RaisedFinding]] = []
         for quoted in (True, False):
             known = [finding for finding in joinable if (finding.evidence != "none") == quoted]
             for first, members in _group([claim for claim in located if bool(claim.place) == quoted], known):
@@ -105,13 +105,13 @@ class Docket:
             self._claims[name] = members
         return touched
 
-    def _is_graver(self, members: Sequence[Claim], known: Reported, independent: bool) -> bool:
+    def _is_graver(self, members: Sequence[RaisedFinding], known: Reported, independent: bool) -> bool:
         """A blocker that could not raise a lesser finding by joining it stands on its own."""
         blocking = any(at_least(claim.finding.severity, self.fail_on) for claim in members)
         can_raise = independent and known.status == "open"
         return blocking and not can_raise and not at_least(known.severity, self.fail_on)
 
-    def admit_advisory(self, claims: Iterable[Claim]) -> None:
+    def admit_advisory(self, claims: Iterable[RaisedFinding]) -> None:
         located = [claim for claim in claims if self._place(claim, keep_unquoted=False)]
         new = [_reported(members) for first, members in _group(located, self.advisory) if not first]
         for finding in sorted(new, key=rank):
@@ -157,12 +157,12 @@ class Docket:
         """A finding that has just got its quote may be one that is already on file. Its seats then join that one."""
         finding = self.findings[name]
         others = [each for each in self.open() if each.id != name and each.evidence != "none" and self.blocks(each)]
-        ((first, _),) = _group([Claim(name, "", _plain(finding))], others)
+        ((first, _),) = _group([RaisedFinding(name, "", _plain(finding))], others)
         if first:
             del self.findings[name]
             self._add_positions(first.id, finding.positions)
 
-    def _place(self, claim: Claim, *, keep_unquoted: bool) -> bool:
+    def _place(self, claim: RaisedFinding, *, keep_unquoted: bool) -> bool:
         finding = claim.finding
         found = claim.place or self.locate(finding.file, finding.line, finding.quote)
         if isinstance(found, Place):
@@ -180,7 +180,7 @@ class Docket:
             Dropped(title=finding.title, raised_by=by, reason=reason, file=finding.file, severity=finding.severity)
         )
 
-    def _join(self, name: str, members: Sequence[Claim]) -> None:
+    def _join(self, name: str, members: Sequence[RaisedFinding]) -> None:
         self._claims.setdefault(name, []).extend(members)
         self._add_positions(name, [_position(claim) for claim in members])
 
@@ -191,8 +191,8 @@ class Docket:
         self.update(name, severity=severity, **_backing(positions))
 
 
-def imported(findings: Iterable[Finding]) -> list[Claim]:
-    return [Claim(IMPORTED, "", finding) for finding in findings]
+def imported(findings: Iterable[Finding]) -> list[RaisedFinding]:
+    return [RaisedFinding(IMPORTED, "", finding) for finding in findings]
 
 
 def rank(finding: Reported) -> tuple[bool, bool, int, int]:
@@ -201,7 +201,9 @@ def rank(finding: Reported) -> tuple[bool, bool, int, int]:
     return shown == "none", shown != "reproduced", -max(finding.families, 1), SEVERITIES.index(finding.severity)
 
 
-def _group(claims: Sequence[Claim], known: Sequence[Reported]) -> list[tuple[Reported | None, list[Claim]]]:
+def _group(
+    claims: Sequence[RaisedFinding], known: Sequence[Reported]
+) -> list[tuple[Reported | None, list[RaisedFinding]]]:
     """Claims that describe one defect, the one to show first, each group with the known finding that it restates."""
     if not claims:
         return []
@@ -219,7 +221,7 @@ def _group(claims: Sequence[Claim], known: Sequence[Reported]) -> list[tuple[Rep
     return groups
 
 
-def _reported(members: Sequence[Claim]) -> Reported:
+def _reported(members: Sequence[RaisedFinding]) -> Reported:
     severity = _highest(claim.finding.severity for claim in members)
     lead = next(claim for claim in members if claim.finding.severity == severity)  # it says why it is that serious
     shown = lead.finding
@@ -241,7 +243,7 @@ def _reported(members: Sequence[Claim]) -> Reported:
     return replace(finding, **_backing(tuple(map(_position, members))), **(_at(lead.place) if lead.place else {}))
 
 
-def _position(claim: Claim) -> Position:
+def _position(claim: RaisedFinding) -> Position:
     said = claim.finding
     return Position(by=claim.by, family=claim.family, title=said.title, severity=said.severity, detail=said.detail)
 

@@ -14,7 +14,7 @@ _NEAR = 3  # lines
 _READ = 600  # characters of each field; a finding says what is wrong first
 
 
-class Claim:
+class Comparable:
     """A finding, prepared for comparison."""
 
     def __init__(self, finding: Finding) -> None:
@@ -65,7 +65,7 @@ class Claim:
         return frozenset(code.intersection(title)), ["" if word in code else word for word in title]
 
 
-def likeness(a: Claim, b: Claim, *, one_reviewer: bool) -> float:
+def likeness(a: Comparable, b: Comparable, *, one_reviewer: bool) -> float:
     """Zero for different defects. Otherwise, the higher, the surer."""
     first, second = a.finding, b.finding
     if first.file and second.file and first.file != second.file:
@@ -94,11 +94,11 @@ def likeness(a: Claim, b: Claim, *, one_reviewer: bool) -> float:
     return 1 + score if score >= ALIKE or a.telling_kinds & b.telling_kinds else 0
 
 
-def _other_kind(a: Claim, b: Claim) -> bool:
+def _other_kind(a: Comparable, b: Comparable) -> bool:
     return bool(a.kinds and b.kinds) and a.kinds.isdisjoint(b.kinds)
 
 
-def _other_subject(a: Claim, b: Claim) -> bool:
+def _other_subject(a: Comparable, b: Comparable) -> bool:
     """The same complaint about two different names, such as "user may be None" and "order may be None"."""
     (names_a, frame_a), (names_b, frame_b) = a.subjects, b.subjects
     if names_a <= names_b or names_b <= names_a:

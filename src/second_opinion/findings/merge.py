@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from second_opinion.findings.likeness import Claim, likeness
+from second_opinion.findings.likeness import Comparable, likeness
 from second_opinion.model.finding import SEVERITIES, Finding, Merged
 
 _ALL_PAIRS = 150  # up to this many distinct findings, each is compared with every other
@@ -20,7 +20,7 @@ class _Raised(NamedTuple):
     key: str
     position: int  # in its own review
     finding: Finding
-    claim: Claim
+    claim: Comparable
 
 
 def merge(findings: Mapping[str, Sequence[Finding]]) -> list[Merged]:
@@ -32,7 +32,7 @@ def merge(findings: Mapping[str, Sequence[Finding]]) -> list[Merged]:
     for key, review in findings.items():
         for position, f in enumerate(review):
             same = copies.setdefault((f.file, f.line, f.title, f.quote, f.detail), [])
-            same.append(_Raised(key, position, f, same[0].claim if same else Claim(f)))
+            same.append(_Raised(key, position, f, same[0].claim if same else Comparable(f)))
     # Sorted by content, so that neither the names nor the order of the keys can break a tie.
     raised = [copies[content] for content in sorted(copies)]
     groups = [sorted((one for index in group for one in raised[index]), key=_lead_order) for group in _groups(raised)]
@@ -60,7 +60,7 @@ def _groups(raised: Sequence[Sequence[_Raised]]) -> Iterable[list[int]]:
     return [group for index, group in enumerate(group_of) if group[0] == index]
 
 
-def _pairs(claims: Sequence[Claim]) -> Iterable[tuple[int, int]]:
+def _pairs(claims: Sequence[Comparable]) -> Iterable[tuple[int, int]]:
     """The pairs worth comparing. `claims` are in order of place."""
     if len(claims) <= _ALL_PAIRS:
         return combinations(range(len(claims)), 2)

@@ -69,7 +69,7 @@ class Sieve:
         return any(all(needle[at : at + size] in slices for at in range(skip, last + 1, size)) for skip in range(size))
 
 
-class Row(NamedTuple):
+class HunkRow(NamedTuple):
     marker: str
     old: int
     new: int
@@ -78,7 +78,7 @@ class Row(NamedTuple):
 class Passage:
     """A whole file, or lines of its hunks with a `Row` for each."""
 
-    def __init__(self, path: str, lines: Sequence[str], rows: Sequence[Row] | None = None) -> None:
+    def __init__(self, path: str, lines: Sequence[str], rows: Sequence[HunkRow] | None = None) -> None:
         self._path, self._lines, self._rows = path, lines, rows
         parts = spaced(lines)
         self.text = " " + "".join(parts)
@@ -95,11 +95,11 @@ class Passage:
                 marker = line[:1] or " "
                 if marker in markers:
                     lines.append(line[1:])
-                    rows.append(Row(marker, old, new))
+                    rows.append(HunkRow(marker, old, new))
                 old += marker != "+"
                 new += marker != "-"
             lines.append(GAP)
-            rows.append(Row(" ", old, new))
+            rows.append(HunkRow(" ", old, new))
         return cls(path, lines, rows)
 
     @cached_property

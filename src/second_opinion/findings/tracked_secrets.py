@@ -1,6 +1,6 @@
 """The one finding that code raises: the change starts to track a secret file. No seat can close it."""
 
-from second_opinion.findings.finding_list import Docket
+from second_opinion.findings.finding_list import FindingList
 from second_opinion.model.reported import CODE, Judgement, Position, Reported
 from second_opinion.model.target import Target
 
@@ -9,7 +9,7 @@ _DETAIL = "Whoever can read the repository can read this file. It was not sent t
 _FIX = "Untrack it with `git rm --cached`, and ignore it. If it was committed, drop that commit and replace its keys."
 
 
-def track_secrets(docket: Docket, target: Target) -> list[str]:
+def track_secrets(docket: FindingList, target: Target) -> list[str]:
     """Raise, close or reopen a finding for each such file, and return the IDs that are new."""
     tracked = [entry.file for entry in target.omitted if entry.newly_tracked]
     known = {finding.file: finding for finding in docket.findings.values() if finding.by_code}

@@ -15,7 +15,7 @@ from second_opinion.model.result import Result
 from second_opinion.model.target import TargetFile
 from second_opinion.model.unfinished import Unfinished
 from second_opinion.protocols.audit.result import TASK, AuditResult, Blocker
-from second_opinion.protocols.check.result import CheckResult, Word
+from second_opinion.protocols.check.result import CheckResult, CheckRuling
 from second_opinion.protocols.review.result import ReviewResult
 
 Level = Literal["error", "warning", "note"]
@@ -105,7 +105,7 @@ def _failed_checks(result: CheckResult) -> Iterator[Reported]:
             yield replace(finding, detail=failures[0].reason, side=failures[0].side)
 
 
-def _blocking(name: str, title: str, place: Word | Blocker, by: tuple[str, ...]) -> Reported:
+def _blocking(name: str, title: str, place: CheckRuling | Blocker, by: tuple[str, ...]) -> Reported:
     return Reported(
         id=name,
         title=title,

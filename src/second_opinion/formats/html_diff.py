@@ -20,23 +20,23 @@ _CLASSES = {"+": "add", "-": "del", "": ""}
 STYLE = "".join(f".n{rows}{{--rows:{rows}}}" for rows in range(1, _BLOCK + 1))
 
 
-class Piece(NamedTuple):
+class DiffPiece(NamedTuple):
     """A stretch of a file's diff, and the findings that come after it."""
 
     code: Markup
     findings: Sequence[Reported]
 
 
-class File(NamedTuple):
+class DiffFile(NamedTuple):
     file: TargetFile
-    pieces: list[Piece]
+    pieces: list[DiffPiece]
     findings: list[Reported]
     added: int
     removed: int
     open: bool
 
 
-def files(result: ReviewResult) -> list[File]:
+def files(result: ReviewResult) -> list[DiffFile]:
     by_file = defaultdict(list)
     for finding in (*result.findings, *result.advisory):
         if finding.status not in ("fixed", "withdrawn"):
@@ -47,7 +47,7 @@ def files(result: ReviewResult) -> list[File]:
         pieces = list(_pieces(file, by_file[file.path]))
         placed = [finding for piece in pieces for finding in piece.findings]
         marks = [line[0] for hunk in file.hunks for line in hunk.lines]
-        shown.append(File(file, pieces, placed, marks.count("+"), marks.count("-"), short or bool(placed)))
+        shown.append(DiffFile(file, pieces, placed, marks.count("+"), marks.count("-"), short or bool(placed)))
     return shown
 
 
@@ -55,7 +55,7 @@ def around(finding: Reported) -> Markup:
     return Markup("".join(_row(line, finding if line.is_quoted_by(finding) else None) for line in excerpt(finding)))
 
 
-def _pieces(file: TargetFile, findings: Sequence[Reported]) -> Iterator[Piece]:
+def _pieces(file: TargetFile, findings: Sequence[Reported]) -> Iterator[DiffPiece]:
     hunks = [[Line(*line) for line in hunk.numbered()] for hunk in file.hunks]
     quoted, after = _places(hunks, findings)
     plain = file.status in ("added", "document")  # its heading says once that every line is new
@@ -66,10 +66,10 @@ def _pieces(file: TargetFile, findings: Sequence[Reported]) -> Iterator[Piece]:
         for line in lines:
             rows.append(_row(line._replace(mark="") if plain else line, quoted.get(line)))
             if line in after:
-                yield Piece(_blocks(rows), after.pop(line))
+                yield DiffPiece(_blocks(rows), after.pop(line))
                 rows = []
     if rows:
-        yield Piece(_blocks(rows), ())
+        yield DiffPiece(_blocks(rows), ())
 
 
 def _places(

@@ -13,7 +13,7 @@ from second_opinion.github import summary as report
 from second_opinion.github.literal import clip
 from second_opinion.github.model import Posted, Pull
 from second_opinion.github.reviews import Reviews
-from second_opinion.masking import clean
+from second_opinion.masking import sanitize
 from second_opinion.nesting import refuse_if_nested
 from second_opinion.protocols.review.api import review
 from second_opinion.protocols.review.result import ReviewResult
@@ -41,7 +41,7 @@ class PullRequest:
         project = Project.find(Path(options.get("cwd") or "").absolute(), cancel=self._cancel)
         refuse_target_as_note(project, note)
         pull = self._pull = self._fetch(project)
-        stated = clip(clean(f"{pull.title}\n\n{pull.body}").replace("\r\n", "\n"), _INTENT_LIMIT)
+        stated = clip(sanitize(f"{pull.title}\n\n{pull.body}").replace("\r\n", "\n"), _INTENT_LIMIT)
         options["range"] = f"{pull.merge_base}..{pull.head}"
         result = review(f"{note}\n\n{stated}", **options)
         return replace(result, target=f"pull request {pull.number} ({pull.merge_base[:7]} to {pull.head[:7]})")

@@ -16,7 +16,7 @@ from second_opinion.model.seat import Seat
 from second_opinion.paths import state_folder
 
 
-class Line(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class LedgerLine(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One call, or with `findings`, what became of one seat's findings."""
 
     seat: str  # backend:model, as configured, so that its failures and its answers share a name
@@ -27,11 +27,11 @@ class Line(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     findings: dict[str, int] = {}
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
+class LedgerEntry(msgspec.Struct, frozen=True, kw_only=True):
     format: int
     time: datetime
     kind: str
-    lines: tuple[Line, ...]
+    lines: tuple[LedgerLine, ...]
 
 
 def path() -> Path:
@@ -41,23 +41,25 @@ def path() -> Path:
 def append(result: Result, replies: Sequence[Answer | Failed]) -> None:
     lines = []
     for reply in replies:
-        lines += [Line(seat=_name(tried.panelist), failure=tried.kind) for tried in reply.attempts if tried.panelist]
+        lines += [
+            LedgerLine(seat=_name(tried.panelist), failure=tried.kind) for tried in reply.attempts if tried.panelist
+        ]
         failure, seconds = reply.kind if isinstance(reply, Failed) else "", round(reply.seconds, 2)
         lines.append(
-            Line(seat=_name(reply.seat), model=reply.model, failure=failure, seconds=seconds, usage=reply.usage)
+            LedgerLine(seat=_name(reply.seat), model=reply.model, failure=failure, seconds=seconds, usage=reply.usage)
         )
     seats = {each.label: each.panelist for each in result.panelists} | {reply.label: reply.seat for reply in replies}
     for label, counts in result.tally().items():
         if seat := seats.get(label):
-            lines.append(Line(seat=_name(seat), findings=dict(+Counter(counts))))
-    entry = Entry(format=1, time=datetime.now(UTC), kind=result.kind, lines=tuple(lines))
+            lines.append(LedgerLine(seat=_name(seat), findings=dict(+Counter(counts))))
+    entry = LedgerEntry(format=1, time=datetime.now(UTC), kind=result.kind, lines=tuple(lines))
     # One appending write, so that lines of concurrent runs never mix. The leading newline ends a torn one.
     with suppress(OSError), open(path(), "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(b"\n" + msgspec.json.encode(entry))
 
 
-def entries() -> Iterator[Entry]:
-    decoder = msgspec.json.Decoder(Entry)
+def entries() -> Iterator[LedgerEntry]:
+    decoder = msgspec.json.Decoder(LedgerEntry)
     with suppress(FileNotFoundError), path().open("rb") as file:
         for line in file:
             with suppress(msgspec.DecodeError, ValueError):

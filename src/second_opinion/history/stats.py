@@ -13,7 +13,7 @@ from second_opinion.nesting import refuse_if_nested
 def stats() -> list[SeatStats]:
     """The most used seat first."""
     refuse_if_nested()
-    by_seat: dict[str, list[ledger.Line]] = {}
+    by_seat: dict[str, list[ledger.LedgerLine]] = {}
     try:
         for entry in ledger.entries():
             for line in entry.lines:
@@ -23,7 +23,7 @@ def stats() -> list[SeatStats]:
     return sorted((_totals(*item) for item in by_seat.items()), key=lambda each: (-each.calls, each.seat))
 
 
-def _totals(seat: str, lines: list[ledger.Line]) -> SeatStats:
+def _totals(seat: str, lines: list[ledger.LedgerLine]) -> SeatStats:
     times = [line.seconds for line in lines if line.seconds is not None and not line.failure]
     failures = Counter(line.failure for line in lines if line.failure)
     findings = sum((Counter(line.findings) for line in lines if line.findings), Counter[str]())

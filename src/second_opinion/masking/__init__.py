@@ -54,6 +54,6 @@ def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
     return text, sorted(found)
 
 
-def clean(text: str) -> str:
+def sanitize(text: str) -> str:
     """Text from a user, a program or a model, as it may be sent and stored: valid Unicode, with no secret in it."""
     return mask(text.encode(errors="replace").decode())

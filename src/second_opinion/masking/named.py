@@ -21,7 +21,8 @@ _STEMS = (
 )
 _ENDING = r"(?i)(.*)((?:pass|pwd|secret|token|key|credential).*)"
 _NAME_END = (
-    r"(?:word|wd|phrase|s)?(?:[_.-]?(?:base64|b64|base|hex|value|prod|production|live|dev|staging|confirmation|\d))?"
+    r"(?:word|wd|phrase|s)?(?:[_.-]?(?:base64|b64|base|hex|value"
+    r"|prod|production|live|dev|staging|confirmation|\d))?"
 )
 # What can follow the name in any of the forms below, so that most mentions cost no Python.
 _LEADS_ON = (

@@ -11,14 +11,14 @@ from second_opinion.history.lookup import LAST, last_run
 from second_opinion.history.run import Run
 from second_opinion.history.store import Store
 from second_opinion.nesting import refuse_if_nested
-from second_opinion.target.files import shown
+from second_opinion.target.files import safe_path_text
 from second_opinion.target.git import complaint
 from second_opinion.target.project import Project
 
 _OWN_SHELL = "The user can do it with the `so` command."
 
 
-class Bounds:
+class ProjectScope:
     """One project: its files, and the runs that were made in it."""
 
     def __init__(self, cwd: Path, entered: set[Path] | None = None) -> None:
@@ -30,17 +30,19 @@ class Bounds:
     def project(self) -> Project:
         return Project.find(self.cwd, cancel=Cancel())
 
-    def enter(self, folder: str) -> "Bounds":
+    def enter(self, folder: str) -> "ProjectScope":
         """A folder of this project, or of another worktree of its repository."""
         if not folder:
             return self
         path = Path(os.path.realpath(self.cwd / folder))
         if not self._holds(path) or not path.is_dir():
-            raise UsageError(f"dir {shown(folder)} is not a folder of this project or its worktrees. {_OWN_SHELL}")
-        inner = Bounds(path)
+            raise UsageError(
+                f"dir {safe_path_text(folder)} is not a folder of this project or its worktrees. {_OWN_SHELL}"
+            )
+        inner = ProjectScope(path)
         self._refuse_home()
         if self.project.in_git and inner.project.git_dir != self.project.git_dir and not inner._holds(self.cwd):
-            raise UsageError(f"dir {shown(folder)} belongs to another repository. {_OWN_SHELL}")
+            raise UsageError(f"dir {safe_path_text(folder)} belongs to another repository. {_OWN_SHELL}")
         self._entered.add(inner.project.root)
         return inner
 
@@ -58,7 +60,7 @@ class Bounds:
             if not real.is_relative_to(project.root) or ".git" in path.lower().split("/"):
                 reason = "outside the project"
             if reason:
-                raise InputError(f"a tool call cannot attach {shown(name)} ({reason}). {_OWN_SHELL}")
+                raise InputError(f"a tool call cannot attach {safe_path_text(name)} ({reason}). {_OWN_SHELL}")
             inside.append(path)
         if project.in_git:
             self._refuse_ignored(inside)
@@ -86,7 +88,7 @@ class Bounds:
         """A client that has worked in several worktrees could mean the last run of any of them."""
         runs = [run for root in {self.project.root, *self._entered} if (run := last_run(root, command))]
         if len(runs) > 1:
-            names = ", ".join(sorted(f"{run.id} in {shown(run.header.dir)}" for run in runs))
+            names = ", ".join(sorted(f"{run.id} in {safe_path_text(run.header.dir)}" for run in runs))
             raise HistoryError(f"`last` is ambiguous, since several worktrees are in use: {names}. Give an ID.")
         return runs[0] if runs else None
 
@@ -95,7 +97,7 @@ class Bounds:
         done = self.project.git.attempt("check-ignore", "-z", "--stdin", stdin=listed)
         if done.code != 1:  # which alone means that none is ignored
             first = os.fsdecode(done.stdout.partition(b"\0")[0]).removeprefix("./")
-            why = f"{shown(first)} (git ignores it)" if first else f"these files ({complaint(done)})"
+            why = f"{safe_path_text(first)} (git ignores it)" if first else f"these files ({complaint(done)})"
             raise InputError(f"a tool call cannot attach {why}. {_OWN_SHELL}")
 
     def _refuse_home(self) -> None:

@@ -15,7 +15,7 @@ from mcp.shared.exceptions import MCPError
 from second_opinion import __version__
 from second_opinion.errors import SoError
 from second_opinion.mcp import replies, tools
-from second_opinion.mcp.scope import Bounds
+from second_opinion.mcp.scope import ProjectScope
 from second_opinion.mcp.work import Work
 from second_opinion.protocols.followup.result import FollowupResult
 from second_opinion.setup.hosts.host import NAME
@@ -41,7 +41,7 @@ def _is_in_history(work: Work) -> bool:
     return bool(work.outcome.exception()) or not isinstance(work.outcome.result(), FollowupResult)
 
 
-class Panel:
+class PanelServer:
     def __init__(self, folder: Path, patience: float) -> None:
         self._folder = folder.absolute()
         self._patience = patience
@@ -109,7 +109,7 @@ class Panel:
             if not _is_in_history(work):  # else that may hold a later round
                 return work
             del self._handed_out[request.run]
-        work = Work(lambda options: request.call(Bounds(self._folder, self._entered), options, self._patience))
+        work = Work(lambda options: request.call(ProjectScope(self._folder, self._entered), options, self._patience))
         self._working = [*(each for each in self._working if each.thread.is_alive()), work]
         return work
 

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from second_opinion.errors import UsageError
 from second_opinion.history.listing import cancel_run, wait_for_run
-from second_opinion.mcp.scope import Bounds
+from second_opinion.mcp.scope import ProjectScope
 from second_opinion.mcp.work import Outcome
 from second_opinion.model.finding import Severity
 from second_opinion.model.options import Options
@@ -36,7 +36,7 @@ class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
 
     free: ClassVar[bool] = False  # it calls no model
 
-    def call(self, bounds: Bounds, options: Options, patience: float) -> Outcome:
+    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
         raise NotImplementedError
 
 
@@ -44,7 +44,7 @@ class _Starts(Tool, kw_only=True):
     files: Annotated[tuple[str, ...], Meta(description="Paths in the project")] = ()
     dir: Annotated[str, Meta(description="Your worktree, if any")] = ""
 
-    def place(self, bounds: Bounds, change: str = "") -> dict[str, Any]:
+    def place(self, bounds: ProjectScope, change: str = "") -> dict[str, Any]:
         here = bounds.enter(self.dir)
         return {"cwd": here.cwd, "files": here.files(self.files)} | _target(change)
 
@@ -52,7 +52,7 @@ class _Starts(Tool, kw_only=True):
 class _Seats(_Starts, kw_only=True):
     profile: Annotated[str, Meta(description="A configured panel")] = ""
 
-    def seated(self, bounds: Bounds, options: Options, change: str = "") -> dict[str, Any]:
+    def seated(self, bounds: ProjectScope, options: Options, change: str = "") -> dict[str, Any]:
         return {**self.place(bounds, change), **options, "profile": self.profile or None}
 
 
@@ -77,7 +77,7 @@ class Ask(_Seats, kw_only=True):
     diff: Annotated[bool, Meta(description="Attach uncommitted changes")] = False
     debate: bool = False
 
-    def call(self, bounds: Bounds, options: Options, patience: float) -> Outcome:
+    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
         given = self.seated(bounds, options)
         if not self.debate:
             return ask(self.question, mode=self.mode or None, diff=self.diff, **given)
@@ -95,7 +95,7 @@ class Review(_Seats, kw_only=True):
     exclude: Annotated[tuple[str, ...], Meta(description="Globs")] = ()
     fail_on: Severity = "major"
 
-    def call(self, bounds: Bounds, options: Options, patience: float) -> Outcome:
+    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
         given = self.seated(bounds, options, self.change)
         return review(self.note, paths=self.paths, exclude=self.exclude, fail_on=self.fail_on, **given)
 
@@ -106,7 +106,7 @@ class Check(_Seats, kw_only=True):
     checks: tuple[str, ...]
     change: Annotated[str, Meta(description="As in review")] = ""
 
-    def call(self, bounds: Bounds, options: Options, patience: float) -> Outcome:
+    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
         return check(self.checks, **self.seated(bounds, options, self.change))
 
 
@@ -117,7 +117,7 @@ class Audit(_Seats, kw_only=True):
     canonical: Annotated[tuple[str, ...], Meta(description="Files that are sources of truth")] = ()
     user_words: Annotated[str, Meta(description="The user's request, verbatim")] = ""
 
-    def call(self, bounds: Bounds, options: Options, patience: float) -> Outcome:
+    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
         canonical, given = bounds.enter(self.dir).files(self.canonical), self.seated(bounds, options)
         # An audit of code cannot converge unless the code is run, which no tool call may ask for.
         return audit(self.task, kind="claim", canonical=canonical, user_words=self.user_words, **given)
@@ -131,7 +131,7 @@ class Route(_Starts, kw_only=True):
     task: str = ""
     change: Annotated[str, Meta(description="As in review")] = ""
 
-    def call(self, bounds: Bounds, options: Options, patience: float) -> Outcome:
+    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
         return route(self.task, **self.place(bounds, self.change))
 
 
@@ -148,7 +148,7 @@ class Resume(Tool, kw_only=True):
     rebut: Annotated[dict[str, str], Meta(description="check: ID to new evidence")] = {}
     dismiss: Annotated[dict[str, str], Meta(description="recheck, check: ID to reason. Only if the user said so")] = {}
 
-    def call(self, bounds: Bounds, options: Options, patience: float) -> Outcome:
+    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
         takes = {"recheck": ("text", "dismiss"), "cross": (), "followup": ("text",), "check": ("rebut", "dismiss")}
         for name in ("text", "rebut", "dismiss"):
             if getattr(self, name) and name not in takes[self.action]:
@@ -172,7 +172,7 @@ class Result(Tool, kw_only=True):
     run: Annotated[str, Meta(description="An ID, or last")]
     cancel: Annotated[bool, Meta(description="End it, keeping its answers")] = False
 
-    def call(self, bounds: Bounds, options: Options, patience: float) -> Outcome:
+    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
         run = bounds.run(self.run).id
         if self.cancel:
             cancel_run(run)

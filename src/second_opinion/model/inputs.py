@@ -7,7 +7,7 @@ from second_opinion.model.finding import Severity
 from second_opinion.model.target import Document, Target
 
 
-class Basis(Struct, frozen=True, kw_only=True):
+class ReviewInputs(Struct, frozen=True, kw_only=True):
     target: Target
     fail_on: Severity
     min_families: int

@@ -38,7 +38,7 @@ class Listing:
     def __init__(self, files: Sequence[TargetFile], read: Callable[[str], str | None]) -> None:
         self._files = {file.path: file for file in files}
         self._read = read
-        self._sheets: dict[str, _Sheet] = {}
+        self._sheets: dict[str, _FileRows] = {}
 
     def around(self, spot: Spot, reach: int) -> tuple[str, ...]:
         sheet = self._sheet(spot.file)
@@ -57,14 +57,14 @@ class Listing:
             if lines:
                 yield quote("excerpt", "\n".join(lines + [_GAP] * (last < len(rows) - 1)), path=path)
 
-    def _sheet(self, path: str) -> "_Sheet":
+    def _sheet(self, path: str) -> "_FileRows":
         if path not in self._sheets:
             file = self._files.get(path) or TargetFile(path=path, status="modified", text=self._read(path))
-            self._sheets[path] = _Sheet(list(_whole(file)))
+            self._sheets[path] = _FileRows(list(_whole(file)))
         return self._sheets[path]
 
 
-class _Sheet:
+class _FileRows:
     def __init__(self, rows: list[Row]) -> None:
         self.rows = rows
         self._sides = {

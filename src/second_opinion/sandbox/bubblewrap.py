@@ -5,8 +5,8 @@ import os
 import struct
 from pathlib import Path
 
-from second_opinion.sandbox.launch import Launch, environment, vacant
-from second_opinion.sandbox.limits import Limits
+from second_opinion.sandbox.launch import SandboxLaunch, environment, vacant
+from second_opinion.sandbox.limits import ScriptLimits
 from second_opinion.sandbox.view import View
 
 PROGRAM = "bwrap"
@@ -24,7 +24,7 @@ _IO_URING_SETUP = 425
 _NAMESPACED_SOCKETS = (1, 2, 10, 16)  # Unix, IPv4, IPv6, netlink
 
 
-def launch(program: str, view: View, limits: Limits, script: Path, copy: Path) -> Launch:
+def launch(program: str, view: View, limits: ScriptLimits, script: Path, copy: Path) -> SandboxLaunch:
     argv: list[str | Path] = [program, *_ISOLATION.split(), "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
     for folder in ("/tmp", "/dev/shm"):
         argv += ["--size", str(limits.tmp_bytes), "--tmpfs", folder]
@@ -46,7 +46,9 @@ def launch(program: str, view: View, limits: Limits, script: Path, copy: Path) -
     argv += ["--dir", _HOME, "--ro-bind", script, _SCRIPT, "--remount-ro", "/dev", "--remount-ro", "/"]
     if rules := _syscall_filter():
         argv += ["--seccomp", "0"]
-    return Launch([*argv, "--chdir", view.root, "--"], _SCRIPT, environment(view.path, _HOME, Path("/tmp")), rules)
+    return SandboxLaunch(
+        [*argv, "--chdir", view.root, "--"], _SCRIPT, environment(view.path, _HOME, Path("/tmp")), rules
+    )
 
 
 def _syscall_filter() -> bytes:

@@ -9,7 +9,7 @@ from second_opinion.sandbox.toolchains import SELECTORS, real
 from second_opinion.sandbox.view import SandboxError
 
 
-class Launch(Struct, frozen=True):
+class SandboxLaunch(Struct, frozen=True):
     prefix: list[str | Path]  # confines the command that follows it
     script: Path  # as that command sees it
     env: dict[str, str]

@@ -15,7 +15,7 @@ _THREADS_PER_PROCESS = 8
 _HELD = rb"\nRss(?:Anon|Shmem):\s*(\d+)"  # leaves out mapped files, which the kernel can drop
 
 
-class Limits(Struct, frozen=True, kw_only=True):
+class ScriptLimits(Struct, frozen=True, kw_only=True):
     memory_bytes: int = 4096 * _MB
     processes: int = 512
     file_bytes: int = 512 * _MB

@@ -12,8 +12,8 @@ from second_opinion import process
 from second_opinion.cancel import Cancel
 from second_opinion.errors import Interrupted
 from second_opinion.sandbox import bubblewrap, seatbelt
-from second_opinion.sandbox.launch import Launch, vacant
-from second_opinion.sandbox.limits import Limits
+from second_opinion.sandbox.launch import SandboxLaunch, vacant
+from second_opinion.sandbox.limits import ScriptLimits
 from second_opinion.sandbox.toolchains import real
 from second_opinion.sandbox.view import SandboxError, View, find_tool, survey
 from second_opinion.scratch import scratch_folder
@@ -23,7 +23,7 @@ Limit = Literal["time", "output", "memory", "processes"]
 _STARTED = "so: the sandbox has started"  # printed from inside: without it, the exit code is not the script's
 _SAMPLE_SECONDS = 0.1
 _CHECK_SECONDS = 30
-_DEFAULT_LIMITS = Limits()
+_DEFAULT_LIMITS = ScriptLimits()
 
 
 class Outcome(Struct, frozen=True):
@@ -39,14 +39,18 @@ class Outcome(Struct, frozen=True):
 class Sandbox:
     """Made by `open`. One instance serves many threads, each with a copy of its own."""
 
-    def __init__(self, view: View, limits: Limits, launch: Callable[[Path, Path], Launch], advice: str) -> None:
+    def __init__(
+        self, view: View, limits: ScriptLimits, launch: Callable[[Path, Path], SandboxLaunch], advice: str
+    ) -> None:
         self._view = view
         self._limits = limits
         self._launch = launch
         self._advice = advice
 
     @classmethod
-    def open(cls, root: Path, *, expose: Sequence[Path] = (), cancel: Cancel, limits: Limits = _DEFAULT_LIMITS) -> Self:
+    def open(
+        cls, root: Path, *, expose: Sequence[Path] = (), cancel: Cancel, limits: ScriptLimits = _DEFAULT_LIMITS
+    ) -> Self:
         """A sandbox that has just been seen to confine a script. Raises SandboxError where there can be none."""
         if sys.platform not in ("linux", "darwin"):
             raise SandboxError("scripts can only be confined on Linux and macOS. On Windows, use WSL 2.")
@@ -96,7 +100,7 @@ class Sandbox:
                     vacant(copy, name).symlink_to(real(link))
 
     def _watched(
-        self, launch: Launch, copy: Path, timeout: float, cancel: Cancel
+        self, launch: SandboxLaunch, copy: Path, timeout: float, cancel: Cancel
     ) -> tuple[process.Finished, Limit | None]:
         passed: Limit | None = None
         start = f'{self._limits.commands()}; echo "{_STARTED}"; exec /bin/sh "$0" </dev/null'

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from second_opinion.sandbox.launch import Launch, environment, vacant
-from second_opinion.sandbox.limits import Limits
+from second_opinion.sandbox.launch import SandboxLaunch, environment, vacant
+from second_opinion.sandbox.limits import ScriptLimits
 from second_opinion.sandbox.view import View
 
 PROGRAM = "sandbox-exec"
@@ -33,7 +33,7 @@ _RULES = """(version 1)
 """
 
 
-def launch(program: str, view: View, limits: Limits, script: Path, copy: Path) -> Launch:
+def launch(program: str, view: View, limits: ScriptLimits, script: Path, copy: Path) -> SandboxLaunch:
     tmp = script.with_name("tmp")
     home = tmp / "home"
     home.mkdir(parents=True)
@@ -52,4 +52,4 @@ def launch(program: str, view: View, limits: Limits, script: Path, copy: Path) -
     parameters = [word for n, (_, path) in enumerate(grants) for word in ("-D", f"P{n}={path}")]
     # An editable install names the real repository, which is unreadable here.
     env = environment(view.path, home, tmp) | {"PYTHONPATH": f"{copy / 'src'}{os.pathsep}{copy}"}
-    return Launch([program, "-p", _RULES + rules, *parameters], script, env)
+    return SandboxLaunch([program, "-p", _RULES + rules, *parameters], script, env)

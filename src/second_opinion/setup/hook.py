@@ -26,12 +26,12 @@ from second_opinion.target.selection import select
 _SECONDS = 15
 
 
-class Gate(NamedTuple):
+class HookAnswer(NamedTuple):
     hold: str = ""  # for the agent, if it is to be held back
     note: str = ""  # for the user
 
 
-def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> Gate:
+def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> HookAnswer:
     """Whether an agent may start the solo `reviewer`, or with none, may stop. It is `continuing` after being held."""
     with Cancel().within(_SECONDS) as deadline:
         try:
@@ -41,13 +41,13 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> Gate:
                 raise InputError(f"git took over {_SECONDS} s. Run `so route` yourself.") from None
             raise
     if not change or not change[1].needs_panel:
-        return Gate()
+        return HookAnswer()
     target, route = change
     if review := last_review(target, _default_panel()):
-        return Gate(note=_outcome(review, target))
+        return HookAnswer(note=_outcome(review, target))
     if continuing or not asked.first_time(target.revision.root, target.digest, reviewer):
-        return Gate(note="no panel has reviewed this change as it now stands. `so review` would.")
-    return Gate(hold=_request(route, reviewer))
+        return HookAnswer(note="no panel has reviewed this change as it now stands. `so review` would.")
+    return HookAnswer(hold=_request(route, reviewer))
 
 
 def before_commit(

@@ -21,7 +21,7 @@ from second_opinion.setup.hosts.host import HOSTS, Host
 from second_opinion.setup.hosts.sweep import Sweep, physical, status
 from second_opinion.setup.install import program_of
 from second_opinion.target import reports
-from second_opinion.text.names import some
+from second_opinion.text.names import join_names
 
 _DRAFT = r"\..+\.[0-9a-f]{8}\.tmp"
 _RUN_LEVELS = (
@@ -127,7 +127,7 @@ class Uninstall:
         notes = [*self._sweep.matching(state, own), *self._sweep.matching(asked.folder(), r"[0-9a-f]{64}\.mark")]
         others = {*Sweep().matching(state, r"(?s).+")} - {*files, *notes, physical(record.path())}
         if others:
-            self.kept.append(f"what so did not write in {state}: {some(sorted(others))}")
+            self.kept.append(f"what so did not write in {state}: {join_names(sorted(others))}")
         return [
             (f"history: {count:,} run{'s' * (count != 1)} in {runs}", files),
             (f"history: statistics, consents and the hook's notes in {state}", notes),

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from second_opinion.errors import InputError
-from second_opinion.target.files import shown
+from second_opinion.target.files import safe_path_text
 from second_opinion.target.git import Background
 from second_opinion.target.project import Project
 
@@ -41,7 +41,8 @@ def find_base(project: Project) -> Base | None:
     base = _nearest(project, list(candidates.values()), own)
     if not base and is_shallow(project):
         raise InputError(
-            f"this shallow clone lacks the commit where the branch left {shown(next(iter(candidates.values())))}. "
+            f"this shallow clone lacks the commit where the branch left "
+            f"{safe_path_text(next(iter(candidates.values())))}. "
             "Run `git fetch --unshallow`, or name a target such as --uncommitted or --head."
         )
     return base if base and base.commit != head.result() else None

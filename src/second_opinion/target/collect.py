@@ -11,7 +11,7 @@ from second_opinion.target import comparison, contents, patterns, rules, submodu
 from second_opinion.target.base import find_base
 from second_opinion.target.changes import CONTEXT_LINES, all_added
 from second_opinion.target.comparison import SUBMODULE, Comparison
-from second_opinion.target.files import KB, digest, file_text, is_binary, shown, size_label
+from second_opinion.target.files import KB, digest, file_text, is_binary, safe_path_text, size_label
 from second_opinion.target.git import Background
 from second_opinion.target.named import read_named
 from second_opinion.target.present import present
@@ -36,7 +36,7 @@ def collect(
     if spec.kind == "files":
         if not spec.files:
             raise UsageError("no file was named. Add -f FILE.")
-        description = ", ".join(map(shown, spec.files)) if len(spec.files) <= 3 else f"{len(spec.files)} files"
+        description = ", ".join(map(safe_path_text, spec.files)) if len(spec.files) <= 3 else f"{len(spec.files)} files"
         target = Target(spec=spec, description=description, revision=project.current)
     elif spec.kind == "patch":
         from second_opinion.target.patch import read_patch
@@ -46,7 +46,7 @@ def collect(
         project.allow_change(repo)
         target = _change(project, spec, context_lines)
     if spec.kind != "files" and not (target.files or target.omitted):
-        where = f" under {', '.join(map(shown, spec.paths))}" if spec.paths else ""
+        where = f" under {', '.join(map(safe_path_text, spec.paths))}" if spec.paths else ""
         raise NoChangesError(
             f"nothing to review{where}: no changes found. Looked at {target.description}. {_OTHER_TARGETS}"
         )
@@ -63,7 +63,7 @@ def unmatched_filters(project: Project, target: Target) -> list[str]:
     paths = [path for file in target.files for path in (file.path, file.old_path) if path]
     paths += [entry.file for entry in target.omitted]
     return [
-        f"The path filter {shown(given)} matches no changed file."
+        f"The path filter {safe_path_text(given)} matches no changed file."
         for given in target.spec.paths
         if not any(map(_selects(project, replace(target.spec, paths=(given,))), paths))
     ]
@@ -157,7 +157,7 @@ def _with_documents(project: Project, target: Target) -> Target:
     room = contents.TEXT_LIMIT
     for given in target.spec.files:
         path = project.relative(given)
-        if (name := shown(path)) in seen:
+        if (name := safe_path_text(path)) in seen:
             continue
         seen.add(name)
         omitted = [entry for entry in omitted if entry.file != name or entry.newly_tracked]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from second_opinion.errors import InputError, UsageError
 from second_opinion.model.target import Revision
 from second_opinion.target.base import is_shallow, tips
-from second_opinion.target.files import decode, shown
+from second_opinion.target.files import decode, safe_path_text
 from second_opinion.target.git import Background, fields
 from second_opinion.target.project import Project
 
@@ -73,8 +73,8 @@ def since(project: Project, ref: str, merge_base: str = "") -> Comparison:
     name = Background(lambda: project.git.attempt("symbolic-ref", "--short", "--quiet", "HEAD").stdout)
     intent = Background(lambda: _messages(project, base.result(), "HEAD"))
     pairs, converts = _against(project, base, staged=False)
-    branch = shown(decode(name.result()).strip()) or "HEAD"
-    description = f"{branch} against {shown(ref)} (merge base {base.result()[:7]})"
+    branch = safe_path_text(decode(name.result()).strip()) or "HEAD"
+    description = f"{branch} against {safe_path_text(ref)} (merge base {base.result()[:7]})"
     return Comparison(description, project.current, base.result(), pairs, intent.result(), converts, head.result())
 
 
@@ -108,7 +108,9 @@ def one_commit(project: Project, ref: str) -> Comparison:
 def commit_range(project: Project, text: str) -> Comparison:
     dots = "..." if "..." in text else ".."
     if dots not in text:
-        raise UsageError(f"--range {shown(text)} is not a range. Write A..B, or A...B to start at their merge base.")
+        raise UsageError(
+            f"--range {safe_path_text(text)} is not a range. Write A..B, or A...B to start at their merge base."
+        )
     left, right = (_check_ref(side or "HEAD") for side in text.split(dots, 1))
     end = Background(lambda: _resolve(project, right))
     if left == empty_tree(project):
@@ -118,7 +120,7 @@ def commit_range(project: Project, text: str) -> Comparison:
     intent = Background(lambda: _messages(project, base, end.result()))
     pairs = _parse(fields(project.git("diff-tree", "-r", *_RAW, base or left, end.result(), "--")))
     commits = f"{base[:7]} to {end.result()[:7]}"
-    description = commits if (left, right) == (base, end.result()) else f"{shown(text)} ({commits})"
+    description = commits if (left, right) == (base, end.result()) else f"{safe_path_text(text)} ({commits})"
     if not base:
         description = f"all commits up to {end.result()[:7]}"
     return Comparison(description, Revision(str(project.root), "commit", end.result()), base, pairs, intent.result())
@@ -152,7 +154,9 @@ def _parse(raw: Sequence[str]) -> list[Pair]:
         old_path = next(entries)
         path = next(entries) if status[0] == "R" else old_path
         if status == "U":
-            raise InputError(f"{shown(path)} has a merge conflict. Resolve and stage it, or leave out --staged.")
+            raise InputError(
+                f"{safe_path_text(path)} has a merge conflict. Resolve and stage it, or leave out --staged."
+            )
         old = None if old_mode == ABSENT else Side(old_path, old_mode, old_id)
         new = None if new_mode == ABSENT else Side(path, new_mode, new_id if new_id.strip("0") else "")
         pairs.append(Pair(old, new))
@@ -161,14 +165,16 @@ def _parse(raw: Sequence[str]) -> list[Pair]:
 
 def _check_ref(ref: str) -> str:
     if not ref or ref.startswith("-") or "\0" in ref:
-        raise UsageError(f"{shown(ref)!r} is not a revision. Name a branch, tag or commit.")
+        raise UsageError(f"{safe_path_text(ref)!r} is not a revision. Name a branch, tag or commit.")
     return ref
 
 
 def _resolve(project: Project, ref: str) -> str:
     if commit := project.git.commit(ref):
         return commit
-    raise InputError(f"{shown(ref)} is not a commit in this repository. Check the name, or `git fetch` it first.")
+    raise InputError(
+        f"{safe_path_text(ref)} is not a commit in this repository. Check the name, or `git fetch` it first."
+    )
 
 
 def _merge_base(project: Project, ref: str, ends: Sequence[str]) -> str:
@@ -178,7 +184,7 @@ def _merge_base(project: Project, ref: str, ends: Sequence[str]) -> str:
         _resolve(project, name)
     shallow = is_shallow(project)
     advice = "This clone is shallow: run `git fetch --unshallow`." if shallow else "Name a base that shares history."
-    raise InputError(f"{shown(ref)} and {shown(ends[0])} have no merge base. {advice}")
+    raise InputError(f"{safe_path_text(ref)} and {safe_path_text(ends[0])} have no merge base. {advice}")
 
 
 def _messages(project: Project, base: str, end: str) -> str:

@@ -21,7 +21,7 @@ from second_opinion.target.files import (
     is_binary,
     is_mostly_text,
     read_regular,
-    shown,
+    safe_path_text,
     size_label,
 )
 from second_opinion.target.git import Background, Git
@@ -50,7 +50,7 @@ def load(project: Project, comparison: Comparison, skip: Callable[[str], str | N
 def omission(pair: Pair) -> Omitted:
     """Describe a pair that has a reason not to be shown."""
     newly_tracked = pair.reason == rules.SECRET and not pair.untracked and not pair.old
-    return Omitted(shown(pair.path), pair.reason, pair.stops_pass, newly_tracked)
+    return Omitted(safe_path_text(pair.path), pair.reason, pair.stops_pass, newly_tracked)
 
 
 def check_count(paths: Sequence[str]) -> None:

@@ -86,7 +86,7 @@ def native(path: str) -> str:
     return path
 
 
-def shown(path: str) -> str:
+def safe_path_text(path: str) -> str:
     """A path as it is sent and stored: valid Unicode, with no key in it."""
     return mask(os.fsencode(native(path)).decode(errors="backslashreplace"))
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from second_opinion.errors import InputError
 from second_opinion.masking import mask_reporting
 from second_opinion.target import secret_files
-from second_opinion.target.files import MB, digest, file_text, is_binary, read_regular, shown, size_label
+from second_opinion.target.files import MB, digest, file_text, is_binary, read_regular, safe_path_text, size_label
 
 _LIMIT = MB
 _TELLING_PARTS = 3  # as in `.pi/agent/auth.json`; folders further up, such as `~/.envs`, say nothing of a file
@@ -26,17 +26,19 @@ def read_named(given: str, cwd: Path, *, send_secret: bool) -> NamedFile | None:
     try:
         data, status = read_regular(place, _LIMIT, follow=True)
     except OSError as error:
-        raise InputError(f"cannot read {shown(given)}: {error.strerror}. Name a text file that you can read.") from None
+        raise InputError(
+            f"cannot read {safe_path_text(given)}: {error.strerror}. Name a text file that you can read."
+        ) from None
     names = [] if send_secret else _names(place, cwd)
     if any(map(secret_files.is_secret, names)):
         return None
     if status.st_size > _LIMIT:
         raise InputError(
-            f"{shown(given)} is too large: its size is {size_label(status.st_size)} and the limit is "
+            f"{safe_path_text(given)} is too large: its size is {size_label(status.st_size)} and the limit is "
             f"{size_label(_LIMIT)}. Attach only the part that matters."
         )
     if is_binary(data):
-        raise InputError(f"{shown(given)} is a binary file. Export it as text and attach that.")
+        raise InputError(f"{safe_path_text(given)} is a binary file. Export it as text and attach that.")
     text = file_text(data)
     lookalike = next(filter(secret_files.has_secret_name, names), None)
     masked, keys = secret_files.mask_file(lookalike, text) if lookalike else mask_reporting(text)

@@ -5,7 +5,7 @@ import re
 import shlex
 
 from second_opinion.errors import UsageError
-from second_opinion.target.files import shown
+from second_opinion.target.files import safe_path_text
 from second_opinion.target.project import Project
 
 _LONGEST = 1024
@@ -17,11 +17,11 @@ def refuse_target_as_note(project: Project, note: str) -> None:
     if not word or len(word) > _LONGEST or "\0" in word or "\n" in note:
         return
     if meant := _meant(project, word):
-        raise UsageError(f"{shown(word)} {meant}. To say what the change is for, write a few words.")
+        raise UsageError(f"{safe_path_text(word)} {meant}. To say what the change is for, write a few words.")
 
 
 def _meant(project: Project, word: str) -> str:
-    typed = shlex.quote(shown(word))
+    typed = shlex.quote(safe_path_text(word))
     if re.fullmatch(r"https?://\S+/pull/\d+\S*", word):
         return f"is a pull request. Use `so review --pr {typed}`"
     for place in (project.cwd / os.path.expanduser(word), project.root / word):

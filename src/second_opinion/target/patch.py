@@ -8,11 +8,11 @@ from second_opinion.masking import mask, mask_reporting, mask_values
 from second_opinion.model.target import Hunk, MaskedKey, Omitted, Target, TargetFile, TargetSpec
 from second_opinion.target import attributes, contents, filters, rules, secret_files, unified
 from second_opinion.target.comparison import SUBMODULE, SYMLINK
-from second_opinion.target.files import PATCH_LIMIT, digest, file_text, shown, size_label, split_lines
+from second_opinion.target.files import PATCH_LIMIT, digest, file_text, safe_path_text, size_label, split_lines
 from second_opinion.target.present import VALUES_MASKED, mode_note
 from second_opinion.target.project import Project
 from second_opinion.target.reports import Reports
-from second_opinion.target.unified import Section
+from second_opinion.target.unified import PatchSection
 
 
 def read_patch(
@@ -24,7 +24,7 @@ def read_patch(
     sections, intent = unified.parse(text)
     if not sections and text.strip():
         raise InputError("the patch is not a unified diff. Make it with `git diff` or `diff -u`, or review it with -f.")
-    by_path: dict[str, list[Section]] = {}  # a series of commits can change one file several times
+    by_path: dict[str, list[PatchSection]] = {}  # a series of commits can change one file several times
     for section in sections:
         if any(map(selects, section.paths)):
             by_path.setdefault(section.paths[1], []).append(section)
@@ -38,11 +38,11 @@ def read_patch(
     for path, parts in by_path.items():
         if reason := next((filtered[name] for part in parts for name in part.paths if name in filtered), None):
             newly = edits_rules or parts[0].paths[0] != path or reason != rules.FILTERED
-            omitted.append(Omitted(shown(path), reason, newly and not rules.has_binary_name(path)))
+            omitted.append(Omitted(safe_path_text(path), reason, newly and not rules.has_binary_name(path)))
         elif entry := _omission(project, path, parts, skip):
             omitted.append(entry)
         else:
-            files.append(_file(shown(path), parts, masked))
+            files.append(_file(safe_path_text(path), parts, masked))
     reports = Reports()
     files = [file for file in files if (file.text or "").encode() not in reports]
     return Target(
@@ -57,7 +57,7 @@ def read_patch(
     )
 
 
-def _withheld_by_filters(project: Project, sections: Sequence[Section]) -> dict[str, str]:
+def _withheld_by_filters(project: Project, sections: Sequence[PatchSection]) -> dict[str, str]:
     """Say why each filtered path may not be shown, if so. `git diff` can show an encrypted file decrypted."""
     by_path = {path: section for section in sections for path in section.paths}
     filtered = attributes.filter_names(project, by_path, ["HEAD"]) if project.in_git else {}
@@ -78,9 +78,9 @@ def _side(hunks: Sequence[Hunk], mark: str) -> str:
 
 
 def _omission(
-    project: Project, path: str, parts: Sequence[Section], skip: Callable[[str], str | None]
+    project: Project, path: str, parts: Sequence[PatchSection], skip: Callable[[str], str | None]
 ) -> Omitted | None:
-    name, old_path = shown(path), parts[0].paths[0]
+    name, old_path = safe_path_text(path), parts[0].paths[0]
     reason, was = project.withheld(path), project.withheld(old_path)
     if reason == was == rules.SECRET:
         if any(_adds_secret(path, part) for part in parts):
@@ -106,7 +106,7 @@ def _omission(
     return None
 
 
-def _adds_secret(path: str, section: Section) -> bool:
+def _adds_secret(path: str, section: PatchSection) -> bool:
     from_nothing = any(hunk.old_start == 0 for hunk in section.hunks)  # `diff -N` does not name /dev/null
     if not (section.is_added or from_nothing) or _modes(section)[1] == SYMLINK:
         return False
@@ -114,16 +114,16 @@ def _adds_secret(path: str, section: Section) -> bool:
     return section.binary or (secret_files.holds_secrets(path, text) and not filters.is_encrypted(text.encode()))
 
 
-def _modes(section: Section) -> tuple[str | None, str | None]:
+def _modes(section: PatchSection) -> tuple[str | None, str | None]:
     headers = section.headers
     same = headers.get("index", "").partition(" ")[2] or None
     old = headers.get("old mode") or headers.get("deleted file mode") or same
     return old, headers.get("new mode") or headers.get("new file mode") or same
 
 
-def _file(path: str, parts: Sequence[Section], masked: list[MaskedKey]) -> TargetFile:
+def _file(path: str, parts: Sequence[PatchSection], masked: list[MaskedKey]) -> TargetFile:
     first, last = parts[0], parts[-1]
-    old_path = shown(first.paths[0])
+    old_path = safe_path_text(first.paths[0])
     hunks = tuple(_masked(path, hunk, masked) for part in parts for hunk in part.hunks)
     notes = [mode_note(*_modes(part)) for part in parts]
     if secret_files.has_secret_name(path) or secret_files.has_secret_name(old_path):

@@ -4,7 +4,7 @@ from second_opinion.model.target import MaskedKey, TargetFile
 from second_opinion.target.changes import hunks_between
 from second_opinion.target.charsets import fits
 from second_opinion.target.comparison import EXECUTABLE, SUBMODULE, SYMLINK, Pair, Side
-from second_opinion.target.files import UTF8, encoding, file_text, is_binary, shown, split_lines
+from second_opinion.target.files import UTF8, encoding, file_text, is_binary, safe_path_text, split_lines
 from second_opinion.target.secret_files import has_secret_name, mask_file
 
 VALUES_MASKED = "its name suggests secrets, so every value is masked"
@@ -31,7 +31,7 @@ def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile
     if pair.old and pair.new and old and old_codec == new_codec and new_codec not in _UNICODE:
         # Such an encoding can spell one character in two ways, so its bytes are compared.
         compared = file_text(pair.old.data, "latin-1"), file_text(pair.new.data, "latin-1")
-    path, old_path = shown(pair.path), shown(pair.sides[0].path)
+    path, old_path = safe_path_text(pair.path), safe_path_text(pair.sides[0].path)
     file = TargetFile(
         path=path,
         status="added"

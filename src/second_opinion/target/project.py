@@ -9,7 +9,7 @@ from second_opinion.cancel import Cancel
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision
 from second_opinion.target import rules
-from second_opinion.target.files import shown
+from second_opinion.target.files import safe_path_text
 from second_opinion.target.git import Git, complaint
 
 _AGENT_HOMES = {
@@ -84,7 +84,8 @@ class Project:
         else:
             return
         raise InputError(
-            f"the repository at {shown(str(self.root))} does not cover this folder ({why}), so nothing was reviewed. "
+            f"the repository at {safe_path_text(str(self.root))} does not cover this folder "
+            f"({why}), so nothing was reviewed. "
             "Name files here with -f, or run `git init` here, or run so from the repository's root."
         )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from second_opinion.errors import InputError
 from second_opinion.target.base import ON_REMOTES
 from second_opinion.target.comparison import empty_tree
-from second_opinion.target.files import decode, shown
+from second_opinion.target.files import decode, safe_path_text
 from second_opinion.target.project import Project
 
 # The local ref is as the user typed it, so it may hold spaces, as in HEAD@{1 day ago}.
@@ -25,7 +25,7 @@ def read_updates(data: bytes) -> list[Update]:
     for line in filter(None, map(str.strip, decode(data).split("\n"))):
         if not (found := re.fullmatch(_LINE, line)):
             raise InputError(
-                f"stdin is not what git gives a pre-push hook: {shown(line[:80])!r}. "
+                f"stdin is not what git gives a pre-push hook: {safe_path_text(line[:80])!r}. "
                 "To review the staged change, add </dev/null."
             )
         updates.append(Update(*(name if name.strip("0") else "" for name in found.groups())))
@@ -40,7 +40,7 @@ def pushed_range(project: Project, update: Update, remote: str) -> str | None:
     if not (commit := git.commit(update.new)):
         if git.attempt("cat-file", "-e", "--end-of-options", update.new).ok:  # a tag on a blob or a tree
             return None
-        raise InputError(f"{shown(update.new)} is not in this repository. Run the hook where the push starts.")
+        raise InputError(f"{safe_path_text(update.new)} is not in this repository. Run the hook where the push starts.")
     # A forced push can replace a commit that was never fetched.
     old = git.commit(update.old) if update.old else None
     known = old or (f"--remotes={remote}/*" if remote else "--remotes")

@@ -8,7 +8,7 @@ from second_opinion.target.project import Project
 from second_opinion.target.tree import Tree
 
 
-class Screened(Tree):
+class FilteredTree(Tree):
     """`hidden` files and folders, as the user named them, can be neither read nor quoted, unless they are targets."""
 
     def __init__(self, project: Project, target: Target, hidden: Iterable[str]) -> None:

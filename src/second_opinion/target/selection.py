@@ -10,7 +10,7 @@ from second_opinion.errors import InputError, UsageError
 from second_opinion.model.options import Options, ReviewOptions, StrPath, TargetOptions
 from second_opinion.model.target import Target, TargetSpec
 from second_opinion.target.collect import collect
-from second_opinion.target.files import PATCH_LIMIT, native, shown
+from second_opinion.target.files import PATCH_LIMIT, native, safe_path_text
 from second_opinion.target.project import Project
 
 _KINDS = ("uncommitted", "staged", "head", "commit", "base", "range", "patch")
@@ -65,7 +65,7 @@ def path_names(given: Sequence[StrPath]) -> tuple[str, ...]:
 
 def read_patch(patch: StrPath | bytes | None, cwd: Path) -> bytes | None:
     if isinstance(patch, str | PathLike):
-        name = shown(str(patch))
+        name = safe_path_text(str(patch))
         try:
             with (cwd / paths.given_path(native(str(patch)))).open("rb") as file:  # a pipe too, as from <(git diff)
                 patch = file.read(PATCH_LIMIT + 1)

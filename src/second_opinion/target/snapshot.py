@@ -15,7 +15,7 @@ from second_opinion.errors import InputError, SoError
 from second_opinion.masking import mask
 from second_opinion.model.target import Target
 from second_opinion.scratch import scratch_folder
-from second_opinion.target.files import Disk, Stamp, digest, native, shown, stamp
+from second_opinion.target.files import Disk, Stamp, digest, native, safe_path_text, stamp
 from second_opinion.target.moved import moved, on_disk
 from second_opinion.target.private import private_places
 from second_opinion.target.tree import Tree
@@ -57,7 +57,9 @@ class Snapshot:
     def tampered(self, folder: Path) -> list[str]:
         """The paths in one copy that were added, changed or removed."""
         written, found = self._written[folder], dict(_stamps(folder))
-        return sorted(shown(path) for path in {*written, *found} if written.get(path, ()) != found.get(path, ()))
+        return sorted(
+            safe_path_text(path) for path in {*written, *found} if written.get(path, ()) != found.get(path, ())
+        )
 
     def moved(self) -> list[str]:
         """The paths in the user's working tree that have been changed, added or removed since they were read."""
@@ -75,7 +77,7 @@ class Snapshot:
                 paths.add(path)
         with suppress(SoError):  # an interrupt, or a repository that broke meanwhile, must not cost the answers
             paths |= tree.list_now().keys() - tree.named
-        return sorted(map(shown, paths))
+        return sorted(map(safe_path_text, paths))
 
     def _texts(self) -> Iterator[tuple[str, str]]:
         tree, target = self._tree, self._target
@@ -108,7 +110,7 @@ class Snapshot:
                 if error.errno not in _IMPOSSIBLE_PATH:
                     raise
             else:
-                self.manifest[path if path.isascii() else shown(path)] = hashlib.sha256(data).hexdigest()
+                self.manifest[path if path.isascii() else safe_path_text(path)] = hashlib.sha256(data).hexdigest()
 
 
 def _make_folder(root: str, folder: str, written: dict[str, Stamp | None]) -> None:

@@ -24,7 +24,7 @@ from second_opinion.target.files import (
     is_binary,
     native,
     read_regular,
-    shown,
+    safe_path_text,
     size_label,
     stamp,
 )
@@ -41,13 +41,13 @@ _HARMLESS = (rules.LOCK, rules.BINARY)  # left out of a target only because nobo
 _SMALLER = "Add --no-repo to send only the change and what you attach."
 
 
-class Entry(Struct, frozen=True):
+class TreeEntry(Struct, frozen=True):
     blob: str = ""  # empty for a file on disk
     executable: bool = False  # of a blob
     untracked: bool = False
 
 
-class File(Struct, frozen=True):
+class TreeFile(Struct, frozen=True):
     path: str
     data: bytes  # not masked; only the head of a file past FILE_LIMIT
     size: int
@@ -73,9 +73,9 @@ class Tree:
         self._reports = Reports()
         self._disk = Disk(Path(revision.root))
         self._lock = threading.RLock()
-        self._entries: dict[str, Entry] | None = None
+        self._entries: dict[str, TreeEntry] | None = None
         self._texts: dict[str, str | None] = {}
-        self._fetched: dict[str, File] = {}
+        self._fetched: dict[str, TreeFile] = {}
         self._fetches = 0
         self._room = _NEIGHBOUR_BYTES
 
@@ -100,11 +100,11 @@ class Tree:
         """Say whether a path may be in the tree. A secret file must also be tracked."""
         if not rules.stays_inside(path) or rules.steers_agents(path) or self._excluded(path):
             return False
-        if self._withheld and shown(path) in self._withheld:
+        if self._withheld and safe_path_text(path) in self._withheld:
             return False
         return self.project.withheld(path) in (None, rules.SECRET)
 
-    def files(self, without: Collection[str] = ()) -> Iterator[File]:
+    def files(self, without: Collection[str] = ()) -> Iterator[TreeFile]:
         """Every file, a few at a time in memory. Refuses a tree past SIZE_LIMIT before reading any."""
         entries = {path: entry for path, entry in self._listed().items() if path not in without}
         blobs = [entry.blob for entry in entries.values() if entry.blob]
@@ -131,36 +131,36 @@ class Tree:
                 place.write_bytes(_masked_bytes(file.data, is_secret))
                 place.chmod(0o755 if file.executable else 0o644)
 
-    def list_now(self) -> dict[str, Entry]:
+    def list_now(self) -> dict[str, TreeEntry]:
         """The files that pass the rules on names, as they are at this moment."""
         kind, entries = self.revision.kind, {}
         if kind == "folder":
-            return dict.fromkeys(self._walk(), Entry())
+            return dict.fromkeys(self._walk(), TreeEntry())
         git = self.project.git
         if kind == "commit":
             for line in fields(git("ls-tree", "-r", "-z", self.revision.commit)):
                 details, _, path = line.partition("\t")
                 mode, _, blob = details.split(" ")
                 if mode in (REGULAR, EXECUTABLE):
-                    entries[path] = Entry(blob, mode == EXECUTABLE)
+                    entries[path] = TreeEntry(blob, mode == EXECUTABLE)
         else:
             others = ("--others", "--exclude-standard") if kind == "worktree" else ()
             for line in fields(git("ls-files", "-z", "-v", "--stage", *others)):
                 if line[0] == "?":
                     if not (secret_files.is_secret(line[2:]) or rules.is_data_export(line[2:])):
-                        entries[line[2:]] = Entry(untracked=True)
+                        entries[line[2:]] = TreeEntry(untracked=True)
                     continue
                 details, _, path = line.partition("\t")
                 tag, mode, blob, _ = details.split(" ")
                 # Git ignores the disk for skip-worktree and assume-unchanged files, where people keep local secrets.
                 if kind == "worktree" and tag in "HM" and mode in (REGULAR, EXECUTABLE):
-                    entries[path] = Entry()
+                    entries[path] = TreeEntry()
                 elif mode in (REGULAR, EXECUTABLE):
-                    entries[path] = Entry(blob, mode == EXECUTABLE)
+                    entries[path] = TreeEntry(blob, mode == EXECUTABLE)
         _check_count(len(entries))
         return {path: entries[path] for path in sorted(entries) if self.admits(path)}
 
-    def _listed(self) -> dict[str, Entry]:
+    def _listed(self) -> dict[str, TreeEntry]:
         with self._lock:
             if self._entries is None:
                 entries = self.list_now()
@@ -170,7 +170,7 @@ class Tree:
                 self._entries = entries
             return self._entries
 
-    def _apply_filters(self, entries: dict[str, Entry]) -> None:
+    def _apply_filters(self, entries: dict[str, TreeEntry]) -> None:
         """Take each filtered file as git stores it. On disk it may be decrypted, or hold what its filter strips."""
         sources = {"commit": [self.revision.commit], "index": ["HEAD", attributes.INDEX], "worktree": ["HEAD"]}
         earlier = [self.target.base] if self.target and self.target.base else []
@@ -197,9 +197,9 @@ class Tree:
         """Outside git, no secret file is tracked."""
         return self.admits(path) and not secret_files.is_secret(path)
 
-    def _to_read(self, path: str) -> dict[str, Entry]:
+    def _to_read(self, path: str) -> dict[str, TreeEntry]:
         if self.revision.kind == "folder":
-            return {path: Entry()} if self._admits_loose(path) else {}
+            return {path: TreeEntry()} if self._admits_loose(path) else {}
         entries = self._listed()
         if path not in entries:
             return {}
@@ -210,7 +210,7 @@ class Tree:
         start = paths.index(path) // _NEIGHBOURS * _NEIGHBOURS
         return {near: entries[near] for near in paths[start : start + _NEIGHBOURS]}
 
-    def _load(self, entries: dict[str, Entry], sizes: dict[str, int] | None = None) -> Iterator[File]:
+    def _load(self, entries: dict[str, TreeEntry], sizes: dict[str, int] | None = None) -> Iterator[TreeFile]:
         by_blob: dict[str, list[str]] = {}
         for path, entry in entries.items():
             if self.project.cancel.reason:
@@ -223,11 +223,11 @@ class Tree:
             except (OSError, ValueError):  # deleted, a link, or a special file
                 continue
             if data not in self._reports and not (entry.untracked and rules.is_data_export(path, data)):
-                yield File(path, data, status.st_size, bool(status.st_mode & stat.S_IXUSR), stamp(status))
+                yield TreeFile(path, data, status.st_size, bool(status.st_mode & stat.S_IXUSR), stamp(status))
         for blob, size, data in self.project.git.blobs(list(by_blob), sizes) if by_blob else ():
             for path in by_blob[blob]:
                 if data not in self._reports and not (path in self._filters and filters.is_opaque(data)):
-                    yield File(path, data, size, entries[path].executable)
+                    yield TreeFile(path, data, size, entries[path].executable)
 
 
 def _check_count(count: int) -> None:

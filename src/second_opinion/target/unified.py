@@ -25,7 +25,7 @@ _MAIL = re.compile(r"(?:From|commit) [0-9a-f]{40}")
 _SUBJECT = re.compile(r"^Subject: (?:\[[^\]\n]*\] )?(.*(?:\n .*)*)", re.MULTILINE)
 
 
-class Section(Struct):
+class PatchSection(Struct):
     """One file of a patch."""
 
     old: str
@@ -59,26 +59,28 @@ class Section(Struct):
         return path.removeprefix("./"), path.removeprefix("./")
 
 
-def parse(text: str) -> tuple[list[Section], str]:
+def parse(text: str) -> tuple[list[PatchSection], str]:
     """The files of a patch, and its commit messages."""
     lines = split_lines(re.sub(r"\x1b\[[\d;]*m", "", text) if _COLOURED.search(text) else text)
-    sections: list[Section] = []
+    sections: list[PatchSection] = []
     messages: list[list[str]] = []
-    current: Section | None = None
+    current: PatchSection | None = None
     in_message = False
     at = 0
     while at < len(lines):
         line, at = lines[at], at + 1
         in_git_header = bool(current and "diff" in current.headers and not current.hunks)
         if line.startswith("diff --git "):
-            sections.append(current := Section(*_git_names(line.removeprefix("diff --git ")), {"diff": "git"}, line=at))
+            sections.append(
+                current := PatchSection(*_git_names(line.removeprefix("diff --git ")), {"diff": "git"}, line=at)
+            )
         elif line.startswith(("diff --cc ", "diff --combined ", "@@@ ")):
             raise _malformed(at, "it is a merge's combined diff", "Make it with `git diff FIRST_PARENT MERGE`.")
         elif line.startswith("--- ") and "".join(lines[at : at + 1]).startswith("+++ "):
             old, new = (_unquote(header[4:].rstrip(" ").partition("\t")[0]) for header in lines[at - 1 : at + 1])
             at += 1
             if not (current and in_git_header):
-                sections.append(current := Section(old, new, line=at))
+                sections.append(current := PatchSection(old, new, line=at))
             elif _NULL not in (old, new):
                 current.old, current.new = old, new
         elif line.startswith("@@") and (current or not in_message):
@@ -90,14 +92,14 @@ def parse(text: str) -> tuple[list[Section], str]:
         elif line == "GIT binary patch" or (line.startswith("Binary files ") and line.endswith(" differ")):
             if not (current and in_git_header):
                 old, _, new = line.removeprefix("Binary files ").removesuffix(" differ").partition(" and ")
-                sections.append(current := Section(old, new))
+                sections.append(current := PatchSection(old, new))
             current.binary, current = True, None
         elif _MAIL.match(line):
             messages.append([])
             current, in_message = None, True
         elif line.startswith("Only in ") and not in_message:  # `diff -r` without -N
             folder, _, name = line.removeprefix("Only in ").partition(": ")
-            sections.append(Section(f"{folder}/{name}", f"{folder}/{name}", missing=True))
+            sections.append(PatchSection(f"{folder}/{name}", f"{folder}/{name}", missing=True))
         elif current and line.rstrip() == "--" and not "".join(lines[at : at + 1]).startswith(("+", "-", "@@")):
             current = None  # a mail's signature
         elif current and line.rstrip() == "```":
@@ -115,7 +117,7 @@ def parse(text: str) -> tuple[list[Section], str]:
     return sections, "\n\n".join(map(_message, messages))
 
 
-def _read_hunk(lines: list[str], at: int, section: Section) -> int:
+def _read_hunk(lines: list[str], at: int, section: PatchSection) -> int:
     """Reads the hunk whose header is just before `at`, and gives the position after it."""
     if not (header := _HUNK.fullmatch(lines[at - 1])):
         raise _malformed(at, "this hunk's header has no line numbers")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from second_opinion.model.checkout import Checkout
 from second_opinion.model.target import Revision, Target, TargetFile
 from second_opinion.target.branches import is_ancestor
-from second_opinion.target.files import shown
+from second_opinion.target.files import safe_path_text
 from second_opinion.target.git import fields
 from second_opinion.target.project import Project
 from second_opinion.target.tree import Tree
@@ -64,5 +64,5 @@ def _commits_dropped(project: Project, base: str, then: Checkout | None, remaini
     if not (base and then and then.commit) or is_ancestor(project, then.commit):
         return False
     listed = project.git.attempt("diff-tree", "-r", "-z", "--name-only", base, then.commit, "--").stdout
-    committed = set(map(shown, fields(listed)))
+    committed = set(map(safe_path_text, fields(listed)))
     return bool(committed) and committed.isdisjoint(remaining)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from second_opinion.model.target import Omitted
 
 
-def some(names: Sequence[str], most: int = 5) -> str:
+def join_names(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
@@ -14,4 +14,4 @@ def counting_withheld(reason: str, withheld: Sequence[Omitted]) -> str:
     if not withheld:
         return reason
     counted = "1 file was" if len(withheld) == 1 else f"{len(withheld):,} files were"
-    return f"{reason} {counted} withheld from the seats: {some([entry.file for entry in withheld], 3)}."
+    return f"{reason} {counted} withheld from the seats: {join_names([entry.file for entry in withheld], 3)}."

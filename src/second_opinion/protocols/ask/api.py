@@ -9,7 +9,7 @@ from second_opinion.config.modes import find_mode
 from second_opinion.engine.job import Job
 from second_opinion.engine.named_files import NamedFiles, not_attached
 from second_opinion.errors import InputError, UsageError
-from second_opinion.masking import clean
+from second_opinion.masking import sanitize
 from second_opinion.model.options import Options, StrPath
 from second_opinion.model.target import Target
 from second_opinion.prompts import Quoter, paragraphs
@@ -48,9 +48,9 @@ def ask(
     name = mode or job.profile[1].mode or job.settings.default_mode
     chosen = find_mode(job.settings, name)
     job.panel  # noqa: B018 - a mistake in the seats is reported before any file is read
-    request = _Request(clean(question))
+    request = _Request(sanitize(question))
     if stdin.strip():
-        request.add("stdin", clean(stdin))
+        request.add("stdin", sanitize(stdin))
         request.summary.append("stdin")
     named = NamedFiles(job)
     for document in named.documents(files):
@@ -65,7 +65,7 @@ def ask(
     return job.run(
         lambda session: replace(
             protocol.ask(session, paragraphs(*request.blocks), name, chosen),
-            workspace=clean(revision.root) if revision and shown else "",
+            workspace=sanitize(revision.root) if revision and shown else "",
             question=request.blocks[0][:_QUESTION_SHOWN],
             attached="; ".join(request.summary),
         ),

@@ -10,7 +10,7 @@ from second_opinion.errors import NoChangesError
 from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, TargetSpec
 from second_opinion.target import comparison, contents, submodules
 from second_opinion.target.comparison import Pair
-from second_opinion.target.files import KB, MB, shown, size_label
+from second_opinion.target.files import KB, MB, safe_path_text, size_label
 from second_opinion.target.present import present
 from second_opinion.target.project import Project
 from second_opinion.target.reports import without_reports
@@ -41,7 +41,7 @@ class Attachment(Struct, frozen=True, kw_only=True):
 def attach_change(project: Project, base: str | None, repo: bool | None) -> Attachment:
     project.allow_change(repo)
     compared = comparison.uncommitted(project) if base is None else comparison.since(project, base)
-    label = "HEAD" if base is None else f"{shown(base)} (merge base {compared.base[:7]})"
+    label = "HEAD" if base is None else f"{safe_path_text(base)} (merge base {compared.base[:7]})"
     pairs = without_reports(project, contents.load(project, compared, lambda _: None))
     pairs += submodules.dirty(project, lambda _: True, lambda _: None)
     if not pairs:
@@ -59,7 +59,7 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
         fits, in_diff = size <= min(FILE_LIMIT, room), len(diff) <= DIFF_LIMIT and (pair.old or not pair.untracked)
         if not fits:
             reason = f"over {size_label(FILE_LIMIT)}" if size > FILE_LIMIT else f"past {size_label(FILES_LIMIT)} in all"
-            listed.append(Omitted(shown(pair.path), f"too large to attach whole: {reason}", True))
+            listed.append(Omitted(safe_path_text(pair.path), f"too large to attach whole: {reason}", True))
         if not (fits or in_diff):
             continue
         file, keys = present(pair, 3, widen=False)
@@ -89,7 +89,9 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
             revision=compared.revision,
             base=compared.base,
             files=tuple(TargetFile(path=file.path, status="modified", text=file.text) for file in files),
-            omitted=tuple(Omitted(shown(p.path), p.reason) for p in pairs if p.reason not in ("", contents.NO_ROOM)),
+            omitted=tuple(
+                Omitted(safe_path_text(p.path), p.reason) for p in pairs if p.reason not in ("", contents.NO_ROOM)
+            ),
         ),
     )
 

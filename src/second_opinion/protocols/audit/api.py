@@ -10,23 +10,23 @@ from msgspec.structs import replace
 from second_opinion.config.find import find_project
 from second_opinion.config.values import nearest
 from second_opinion.engine.job import Job
-from second_opinion.engine.material import Gate, require_whole, scripts_for, seat_voters, shared_tree
+from second_opinion.engine.material import Material, require_whole, scripts_for, seat_voters, shared_tree
 from second_opinion.engine.named_files import NamedFiles
 from second_opinion.errors import InputError, InvalidStateError, SoError, UsageError
-from second_opinion.masking import clean
-from second_opinion.model.inputs import Basis
+from second_opinion.masking import sanitize
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import ReviewOptions, StrPath, TargetOptions
 from second_opinion.model.result import SCHEMA
 from second_opinion.model.target import Document, Target, TargetSpec
 from second_opinion.protocols.audit import protocol
-from second_opinion.protocols.audit.result import TASK, AuditResult, Brief, Depth, Kind, Terminal
+from second_opinion.protocols.audit.result import TASK, AuditKind, AuditResult, Brief, Depth, Terminal
 from second_opinion.protocols.audit.rules import MAX_CALLS, ROUNDS
 from second_opinion.sandbox import SandboxError
 from second_opinion.target.collect import unmatched_filters
-from second_opinion.target.files import digest, shown
+from second_opinion.target.files import digest, safe_path_text
 from second_opinion.target.note import refuse_target_as_note
 from second_opinion.target.rules import SECRET, stays_inside
-from second_opinion.target.screened import Screened
+from second_opinion.target.screened import FilteredTree
 from second_opinion.target.selection import is_named, names, select, split_options
 from second_opinion.target.tree import Tree
 
@@ -68,7 +68,7 @@ def audit(
         target = named.listed_in(_target(job, selection))
         known = find_project(job.settings, project, str(job.project.root))
         tree = _without(job, target, names(generated))
-        basis = Basis(
+        basis = ReviewInputs(
             target=target,
             fail_on="blocker",
             min_families=2,
@@ -78,19 +78,19 @@ def audit(
             repo=options.get("repo"),
         )
         brief = Brief(
-            task=clean(task).strip(),
+            task=sanitize(task).strip(),
             kind=_kind(kind, basis, expect),
             depth=cast(Depth, depth),
             risk="normal" if risk == "normal" else "high",
             fingerprint="",
-            user_words=clean(user_words).strip(),
-            expect=tuple(filter(None, (clean(each).strip() for each in names(expect)))),
+            user_words=sanitize(user_words).strip(),
+            expect=tuple(filter(None, (sanitize(each).strip() for each in names(expect)))),
             canonical=_canonical(named, tree, names(canonical), known.docs if known else ()),
-            note=clean(job.settings.route.brief_note).strip(),
-            author=tuple(clean(each) for each in (context, *(known.rules if known else ())) if each.strip()),
+            note=sanitize(job.settings.route.brief_note).strip(),
+            author=tuple(sanitize(each) for each in (context, *(known.rules if known else ())) if each.strip()),
         )
         if risk not in ("normal", "high"):
-            job.notices.append(f"The risk {clean(risk)!r} is neither normal nor high, so it counts as high.")
+            job.notices.append(f"The risk {sanitize(risk)!r} is neither normal nor high, so it counts as high.")
         _validate(job, brief, basis, tree)
         return _conduct(job, brief, basis, tree)
     except (UsageError, InputError) as error:
@@ -121,30 +121,31 @@ def _target(job: Job, selection: TargetOptions) -> Target:
     return target
 
 
-def _kind(given: str | None, basis: Basis, expect: Sequence[str]) -> Kind:
+def _kind(given: str | None, basis: ReviewInputs, expect: Sequence[str]) -> AuditKind:
     if given is None:
         is_prose = all(file.path.lower().endswith(_PROSE) for file in basis.target.files)
         return "claim" if is_prose and not expect and not basis.prove else "mixed"
-    _require(given in get_args(Kind), f"--kind {given!r} is not a kind. {nearest(given, get_args(Kind))}")
-    return cast(Kind, given)
+    _require(given in get_args(AuditKind), f"--kind {given!r} is not a kind. {nearest(given, get_args(AuditKind))}")
+    return cast(AuditKind, given)
 
 
-def _without(job: Job, target: Target, generated: Sequence[str]) -> Screened:
+def _without(job: Job, target: Target, generated: Sequence[str]) -> FilteredTree:
     for path in generated:  # a mistyped name would hide nothing
         exists = os.path.lexists(job.cwd / os.path.expanduser(path))
-        _require(exists, f"--generated {shown(path)}: there is no such file or folder. Check the path.")
-    return Screened(job.project, target, generated)
+        _require(exists, f"--generated {safe_path_text(path)}: there is no such file or folder. Check the path.")
+    return FilteredTree(job.project, target, generated)
 
 
 def _canonical(
-    named: NamedFiles, tree: Screened, given: Sequence[str], standing: Sequence[str]
+    named: NamedFiles, tree: FilteredTree, given: Sequence[str], standing: Sequence[str]
 ) -> tuple[Document, ...]:
     """A configured project's `standing` documents join the given ones, unless they are the author's own work."""
     project = tree.project
     for path in given:
         _require(
             not tree.is_target(path) and not tree.hides(path),
-            f"--canonical {shown(path)} is a target or is generated, and cannot vouch for itself. Name another source.",
+            f"--canonical {safe_path_text(path)} is a target or is generated, "
+            "and cannot vouch for itself. Name another source.",
         )
     rooted = (str(project.root / os.path.expanduser(path)) for path in standing)
     chosen = [*given, *(path for path in rooted if not tree.is_target(path) and not tree.hides(path))]
@@ -152,12 +153,12 @@ def _canonical(
         forms = tree.forms(path)
         _require(
             len(set(map(stays_inside, forms))) == 1 and set(map(project.withheld, forms)) <= {None, SECRET},
-            f"{shown(path)} is a private file, or a link that leaves the project. Name the real document.",
+            f"{safe_path_text(path)} is a private file, or a link that leaves the project. Name the real document.",
         )
     return tuple(named.required(path, project.root) for path in dict.fromkeys(map(project.relative, chosen)))
 
 
-def _validate(job: Job, brief: Brief, basis: Basis, tree: Screened) -> None:
+def _validate(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -> None:
     files, has_code = basis.target.files, brief.kind != "claim"
     for source in basis.evidence:
         generated = tree.hides(source.name)
@@ -181,9 +182,9 @@ def _validate(job: Job, brief: Brief, basis: Basis, tree: Screened) -> None:
         job.notices.append("Code cannot converge unless `so` runs it. Add --run CMD or --prove.")
 
 
-def _conduct(job: Job, brief: Brief, basis: Basis, tree: Screened) -> AuditResult:
+def _conduct(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -> AuditResult:
     target = basis.target
-    bound = msgspec.json.encode((brief, basis.evidence, clean(basis.command), basis.prove, target.digest))
+    bound = msgspec.json.encode((brief, basis.evidence, sanitize(basis.command), basis.prove, target.digest))
     brief = replace(brief, fingerprint=digest([bound.decode(), os.urandom(8).hex()])[:12])  # no two audits share one
     sources = [*brief.canonical, *(Document(each.name, each.text) for each in basis.evidence)]
     shared = shared_tree(job, basis, tree)
@@ -191,7 +192,9 @@ def _conduct(job: Job, brief: Brief, basis: Basis, tree: Screened) -> AuditResul
     with scripts_for(job, basis, Tree(job.project, target.revision, target)) as scripts:
         return job.run(
             lambda session: protocol.audit(
-                Gate(session, basis, tree, [Document(TASK, brief.task), *sources], shared=bool(shared)), brief, scripts
+                Material(session, basis, tree, [Document(TASK, brief.task), *sources], shared=bool(shared)),
+                brief,
+                scripts,
             ),
             command="audit",
             subject=brief.task,

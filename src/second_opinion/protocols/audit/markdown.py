@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from second_opinion.protocols.audit.result import AuditResult, Blocker, Stand
+from second_opinion.protocols.audit.result import AuditPosition, AuditResult, Blocker
 from second_opinion.text.escaping import fenced, inline, quoted
 from second_opinion.text.parts import (
     byline,
@@ -56,7 +56,7 @@ def _blocker(blocker: Blocker) -> str:
     return f"{blocker.id}: {inline(blocker.title)}{place}. {inline(who)}."
 
 
-def _position(stands: list[Stand]) -> Iterator[str]:
+def _position(stands: list[AuditPosition]) -> Iterator[str]:
     """A seat's last verdict in full, and the way there."""
     last = stands[-1]
     yield f"### {inline(last.by)}: {', then '.join(each.verdict for each in stands)}"

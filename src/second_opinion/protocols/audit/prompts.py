@@ -4,17 +4,17 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 
 from second_opinion.model.evidence import CommandRun
-from second_opinion.model.inputs import Basis
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.prompts import Quoter, Wording, evidence, paragraphs, reviewer
 from second_opinion.prompts import reviewer as gate
-from second_opinion.protocols.audit.result import TASK, Blocker, Brief, Stand, Unmet
+from second_opinion.protocols.audit.result import TASK, AuditPosition, Blocker, Brief, Unmet
 
 wording = Wording(__file__)
 
 _CLIPPED = 1500  # of each thing that a seat said, when it is shown to the others
 
 
-def head(brief: Brief, basis: Basis, command: CommandRun | None, quote: Quoter, script_seconds: float) -> str:
+def head(brief: Brief, basis: ReviewInputs, command: CommandRun | None, quote: Quoter, script_seconds: float) -> str:
     """The task and the raw sources. It holds nothing of the author's: no context, rules or commit messages."""
     return paragraphs(
         wording("audit", task=TASK),
@@ -34,7 +34,9 @@ def head(brief: Brief, basis: Basis, command: CommandRun | None, quote: Quoter, 
     )
 
 
-def cross(brief: Brief, rounds: Sequence[Sequence[Stand]], blockers: Sequence[Blocker], unmet: Sequence[Unmet]) -> str:
+def cross(
+    brief: Brief, rounds: Sequence[Sequence[AuditPosition]], blockers: Sequence[Blocker], unmet: Sequence[Unmet]
+) -> str:
     quote = Quoter()  # a new suffix: the seats have seen the head's
     return paragraphs(
         wording("audit-cross"),
@@ -54,7 +56,7 @@ def closing(shape: Mapping[str, object], audit_id: str, *, seat: str, flaw: str)
     )
 
 
-def _stand(stand: Stand, quote: Quoter) -> Iterator[str]:
+def _stand(stand: AuditPosition, quote: Quoter) -> Iterator[str]:
     fields = {
         "Verdict": stand.verdict,
         "Blockers": ", ".join(stand.p0) or "none",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from second_opinion.engine.material import Gate, prose, seat_report
+from second_opinion.engine.material import Material, prose, seat_report
 from second_opinion.model.call import Usage
 from second_opinion.model.finding import Place
 from second_opinion.model.reply import Answered, Ask, Failed
@@ -16,19 +16,19 @@ from second_opinion.prompts import reviewer
 from second_opinion.protocols.audit import prompts, rules
 from second_opinion.protocols.audit import reply as testimony
 from second_opinion.protocols.audit.blockers import placed, restate
-from second_opinion.protocols.audit.reply import Objection, Testimony
+from second_opinion.protocols.audit.reply import AuditReply, Objection
 from second_opinion.protocols.audit.result import (
     TASK,
+    AuditPosition,
     AuditResult,
     Blocker,
     Brief,
     Budget,
-    Stand,
+    ScriptTest,
     Terminal,
-    Trial,
     Unmet,
 )
-from second_opinion.protocols.audit.script_test import trial
+from second_opinion.protocols.audit.script_test import run_script_test
 from second_opinion.text.names import counting_withheld
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ _DIVIDED = "A person must decide."
 _NOT_OURS = "its audit_id is not that of this audit and round"
 
 
-def audit(gate: Gate, brief: Brief, scripts: "Scripts | None") -> AuditResult:
-    bench = _Bench(gate, brief, scripts)
+def audit(gate: Material, brief: Brief, scripts: "Scripts | None") -> AuditResult:
+    bench = _AuditState(gate, brief, scripts)
     unmet: list[Unmet] = []
     while True:
         bench.sit(unmet)
@@ -67,18 +67,18 @@ def audit(gate: Gate, brief: Brief, scripts: "Scripts | None") -> AuditResult:
     )
 
 
-class _Bench:
+class _AuditState:
     """The seats, and what they have said so far."""
 
-    def __init__(self, gate: Gate, brief: Brief, scripts: "Scripts | None") -> None:
+    def __init__(self, gate: Material, brief: Brief, scripts: "Scripts | None") -> None:
         self.gate, self.brief, self.scripts = gate, brief, scripts
         self.seats = gate.session.panel.voting
-        self.rounds: list[list[Stand]] = []  # the last may lack a seat, if the audit broke down there
+        self.rounds: list[list[AuditPosition]] = []  # the last may lack a seat, if the audit broke down there
         self.blockers: list[Blocker] = []
-        self._last: dict[str, Answered[Testimony] | Failed] = {}
+        self._last: dict[str, Answered[AuditReply] | Failed] = {}
         self._flaws: dict[str, str] = {}
         self._invalid = 0
-        self._trials: dict[str, Trial] = {}
+        self._trials: dict[str, ScriptTest] = {}
 
     def sit(self, unmet: Sequence[Unmet]) -> None:
         """One round. A seat that fails, or whose reply is invalid, is asked once more."""
@@ -141,7 +141,7 @@ class _Bench:
         totals = {"seconds": sum(each.seconds for each in own), "usage": sum((each.usage for each in own), Usage())}
         return seat_report(replace(self._last[label], **totals), self._flaws[label])
 
-    def _asks(self, number: int, cross: str, seats: Sequence[Panelist]) -> list[Ask[Testimony]]:
+    def _asks(self, number: int, cross: str, seats: Sequence[Panelist]) -> list[Ask[AuditReply]]:
         gate, brief, prove = self.gate, self.brief, self.gate.basis.prove
         head = prompts.head(brief, gate.basis, gate.command, gate.quote, self.scripts.timeout if self.scripts else 0)
         closing = partial(prompts.closing, testimony.shape(brief.kind, prove=prove), brief.audit_id(number))
@@ -154,7 +154,7 @@ class _Bench:
             return 0
         return later * len(self.seats) * _ROOM_TO_CROSS + sum(len(text.encode()) for text in self.brief.author)
 
-    def _hear(self, asks: Sequence[Ask[Testimony]], number: int, raised: dict[str, list[Objection]]) -> None:
+    def _hear(self, asks: Sequence[Ask[AuditReply]], number: int, raised: dict[str, list[Objection]]) -> None:
         for reply in self.gate.session.run_round(asks):
             self._last[reply.label], flaw = reply, ""
             if isinstance(reply, Answered):
@@ -171,13 +171,13 @@ class _Bench:
         reply = self._last[label]
         return reply.kind != "tampered" if isinstance(reply, Failed) else bool(self._flaws[label])
 
-    def _blind(self, objection: Objection, answer: Answered[Testimony]) -> Objection:
+    def _blind(self, objection: Objection, answer: Answered[AuditReply]) -> Objection:
         title = prose(self.gate.session, objection.finding.title, answer)
         return replace(objection, finding=replace(objection.finding, title=title))
 
-    def _stand(self, answer: Answered[Testimony], number: int) -> Stand:
+    def _stand(self, answer: Answered[AuditReply], number: int) -> AuditPosition:
         said, blind = answer.value, partial(prose, self.gate.session, answer=answer)
-        stand = Stand(
+        stand = AuditPosition(
             by=answer.label,
             round=number,
             verdict=said.verdict,
@@ -197,7 +197,7 @@ class _Bench:
             return replace(stand, file=place.file, line=place.line, quote=place.quote)
         return stand
 
-    def _trial(self, answer: Answered[Testimony]) -> Trial | None:
+    def _trial(self, answer: Answered[AuditReply]) -> ScriptTest | None:
         """A seat can mend a script that failed, but cannot be rid of it by sending none, or one that tests nothing."""
         earlier = (
             next((each.trial for each in self.rounds[-1] if each.by == answer.label), None) if self.rounds else None
@@ -205,5 +205,5 @@ class _Bench:
         if not self.scripts or not (script := answer.value.script).strip():
             return earlier
         if script not in self._trials:
-            self._trials[script] = trial(script, self.scripts, self.gate.basis.target)
+            self._trials[script] = run_script_test(script, self.scripts, self.gate.basis.target)
         return earlier if earlier and self._trials[script].outcome == "vacuous" else self._trials[script]

@@ -12,7 +12,7 @@ from second_opinion.findings.fields import MAX_SCRIPT, MAX_TEXT, Item, plain, sa
 from second_opinion.findings.inability import FIELD, UNABLE, stated_inability
 from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.finding import Finding
-from second_opinion.protocols.audit.result import Kind
+from second_opinion.protocols.audit.result import AuditKind
 
 MAX_BLOCKERS = 50
 
@@ -59,7 +59,7 @@ class Objection(Struct, frozen=True):
     finding: Finding
 
 
-class Testimony(Struct, frozen=True, kw_only=True):
+class AuditReply(Struct, frozen=True, kw_only=True):
     audit_id: str
     verdict: str
     p0: tuple[Objection, ...]
@@ -77,12 +77,12 @@ class Testimony(Struct, frozen=True, kw_only=True):
     delta: str  # empty unless it says something
 
 
-def shape(kind: Kind, *, prove: bool) -> Object:
+def shape(kind: AuditKind, *, prove: bool) -> Object:
     """The blank reply, from which both the prompt's example and the schema are made."""
     return {name: v for name, v in _SHAPE.items() if name not in _NOT_FOR[kind] and (prove or name != "script")}
 
 
-def contract(kind: Kind, *, prove: bool) -> Contract[Testimony]:
+def contract(kind: AuditKind, *, prove: bool) -> Contract[AuditReply]:
     """An invalid reply is read with a loss, so that the blockers in it are not lost."""
     return Contract(partial(_read, kind), _schema(shape(kind, prove=prove)))
 
@@ -98,7 +98,7 @@ def _schema(example: Any) -> Object:
     return {"type": "string", "enum": example.split("|")} if example else {"type": "string"}
 
 
-def _read(kind: Kind, answer: str) -> Reading[Testimony]:
+def _read(kind: AuditKind, answer: str) -> Reading[AuditReply]:
     found = find_objects(answer, ("verdict", "p0"))
     blocks = list(filter(None, map(_block, found.value)))
     if not blocks:
@@ -119,7 +119,7 @@ def _read(kind: Kind, answer: str) -> Reading[Testimony]:
         return tuple(filter(None, map(_title, listed[:MAX_BLOCKERS])))
 
     p0 = [entry for block in blocks for value in block.get("p0", ()) for entry in _entries(value)]
-    testimony = Testimony(
+    testimony = AuditReply(
         audit_id=words("audit_id"),
         verdict=choice("verdict"),
         p0=tuple(dict.fromkeys(filter(None, map(_objection, p0[:MAX_BLOCKERS])))),
@@ -153,7 +153,7 @@ def _block(value: Object) -> _Fields | None:
     return fields if fields.keys() & {"verdict", "p0"} and not is_echo else None
 
 
-def _flaws(kind: Kind, answer: str, blocks: list[_Fields], read: Testimony) -> Iterator[str]:
+def _flaws(kind: AuditKind, answer: str, blocks: list[_Fields], read: AuditReply) -> Iterator[str]:
     """None of these holds a word of the model's, so they are safe to show and to send back."""
     fields = blocks[0]
     if any(block != fields for block in blocks):

@@ -9,7 +9,7 @@ from second_opinion.model.evidence import CommandRun
 from second_opinion.model.result import Result, SeatReport
 from second_opinion.model.target import Document, Omitted
 
-Kind = Literal["claim", "code", "mixed"]
+AuditKind = Literal["claim", "code", "mixed"]
 Depth = Literal["quick", "standard", "deep", "adaptive"]
 Risk = Literal["normal", "high"]
 Terminal = Literal["CONVERGED", "NOT_CONVERGED", "INFRASTRUCTURE_BLOCKED", "INVALID_AUDIT"]
@@ -20,7 +20,7 @@ TASK = "(the task)"  # the file that a seat names to quote the task
 
 class Brief(Struct, frozen=True, kw_only=True):
     task: str
-    kind: Kind
+    kind: AuditKind
     depth: Depth
     risk: Risk
     fingerprint: str  # of every argument and source; with the round's number, it is the ID that a reply must carry
@@ -47,7 +47,7 @@ class Blocker(Struct, frozen=True, kw_only=True):
     status: Literal["open", "not_restated"] = "open"
 
 
-class Trial(Struct, frozen=True, kw_only=True):
+class ScriptTest(Struct, frozen=True, kw_only=True):
     """A seat's test of the code, which `so` ran in the sandbox. A `vacuous` one passes without that code too."""
 
     script: str
@@ -56,7 +56,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     output: str = ""
 
 
-class Stand(Struct, frozen=True, kw_only=True):
+class AuditPosition(Struct, frozen=True, kw_only=True):
     """One seat's valid verdict in one round. `quote` is set only if it was found."""
 
     by: str
@@ -74,7 +74,7 @@ class Stand(Struct, frozen=True, kw_only=True):
     p1: tuple[str, ...] = ()
     lit_conflicts: str = ""
     recommend: str = ""
-    trial: Trial | None = None
+    trial: ScriptTest | None = None
 
     @property
     def approves(self) -> bool:
@@ -103,18 +103,18 @@ class AuditResult(Result, frozen=True, kw_only=True):
     reason: str
     task: str = ""
     target: str = ""
-    audit_kind: Kind | None = None
+    audit_kind: AuditKind | None = None
     depth: Depth | None = None
     risk: Risk | None = None
     fingerprint: str = ""
     unmet: tuple[Unmet, ...] = ()
     blockers: tuple[Blocker, ...] = ()
     shared_blockers: tuple[str, ...] = ()  # the IDs of those that every seat holds, with a quote
-    minority: tuple[Stand, ...] = ()
+    minority: tuple[AuditPosition, ...] = ()
     unanchored_claims: tuple[str, ...] = ()
     needs_expert_signoff: bool = False
     escalate: str = ""  # why a quick audit is not enough
-    positions: tuple[Stand, ...] = ()  # of every round
+    positions: tuple[AuditPosition, ...] = ()  # of every round
     seats: tuple[SeatReport, ...] = ()  # how each seat's last call went, with the time and tokens of all
     not_reviewed: tuple[Omitted, ...] = ()
     command: CommandRun | None = None

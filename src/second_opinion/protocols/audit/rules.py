@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from second_opinion.model.evidence import CommandRun
-from second_opinion.protocols.audit.result import Blocker, Brief, Depth, Kind, Rule, Stand, Unmet
+from second_opinion.protocols.audit.result import AuditKind, AuditPosition, Blocker, Brief, Depth, Rule, Unmet
 
 MAX_CALLS = 18
 ROUNDS: dict[Depth, int] = {"quick": 1, "standard": 2, "deep": 3, "adaptive": 3}
 
-Rounds = Sequence[Sequence[Stand]]  # only rounds in which every seat gave a valid verdict, in the panel's order
+Rounds = Sequence[Sequence[AuditPosition]]  # only rounds in which every seat gave a valid verdict, in the panel's order
 
 
-def unmet(rounds: Rounds, kind: Kind, command: CommandRun | None) -> list[Unmet]:
+def unmet(rounds: Rounds, kind: AuditKind, command: CommandRun | None) -> list[Unmet]:
     """Every condition that the last round fails. It has converged if there is none."""
     now, first, previous = rounds[-1], rounds[0], rounds[max(len(rounds) - 2, 0)]
     approving = [each for each in now if each.approves]
@@ -49,7 +49,7 @@ def shared_blockers(blockers: Iterable[Blocker], seats: int) -> tuple[str, ...]:
     return tuple(each.id for each in blockers if each.quote and len(each.held_by) == seats)
 
 
-def minority(stands: Sequence[Stand]) -> tuple[Stand, ...]:
+def minority(stands: Sequence[AuditPosition]) -> tuple[AuditPosition, ...]:
     """The smaller camp, or in a tie those who object. Nobody, if all agree."""
     camps = [tuple(each for each in stands if each.approves == side) for side in (False, True)]
     return min(camps, key=len)
@@ -64,7 +64,7 @@ def escalation(brief: Brief, open_rules: Sequence[Unmet], shared: Sequence[str])
     return "The risk is high, and nobody was cross-examined." if brief.risk == "high" else ""
 
 
-def _code_gate(now: Sequence[Stand], command: CommandRun | None) -> Iterator[Unmet]:
+def _code_gate(now: Sequence[AuditPosition], command: CommandRun | None) -> Iterator[Unmet]:
     yield from _of("code", "The code is not verified by", (each for each in now if each.verified != "pass"))
     trials = {each.by: each.trial.outcome for each in now if each.trial}
     yield from _of("script", "The code failed the script of", (s for s in now if trials.get(s.by) == "failed"))
@@ -74,15 +74,15 @@ def _code_gate(now: Sequence[Stand], command: CommandRun | None) -> Iterator[Unm
         yield Unmet("script", "No script tested the code under audit.")
 
 
-def _is_anchored(stand: Stand) -> bool:
+def _is_anchored(stand: AuditPosition) -> bool:
     return stand.anchor == "anchored" and not stand.unanchored_claims
 
 
-def _is_content(stand: Stand) -> bool:
+def _is_content(stand: AuditPosition) -> bool:
     """Dropping a doubt about a claim or the code is a change of position, just as dropping a rejection is."""
     return stand.approves and stand.verified != "fail" and (not stand.anchor or _is_anchored(stand))
 
 
-def _of(rule: Rule, lead: str, stands: Iterable[Stand]) -> Iterator[Unmet]:
+def _of(rule: Rule, lead: str, stands: Iterable[AuditPosition]) -> Iterator[Unmet]:
     if labels := ", ".join(each.by for each in stands):
         yield Unmet(rule, f"{lead} {labels}.")

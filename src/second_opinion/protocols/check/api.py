@@ -9,22 +9,22 @@ from msgspec.structs import replace
 
 from second_opinion import blind
 from second_opinion.engine.job import Job
-from second_opinion.engine.material import Gate, require_whole, seat_voters, shared_tree
+from second_opinion.engine.material import Material, require_whole, seat_voters, shared_tree
 from second_opinion.engine.named_files import NamedFiles
 from second_opinion.engine.resume import Resumed
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, InvalidStateError, UsageError
-from second_opinion.masking import clean
-from second_opinion.model.inputs import Basis
+from second_opinion.masking import sanitize
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import ReviewOptions, StrPath
 from second_opinion.model.target import TargetFile
 from second_opinion.protocols.check import protocol
 from second_opinion.protocols.check.checklist import listed_checks
-from second_opinion.protocols.check.result import Check, CheckResult, Sheet
+from second_opinion.protocols.check.result import Check, CheckResult, CheckState
 from second_opinion.target.again import changed_since
 from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.reports import appending
-from second_opinion.target.screened import Screened
+from second_opinion.target.screened import FilteredTree
 from second_opinion.target.selection import is_named, names, read_patch, select, split_options
 from second_opinion.target.tree import Tree
 
@@ -66,10 +66,10 @@ def check(
     job.notices += unmatched_filters(job.project, target)
     require_whole(target)
     job.note_masked(target.masked)
-    basis = Basis(
+    basis = ReviewInputs(
         target=target, fail_on="major", min_families=min(families, 2), command=run or "", repo=options.get("repo")
     )
-    return _logged(_round(job, Sheet(basis=basis, log=log_path), listed), log_path)
+    return _logged(_round(job, CheckState(basis=basis, log=log_path), listed), log_path)
 
 
 def _continue(
@@ -79,7 +79,7 @@ def _continue(
     if not rounds:
         raise InvalidStateError(f"run {resumed.run.id} is not a check. Name one that `so check` made; see `so runs`.")
     resumed.require_folder()
-    earlier, sheet = rounds[-1].read("result", CheckResult), rounds[-1].read("sheet", Sheet)
+    earlier, sheet = rounds[-1].read("result", CheckResult), rounds[-1].read("sheet", CheckState)
     before, log = sheet.basis.target, log or sheet.log
     if patch is not None and before.spec.kind != "patch":
         raise UsageError("--patch is for a run that checked a patch. This one looks at your files by itself.")
@@ -97,14 +97,14 @@ def _continue(
     checks = protocol.with_author(earlier.checks, rebuttals, overrides, resumed.run.rounds()[-1].number + 1)
     basis = replace(sheet.basis, target=target, command=command)
     call = bool(rebuttals) or not overrides
-    result = _round(job, Sheet(basis=basis, judged=judged, log=log), checks, resumed, earlier, delta, call=call)
+    result = _round(job, CheckState(basis=basis, judged=judged, log=log), checks, resumed, earlier, delta, call=call)
     missed = [each.read("result", CheckResult) for each in rounds] if log != sheet.log else []
     return _logged(result, log, missed)
 
 
 def _round(
     job: Job,
-    sheet: Sheet,
+    sheet: CheckState,
     checks: Sequence[Check],
     resumed: Resumed | None = None,
     earlier: CheckResult | None = None,
@@ -113,14 +113,14 @@ def _round(
     call: bool = True,
 ) -> CheckResult:
     basis, target = sheet.basis, sheet.basis.target
-    tree = Screened(job.project, target, filter(None, [sheet.log]))
+    tree = FilteredTree(job.project, target, filter(None, [sheet.log]))
     shared = shared_tree(job, basis, tree)
 
     def conduct(session: Session) -> CheckResult:
-        gate = Gate(session, basis, tree, shared=bool(shared))
+        gate = Material(session, basis, tree, shared=bool(shared))
         result, whole = protocol.check(gate, checks, earlier, delta, call=call)
         judged = sheet.judged if delta and not whole else None
-        session.keep("sheet", replace(sheet, basis=replace(basis, command=clean(basis.command)), judged=judged))
+        session.keep("sheet", replace(sheet, basis=replace(basis, command=sanitize(basis.command)), judged=judged))
         return result
 
     return job.run(
@@ -146,15 +146,15 @@ def _numbered(texts: Sequence[str]) -> list[Check]:
         raise UsageError('a check is missing or blank. Give each as in: so check -c "Every query is bound" -f app.py')
     if len(texts) > MAX_CHECKS:
         raise InputError(f"there are {len(texts):,} checks, and the limit is {MAX_CHECKS}. Split them over runs.")
-    return [Check(id=f"C{number}", text=clean(text).strip()) for number, text in enumerate(texts, 1)]
+    return [Check(id=f"C{number}", text=sanitize(text).strip()) for number, text in enumerate(texts, 1)]
 
 
 def _author(
     rebut: Mapping[str, str], override: Sequence[str], earlier: CheckResult
 ) -> tuple[dict[str, str], dict[str, str]]:
-    rebuttals = {name.strip().upper(): clean(text).strip() for name, text in rebut.items()}
+    rebuttals = {name.strip().upper(): sanitize(text).strip() for name, text in rebut.items()}
     pairs = (each.partition("=") for each in override)
-    overrides = {name.strip().upper(): clean(reason).strip() for name, _, reason in pairs}
+    overrides = {name.strip().upper(): sanitize(reason).strip() for name, _, reason in pairs}
     failing = [each.id for each in earlier.checks if each.status == "fail"]
     live = [each.id for each in earlier.checks if each.status != "overridden" and each.id not in overrides]
     for name in overrides:

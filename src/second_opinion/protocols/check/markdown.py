@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from second_opinion.protocols.check.result import Check, CheckResult, Word
+from second_opinion.protocols.check.result import Check, CheckResult, CheckRuling
 from second_opinion.text.escaping import code, inline
 from second_opinion.text.parts import (
     byline,
@@ -76,7 +76,7 @@ def _history(check: Check, result: CheckResult) -> Iterator[str]:
         yield f"Passed in round {check.ruled_in}."
 
 
-def _line(word: Word, result: CheckResult) -> str:
+def _line(word: CheckRuling, result: CheckResult) -> str:
     when = f", round {word.round}" if result.round > 1 else ""
     void = f" _Not counted: {word.void}._" if word.void else ""
     said = f"{inline(word.reason)}{citation(word.file, word.line, word.quote)}{void}"

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from second_opinion.engine.material import Gate, prose, seat_report
-from second_opinion.findings.finding_list import Docket
+from second_opinion.engine.material import Material, prose, seat_report
+from second_opinion.findings.finding_list import FindingList
 from second_opinion.findings.replies import rulings
 from second_opinion.findings.tracked_secrets import track_secrets
 from second_opinion.model.finding import NotFound, Place, Statement, at_least
@@ -15,7 +15,7 @@ from second_opinion.model.seat import Panelist
 from second_opinion.model.target import TargetFile
 from second_opinion.protocols.check import rules
 from second_opinion.protocols.check.prompts import prompt
-from second_opinion.protocols.check.result import Check, CheckResult, Word
+from second_opinion.protocols.check.result import Check, CheckResult, CheckRuling
 from second_opinion.text.names import counting_withheld
 
 _CONTRACT = rulings(("pass", "fail"))
@@ -23,7 +23,7 @@ _FINDING_STATUS: dict[str, Status] = {"pass": "fixed", "overridden": "dismissed"
 
 
 def check(
-    gate: Gate, checks: Sequence[Check], earlier: CheckResult | None, delta: Sequence[TargetFile], *, call: bool
+    gate: Material, checks: Sequence[Check], earlier: CheckResult | None, delta: Sequence[TargetFile], *, call: bool
 ) -> tuple[CheckResult, bool]:
     """The result, and whether every seat judged the target as it stands. Without `call`, fails alone call nobody."""
     session, target = gate.session, gate.basis.target
@@ -48,7 +48,7 @@ def check(
 
     replies = session.run_round(gate.begin(asks))
     checks, due, seats = agenda()
-    hearing = _Hearing(gate, due, replies.answered, earlier)
+    hearing = _CheckRound(gate, due, replies.answered, earlier)
     reports = tuple(seat_report(reply, hearing.flaws.get(reply.label, "")) for reply in replies)
     gap = hearing.gap([each.label for each in reports if each.status != "complete"]) if seats else ""
     if seats:
@@ -85,26 +85,26 @@ def with_author(
 
     def heard(each: Check) -> Check:
         if each.id in override:
-            word = Word(by=AUTHOR, round=number, stance="override", reason=override[each.id])
+            word = CheckRuling(by=AUTHOR, round=number, stance="override", reason=override[each.id])
             return replace(each, status="overridden", rulings=(*each.rulings, word))
         if each.id in rebut:
-            word = Word(by=AUTHOR, round=number, stance="rebuttal", reason=rebut[each.id])
+            word = CheckRuling(by=AUTHOR, round=number, stance="rebuttal", reason=rebut[each.id])
             return replace(each, rulings=(*each.rulings, word))
         return each
 
     return list(map(heard, checks))
 
 
-class _Hearing:
+class _CheckRound:
     """One round's answers, with their quotes looked up."""
 
     def __init__(
-        self, gate: Gate, due: Sequence[Check], answers: Sequence[Answered[Statement]], earlier: CheckResult | None
+        self, gate: Material, due: Sequence[Check], answers: Sequence[Answered[Statement]], earlier: CheckResult | None
     ) -> None:
         self.gate, self.answers = gate, answers
         self.number = gate.session.begin().number
         known = earlier.findings if earlier else ()
-        self.docket = Docket(
+        self.docket = FindingList(
             self._quoted,
             gate.basis.fail_on,
             anonymous=gate.session.panel.anonymous,
@@ -146,7 +146,7 @@ class _Hearing:
 
     def _as_check(self, finding: Reported) -> Check:
         place = {"file": finding.file, "line": finding.line, "quote": finding.quote, "side": finding.side}
-        fail = Word(by="", round=self.number, stance="fail")
+        fail = CheckRuling(by="", round=self.number, stance="fail")
         words = tuple(
             replace(fail, by=each.by, reason=each.detail or each.title, **place) for each in finding.positions
         )
@@ -154,7 +154,7 @@ class _Hearing:
         text = f"This defect is gone: {'; and: '.join(titles)}"
         return Check(id=finding.id, text=text, status="fail", ruled_in=self.number, rulings=words)
 
-    def _weigh(self, answer: Answered[Statement], asked: set[str]) -> dict[str, Word]:
+    def _weigh(self, answer: Answered[Statement], asked: set[str]) -> dict[str, CheckRuling]:
         own = (
             replace(r, reason=prose(self.gate.session, r.reason, answer)) for r in answer.value.rulings if r.id in asked
         )

@@ -6,13 +6,13 @@ from msgspec import Struct
 
 from second_opinion.errors import Exit
 from second_opinion.model.evidence import CommandRun
-from second_opinion.model.inputs import Basis
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.reported import Dropped, Reported
 from second_opinion.model.result import EXITS, Result, SeatReport, Verdict
 from second_opinion.model.target import Omitted, Target
 
 
-class Word(Struct, frozen=True, kw_only=True):
+class CheckRuling(Struct, frozen=True, kw_only=True):
     """What a reviewer or the author said of a check. `quote` is set only if it was found."""
 
     by: str
@@ -36,13 +36,13 @@ class Check(Struct, frozen=True, kw_only=True):
     disputed: int = 0  # how often it has failed in spite of a rebuttal
     ruled_in: int = 0  # the round that gave it its status
     reopened: str = ""  # why a pass was put to reviewers again
-    rulings: tuple[Word, ...] = ()
+    rulings: tuple[CheckRuling, ...] = ()
 
 
-class Sheet(Struct, frozen=True, kw_only=True):
+class CheckState(Struct, frozen=True, kw_only=True):
     """What a later round needs beside the last result."""
 
-    basis: Basis
+    basis: ReviewInputs
     judged: Target | None = None  # as the last whole round saw it, where that is not `basis.target`
     log: str = ""
 

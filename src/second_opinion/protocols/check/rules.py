@@ -10,15 +10,15 @@ from second_opinion.findings.finding_list import Locate
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.finding import Place, Ruling
 from second_opinion.model.result import Verdict
-from second_opinion.protocols.check.result import Check, Word
+from second_opinion.protocols.check.result import Check, CheckRuling
 
 MAX_ROUNDS = 4
 MAX_DISPUTES = 2
 
 
-def weigh(ruling: Ruling, locate: Locate, by: str, number: int) -> Word:
+def weigh(ruling: Ruling, locate: Locate, by: str, number: int) -> CheckRuling:
     """A ruling needs a quote that is found. What is missing has none, so a fail may name a real file instead."""
-    word = Word(by=by, round=number, stance="pass" if ruling.stance == "pass" else "fail", reason=ruling.reason)
+    word = CheckRuling(by=by, round=number, stance="pass" if ruling.stance == "pass" else "fail", reason=ruling.reason)
     place = locate(ruling.file, ruling.line, ruling.quote)
     if isinstance(place, Place):
         word = replace(word, file=place.file, line=place.line, quote=place.quote, side=place.side)
@@ -29,14 +29,14 @@ def weigh(ruling: Ruling, locate: Locate, by: str, number: int) -> Word:
     return replace(word, void="it gives no reason") if word.stance == "pass" and says_nothing(word.reason) else word
 
 
-def flaw(due: Sequence[Check], words: dict[str, Word]) -> str:
+def flaw(due: Sequence[Check], words: dict[str, CheckRuling]) -> str:
     """Why one seat's rulings are not a whole answer."""
     if missing := [check.id for check in due if check.id not in words]:
         return f"no ruling on {', '.join(missing)}"
     return next((f"its ruling on {name} does not count: {word.void}" for name, word in words.items() if word.void), "")
 
 
-def settle(check: Check, words: Sequence[Word], number: int, *, whole: bool) -> Check:
+def settle(check: Check, words: Sequence[CheckRuling], number: int, *, whole: bool) -> Check:
     """One fail stands, whatever else happened. A pass needs a round in which every seat answered in full."""
     stances = {word.stance for word in words if not word.void}
     heard = replace(check, rulings=(*check.rulings, *words))
@@ -88,7 +88,7 @@ def _is_rebutted(check: Check) -> bool:
     return any(word.stance == "rebuttal" for word in since)
 
 
-def _has_changed(word: Word, locate: Locate) -> bool:
+def _has_changed(word: CheckRuling, locate: Locate) -> bool:
     place = locate(word.file, word.line, word.quote)
     return not isinstance(place, Place) or (place.file, place.side, place.quote) != (word.file, word.side, word.quote)
 

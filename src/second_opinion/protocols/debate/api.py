@@ -10,7 +10,7 @@ from second_opinion.engine.job import Job
 from second_opinion.engine.material import seat_voters
 from second_opinion.engine.named_files import NamedFiles, not_attached
 from second_opinion.errors import InputError, UsageError
-from second_opinion.masking import clean
+from second_opinion.masking import sanitize
 from second_opinion.model.family import seat_family
 from second_opinion.model.options import Options, StrPath
 from second_opinion.prompts import Quoter, paragraphs
@@ -40,7 +40,7 @@ def debate(
     if turns % 2 or not 2 <= turns <= MAX_TURNS:
         raise UsageError(f"--turns must be even, so that each side has as many, and from 2 to {MAX_TURNS}.")
     _seat_two(job)
-    quote, question = Quoter(), clean(question).strip()
+    quote, question = Quoter(), sanitize(question).strip()
     room = min(job.seats.room(each.seat) for each in job.panel.panelists) - turns * _TURN_ROOM
     blocks = [quote("question", question)]
     named = NamedFiles(job)

@@ -5,7 +5,7 @@ from typing import Unpack
 
 from second_opinion.engine.resume import Resumed
 from second_opinion.errors import HistoryError, InputError, UsageError
-from second_opinion.masking import clean
+from second_opinion.masking import sanitize
 from second_opinion.model.options import Options
 from second_opinion.model.seat import Panel
 from second_opinion.model.target import Revision, Target
@@ -44,7 +44,7 @@ def followup(run: str, question: str, *, seat: Sequence[str] = (), **options: Un
         job.notices.append("Seats were given no files, since the run's branch is no longer checked out.")
     asked = {label: conversations[label] for label in labels}
     return job.run(
-        lambda session: followup_protocol.followup(session, clean(question), asked, review),
+        lambda session: followup_protocol.followup(session, sanitize(question), asked, review),
         command="followup",
         subject=question,
         tree=Tree(job.project, revision, scope) if revision else None,

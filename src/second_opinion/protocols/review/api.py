@@ -9,14 +9,14 @@ from second_opinion.engine.material import scripts_for, shared_tree
 from second_opinion.engine.named_files import NamedFiles
 from second_opinion.errors import UsageError
 from second_opinion.findings.replies import read_imported
-from second_opinion.masking import clean
+from second_opinion.masking import sanitize
 from second_opinion.model.family import voting_families
 from second_opinion.model.finding import SEVERITIES, Severity
-from second_opinion.model.inputs import Basis
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import ReviewOptions, StrPath
 from second_opinion.protocols.review import first_round as protocol
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.protocols.review.state import Case
+from second_opinion.protocols.review.state import ReviewState
 from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.note import refuse_target_as_note
 from second_opinion.target.selection import names, select, split_options
@@ -68,11 +68,11 @@ def review(
     named = NamedFiles(job)
     sources, claimed = named.sources(evidence), named.documents(claims)
     target = named.listed_in(target)
-    basis = Basis(
+    basis = ReviewInputs(
         target=target,
         fail_on=fail_on,
         min_families=min_families or min(families, 2),
-        note=clean(note).strip(),
+        note=sanitize(note).strip(),
         evidence=sources,
         claims=claimed,
         command=run or "",
@@ -88,7 +88,7 @@ def review(
     with scripts_for(job, basis, tree) as scripts:
         return job.run(
             lambda session: protocol.review(
-                Case(session, basis, tree, shared=bool(shared), lenses=job.settings.lenses),
+                ReviewState(session, basis, tree, shared=bool(shared), lenses=job.settings.lenses),
                 others=others,
                 scripts=scripts,
                 cross=cross,

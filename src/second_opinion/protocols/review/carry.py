@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from second_opinion.model.finding import Place
 from second_opinion.model.reported import CODE, Judgement
 from second_opinion.model.target import TargetFile
-from second_opinion.protocols.review.state import Case
+from second_opinion.protocols.review.state import ReviewState
 
 _BACK = "The code that it quoted is back."
 
 
-def carry_over(case: Case, delta: Sequence[TargetFile]) -> None:
+def carry_over(case: ReviewState, delta: Sequence[TargetFile]) -> None:
     """Follow each finding's line through the change, and reopen a fixed one whose code is back."""
     changed = {file.path: file for file in delta}
     for finding in list(case.docket.findings.values()):

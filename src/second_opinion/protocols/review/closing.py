@@ -12,7 +12,7 @@ from second_opinion.model.reported import Judgement, Reported, Role
 from second_opinion.prompts.listing import Spot
 from second_opinion.protocols.review.grounds import bears_on
 from second_opinion.protocols.review.prompts import spot
-from second_opinion.protocols.review.state import Case
+from second_opinion.protocols.review.state import ReviewState
 
 _REACH = 40
 
@@ -27,7 +27,7 @@ class Heard(NamedTuple):
     objection: str  # why it could not close the finding
 
 
-def hear(case: Case, ruling: Ruling, answer: Answered[Statement], role: Role) -> Heard:
+def hear(case: ReviewState, ruling: Ruling, answer: Answered[Statement], role: Role) -> Heard:
     finding = case.docket.findings[ruling.id]
     said, place = case.docket.judgement(ruling, answer, role)
     if ruling.stance == "fixed" and not place:
@@ -37,7 +37,7 @@ def hear(case: Case, ruling: Ruling, answer: Answered[Statement], role: Role) ->
     return Heard(said, place, answer.family, ruling.severity, answer.loss or _objection(case, finding, said, place))
 
 
-def _objection(case: Case, finding: Reported, said: Judgement, place: Place | None) -> str:
+def _objection(case: ReviewState, finding: Reported, said: Judgement, place: Place | None) -> str:
     if said.stance == "fixed" and not case.has_changed(finding):
         return "nothing has changed"
     if not place:
@@ -53,22 +53,22 @@ def _objection(case: Case, finding: Reported, said: Judgement, place: Place | No
     return ""
 
 
-def _code(case: Case, where: Spot) -> str:
+def _code(case: ReviewState, where: Spot) -> str:
     return "\n".join(row.partition("|")[2] for row in case.listing.around(where, _REACH))
 
 
-def families_needed(case: Case, raised_by: int) -> int:
+def families_needed(case: ReviewState, raised_by: int) -> int:
     """As many families as raised it, up to the quorum."""
     return max(min(raised_by, case.basis.min_families), 1)
 
 
-def shortfall(case: Case, raised_by: int, closers: Sequence[Heard]) -> str:
+def shortfall(case: ReviewState, raised_by: int, closers: Sequence[Heard]) -> str:
     """Why these rulings are too few to close what `raised_by` families raised, if they are."""
     have, needed = len({each.family for each in closers}), families_needed(case, raised_by)
     return f"closing it takes {needed} families, and it has {have}" if have < needed else ""
 
 
-def weigh_disputes(case: Case, name: str, disputes: Sequence[Heard]) -> None:
+def weigh_disputes(case: ReviewState, name: str, disputes: Sequence[Heard]) -> None:
     """Record and apply disputes that have no objection against them. The one that leaves most standing decides.
 
     A dispute that gives another severity accepts the defect, and only re-rates it.

@@ -8,20 +8,20 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from second_opinion.findings.finding_list import rank
-from second_opinion.masking import clean
+from second_opinion.masking import sanitize
 from second_opinion.model.reply import Answered, Failed
 from second_opinion.model.reported import Reported, Role
 from second_opinion.model.result import SeatReport, opinion_of
 from second_opinion.protocols.review.coverage import coverage, flaw, passed_over
 from second_opinion.protocols.review.result import ReviewResult, Strength
-from second_opinion.protocols.review.state import Case, Reply
+from second_opinion.protocols.review.state import Reply, ReviewState
 from second_opinion.protocols.review.verdict import decide
-from second_opinion.target.files import shown
-from second_opinion.text.names import counting_withheld, some
+from second_opinion.target.files import safe_path_text
+from second_opinion.text.names import counting_withheld, join_names
 
 
-def conclude(case: Case, mode: str) -> ReviewResult:
-    case.session.keep("basis", replace(case.basis, command=clean(case.basis.command)))
+def conclude(case: ReviewState, mode: str) -> ReviewResult:
+    case.session.keep("basis", replace(case.basis, command=sanitize(case.basis.command)))
     number = case.session.begin().number
     docket, earlier, target = case.docket, case.earlier, case.basis.target
     findings = [_finished(case, finding, number) for finding in sorted(docket.findings.values(), key=rank)]
@@ -37,7 +37,7 @@ def conclude(case: Case, mode: str) -> ReviewResult:
         needs_person=any(finding.deadlocked and finding.blocking for finding in findings),
         single_vendor=len(answering) == 1 if case.pieces or not earlier else earlier.single_vendor,
         target=target.description,
-        root=shown(target.revision.root),
+        root=safe_path_text(target.revision.root),
         digest=target.digest,
         fail_on=case.basis.fail_on,
         min_families=case.basis.min_families,
@@ -59,7 +59,7 @@ def _is_whole(reply: Reply) -> bool:
     return isinstance(reply, Answered) and not reply.loss
 
 
-def _finished(case: Case, finding: Reported, number: int) -> Reported:
+def _finished(case: ReviewState, finding: Reported, number: int) -> Reported:
     current = finding.status == "open" or not finding.excerpt
     return replace(
         finding,
@@ -72,7 +72,7 @@ def _finished(case: Case, finding: Reported, number: int) -> Reported:
     )
 
 
-def _inabilities(case: Case) -> tuple[str, ...]:
+def _inabilities(case: ReviewState) -> tuple[str, ...]:
     replies = (*case.replies, *(reply for _, reply in case.further))
     answers = {each.label: each for each in replies if isinstance(each, Answered) and each.value.could_not_review}
     return tuple(
@@ -81,7 +81,7 @@ def _inabilities(case: Case) -> tuple[str, ...]:
     )
 
 
-def _strengths(case: Case) -> tuple[Strength, ...]:
+def _strengths(case: ReviewState) -> tuple[Strength, ...]:
     said: dict[str, dict[str, None]] = {}
     left = dict.fromkeys((reply.label for reply in case.replies), 5)
     for reply in (reply for reply in case.replies if isinstance(reply, Answered)):
@@ -91,14 +91,14 @@ def _strengths(case: Case) -> tuple[Strength, ...]:
     return tuple(Strength(text, tuple(labels)) for text, labels in said.items())
 
 
-def _reports(case: Case, replies: Iterable[tuple[Role | None, Reply]]) -> tuple[SeatReport, ...]:
+def _reports(case: ReviewState, replies: Iterable[tuple[Role | None, Reply]]) -> tuple[SeatReport, ...]:
     grouped: dict[tuple[Role | None, str], list[Reply]] = {}
     for role, reply in replies:
         grouped.setdefault((role, reply.label), []).append(reply)
     return tuple(_report(case, role, own) for (role, _), own in grouped.items())
 
 
-def _report(case: Case, role: Role | None, replies: Sequence[Reply]) -> SeatReport:
+def _report(case: ReviewState, role: Role | None, replies: Sequence[Reply]) -> SeatReport:
     seen = [] if role else [each for each in case.seen if each.reply.label == replies[0].label]
     answers = [reply for reply in replies if isinstance(reply, Answered)]
     flaws = [flaw(each) for each in seen if isinstance(each.reply, Answered)] or [each.loss for each in answers]
@@ -107,7 +107,7 @@ def _report(case: Case, role: Role | None, replies: Sequence[Reply]) -> SeatRepo
     if not answers:
         status = "failed"
     elif skipped:
-        flaws.append(f"it did not name {some(skipped, 3)} as reviewed")
+        flaws.append(f"it did not name {join_names(skipped, 3)} as reviewed")
         status = "partial" if any(each.named or each.claims for each in seen) else "invalid"
     elif flaws.count("") == len(replies):
         status = "complete"

@@ -11,10 +11,10 @@ from second_opinion.prompts.pieces import pack
 from second_opinion.protocols.review import prompts as review
 from second_opinion.protocols.review.prompts import wording
 from second_opinion.protocols.review.result import Coverage, Part
-from second_opinion.protocols.review.state import Case, Seen, Share
+from second_opinion.protocols.review.state import ReviewState, Seen, Share
 
 
-def ask_for_the_rest(case: Case, head: str, contract: Contract[Statement]) -> None:
+def ask_for_the_rest(case: ReviewState, head: str, contract: Contract[Statement]) -> None:
     """Once more, send each seat the pieces that it passed over and that still lack a quorum."""
     families = _families(case)
     shares = []
@@ -47,14 +47,14 @@ def flaw(seen: Seen) -> str:
     return ""
 
 
-def passed_over(case: Case, calls: Sequence[Seen]) -> list[str]:
+def passed_over(case: ReviewState, calls: Sequence[Seen]) -> list[str]:
     """The files that these calls held, and that none of their replies covered."""
     covered = {index for each in calls for index in _covered(case, each)}
     held = (index for each in calls for index in each.share.pieces)
     return list(dict.fromkeys(case.pieces[index].file for index in held if index not in covered))
 
 
-def coverage(case: Case) -> Coverage:
+def coverage(case: ReviewState) -> Coverage:
     needed = case.basis.min_families
     short: dict[str, int] = {}
     for piece, seen_by in zip(case.pieces, _families(case), strict=True):
@@ -73,13 +73,13 @@ def coverage(case: Case) -> Coverage:
     )
 
 
-def _part(case: Case, seen: Seen) -> Part:
+def _part(case: ReviewState, seen: Seen) -> Part:
     files = tuple(dict.fromkeys(case.pieces[index].file for index in seen.share.pieces))
     votes = seen.reply.label not in case.advisory
     return Part(seat=seen.reply.label, files=files, counted=votes and bool(_covered(case, seen)))
 
 
-def _families(case: Case) -> list[set[str]]:
+def _families(case: ReviewState) -> list[set[str]]:
     """For each piece, the voting families that have covered it."""
     families: list[set[str]] = [set() for _ in case.pieces]
     for each in case.seen:
@@ -89,7 +89,7 @@ def _families(case: Case) -> list[set[str]]:
     return families
 
 
-def _covered(case: Case, seen: Seen) -> list[int]:
+def _covered(case: ReviewState, seen: Seen) -> list[int]:
     if flaw(seen):
         return []
     named = {*seen.named, *(claim.place.file for claim in seen.claims if claim.place)}

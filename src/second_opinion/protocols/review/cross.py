@@ -15,10 +15,10 @@ from second_opinion.protocols.review.closing import Heard, hear, weigh_disputes
 from second_opinion.protocols.review.conclude import conclude
 from second_opinion.protocols.review.prompts import wording
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.protocols.review.state import Case, Reply
+from second_opinion.protocols.review.state import Reply, ReviewState
 
 
-def cross(case: Case, conversations: Mapping[str, Conversation]) -> ReviewResult:
+def cross(case: ReviewState, conversations: Mapping[str, Conversation]) -> ReviewResult:
     # The target is kept with the run, but a finding can be in a file outside it.
     if stale := [each for each in case.docket.open() if each.excerpt != case.excerpt(each)]:
         raise InputError(f"{stale[0].file} has changed since {stale[0].id} was raised there. Run `so recheck` first.")
@@ -26,7 +26,7 @@ def cross(case: Case, conversations: Mapping[str, Conversation]) -> ReviewResult
     return conclude(case, "cross")
 
 
-def examine(case: Case, conversations: Mapping[str, Conversation]) -> list[Reply]:
+def examine(case: ReviewState, conversations: Mapping[str, Conversation]) -> list[Reply]:
     docket, session, quote = case.docket, case.session, Quoter()
     head = paragraphs(wording("cross"), reviewer.rulings_shape("confirm", "dispute", "unsure"), wording("rules"))
     asks, asked = [], []
@@ -53,7 +53,7 @@ def examine(case: Case, conversations: Mapping[str, Conversation]) -> list[Reply
     return list(replies)
 
 
-def _settle(case: Case, finding: Reported, heard: list[Heard], asked: int) -> None:
+def _settle(case: ReviewState, finding: Reported, heard: list[Heard], asked: int) -> None:
     docket, name = case.docket, finding.id
     heard = list(map(_marked, heard))
     disputes = [each for each in heard if each.said.stance == "dispute" and not each.objection]

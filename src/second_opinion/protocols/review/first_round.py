@@ -12,14 +12,14 @@ from second_opinion.protocols.review.conclude import conclude
 from second_opinion.protocols.review.coverage import ask_for_the_rest
 from second_opinion.protocols.review.prompts import brief
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.protocols.review.state import Case
+from second_opinion.protocols.review.state import ReviewState
 from second_opinion.protocols.review.verify import verify
 
 if TYPE_CHECKING:
     from second_opinion.engine.scripts import Scripts
 
 
-def review(case: Case, *, others: Sequence[Finding], scripts: "Scripts | None", cross: bool) -> ReviewResult:
+def review(case: ReviewState, *, others: Sequence[Finding], scripts: "Scripts | None", cross: bool) -> ReviewResult:
     session, basis = case.session, case.basis
     shares = case.with_command(
         lambda: case.share_out(basis.target.files, brief(basis, case.command, case.quote), session.panel.panelists)

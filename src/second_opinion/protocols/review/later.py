@@ -10,14 +10,14 @@ from second_opinion.engine.material import scripts_for, shared_tree
 from second_opinion.engine.resume import Resumed
 from second_opinion.errors import HistoryError, UsageError
 from second_opinion.history.lookup import LAST
-from second_opinion.masking import clean
-from second_opinion.model.inputs import Basis
+from second_opinion.masking import sanitize
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import Options, StrPath
 from second_opinion.model.target import Target
 from second_opinion.protocols.review import cross as cross_protocol
 from second_opinion.protocols.review import recheck as recheck_protocol
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.protocols.review.state import Case
+from second_opinion.protocols.review.state import ReviewState
 from second_opinion.target.again import changed_since
 from second_opinion.target.selection import read_patch
 from second_opinion.target.tree import Tree
@@ -55,7 +55,7 @@ def recheck(
     with scripts_for(job, basis, tree) as scripts:
         return job.run(
             lambda session: recheck_protocol.recheck(
-                Case(
+                ReviewState(
                     session,
                     basis,
                     tree,
@@ -66,7 +66,7 @@ def recheck(
                     past=lambda: _targets(resumed),
                 ),
                 delta,
-                note=clean(note).strip(),
+                note=sanitize(note).strip(),
                 dismiss=dismissed,
                 conversations=conversations,
                 scripts=scripts,
@@ -89,7 +89,7 @@ def cross(run: str = LAST, **options: Unpack[Options]) -> ReviewResult:
     shared = shared_tree(job, basis, tree)
     return job.run(
         lambda session: cross_protocol.cross(
-            Case(session, basis, tree, shared=bool(shared), lenses={}, earlier=earlier), conversations
+            ReviewState(session, basis, tree, shared=bool(shared), lenses={}, earlier=earlier), conversations
         ),
         command="cross",
         subject=earlier.target,
@@ -99,22 +99,22 @@ def cross(run: str = LAST, **options: Unpack[Options]) -> ReviewResult:
     )
 
 
-def _last_review(resumed: Resumed) -> tuple[ReviewResult, Basis]:
+def _last_review(resumed: Resumed) -> tuple[ReviewResult, ReviewInputs]:
     reviews = [each for each in resumed.finished if each.kind == "review"]
     if not reviews:
         raise HistoryError(f"run {resumed.run.id} is not a review, so it has no findings. Use `so followup` on it.")
     resumed.require_folder()
-    return reviews[-1].read("result", ReviewResult), reviews[-1].read("basis", Basis)
+    return reviews[-1].read("result", ReviewResult), reviews[-1].read("basis", ReviewInputs)
 
 
 def _targets(resumed: Resumed) -> Iterator[Target]:
     """What each round of a review read, newest first."""
-    return (each.read("basis", Basis).target for each in reversed(resumed.finished) if each.kind == "review")
+    return (each.read("basis", ReviewInputs).target for each in reversed(resumed.finished) if each.kind == "review")
 
 
 def _dismissals(given: Mapping[str, str], earlier: ReviewResult) -> dict[str, str]:
     still_open = [finding.id for finding in (*earlier.findings, *earlier.unsettled) if finding.status == "open"]
-    dismissed = {name.strip().upper(): clean(reason).strip() for name, reason in given.items()}
+    dismissed = {name.strip().upper(): sanitize(reason).strip() for name, reason in given.items()}
     for name, reason in dismissed.items():
         if name not in still_open:
             raise UsageError(f"--dismiss {name}: no such finding is open. Open: {', '.join(still_open) or 'none'}.")

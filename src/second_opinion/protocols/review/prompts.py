@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.finding import SEVERITIES
-from second_opinion.model.inputs import Basis
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.reported import Reported
 from second_opinion.prompts import Quoter, Wording, evidence, paragraphs
 from second_opinion.prompts.listing import Listing, Spot
@@ -21,23 +21,23 @@ _REACH = 30
 _DETAIL = 2000
 
 
-def brief(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
+def brief(basis: ReviewInputs, command: CommandRun | None, quote: Quoter) -> str:
     return paragraphs(opening(basis, command, quote), wording("review"), wording("unable"))
 
 
-def opening(basis: Basis, command: CommandRun | None, quote: Quoter) -> str:
+def opening(basis: ReviewInputs, command: CommandRun | None, quote: Quoter) -> str:
     """What every part of a review and its verification start with."""
     return paragraphs(
         wording("rules"), background(basis, quote), withheld(basis.target, quote), evidence.command(command, quote)
     )
 
 
-def intent(basis: Basis, quote: Quoter) -> str:
+def intent(basis: ReviewInputs, quote: Quoter) -> str:
     stated = basis.note or basis.target.intent
     return quote("stated-intent", stated) if stated else ""
 
 
-def background(basis: Basis, quote: Quoter) -> str:
+def background(basis: ReviewInputs, quote: Quoter) -> str:
     guidance = [quote("guidance", each.text, path=each.name) for each in basis.target.guidance]
     claims = [quote("claims", each.text, name=each.name) for each in basis.claims]
     return paragraphs(

@@ -14,7 +14,7 @@ from second_opinion.model.reported import Judgement, Reported
 from second_opinion.prompts import Quoter, evidence, paragraphs, reviewer
 from second_opinion.protocols.review import prompts as review
 from second_opinion.protocols.review.prompts import wording
-from second_opinion.protocols.review.state import Case
+from second_opinion.protocols.review.state import ReviewState
 
 if TYPE_CHECKING:
     from second_opinion.engine.scripts import Scripts
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 _NOISE = r"\bline \d+|(?<=\w\.)\w+(?::\d+)+|\d+(?:\.\d+)? ?(?:m?s|seconds)\b|duration_ms:? [\d.]+|0x[0-9a-f]+|/tmp/\S+"
 
 
-def prove(case: Case, names: Sequence[str], scripts: "Scripts", conversations: Mapping[str, Conversation]) -> None:
+def prove(
+    case: ReviewState, names: Sequence[str], scripts: "Scripts", conversations: Mapping[str, Conversation]
+) -> None:
     """Failing to reproduce a finding never clears it."""
     docket, session, quote = case.docket, case.session, Quoter()
     able = case.families()
@@ -55,7 +57,7 @@ def prove(case: Case, names: Sequence[str], scripts: "Scripts", conversations: M
     _try(case, repairs, work, scripts)
 
 
-def rerun(case: Case, due: Sequence[Reported], scripts: "Scripts", *, fixed_too: bool) -> list[Reported]:
+def rerun(case: ReviewState, due: Sequence[Reported], scripts: "Scripts", *, fixed_too: bool) -> list[Reported]:
     """Run saved scripts on the new code, and return the findings that still need a seat."""
     docket, left = case.docket, []
     fixed = [finding for finding in docket.findings.values() if fixed_too and finding.status == "fixed"]
@@ -76,7 +78,7 @@ def rerun(case: Case, due: Sequence[Reported], scripts: "Scripts", *, fixed_too:
 
 
 def _try(
-    case: Case, asks: Sequence[Ask[Statement]], work: Mapping[str, list[Reported]], scripts: "Scripts"
+    case: ReviewState, asks: Sequence[Ask[Statement]], work: Mapping[str, list[Reported]], scripts: "Scripts"
 ) -> Round[Statement]:
     docket, session = case.docket, case.session
     replies = session.run_round(session.affordable(asks, reserve=1))

@@ -23,7 +23,7 @@ from second_opinion.protocols.review.coverage import ask_for_the_rest
 from second_opinion.protocols.review.prompts import wording
 from second_opinion.protocols.review.prove import prove, rerun
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.protocols.review.state import Case, Reply
+from second_opinion.protocols.review.state import Reply, ReviewState
 from second_opinion.protocols.review.verify import verify
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _REACH = 15
 
 
 def recheck(
-    case: Case,
+    case: ReviewState,
     delta: Sequence[TargetFile],
     *,
     note: str,
@@ -80,14 +80,14 @@ def recheck(
     return conclude(case, "recheck")
 
 
-def _with_gaps(case: Case, delta: Sequence[TargetFile]) -> list[TargetFile]:
+def _with_gaps(case: ReviewState, delta: Sequence[TargetFile]) -> list[TargetFile]:
     """What changed, and in full whatever an earlier round failed to cover."""
     covered = set(case.earlier.coverage.reviewed if case.earlier else ())
     whole = {file.path: file for file in case.basis.target.files if file.path not in covered}
     return [*(whole.pop(file.path, file) for file in delta), *whole.values()]
 
 
-def _head(case: Case, note: str, *, whole: bool) -> str:
+def _head(case: ReviewState, note: str, *, whole: bool) -> str:
     return paragraphs(
         wording("recheck"),
         reviewer.rulings_shape(*_STANCES, reviews=True),
@@ -99,13 +99,13 @@ def _head(case: Case, note: str, *, whole: bool) -> str:
     )
 
 
-def _findings(case: Case, findings: Sequence[Reported]) -> str:
+def _findings(case: ReviewState, findings: Sequence[Reported]) -> str:
     plain = [file if file.text is None else replace(file, hunks=()) for file in case.basis.target.files]
     return review.findings(findings, Listing(plain, case.read), case.quote, reach=_REACH)
 
 
 def _stand_in(
-    case: Case, due: Sequence[Reported], heard: Sequence[tuple[Reply, list[Reported]]], note: str
+    case: ReviewState, due: Sequence[Reported], heard: Sequence[tuple[Reply, list[Reported]]], note: str
 ) -> list[tuple[Reply, list[Reported]]]:
     """Where too few of a finding's families are present to close it, put it to seats of other families."""
     session = case.session
@@ -131,7 +131,7 @@ def _stand_in(
     return [(reply, work[reply.label]) for reply in replies]
 
 
-def _settle(case: Case, finding: Reported, replies: Sequence[Reply], note: str) -> None:
+def _settle(case: ReviewState, finding: Reported, replies: Sequence[Reply], note: str) -> None:
     """It closes only if enough families close it on good grounds, and nobody holds it open."""
     docket, name = case.docket, finding.id
     if note:
@@ -160,7 +160,7 @@ def _settle(case: Case, finding: Reported, replies: Sequence[Reply], note: str) 
         docket.close(name, "fixed" if fixed else "withdrawn", closers[0].said.reason)
 
 
-def _reopen_restated(case: Case, answers: Sequence[Answered[Statement]], asked: set[str]) -> None:
+def _reopen_restated(case: ReviewState, answers: Sequence[Answered[Statement]], asked: set[str]) -> None:
     """A seat that remembers a fixed finding may say that it is back."""
     docket = case.docket
     for answer in (answer for answer in answers if answer.label not in case.advisory):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError
-from second_opinion.findings.finding_list import Claim, Docket
+from second_opinion.findings.finding_list import FindingList, RaisedFinding
 from second_opinion.findings.quotes import QuoteIndex
 from second_opinion.model.contract import PROSE
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.finding import NotFound, Place, Statement
-from second_opinion.model.inputs import Basis
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.reply import Answered, Ask, Failed, Prompt
 from second_opinion.model.reported import Reported, Role
 from second_opinion.model.seat import Panelist
@@ -48,15 +48,15 @@ class Seen(NamedTuple):
 
     share: Share
     reply: Reply
-    claims: list[Claim]
+    claims: list[RaisedFinding]
     named: list[str]  # the files under review that it says it read
 
 
-class Case:
+class ReviewState:
     def __init__(
         self,
         session: Session,
-        basis: Basis,
+        basis: ReviewInputs,
         tree: Tree,
         *,
         shared: bool,
@@ -79,7 +79,7 @@ class Case:
         self.index = QuoteIndex(basis.target.files, readable.read, readable.paths)
         self._since = QuoteIndex(delta, lambda _: None, lambda: ()) if delta else None
         self.listing = Listing(basis.target.files, self.read)
-        self.docket = Docket(
+        self.docket = FindingList(
             self._locate,
             basis.fail_on,
             anonymous=session.panel.anonymous,
@@ -180,7 +180,7 @@ class Case:
     def _resolve(self, name: str) -> str | None:
         return self.index.resolve(name) or (self._since.resolve(name) if self._since else None)
 
-    def take_in(self, extra: Sequence[Claim] = ()) -> list[str]:
+    def take_in(self, extra: Sequence[RaisedFinding] = ()) -> list[str]:
         """Admit the main step's findings. Returns the IDs that are new or newly blocking."""
         claims = [claim for each in self.seen for claim in each.claims]
         self.docket.admit_advisory(claim for claim in claims if claim.by in self.advisory)

@@ -17,7 +17,7 @@ from second_opinion.model.strength import at_least_as_strong, default_quorum
 from second_opinion.model.target import Target
 from second_opinion.paths import state_folder, write_private
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.target.files import shown
+from second_opinion.target.files import safe_path_text
 
 
 class _Known(msgspec.Struct, array_like=True, gc=False):
@@ -57,7 +57,7 @@ def _is_about(review: ReviewResult, target: Target) -> bool:
     """A digest tells neither the project nor whether a secret file has been added to git since."""
     then = {each.file for each in review.coverage.not_reviewed if each.newly_tracked}
     now = {each.file for each in target.omitted if each.newly_tracked}
-    return review.root == shown(target.revision.root) and then == now
+    return review.root == safe_path_text(target.revision.root) and then == now
 
 
 def _stands_in(stored: StoredRound, review: ReviewResult, wanted: Panel) -> bool:

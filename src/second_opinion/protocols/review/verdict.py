@@ -6,7 +6,7 @@ from second_opinion.model.evidence import CommandRun
 from second_opinion.model.reported import Reported
 from second_opinion.model.result import Verdict
 from second_opinion.protocols.review.result import Coverage
-from second_opinion.text.names import some
+from second_opinion.text.names import join_names
 
 _NAMED = 8
 
@@ -17,7 +17,7 @@ def decide(
     """The verdict and why. Whatever is not shown to block or shown to be reviewed is inconclusive."""
     blocking = [finding for finding in findings if finding.blocking]
     if quoted := [finding.id for finding in blocking if finding.evidence != "none"]:
-        return "block", f"{some(quoted, _NAMED)} {'is' if len(quoted) == 1 else 'are'} open and blocking."
+        return "block", f"{join_names(quoted, _NAMED)} {'is' if len(quoted) == 1 else 'are'} open and blocking."
     doubts = []
     accepted = any(entry.newly_tracked for entry in coverage.not_reviewed)  # or its finding would block
     if gaps := [entry for entry in coverage.not_reviewed if entry.stops_pass]:
@@ -26,7 +26,7 @@ def decide(
     elif not coverage.reviewed and not accepted:
         doubts.append("The target holds nothing that can be reviewed.")
     if blocking:
-        doubts.append(f"{some([finding.id for finding in blocking], _NAMED)} could not be settled.")
+        doubts.append(f"{join_names([finding.id for finding in blocking], _NAMED)} could not be settled.")
     if command and not command.passed:
         doubts.append("The command given with --run failed.")
     if unheard:

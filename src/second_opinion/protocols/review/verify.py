@@ -12,10 +12,10 @@ from second_opinion.prompts import Quoter, paragraphs, reviewer
 from second_opinion.protocols.review import prompts as review
 from second_opinion.protocols.review.closing import hear, weigh_disputes
 from second_opinion.protocols.review.prompts import wording
-from second_opinion.protocols.review.state import Case
+from second_opinion.protocols.review.state import ReviewState
 
 
-def verify(case: Case, names: Sequence[str]) -> None:
+def verify(case: ReviewState, names: Sequence[str]) -> None:
     docket, session = case.docket, case.session
     blocking = [finding for name in names if docket.blocks(finding := docket.findings[name])]
     doubtful = [each for each in blocking if each.evidence == "none" or len(docket.blocking_families(each)) < 2]
@@ -42,7 +42,7 @@ def verify(case: Case, names: Sequence[str]) -> None:
     case.take_asides(replies)
 
 
-def _assign(case: Case, findings: list[Reported]) -> list[tuple[Panelist, list[Reported]]]:
+def _assign(case: ReviewState, findings: list[Reported]) -> list[tuple[Panelist, list[Reported]]]:
     """The chair takes all. Else one seat does, unless none is of another family than every finding's."""
     panel = case.session.panel
     failed = [reply for reply in case.replies if isinstance(reply, Failed)]
@@ -69,7 +69,7 @@ def _assign(case: Case, findings: list[Reported]) -> list[tuple[Panelist, list[R
     return work
 
 
-def _apply(case: Case, ruling: Ruling, answer: Answered[Statement], *, chairs: bool) -> None:
+def _apply(case: ReviewState, ruling: Ruling, answer: Answered[Statement], *, chairs: bool) -> None:
     docket, name, rated = case.docket, ruling.id, ruling.severity
     finding = docket.findings[name]
     heard = hear(case, ruling, answer, "verifier")
