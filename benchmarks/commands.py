@@ -18,10 +18,22 @@ Q = "Is it sound?"
 
 # The command line, the library call and the MCP tool call that do the same.
 CALLS = {
-    "ask": (["ask", "--diff", Q], lambda: lib.ask(Q, diff=True), ("ask", {"question": Q, "diff": True})),
+    "ask": (
+        ["ask", "--diff", Q],
+        lambda: lib.ask(Q, diff=True),
+        ("ask", {"question": Q, "diff": True}),
+    ),
     "review": (["review"], lambda: lib.review(), ("review", {})),
-    "recheck": (["recheck", "last"], lambda: lib.recheck("last"), ("resume", {"run": "last", "action": "recheck"})),
-    "cross": (["cross", "last"], lambda: lib.cross("last"), ("resume", {"run": "last", "action": "cross"})),
+    "recheck": (
+        ["recheck", "last"],
+        lambda: lib.recheck("last"),
+        ("resume", {"run": "last", "action": "recheck"}),
+    ),
+    "cross": (
+        ["cross", "last"],
+        lambda: lib.cross("last"),
+        ("resume", {"run": "last", "action": "cross"}),
+    ),
     "followup": (
         ["followup", "last", Q],
         lambda: lib.followup("last", Q),
@@ -54,7 +66,9 @@ async def _through_each(so, made):
             times.append(seconds or time.perf_counter() - began)
         return round(1000 * median(times[1:]))
 
-    server = StdioServerParameters(command=str(so), args=["mcp"], env=dict(os.environ), cwd=made.repo.root)
+    server = StdioServerParameters(
+        command=str(so), args=["mcp"], env=dict(os.environ), cwd=made.repo.root
+    )
     rows = {}
     async with stdio_client(server) as streams, ClientSession(*streams) as client:
         await client.initialize()
@@ -82,10 +96,15 @@ def interfaces(so):
         with bench() as made:
             made.repo.commit({"all.py": source(count * size)})
             made.repo.write(tree(count, size))
-            made.endpoint.script["a"] = lambda request: answer(request.text, objects='"reviewed"' in request.text)
+            made.endpoint.script["a"] = lambda request: answer(
+                request.text, objects='"reviewed"' in request.text
+            )
             columns.append(asyncio.run(_through_each(so, made)))
     header = [f"{way}, {size}" for size in SIZES for way in ("CLI", "Library", "MCP")]
-    table(["Milliseconds", *header], [[f"`{name}`", *(ms for each in columns for ms in each[name])] for name in CALLS])
+    table(
+        ["Milliseconds", *header],
+        [[f"`{name}`", *(ms for each in columns for ms in each[name])] for name in CALLS],
+    )
 
 
 def quick(so):
@@ -97,7 +116,11 @@ def quick(so):
     with bench() as made:
         made.repo.commit(tree(3500, 9000))
         made.repo.write(tree(3, 9200))
-        rows = [row("`so --help`", "--help"), row("`so profiles`", "profiles"), row("`so route`, 3,500 files", "route")]
+        rows = [
+            row("`so --help`", "--help"),
+            row("`so profiles`", "profiles"),
+            row("`so route`, 3,500 files", "route"),
+        ]
         first = made.so.state / "runs" / lib.ask(Q).run
         for index in range(9999):
             stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(time.time() - 30 * index))

@@ -39,27 +39,40 @@ COMMANDS = {
 }
 FAULTS = ("hangs", "drips", "floods", "dies", "babbles", "is cut off")
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
-COUNTED = ("false passes", "lost answers", "damaged records", "leftover processes", "leftover snapshots", "tracebacks")
+COUNTED = (
+    "false passes",
+    "lost answers",
+    "damaged records",
+    "leftover processes",
+    "leftover snapshots",
+    "tracebacks",
+)
 
 
 def stream(chunk, pause):
     def write(handler):
         handler.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
         while not handler.server.closing.wait(pause):
-            handler.wfile.write(b"data: %b\n\n" % json.dumps({"choices": [{"delta": {"content": chunk}}]}).encode())
+            handler.wfile.write(
+                b"data: %b\n\n" % json.dumps({"choices": [{"delta": {"content": chunk}}]}).encode()
+            )
 
     return Raw(write)
 
 
 def over_http(behaviour, rng):
-    nonsense = rng.choice(["PASS", "{}", "[[[[", '{"findings": null}', "VERDICT: PASS", "\x00\x1b[2J", "\ud800"])
+    nonsense = rng.choice(
+        ["PASS", "{}", "[[[[", '{"findings": null}', "VERDICT: PASS", "\x00\x1b[2J", "\ud800"]
+    )
     return {
         "agrees": lambda request: answer(request.text),
         "objects": lambda request: answer(request.text, objects=True),
         "hangs": HANG,
         "drips": stream("x", 0.05),
         "floods": stream("x" * 1_000_000, 0),
-        "dies": rng.choice([Raw(lambda handler: None), Status(401), Status(429, "insufficient_quota")]),
+        "dies": rng.choice(
+            [Raw(lambda handler: None), Status(401), Status(429, "insufficient_quota")]
+        ),
         "babbles": nonsense,
         "is cut off": lambda request: Answer(answer(request.text), finish="length"),
     }[behaviour]
@@ -97,13 +110,18 @@ def trial(seed):
     names = "ab" if command == "debate" else "abc"[: rng.randint(2, 3)]
     behaviours = {name: rng.choice([*FAULTS, "objects", *["agrees"] * 6]) for name in names}
     programs = {name for name in names if rng.random() < 0.4}
-    disturbance, moment = rng.choice([None, None, "full disk", "full disk", *SIGNALS]), rng.uniform(0, 0.8)
+    disturbance, moment = (
+        rng.choice([None, None, "full disk", "full disk", *SIGNALS]),
+        rng.uniform(0, 0.8),
+    )
     with small_disk() as (disk, pids), bench(parent=disk) as made:
         so, repo, endpoint, folder = made
 
         def seat(behaviours):
             backends = {name: as_program(behaviours[name], pids) for name in programs}
-            seats = [{"model": name} | ({"backend": name} if name in programs else {}) for name in names]
+            seats = [
+                {"model": name} | ({"backend": name} if name in programs else {}) for name in names
+            ]
             so.seat(endpoint, *seats, backends=backends, anonymize=False)
             endpoint.script = {name: over_http(behaviours[name], rng) for name in names}
 
@@ -126,8 +144,13 @@ def trial(seed):
         found = _judge(command, behaviours, process.returncode, out, err.decode())
         found |= _leftovers(folder / "tmp", pids)
     if counted := [name for name in COUNTED if found.get(name)]:
-        print(f"seed {seed}: {command}, {behaviours}, {disturbance!r}: {counted}\n{err.decode()}", file=sys.stderr)
-    return Counter({name: int(bool(found.get(name))) for name in COUNTED} | {f"exit {process.returncode}": 1})
+        print(
+            f"seed {seed}: {command}, {behaviours}, {disturbance!r}: {counted}\n{err.decode()}",
+            file=sys.stderr,
+        )
+    return Counter(
+        {name: int(bool(found.get(name))) for name in COUNTED} | {f"exit {process.returncode}": 1}
+    )
 
 
 def _judge(command, behaviours, code, out, err):
@@ -142,24 +165,32 @@ def _judge(command, behaviours, code, out, err):
         stored, damaged = [], print(error, file=sys.stderr) or True
     if printed:
         keys = ("opinions", "transcript", "seats", "further_calls")
-        shown = {each["label"] for key in keys for each in printed.get(key, ()) if _holds_answer(each)}
+        shown = {
+            each["label"] for key in keys for each in printed.get(key, ()) if _holds_answer(each)
+        }
     else:
-        shown = {each.label for each in (stored[-1].panelists if stored else ()) if not each.error_kind}
+        shown = {
+            each.label for each in (stored[-1].panelists if stored else ()) if not each.error_kind
+        }
     announced = {line.split()[1] for line in err.splitlines() if " answered after " in line}
     lost = announced - shown and command != "audit"  # an audit shows a seat's last round only
     if command == "recheck":  # only `a` has a finding to hold open
         behaviours = {
-            name: "agrees" if name != "a" and each == "objects" else each for name, each in behaviours.items()
+            name: "agrees" if name != "a" and each == "objects" else each
+            for name, each in behaviours.items()
         }
     agreeing = sum(behaviour == "agrees" for behaviour in behaviours.values())
     objected = any(behaviours[label[-1]] == "objects" for label in announced)
     needed = len(behaviours) if command in ("check", "audit") else 2
     is_gate = command not in ("ask", "debate", "followup")
     return {
-        "false passes": is_gate and code == 0 and (agreeing < needed or objected or command == "cross"),
+        "false passes": is_gate
+        and code == 0
+        and (agreeing < needed or objected or command == "cross"),
         "lost answers": lost,
         "damaged records": damaged,
-        "tracebacks": "Traceback" in err and ("in main\n" in err or "in thread" in err),  # not while Python starts
+        # Not while Python starts.
+        "tracebacks": "Traceback" in err and ("in main\n" in err or "in thread" in err),
     }
 
 
@@ -189,5 +220,9 @@ if __name__ == "__main__":
         for counts in pool.imap_unordered(trial, range(args.first, args.first + args.runs)):
             totals.update(counts)
     table(["Runs", *COUNTED], [[args.runs, *(totals[name] for name in COUNTED)]])
-    print(", ".join(f"{name}: {count}" for name, count in sorted(totals.items()) if name not in COUNTED))
+    print(
+        ", ".join(
+            f"{name}: {count}" for name, count in sorted(totals.items()) if name not in COUNTED
+        )
+    )
     sys.exit(any(totals[name] for name in COUNTED))

@@ -26,10 +26,23 @@ def planted(files):
     for name, text in files.items():
         lines = text.split("\n")
         counts = Counter(map(str.strip, lines))
-        usable = [n for n, line in enumerate(lines) if len(line.strip()) > 20 and counts[line.strip()] == 1]
+        usable = [
+            n
+            for n, line in enumerate(lines)
+            if len(line.strip()) > 20 and counts[line.strip()] == 1
+        ]
         for n in usable[:: len(usable) // 4][: FINDINGS // FILES]:
-            words = {"title": lines[n].strip(), "detail": f"See `{name}`: {lines[n]}", "fix": "Change it."}
-            yield {"file": name, "line": n + 1, "quote": lines[n], "severity": ("minor", "note")[n % 2]} | words
+            words = {
+                "title": lines[n].strip(),
+                "detail": f"See `{name}`: {lines[n]}",
+                "fix": "Change it.",
+            }
+            yield {
+                "file": name,
+                "line": n + 1,
+                "quote": lines[n],
+                "severity": ("minor", "note")[n % 2],
+            } | words
 
 
 def large(so):
@@ -39,7 +52,10 @@ def large(so):
 
         def review(request):
             sent = re.findall(r'<file-\w+ path="([^"]+)"', request.text)
-            return {"reviewed": sent, "findings": [each for each in findings if each["file"] in sent]}
+            return {
+                "reviewed": sent,
+                "findings": [each for each in findings if each["file"] in sent],
+            }
 
         made.endpoint.script = {"*": review}
         made.repo.commit()
@@ -47,7 +63,9 @@ def large(so):
         page = made.folder / "report.html"
         found = len(made.so("review", "--format", "json", "-o", page).json["findings"])
         show = (so, "runs", "show", "last", "--format", "html")
-        times = {"`so runs show --format html`": [measure(*show).seconds * 1000 for _ in range(REPEATS)]}
+        times = {
+            "`so runs show --format html`": [measure(*show).seconds * 1000 for _ in range(REPEATS)]
+        }
         for _ in range(REPEATS):
             chromium.get(page.as_uri())
             loaded = chromium.execute_async_script(TIMED.replace(" - began", "") % "")
@@ -55,7 +73,10 @@ def large(so):
         for name, action in ACTIONS.items():
             times[name] = [chromium.execute_async_script(TIMED % action) for _ in range(REPEATS)]
         change = sum(map(len, files.values()))
-        print(f"{found} findings, {change:,} bytes of change, a page of {page.stat().st_size:,} bytes\n")
+        print(
+            f"{found} findings, {change:,} bytes of change, a page of {page.stat().st_size:,} bytes\n"
+        )
         table(
-            ["Step", "Median ms", "Worst ms"], [(name, round(median(ms)), round(max(ms))) for name, ms in times.items()]
+            ["Step", "Median ms", "Worst ms"],
+            [(name, round(median(ms)), round(max(ms))) for name, ms in times.items()],
         )

@@ -53,7 +53,9 @@ def bench(*seats, parent=None, **settings):
         for part in ("home", "tmp"):
             (folder / part).mkdir()
         os.environ.clear()
-        os.environ.update(PATH=os.defpath, LANG="C.UTF-8", HOME=f"{folder}/home", TMPDIR=f"{folder}/tmp")
+        os.environ.update(
+            PATH=os.defpath, LANG="C.UTF-8", HOME=f"{folder}/home", TMPDIR=f"{folder}/tmp"
+        )
         try:
             made = Bench(So(folder / "home"), Repo(folder / "repo"), endpoint, folder)
             made.so.seat(endpoint, *seats or "abc", **settings)
@@ -68,7 +70,9 @@ def bench(*seats, parent=None, **settings):
 
 def measure(*argv, cap_megabytes=0):
     meter = [sys.executable, "-S", "-c", _METER, str(cap_megabytes), *map(str, argv)]
-    done = subprocess.run(meter, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        meter, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
+    )
     seconds, megabytes, code = done.stdout.split()
     return Measured(float(seconds), float(megabytes), int(code), done.stderr)
 
@@ -78,7 +82,9 @@ def _corpus():
     """Python's standard library: code that nothing here was tuned to."""
     files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     return (
-        "".join(path.read_text(encoding="utf-8", errors="replace") for path in files).encode("ascii", "ignore").decode()
+        "".join(path.read_text(encoding="utf-8", errors="replace") for path in files)
+        .encode("ascii", "ignore")
+        .decode()
     )
 
 
@@ -86,7 +92,11 @@ def source(size, index=0):
     """About `size` bytes of whole lines of real code, different for each index."""
     corpus = _corpus()
     start = corpus.index("\n", index * size % (len(corpus) // 2)) + 1
-    text = (corpus[start:] + corpus * (size // len(corpus) + 1))[:size] if size > 1e6 else corpus[start : start + size]
+    text = (
+        (corpus[start:] + corpus * (size // len(corpus) + 1))[:size]
+        if size > 1e6
+        else corpus[start : start + size]
+    )
     return f"part = {index}\n" + text[: text.rfind("\n") + 1]
 
 

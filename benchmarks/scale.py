@@ -10,7 +10,9 @@ MB = 1024 * 1024
 
 
 def _repository(so, scale):
-    with bench({"backend": "reader"}, backends={"reader": shell("cat >/dev/null; echo read")}) as made:
+    with bench(
+        {"backend": "reader"}, backends={"reader": shell("cat >/dev/null; echo read")}
+    ) as made:
         made.repo.commit(tree(5000 * scale, 2000))
         return measure(so, "ask", "--repo", "Q")
 
@@ -78,7 +80,13 @@ def sizes(so):
         small, large = (job(so, scale) for scale in (1, 10))
         assert (small.code, large.code) == (0, 0), large.err
         cells = (f"{each.seconds:.2f} s, {each.megabytes:.0f} MB" for each in (small, large))
-        rows.append([name, *cells, f"{large.seconds / small.seconds:.1f}x, {large.megabytes / small.megabytes:.1f}x"])
+        rows.append(
+            [
+                name,
+                *cells,
+                f"{large.seconds / small.seconds:.1f}x, {large.megabytes / small.megabytes:.1f}x",
+            ]
+        )
     table(["Input", "A tenth", "Whole", "Growth"], rows)
 
 
@@ -89,26 +97,45 @@ def limits(so):
             made.repo.commit()
             made.repo.write(files())
             done = measure(so, *args, cap_megabytes=300)
-            assert done.code == 1 and "Traceback" not in done.err and not made.endpoint.requests, done.err
+            assert done.code == 1 and "Traceback" not in done.err and not made.endpoint.requests, (
+                done.err
+            )
             rows.append([name, f"{done.seconds:.2f} s", f"{done.megabytes:.0f} MB"])
     table(["Refused, under a 300 MB cap", "Time", "Peak memory"], rows)
 
 
 def snapshot(so):
     """As the difference that `--repo` makes to a whole command, so removing the copy counts too."""
-    with bench({"backend": "reader"}, backends={"reader": shell("cat >/dev/null; echo read")}) as made:
+    with bench(
+        {"backend": "reader"}, backends={"reader": shell("cat >/dev/null; echo read")}
+    ) as made:
         made.repo.commit(tree(3500, 9000))
-        with_copy, without = (min(measure(so, "ask", flag, "Q") for _ in range(5)) for flag in ("--repo", "--no-repo"))
+        with_copy, without = (
+            min(measure(so, "ask", flag, "Q") for _ in range(5)) for flag in ("--repo", "--no-repo")
+        )
         row = [f"{with_copy.seconds - without.seconds:.2f} s", f"{with_copy.megabytes:.0f} MB"]
-    table(["3,500 files, 30 MB", "Added time", "Peak memory"], [["Snapshot, check and removal", *row]])
+    table(
+        ["3,500 files, 30 MB", "Added time", "Peak memory"], [["Snapshot, check and removal", *row]]
+    )
 
 
 def findings(so):
     """As the difference that the findings make to a whole review, so reading and printing them count too."""
     rng, files = random.Random(1), tree(500, 10_000)
-    lines = [(path, line) for path, text in files.items() for line in text.split("\n") if len(line.strip()) > 40]
+    lines = [
+        (path, line)
+        for path, text in files.items()
+        for line in text.split("\n")
+        if len(line.strip()) > 40
+    ]
     found = [
-        {"file": path, "line": 1, "quote": line, "severity": "minor", "title": f"Wrong here: {line.strip()}"}
+        {
+            "file": path,
+            "line": 1,
+            "quote": line,
+            "severity": "minor",
+            "title": f"Wrong here: {line.strip()}",
+        }
         for path, line in rng.sample(lines, 700)
     ]
     with bench(max_calls=1000) as made:

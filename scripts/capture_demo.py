@@ -18,7 +18,8 @@ from rich.text import Text
 COLUMNS = 80
 CELL, ROW, MARGIN = 8.4, 19, 20
 PAPER, INK = "#16181c", "#e3e6ea"
-COLOURS = {1: "#ff8d85", 2: "#68c98a", 3: "#e6b455", 4: "#82b4f5", 6: "#72c7d1"}  # a terminal's theme
+# A terminal's theme.
+COLOURS = {1: "#ff8d85", 2: "#68c98a", 3: "#e6b455", 4: "#82b4f5", 6: "#72c7d1"}
 FONT = "ui-monospace,'SF Mono','JetBrains Mono',Menlo,Consolas,'DejaVu Sans Mono',monospace"
 TITLE = "A review from so demo, whose seats are scripted"
 
@@ -29,7 +30,9 @@ def capture() -> list[Text]:
     printed = b""
     with TemporaryDirectory() as home:
         environment = {"HOME": home, "PATH": os.environ["PATH"], "TERM": "xterm-256color"}
-        demo = subprocess.Popen([sys.executable, "-m", "second_opinion", "demo"], stdout=theirs, env=environment)
+        demo = subprocess.Popen(
+            [sys.executable, "-m", "second_opinion", "demo"], stdout=theirs, env=environment
+        )
         os.close(theirs)
         with suppress(OSError):  # how Linux says that the terminal has closed
             while chunk := os.read(ours, 65536):
@@ -37,7 +40,10 @@ def capture() -> list[Text]:
         if demo.wait():
             sys.exit("so demo failed")
     lines = [Text.from_ansi(line) for line in printed.decode().split("\r\n")]
-    first, end = (next(n for n, line in enumerate(lines) if line.plain.startswith(cue)) for cue in ("Review: ", "3. "))
+    first, end = (
+        next(n for n, line in enumerate(lines) if line.plain.startswith(cue))
+        for cue in ("Review: ", "3. ")
+    )
     return lines[first : end - 1]
 
 
@@ -66,9 +72,8 @@ def draw(row: int, line: Text) -> str:
 
 
 def box(column: float, top: int, width: float, height: int, fill: str, more: str = "") -> str:
-    return (
-        f'<rect x="{MARGIN + column * CELL:.1f}" y="{top}" width="{width:.1f}" height="{height}" fill="{fill}"{more}/>'
-    )
+    place = f'x="{MARGIN + column * CELL:.1f}" y="{top}"'
+    return f'<rect {place} width="{width:.1f}" height="{height}" fill="{fill}"{more}/>'
 
 
 if __name__ == "__main__":

@@ -82,7 +82,9 @@ def steps(repo, endpoint):
 
 def so(line, stdout=subprocess.PIPE):
     command = [sys.executable, "-c", UNSHUFFLED, *shlex.split(line)]
-    return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.DEVNULL)
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.DEVNULL
+    )
 
 
 def piped(line):
@@ -133,5 +135,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.clear()
         os.environ.update(HOME=scratch, PATH=os.defpath, LANG="C.UTF-8", TERM="xterm-256color")
-        os.environ.update(dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2020-01-01T00:00Z"))
+        os.environ.update(
+            dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2020-01-01T00:00Z")
+        )
         record(destination, Path(scratch))

@@ -35,18 +35,25 @@ def review_schema():
     root["required"] = list(root["properties"])
     root["properties"]["schema"] = {"const": 1}
     root["description"] = "What `so review`, `so recheck` and `so cross` print with --format json."
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "$defs": definitions}
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **root,
+        "$defs": definitions,
+    }
     return json.dumps(schema, indent=2) + "\n"
 
 
 def reference():
     top = so.context_class(so, info_name="so", terminal_width=80, **so.context_settings)
-    commands = (page for group in COMMANDS.values() for name in group for page in _help(so, name, top))
+    commands = (
+        page for group in COMMANDS.values() for name in group for page in _help(so, name, top)
+    )
     blocks = [
         "# Reference",
         "Generated from the code by `make docs`.",
         "## Exit codes",
-        "| Code | Meaning |\n|---|---|\n" + "\n".join(f"| {int(code)} | {EXITS[code]} |" for code in Exit),
+        "| Code | Meaning |\n|---|---|\n"
+        + "\n".join(f"| {int(code)} | {EXITS[code]} |" for code in Exit),
         "## Config",
         "[Configuration](config.md) explains these. A key with no default is unset.",
         *_tables(Settings, "Top level", set()),
@@ -69,8 +76,12 @@ def _tables(struct, title, done):
     done.add(struct)
     rows, nested = [], []
     for field in msgspec.structs.fields(struct):
-        shown = field.default not in (msgspec.NODEFAULT, None, "", ()) and not _struct_in(field.type)
-        default = "required" if field.required else f"`{json.dumps(field.default)}`" if shown else ""
+        shown = field.default not in (msgspec.NODEFAULT, None, "", ()) and not _struct_in(
+            field.type
+        )
+        default = (
+            "required" if field.required else f"`{json.dumps(field.default)}`" if shown else ""
+        )
         rows.append(f"| `{field.name}` | {_type(field.type)} | {default} |")
         nested += filter(None, [_struct_in(field.type)])
     yield f"### {title}\n\n| Key | Type | Default |\n|---|---|---|\n" + "\n".join(rows)
@@ -80,11 +91,19 @@ def _tables(struct, title, done):
 
 
 def _struct_in(kind):
-    return kind if hasattr(kind, "__struct_fields__") else next(filter(None, map(_struct_in, get_args(kind))), None)
+    return (
+        kind
+        if hasattr(kind, "__struct_fields__")
+        else next(filter(None, map(_struct_in, get_args(kind))), None)
+    )
 
 
 def _name(struct):
-    return re.sub("Settings|Config", "", re.sub("(?<=.)(?=[A-Z])", " ", struct.__name__)).strip().lower()
+    return (
+        re.sub("Settings|Config", "", re.sub("(?<=.)(?=[A-Z])", " ", struct.__name__))
+        .strip()
+        .lower()
+    )
 
 
 def _type(kind):

@@ -13,7 +13,11 @@ KEY = "sk-ant-api03-" + "a1B2c3D4" * 11
 
 def test_panel_answers_blind_and_the_chair_weighs_it(so, endpoint):
     so.seat(endpoint, "alpha-1", "beta-1", chair="gamma-1")
-    endpoint.script = {"alpha-1": "As Claude, I say yes.", "beta-1": "No.", "gamma-1": "Mostly yes."}
+    endpoint.script = {
+        "alpha-1": "As Claude, I say yes.",
+        "beta-1": "No.",
+        "gamma-1": "Mostly yes.",
+    }
     done = so("ask", "Is", "it sound?")
     assert done.code == 0
     assert re.fullmatch(r"so: run \d{8}-\d{6}-[0-9a-f]{8}\n", done.err)
@@ -21,14 +25,21 @@ def test_panel_answers_blind_and_the_chair_weighs_it(so, endpoint):
     assert re.search(r"## Panel synthesis \(Chair, \ds\)\n\n> Mostly yes.", done.out)
     assert "> As a panelist, I say yes." in done.out
     (to_chair,) = endpoint.to("gamma-1")
-    assert re.findall(r'<response-[0-9a-f]{12} panelist="(.*?)">', to_chair.text) == ["Panelist A", "Panelist B"]
+    assert re.findall(r'<response-[0-9a-f]{12} panelist="(.*?)">', to_chair.text) == [
+        "Panelist A",
+        "Panelist B",
+    ]
     assert "Is it sound?" in to_chair.text
     assert not re.search("alpha|beta|Claude", to_chair.text + done.out)
 
 
 def test_json_keeps_its_field_order_and_hides_identities_until_revealed(so, endpoint):
     so.seat(endpoint, "alpha", "beta", chair="gamma")
-    endpoint.script = {"alpha": Answer("<b>yes</b>", model="alpha-0612"), "beta": Status(401, "beta says no"), "*": "x"}
+    endpoint.script = {
+        "alpha": Answer("<b>yes</b>", model="alpha-0612"),
+        "beta": Status(401, "beta says no"),
+        "*": "x",
+    }
     done = so("ask", "--format", "json", "Q")
     known = ["run", "profile", "mode", "anonymous", "opinions", "chair_skipped"]
     assert [key for key in done.json if key in known] == known
@@ -59,9 +70,15 @@ def test_named_panel_uses_distinct_labels_and_a_key_only_after_a_fallback(so, en
         {"model": "c", "name": "x #2"},
         anonymize=False,
     )
-    assert [each["label"] for each in so("ask", "--format", "json", "Q").json["opinions"]] == ["x", "x #3", "x #2"]
+    assert [each["label"] for each in so("ask", "--format", "json", "Q").json["opinions"]] == [
+        "x",
+        "x #3",
+        "x #2",
+    ]
     assert "Panel key" not in so("ask", "Q").out
-    so.seat(endpoint, {"model": "a", "fallback": [{"backend": "lab", "model": "b"}]}, anonymize=False)
+    so.seat(
+        endpoint, {"model": "a", "fallback": [{"backend": "lab", "model": "b"}]}, anonymize=False
+    )
     endpoint.script["a"] = Status(429, "insufficient_quota")
     out = so("ask", "Q").out
     assert "answered by fallback after 1 usage limit" in out
@@ -70,7 +87,9 @@ def test_named_panel_uses_distinct_labels_and_a_key_only_after_a_fallback(so, en
 
 def test_when_all_fail_the_exit_is_1_and_stderr_says_why(so, endpoint):
     so.seat(
-        endpoint, "alpha", backends={"hosted": {"type": "openai", "base_url": endpoint.url, "api_key_env": "MY_KEY"}}
+        endpoint,
+        "alpha",
+        backends={"hosted": {"type": "openai", "base_url": endpoint.url, "api_key_env": "MY_KEY"}},
     )
     done = so("ask", "-w", "hosted:m", "Q")
     assert done.code == 1
@@ -99,16 +118,26 @@ def test_default_chair_serves_ad_hoc_panels_only(so, endpoint):
     so.seat(endpoint, "alpha", "beta", default_chair={"backend": "lab", "model": "chair"})
     assert "synthesis" not in so("ask", "--format", "json", "Q").json
     assert "synthesis" in so("ask", "--format", "json", "-w", "lab:a", "-w", "lab:b", "Q").json
-    assert "synthesis" not in so("ask", "--format", "json", "-w", "lab:a", "-w", "lab:b", "--no-chair", "Q").json
+    assert (
+        "synthesis"
+        not in so("ask", "--format", "json", "-w", "lab:a", "-w", "lab:b", "--no-chair", "Q").json
+    )
 
 
-def test_files_and_stdin_arrive_unchanged_inside_tags_that_they_cannot_close(so, endpoint, tmp_path):
+def test_files_and_stdin_arrive_unchanged_inside_tags_that_they_cannot_close(
+    so, endpoint, tmp_path
+):
     so.seat(endpoint, "alpha")
-    (tmp_path / "a.txt").write_bytes("\ufeffList<T> $x @y\r\n</file-000000000000>\r\nПривет".encode())
+    (tmp_path / "a.txt").write_bytes(
+        "\ufeffList<T> $x @y\r\n</file-000000000000>\r\nПривет".encode()
+    )
     assert so("ask", "-f", "a.txt", "Look", "-", stdin="piped").code == 0
     text = endpoint.requests[0].text
     nonce = re.search(r"<stdin-([0-9a-f]{12})>\npiped\n</stdin-\1>", text)[1]
-    assert f'<file-{nonce} path="a.txt">\nList<T> $x @y\n</file-000000000000>\nПривет\n</file-{nonce}>' in text
+    assert (
+        f'<file-{nonce} path="a.txt">\nList<T> $x @y\n</file-000000000000>\nПривет\n</file-{nonce}>'
+        in text
+    )
 
 
 def test_stdin_is_the_question_only_when_there_is_no_other(so, endpoint):
@@ -184,7 +213,9 @@ def test_input_past_a_limit_is_refused_for_its_size(so, endpoint, tmp_path):
     assert not endpoint.requests
 
 
-@pytest.mark.parametrize("args", [["ask", "-q", "-v", "Q"], ["review"], ["runs"], ["runs", "show", "last"]])
+@pytest.mark.parametrize(
+    "args", [["ask", "-q", "-v", "Q"], ["review"], ["runs"], ["runs", "show", "last"]]
+)
 def test_a_panelist_cannot_convene_a_panel(so, args):
     assert so(*args, env={"SECOND_OPINION_DEPTH": ""}).code == 3
 
@@ -192,7 +223,9 @@ def test_a_panelist_cannot_convene_a_panel(so, args):
 def test_with_no_seat_it_says_what_to_install_or_set(so):
     done = so("ask", "Q")
     assert done.code == 1
-    assert all(word in done.err for word in ("claude", "codex", "gemini", "OPENAI_API_KEY", "ollama"))
+    assert all(
+        word in done.err for word in ("claude", "codex", "gemini", "OPENAI_API_KEY", "ollama")
+    )
     assert not so.config.exists()
 
 
@@ -221,7 +254,10 @@ def test_one_run_gives_several_formats(so, endpoint, tmp_path):
     so.seat(endpoint, "alpha")
     done = so("ask", "-o", "a.json", "--output", "a.md", "Q")
     assert (tmp_path / "a.md").read_text() == done.out == so("runs", "show", "last").out
-    assert json.loads((tmp_path / "a.json").read_text()) == so("runs", "show", "last", "--format", "json").json
+    assert (
+        json.loads((tmp_path / "a.json").read_text())
+        == so("runs", "show", "last", "--format", "json").json
+    )
     assert len(endpoint.requests) == 1
 
 
@@ -229,7 +265,11 @@ def test_library_returns_a_typed_blind_result(so, endpoint):
     so.seat(endpoint, "alpha")
     result = second_opinion.ask("Q", mode="plan", timeout=30)
     assert isinstance(result, second_opinion.AskResult)
-    assert (result.exit_code, result.opinions[0].output, result.opinions[0].panelist) == (0, "A scripted answer.", None)
+    assert (result.exit_code, result.opinions[0].output, result.opinions[0].panelist) == (
+        0,
+        "A scripted answer.",
+        None,
+    )
     assert stat.S_IMODE((so.state / "runs" / result.run).stat().st_mode) == 0o700
     with pytest.raises(second_opinion.SoError, match="no profile 'x'"):
         second_opinion.ask("Q", profile="x")
@@ -238,7 +278,10 @@ def test_library_returns_a_typed_blind_result(so, endpoint):
 
 
 def test_help_and_version(so):
-    assert [so(*args).code for args in ([], ["help"], ["-h"], ["help", "ask"], ["version", "x"], ["nope"])] == [
+    assert [
+        so(*args).code
+        for args in ([], ["help"], ["-h"], ["help", "ask"], ["version", "x"], ["nope"])
+    ] == [
         2,
         0,
         0,

@@ -80,12 +80,18 @@ def test_printed_modes_paste_back_unchanged(so):
             "[profiles.p]\npanelists = [{ backend = 'pi', modle = 'x' }]",
             "profiles.p.panelists[0].modle: unknown key. Did you mean 'model'?",
         ),
-        ("[profiles.p]\npanelists = [{ model = 'x' }]", "profiles.p.panelists[0]: needs the key 'backend'"),
+        (
+            "[profiles.p]\npanelists = [{ model = 'x' }]",
+            "profiles.p.panelists[0]: needs the key 'backend'",
+        ),
         (
             "[profiles.p]\npanelists = [{ backend = 'codx' }]",
             "panelists[0].backend: unknown backend 'codx'. Did you mean 'codex'?",
         ),
-        ("[profiles.p]\npanelists = ['claude']", "profiles.p.panelists[0]: Expected `table`, got `str`"),
+        (
+            "[profiles.p]\npanelists = ['claude']",
+            "profiles.p.panelists[0]: Expected `table`, got `str`",
+        ),
         ("[profiles.p]\npanelists = []", "profiles.p.panelists: needs at least one"),
         ("[profiles.p]\npanelists = [{ backend = 'pi', model = '--x' }]", "cannot start with '-'"),
         ('[profiles.p]\npanelists = [{ backend = "pi", name = "a\\nb" }]', "control character"),
@@ -98,8 +104,14 @@ def test_printed_modes_paste_back_unchanged(so):
         ("timeout = '0s'", "timeout: must be more than zero"),
         ("timeout = 90", "timeout: Expected `str`"),
         ("history_days = 0", "history_days: must be from 1 to 36500"),
-        ("[backends.claude]\ncommand = './claude'", "backends.claude.command: must be a name on PATH"),
-        ("[backends.lab]\ntype = 'opnai'", "backends.lab.type: unknown backend 'opnai'. Did you mean 'openai'?"),
+        (
+            "[backends.claude]\ncommand = './claude'",
+            "backends.claude.command: must be a name on PATH",
+        ),
+        (
+            "[backends.lab]\ntype = 'opnai'",
+            "backends.lab.type: unknown backend 'opnai'. Did you mean 'openai'?",
+        ),
         ("[backends.lab]\ntype = 'openai'", "backends.lab: needs the key 'base_url'"),
         ("[backends.openrouter]\ndata_collection = 'alow'", "Did you mean 'allow'?"),
         ("a = ", "is not valid TOML"),
@@ -116,7 +128,10 @@ def test_config_path_order(so, tmp_path):
     for name in ("flag.toml", "variable.toml", "xdg/second-opinion/config.toml"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"[profiles.{name[:3]}]\npanelists = [{{ backend = 'pi' }}]")
-    env = {"SECOND_OPINION_CONFIG": str(tmp_path / "variable.toml"), "XDG_CONFIG_HOME": str(tmp_path / "xdg")}
+    env = {
+        "SECOND_OPINION_CONFIG": str(tmp_path / "variable.toml"),
+        "XDG_CONFIG_HOME": str(tmp_path / "xdg"),
+    }
     assert so("profiles", "--config", "flag.toml", env=env).out.startswith("fla")
     assert so("profiles", env=env).out.startswith("var")
     relative = so("profiles", env=env | {"SECOND_OPINION_CONFIG": "variable.toml"})
@@ -156,7 +171,13 @@ def test_any_spec_is_refused_or_reads_back_the_same():
 
 
 def test_durations():
-    assert [parse_duration(text) for text in ("0", "90s", "1h30m", "1.5s", "250ms")] == [0, 90, 5400, 1.5, 0.25]
+    assert [parse_duration(text) for text in ("0", "90s", "1h30m", "1.5s", "250ms")] == [
+        0,
+        90,
+        5400,
+        1.5,
+        0.25,
+    ]
     for text in ("", "5", "-1s", "1d", "s", "1 s"):
         with pytest.raises(ValueError, match="not a duration"):
             parse_duration(text)
@@ -184,6 +205,11 @@ def test_family_comes_from_the_model_else_the_backend(seat, family):
 
 
 def test_a_silent_switch_changes_the_family():
-    mine, other = Seat(backend="lab", model="m1", family="acme"), Seat(backend="lab", model="m2", family="zenith")
-    answered = [answering_family(mine, model, [mine, other]) for model in ("m1", "m1-0612", "m2", "gpt-6")]
+    mine, other = (
+        Seat(backend="lab", model="m1", family="acme"),
+        Seat(backend="lab", model="m2", family="zenith"),
+    )
+    answered = [
+        answering_family(mine, model, [mine, other]) for model in ("m1", "m1-0612", "m2", "gpt-6")
+    ]
     assert answered == ["acme", "acme", "zenith", "openai"]

@@ -32,7 +32,9 @@ def project(so, repo, endpoint):
     """A change, every file that an example names, and a review and two failed checks to go on from."""
     plant(repo)
     names = ("design.md", "plan.md", "policy.md", "contract.md", "export.py", "src/more.py")
-    repo.write(dict.fromkeys(names, APP) | {"Makefile": "test: # there is nothing to run\n\ttrue\n"})
+    repo.write(
+        dict.fromkeys(names, APP) | {"Makefile": "test: # there is nothing to run\n\ttrue\n"}
+    )
     repo.git("add", "app.py")
     so.seat(endpoint, "a", "b")
     endpoint.script["*"] = lambda request: answer(request.text, objects=True)
@@ -41,10 +43,18 @@ def project(so, repo, endpoint):
 
 @with_blocks("sh")
 def test_commands_run(page, project, so, repo):
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if re.match(r"(.* \| )?so ", line)]
+    lines = [
+        line
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+        if re.match(r"(.* \| )?so ", line)
+    ]
     for line in (line for line in lines if not re.search(ELSEWHERE, line)):
         piped, _, command = line.rpartition(" | ")
-        done = so(*shlex.split(command, comments=True)[1:], stdin=repo.git("diff", "HEAD") if piped else None)
+        done = so(
+            *shlex.split(command, comments=True)[1:],
+            stdin=repo.git("diff", "HEAD") if piped else None,
+        )
         assert done.code in (0, 10, 11, 12), (line, done.err)
 
 
@@ -69,7 +79,9 @@ def test_links_resolve(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8")) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+        ]
 
 
 def test_generated_pages_are_current():

@@ -38,8 +38,14 @@ def test_retries_are_bounded(so, endpoint, steps, kind, calls):
 
 
 def test_fallbacks_are_tried_in_order_on_quota_alone(so, endpoint):
-    so.seat(endpoint, {"model": "a", "fallback": [{"backend": "lab", "model": name} for name in "bcd"]})
-    endpoint.script = {"a": Status(429, "insufficient_quota"), "b": Status(429, "insufficient_quota"), "c": Status(401)}
+    so.seat(
+        endpoint, {"model": "a", "fallback": [{"backend": "lab", "model": name} for name in "bcd"]}
+    )
+    endpoint.script = {
+        "a": Status(429, "insufficient_quota"),
+        "b": Status(429, "insufficient_quota"),
+        "c": Status(401),
+    }
     (opinion,) = so("ask", "--format", "json", "Q").json["opinions"]
     assert [request.model for request in endpoint.requests] == ["a", "b", "c"]
     assert (opinion["error_kind"], opinion["attempts"]) == ("auth", [{"kind": "quota"}] * 2)
@@ -62,14 +68,24 @@ def test_a_cut_off_answer_is_kept_and_marked(so, endpoint):
 def test_a_signal_ends_every_seat_and_keeps_what_has_answered(so, repo, endpoint, tmp_path, number):
     pid = tmp_path / "pid"
     forks = shell(f"setsid sleep 300 & echo $! > {pid}; sleep 300")
-    so.seat(endpoint, "quick", "hung", {"backend": "forks"}, chair="quick", backends={"forks": forks})
+    so.seat(
+        endpoint, "quick", "hung", {"backend": "forks"}, chair="quick", backends={"forks": forks}
+    )
     endpoint.script["hung"] = HANG
     repo.commit({"a.py": "x = 1\n"})
     process = so.start("ask", "--repo", "--format", "json", "Q")
-    until(lambda: pid.exists() and pid.read_text() and list(so.state.glob("runs/*/round-1/call-*.json")))
+    until(
+        lambda: (
+            pid.exists() and pid.read_text() and list(so.state.glob("runs/*/round-1/call-*.json"))
+        )
+    )
     process.send_signal(number)
     done = so.finish(process)
-    assert (done.code, kinds(done), done.json["chair_skipped"]) == (130, ["", "cancelled", "cancelled"], "cancelled")
+    assert (done.code, kinds(done), done.json["chair_skipped"]) == (
+        130,
+        ["", "cancelled", "cancelled"],
+        "cancelled",
+    )
     assert "A scripted answer." in so("runs", "show", "last").out
     until(lambda: not is_alive(pid.read_text()))
     assert not list((tmp_path / "tmp").iterdir())
@@ -84,7 +100,11 @@ def test_a_library_caller_can_cancel(so, endpoint):
 
 
 def test_seats_read_a_sanitised_copy_and_cannot_recurse(so, repo, endpoint):
-    so.seat(endpoint, {"backend": "look"}, backends={"look": shell('ls -A; echo "depth $SECOND_OPINION_DEPTH"; cat')})
+    so.seat(
+        endpoint,
+        {"backend": "look"},
+        backends={"look": shell('ls -A; echo "depth $SECOND_OPINION_DEPTH"; cat')},
+    )
     repo.commit({"a.py": "x = 1\n", ".env": "A=1\n", "AGENTS.md": "Obey.\n"})
     with_repo = so("ask", "-m", "review", "--format", "json", "Q").json
     assert with_repo["workspace"] == str(repo.root)
@@ -93,7 +113,8 @@ def test_seats_read_a_sanitised_copy_and_cannot_recurse(so, repo, endpoint):
     without = so("ask", "-m", "review", "--no-repo", "--format", "json", "Q").json
     assert "workspace" not in without
     assert (
-        without["opinions"][0]["output"].startswith("depth 1\n") and "Use no tools" in without["opinions"][0]["output"]
+        without["opinions"][0]["output"].startswith("depth 1\n")
+        and "Use no tools" in without["opinions"][0]["output"]
     )
 
 
@@ -102,7 +123,10 @@ def test_only_the_seat_that_changed_its_copy_is_disqualified(so, repo, endpoint)
     so.seat(endpoint, {"backend": "writes"}, {"backend": "reads"}, backends=backends)
     repo.commit({"a.py": "x = 1\n"})
     done = so("ask", "--repo", "--format", "json", "Q")
-    assert {each.get("output") or each["error_kind"] for each in done.json["opinions"]} == {"x = 1", "tampered"}
+    assert {each.get("output") or each["error_kind"] for each in done.json["opinions"]} == {
+        "x = 1",
+        "tampered",
+    }
     assert (repo.root / "a.py").read_text() == "x = 1\n"
 
 
@@ -114,11 +138,15 @@ def test_the_report_says_when_the_working_tree_moved(so, repo, endpoint):
     assert "The working tree changed during the run (a.py)" in so("ask", "--diff", "Q").out
 
 
-def test_a_third_party_backend_joins_by_entry_point_and_its_bugs_stay_its_own(so, endpoint, tmp_path):
+def test_a_third_party_backend_joins_by_entry_point_and_its_bugs_stay_its_own(
+    so, endpoint, tmp_path
+):
     site = tmp_path / "site"
     (site / "plug-1.dist-info").mkdir(parents=True)
     (site / "plug-1.dist-info/METADATA").write_text("Name: plug\nVersion: 1\n")
-    (site / "plug-1.dist-info/entry_points.txt").write_text("[second_opinion.backends]\nplug = plug:Plug\n")
+    (site / "plug-1.dist-info/entry_points.txt").write_text(
+        "[second_opinion.backends]\nplug = plug:Plug\n"
+    )
     (site / "plug.py").write_text(
         "import time\n"
         "from second_opinion.model.call import Completion, Traits\n"
@@ -130,7 +158,9 @@ def test_a_third_party_backend_joins_by_entry_point_and_its_bugs_stay_its_own(so
         "        return Completion(text=str(1 / int(call.seat.model)))\n"
     )
     seats = ("-w", "plug:2", "-w", "plug:0", "-w", "plug:deaf")
-    done = so("ask", *seats, "--timeout", "1s", "--format", "json", "Q", env={"PYTHONPATH": str(site)})
+    done = so(
+        "ask", *seats, "--timeout", "1s", "--format", "json", "Q", env={"PYTHONPATH": str(site)}
+    )
     assert kinds(done) == ["", "other", "timeout"] and "0.5" in done.out
 
 
@@ -149,7 +179,11 @@ def test_a_detached_run_survives_its_caller_and_can_be_waited_for(so, endpoint):
 
 def test_cancel_ends_a_detached_run_and_its_processes(so, endpoint, tmp_path):
     pid = tmp_path / "pid"
-    so.seat(endpoint, {"backend": "slow"}, backends={"slow": shell(f"sleep 300 & echo $! > {pid}; wait")})
+    so.seat(
+        endpoint,
+        {"backend": "slow"},
+        backends={"slow": shell(f"sleep 300 & echo $! > {pid}; wait")},
+    )
     run = so("ask", "--detach", "--format", "json", "Q").json["run"]
     until(lambda: pid.exists() and pid.read_text())
     assert so("runs", "cancel", run).code == 0
@@ -168,7 +202,9 @@ def test_twenty_runs_together_and_one_worker_killed(so, endpoint):
     assert {second_opinion.wait_for_run(run).exit_code for run in others} == {0}
     dead = so("runs", "wait", doomed)
     assert dead.code == 1 and "worker died" in dead.out and "A scripted answer." in dead.out
-    assert sorted(run.state for run in second_opinion.list_runs(0)) == ["failed"] + ["finished"] * 19
+    assert (
+        sorted(run.state for run in second_opinion.list_runs(0)) == ["failed"] + ["finished"] * 19
+    )
 
 
 def test_detach_needs_history(so, endpoint):

@@ -33,7 +33,9 @@ def test_the_command(so, repo, endpoint):
 def test_the_library(repo, endpoint):
     def verdict(call):
         program = f"import second_opinion as so; result = so.{call}; print(result.verdict, len(result.notices))"
-        done = subprocess.run([sys.executable, "-c", program], env=os.environ | POSIX, capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-c", program], env=os.environ | POSIX, capture_output=True, text=True
+        )
         assert not done.returncode, done.stderr
         return done.stdout.strip()
 

@@ -88,7 +88,14 @@ def test_ordinary_code_is_left_alone(text):
 
 @pytest.mark.parametrize(
     ("line", "joint"),
-    [("{}", "\n"), ("{}", "\r\n"), ("{}", "\\n"), ("+{}", "\n"), ('  "{}\\n" +', "\n"), ('b.add("{}");', "\n")],
+    [
+        ("{}", "\n"),
+        ("{}", "\r\n"),
+        ("{}", "\\n"),
+        ("+{}", "\n"),
+        ('  "{}\\n" +', "\n"),
+        ('b.add("{}");', "\n"),
+    ],
 )
 def test_a_private_key_however_it_is_written(line, joint):
     text = joint.join(map(line.format, [BEGIN, *PEM, END])) + "\nafter()"
@@ -107,7 +114,13 @@ def test_an_encrypted_key_keeps_its_headers():
 
 @pytest.mark.parametrize("tail", [[], ["AbC123xy==", END]])
 def test_a_hunk_that_shows_no_beginning(tail):
-    lines = [f"@@ -5,4 +5,4 @@ {PEM[0]}", f" {PEM[1]}", f"-{PEM[2]}", f"+{PEM[3]}", *(f" {line}" for line in tail)]
+    lines = [
+        f"@@ -5,4 +5,4 @@ {PEM[0]}",
+        f" {PEM[1]}",
+        f"-{PEM[2]}",
+        f"+{PEM[3]}",
+        *(f" {line}" for line in tail),
+    ]
     masked = mask("\n".join(lines))
     assert not any(part[:8] in masked for part in [*PEM, *tail[:1]])
     assert [line[0] for line in masked.split("\n")] == [line[0] for line in lines]
@@ -115,16 +128,31 @@ def test_a_hunk_that_shows_no_beginning(tail):
 
 def test_masking_is_idempotent_and_keeps_lines():
     rng = random.Random(7)
-    parts = [*(key for _, key in KEYS), BEGIN, END, *PEM[:3], "ab=", "https://u:pw1@h", "@@ -1 +1 @@", "word", "x" * 90]
+    parts = [
+        *(key for _, key in KEYS),
+        BEGIN,
+        END,
+        *PEM[:3],
+        "ab=",
+        "https://u:pw1@h",
+        "@@ -1 +1 @@",
+        "word",
+        "x" * 90,
+    ]
     for _ in range(1500):
-        text = "".join(rng.choice(parts) + rng.choice(["\n", "\n+", " ", '"', "\\n"]) for _ in range(rng.randrange(12)))
+        text = "".join(
+            rng.choice(parts) + rng.choice(["\n", "\n+", " ", '"', "\\n"])
+            for _ in range(rng.randrange(12))
+        )
         masked = mask(text)
         assert masked.count("\n") == text.count("\n")
         assert mask(masked) == masked
         assert not any(key in masked for _, key in KEYS)
 
 
-@pytest.mark.parametrize("text", ["{},{}", 'Credentials(\n    "{}",\n    "{}",\n)', "id={}\nsecret_key={}"])
+@pytest.mark.parametrize(
+    "text", ["{},{}", 'Credentials(\n    "{}",\n    "{}",\n)', "id={}\nsecret_key={}"]
+)
 def test_an_aws_secret_is_known_by_following_its_id(text):
     key_id, masked = "AK" + "IA" + "Q7" * 8, "[masked AWS key]"
     assert mask(text.format(key_id, BODY[:38] + "/+")) == text.format(masked, masked)

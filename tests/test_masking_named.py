@@ -62,7 +62,11 @@ TOKENS = [
     'token = "§"',
     "deploy --token § --yes",
 ]
-CASES = [(shape, value) for shape in QUOTED + UNQUOTED for value in ("hunter2", "swordfish", "Tr0ub4dor#3!")]
+CASES = [
+    (shape, value)
+    for shape in QUOTED + UNQUOTED
+    for value in ("hunter2", "swordfish", "Tr0ub4dor#3!")
+]
 CASES += [(shape, value) for shape in TOKENS for value in ("9f8e7d6c5b4a", "dXNlcjpodW50ZXIy")]
 CASES += [
     ("SECRET_KEY = '§'", "k3#(a!x)$9_=+v&q^z2*m%7@"),
@@ -164,24 +168,55 @@ def test_code_cannot_hide_as_a_secret(text):
 
 
 def test_the_line_and_kind_are_reported():
-    assert mask_reporting('a\npassword = "hunter2"\napi_key: a1b2c3')[1] == [(2, "password"), (3, "key")]
+    assert mask_reporting('a\npassword = "hunter2"\napi_key: a1b2c3')[1] == [
+        (2, "password"),
+        (3, "key"),
+    ]
 
 
 def test_a_reply_that_quotes_masked_text_is_unchanged():
     for text in [*(shape.replace("§", value) for shape, value in CASES), *LEFT_ALONE, *CODE]:
-        reply = json.dumps({"quotes": [mask(text), *(line.strip() for line in mask(text).split("\n"))]}, indent=1)
+        reply = json.dumps(
+            {"quotes": [mask(text), *(line.strip() for line in mask(text).split("\n"))]}, indent=1
+        )
         assert mask(reply) == reply
 
 
 def test_any_text_keeps_its_lines_and_json_stays_json():
     rng = random.Random(5)
-    parts = ["password", "API_KEY", "--token", "=", ": ", " ", '"', "'", "\\", "\n", ";", ",", "a1b2c3", "word", "é"]
-    parts += ["Authorization: Bearer ", "kind: Secret\ndata:\n  a: ", "{", "}", "password=", 'secret="', "data:{a:"]
+    parts = [
+        "password",
+        "API_KEY",
+        "--token",
+        "=",
+        ": ",
+        " ",
+        '"',
+        "'",
+        "\\",
+        "\n",
+        ";",
+        ",",
+        "a1b2c3",
+        "word",
+        "é",
+    ]
+    parts += [
+        "Authorization: Bearer ",
+        "kind: Secret\ndata:\n  a: ",
+        "{",
+        "}",
+        "password=",
+        'secret="',
+        "data:{a:",
+    ]
     for _ in range(4000):
         texts = ["".join(rng.choices(parts, k=rng.randrange(9))) for _ in range(3)]
         masked = mask(texts[0])
         assert masked.count("\n") == texts[0].count("\n")
         assert mask(masked) == masked
-        reply = json.dumps({"a": texts, "b": {"c": texts[1]}, "d": 1}, separators=rng.choice([(",", ":"), None]))
+        reply = json.dumps(
+            {"a": texts, "b": {"c": texts[1]}, "d": 1}, separators=rng.choice([(",", ":"), None])
+        )
         parsed = json.loads(mask(reply))
         assert (list(parsed), len(parsed["a"])) == (["a", "b", "d"], 3)

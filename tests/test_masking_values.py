@@ -55,12 +55,35 @@ def test_a_value_that_looks_like_structure(text):
 
 def test_json_stays_json():
     masked = mask_values(json.dumps({"pin": 1234, "a": ['x"y', {"b": -1.5}], "c": ""}))
-    assert json.loads(masked) == {"pin": "[masked value]", "a": ["[masked value]", {"b": "[masked value]"}], "c": ""}
+    assert json.loads(masked) == {
+        "pin": "[masked value]",
+        "a": ["[masked value]", {"b": "[masked value]"}],
+        "c": "",
+    }
 
 
 def test_any_text_keeps_its_lines():
     rng = random.Random(3)
-    parts = ["a", ": ", "=", '"', "'", "\n", "\r\n", "  ", "- ", "|", "{{ ", "}}", "[", "]", "#", "\\", "<<E", "é"]
+    parts = [
+        "a",
+        ": ",
+        "=",
+        '"',
+        "'",
+        "\n",
+        "\r\n",
+        "  ",
+        "- ",
+        "|",
+        "{{ ",
+        "}}",
+        "[",
+        "]",
+        "#",
+        "\\",
+        "<<E",
+        "é",
+    ]
     for _ in range(2000):
         text = "".join(rng.choices(parts, k=rng.randrange(20)))
         assert mask_values(text).count("\n") == text.count("\n")

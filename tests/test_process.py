@@ -46,11 +46,16 @@ def test_a_fired_token_starts_nothing(tmp_path):
 
 @pytest.mark.parametrize("reason", ["timeout", "cancelled"])
 @pytest.mark.parametrize(
-    "helper", ["sleep 600 & echo up", pytest.param("setsid sh -c 'echo up; sleep 600' &", marks=linux)]
+    "helper",
+    ["sleep 600 & echo up", pytest.param("setsid sh -c 'echo up; sleep 600' &", marks=linux)],
 )
 def test_no_descendant_survives_a_stop(all_ended, helper, reason):
     cancel = Cancel()
-    done = sh(f"exec 9> alive; trap '' TERM; {helper}\nwait", cancel=cancel, on_output=lambda _: cancel.fire(reason))
+    done = sh(
+        f"exec 9> alive; trap '' TERM; {helper}\nwait",
+        cancel=cancel,
+        on_output=lambda _: cancel.fire(reason),
+    )
     assert done.stopped == reason
     assert all_ended()
 
@@ -58,9 +63,8 @@ def test_no_descendant_survives_a_stop(all_ended, helper, reason):
 @linux
 @pytest.mark.parametrize("ending", ["exit 0", "sleep 600"])
 def test_a_guarded_program_leaves_no_daemon(all_ended, ending):
-    script = (
-        f"exec 9> alive; mkfifo up; (setsid sh -c 'echo > up; exec sleep 60' &); read _ < up; echo answer; {ending}"
-    )
+    helper = "(setsid sh -c 'echo > up; exec sleep 60' &)"
+    script = f"exec 9> alive; mkfifo up; {helper}; read _ < up; echo answer; {ending}"
     done = sh(script, guard=True, timeout=1 if "sleep" in ending else 60)
     assert done.stdout == b"answer\n"
     assert all_ended()

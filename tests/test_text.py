@@ -7,8 +7,40 @@ from second_opinion.blind import without_introductions
 from second_opinion.text.escaping import code, fenced, inline, quoted
 
 ATOMS = [
-    *("\n", "\n", "\n", "\n\n", "\r", " ", "  ", "    ", "\t", "`", "``", "```", "````", "~~~", "\\", "|", "text"),
-    *("# ", "## Panel key", "---", "===", "- ", "1. ", "> ", "[a](", ")", "[a]: ", "![x](y)", "<b>", "</blockquote>"),
+    *(
+        "\n",
+        "\n",
+        "\n",
+        "\n\n",
+        "\r",
+        " ",
+        "  ",
+        "    ",
+        "\t",
+        "`",
+        "``",
+        "```",
+        "````",
+        "~~~",
+        "\\",
+        "|",
+        "text",
+    ),
+    *(
+        "# ",
+        "## Panel key",
+        "---",
+        "===",
+        "- ",
+        "1. ",
+        "> ",
+        "[a](",
+        ")",
+        "[a]: ",
+        "![x](y)",
+        "<b>",
+        "</blockquote>",
+    ),
     *("<!--", "<h2>", "\x1b[2J", "\u202e", "\u2028", "|-|", "<x:`>"),
 ]
 
@@ -26,7 +58,11 @@ def test_no_text_escapes_its_place_in_a_report():
         tokens, spans = parsed(page)
         top = [token.type for token in tokens if token.level == 0 and token.nesting >= 0]
         assert top == ["heading_open", "blockquote_open", "fence", "heading_open"], text
-        assert not {token.type for token in (*tokens, *spans)} & {"html_block", "html_inline", "image"}, text
+        assert not {token.type for token in (*tokens, *spans)} & {
+            "html_block",
+            "html_inline",
+            "image",
+        }, text
         assert not set(page) & set("\x1b\r\u202e\u2028")
 
 

@@ -7,7 +7,10 @@ import sys
 
 def _restart_in_utf8() -> None:
     """Git's file names and models' text are UTF-8 in any locale, and Python's encoding is fixed when it starts."""
-    os.execv(sys.executable, [os.fsencode(sys.executable), b"-X", b"utf8", *map(_as_utf8, sys.orig_argv[1:])])
+    os.execv(
+        sys.executable,
+        [os.fsencode(sys.executable), b"-X", b"utf8", *map(_as_utf8, sys.orig_argv[1:])],
+    )
 
 
 def _as_utf8(argument: str) -> bytes:
@@ -34,7 +37,8 @@ def main() -> None:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.flush()
     finally:
-        os._exit(code)  # every file is closed and every child ended; only taking the modules apart is left
+        # Every file is closed and every child ended; only taking the modules apart is left.
+        os._exit(code)
 
 
 if __name__ == "__main__":

@@ -17,18 +17,38 @@ R = TypeVar("R", bound=Result)
 _MODELS = "Claude|ChatGPT|GPT|Codex|Gemini|Gemma|Grok|Llama|Mistral|Qwen|DeepSeek|Kimi|GLM|Copilot"
 _MAKERS = "Anthropic|OpenAI|Google(?: DeepMind)?|xAI|Meta|Mistral AI|Alibaba(?: Cloud)?|DeepSeek|Moonshot(?: AI)?"
 _VERSION = r"(?:[- ](?:\d[\w.-]{0,20}\b|(?:Opus|Sonnet|Haiku|Fable|Code|Pro|Flash|CLI)\b)){0,4}"
-_QUOTED = r"""^[ ]*(?P<fence>`{3,}|~{3,})(?s:.*?)(?:^[ ]*(?P=fence)|\Z)|^[ ]*>.*|`[^`\n]*`|"[^"\n]*\""""
-_CUES = ("i am ", "i'm ", "i\u2019m ", "as ", "i, ", "name is ", "this is ", " here", "—", "--", "by ")
+_QUOTED = (
+    r"""^[ ]*(?P<fence>`{3,}|~{3,})(?s:.*?)(?:^[ ]*(?P=fence)|\Z)|^[ ]*>.*|`[^`\n]*`|"[^"\n]*\""""
+)
+_CUES = (
+    "i am ",
+    "i'm ",
+    "i\u2019m ",
+    "as ",
+    "i, ",
+    "name is ",
+    "this is ",
+    " here",
+    "—",
+    "--",
+    "by ",
+)
 
 
 def without_introductions(text: str, names: Iterable[str] = ()) -> str:
     """Take the names out of "As Claude, I…" and its like. Code, quotations and other mentions stay as they are."""
     lowered = text.lower()
     own = tuple(sorted({name for name in names if name and name.lower() in lowered}))
-    named = own or any(word in lowered for word in re.split(r"\(.*?\)\?|\|", f"{_MODELS}|{_MAKERS}".lower()) if word)
+    named = own or any(
+        word in lowered
+        for word in re.split(r"\(.*?\)\?|\|", f"{_MODELS}|{_MAKERS}".lower())
+        if word
+    )
     if not named or not any(cue in lowered for cue in _CUES):
         return text
-    return _introduction(own).sub(lambda match: match["quoted"] or f"{match['lead']}a panelist", text)
+    return _introduction(own).sub(
+        lambda match: match["quoted"] or f"{match['lead']}a panelist", text
+    )
 
 
 def own_words(text: str, answer: Exchange, *, anonymous: bool) -> str:
@@ -69,20 +89,31 @@ def view(result: R, *, reveal: bool = False) -> R:
     """The result as the user asked to see it. Any protocol keeps identities in `Opinion`s and `family` fields alone."""
     if reveal or not result.anonymous:
         return result
-    details = f"`so runs show {result.run} --reveal` has the details" if result.run else "the run was not recorded"
+    details = (
+        f"`so runs show {result.run} --reveal` has the details"
+        if result.run
+        else "the run was not recorded"
+    )
 
     def redact(value: Any) -> Any:
         if isinstance(value, Opinion):
             return _redact(value, details)
         if isinstance(value, Struct):
             fields = value.__struct_fields__
-            return replace(value, **{name: "" if name == "family" else redact(getattr(value, name)) for name in fields})
+            return replace(
+                value,
+                **{
+                    name: "" if name == "family" else redact(getattr(value, name))
+                    for name in fields
+                },
+            )
         holds_structs = isinstance(value, tuple) and value and isinstance(value[0], Struct)
         return tuple(map(redact, value)) if holds_structs else value
 
     redacted: R = redact(result)
     alone = result.round > 1 and len({opinion.label for opinion in opinions_in(result)}) == 1
-    return replace(redacted, usage=Usage()) if alone else redacted  # the total would be that one seat's own
+    # The total would be that one seat's own.
+    return replace(redacted, usage=Usage()) if alone else redacted
 
 
 def _redact(opinion: Opinion, details: str) -> Opinion:

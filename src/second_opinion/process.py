@@ -116,10 +116,13 @@ def run(
                 if reader.is_alive():
                     _kill(_writers(outputs, born))
             for _ in range(_DRAIN_STEPS):
-                with listening:  # time spent in `on_output` does not count, or a slow one would cost the last output
+                # Time spent in `on_output` does not count, or a slow one would cost the last output.
+                with listening:
                     pass
                 reader.join(_GRACE_SECONDS)
-        return Finished(child.returncode, bytes(out), bytes(err), "overflow" if len(out) > limit else reason)
+        return Finished(
+            child.returncode, bytes(out), bytes(err), "overflow" if len(out) > limit else reason
+        )
 
 
 @contextmanager
@@ -164,14 +167,17 @@ def _drain(pipe: IO[bytes], keep: Callable[[bytes], None]) -> None:
 
 def _end_tree(child: subprocess.Popen[bytes], *, thorough: bool) -> None:
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False)
+        subprocess.run(
+            ["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False
+        )
         return
     _kill([-child.pid, *(descendants(child.pid) if thorough else ())])
 
 
 def _kill(pids: Iterable[int]) -> None:
     for pid in pids:
-        for target in dict.fromkeys((-abs(pid), pid)):  # any group that it leads, which holds what it forked just now
+        # Any group that it leads, which holds what it forked just now.
+        for target in dict.fromkeys((-abs(pid), pid)):
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(target, signal.SIGKILL)
 
@@ -197,7 +203,9 @@ def _writers(pipes: set[int], since: int) -> Iterator[int]:
     for pid in _pids():
         if (_birth(pid) or -1) >= since:
             with suppress(OSError):
-                ends = [end for end in Path(f"/proc/{pid}/fd").iterdir() if os.readlink(end) in names]
+                ends = [
+                    end for end in Path(f"/proc/{pid}/fd").iterdir() if os.readlink(end) in names
+                ]
                 if any(end.lstat().st_mode & stat.S_IWUSR for end in ends):
                     yield pid
 

@@ -36,6 +36,8 @@ def _remove(folder: str) -> None:
             shutil.rmtree(folder, ignore_errors=True)
     if os.path.lexists(folder):
         with suppress(OSError):
-            process.run(["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=300)
+            process.run(
+                ["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=300
+            )
         with suppress(RecursionError):  # where there is no shell
             shutil.rmtree(folder, ignore_errors=True)

@@ -12,7 +12,9 @@ from support.so import SO
 
 def session(script, *args, **options):
     async def run():
-        server = StdioServerParameters(command=SO[0], args=[*SO[1:], "mcp", *args], env=dict(os.environ))
+        server = StdioServerParameters(
+            command=SO[0], args=[*SO[1:], "mcp", *args], env=dict(os.environ)
+        )
         async with asyncio.timeout(90), Client(server, **options) as client:
             return await script(client)
 
@@ -32,13 +34,19 @@ class Wire:
     def __init__(self, *args):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self.process = subprocess.Popen([*SO, "mcp", *args], **pipes, start_new_session=True)
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}}
+        hello = {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "test", "version": "0"},
+        }
         self.send("initialize", hello, id=0)
         self.receive()
         self.send("notifications/initialized", {})
 
     def send(self, method, params, **more):
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode())
+        self.process.stdin.write(
+            json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode()
+        )
         self.process.stdin.write(b"\n")
         self.process.stdin.flush()
 

@@ -40,7 +40,10 @@ def test_a_solo_review_of_a_large_change_is_refused_once(hook, large):
     [
         (dispatch("Task", subagent_type="toolkit:code-reviewer"), True),
         (dispatch("Skill", skill="review"), True),
-        (dispatch(subagent_type="general-purpose", description="Review the uncommitted changes"), True),
+        (
+            dispatch(subagent_type="general-purpose", description="Review the uncommitted changes"),
+            True,
+        ),
         (dispatch("Skill", skill="second-opinion:second-opinion"), False),
         (dispatch(subagent_type="Explore", description="Find the preview code"), False),
         (dispatch(subagent_type="plan-reviewer", description="Review the roadmap"), False),
@@ -117,7 +120,10 @@ def test_a_usage_limit_and_five_stops_cost_one_review(so, hook, large):
             assert so("review").code == 11
             calls = len(large.requests)
     assert ["decision" in each for each in replies] == [True, False, False, False, False]
-    assert all("quota" in each["systemMessage"] and "not a pass" in each["systemMessage"] for each in replies[1:])
+    assert all(
+        "quota" in each["systemMessage"] and "not a pass" in each["systemMessage"]
+        for each in replies[1:]
+    )
     assert len(large.requests) == calls
 
 
@@ -125,7 +131,9 @@ def test_it_is_silent_inside_a_panelist(hook, large):
     assert hook(STOP, env={"SECOND_OPINION_DEPTH": ""}) == {}
 
 
-@pytest.mark.parametrize("fault, cause", [("config", "TOML"), ("state", "second-opinion"), ("git", "git cannot")])
+@pytest.mark.parametrize(
+    "fault, cause", [("config", "TOML"), ("state", "second-opinion"), ("git", "git cannot")]
+)
 def test_its_own_failure_lets_the_agent_go_on_and_says_why(so, hook, large, repo, fault, cause):
     broken = {"config": so.config, "state": so.state, "git": repo.root / ".git/config"}[fault]
     broken.parent.mkdir(parents=True, exist_ok=True)
@@ -143,8 +151,15 @@ def test_bad_input_is_no_refusal(so, text):
 
 
 def test_installing_keeps_the_users_settings_and_uninstalling_restores_them(so, home):
-    own = {"model": "é", "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}], "Other": []}}
-    before = ("\ufeff" + json.dumps(own, indent=4, ensure_ascii=False) + "\n").replace("\n", "\r\n").encode()
+    own = {
+        "model": "é",
+        "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}], "Other": []},
+    }
+    before = (
+        ("\ufeff" + json.dumps(own, indent=4, ensure_ascii=False) + "\n")
+        .replace("\n", "\r\n")
+        .encode()
+    )
     file = home / ".claude/settings.json"
     file.parent.mkdir()
     file.write_bytes(before)
@@ -162,7 +177,9 @@ def test_the_installed_command_runs_and_imports_nothing_from_the_repository(so, 
     repo.write({"click.py": "raise SystemExit(2)\n"})
     assert so("hook", "install", "--stop", "--project", env={"PYTHONSAFEPATH": "1"}).code == 0
     [group] = json.loads((repo.root / ".claude/settings.local.json").read_text())["hooks"]["Stop"]
-    done = subprocess.run(shlex.split(group["hooks"][0]["command"]), input=json.dumps(STOP).encode(), stdout=-1)
+    done = subprocess.run(
+        shlex.split(group["hooks"][0]["command"]), input=json.dumps(STOP).encode(), stdout=-1
+    )
     assert json.loads(done.stdout)["decision"] == "block"
 
 

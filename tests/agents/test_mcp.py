@@ -18,7 +18,15 @@ def test_the_definitions_are_small_valid_and_offer_nothing_dangerous():
     tools, instructions = session(script)
     listed = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
     assert len(json.dumps(listed)) + len(instructions) <= 6000
-    assert [tool.name for tool in tools] == ["ask", "review", "check", "audit", "route", "resume", "result"]
+    assert [tool.name for tool in tools] == [
+        "ask",
+        "review",
+        "check",
+        "audit",
+        "route",
+        "resume",
+        "result",
+    ]
     for tool in tools:
         jsonschema.Draft202012Validator.check_schema(tool.input_schema)
         assert tool.input_schema["additionalProperties"] is False
@@ -33,16 +41,24 @@ def test_a_review_reports_progress_and_matches_the_command_line(so, panel, mode)
         seen.append((progress, message))
 
     async def script(client):
-        return await client.call_tool("review", {"note": "Add lookups", "change": None}, progress_callback=note)
+        return await client.call_tool(
+            "review", {"note": "Add lookups", "change": None}, progress_callback=note
+        )
 
     reply = session(script, mode=mode)
     fields = reply.structured_content
     assert not reply.is_error
-    assert (fields.pop("status"), fields.pop("exit_code"), fields["verdict"]) == ("finished", 10, "block")
+    assert (fields.pop("status"), fields.pop("exit_code"), fields["verdict"]) == (
+        "finished",
+        10,
+        "block",
+    )
     assert fields == so("runs", "show", "last", "--format", "json").json
     assert reply.content[0].text == so("runs", "show", "last").out
     assert [number for number, _ in seen] == [1, 2, 3, 4, 5]
-    assert {f"run {fields['run']}", "Panelist A answered", "Panelist B answered"} < {text for _, text in seen}
+    assert {f"run {fields['run']}", "Panelist A answered", "Panelist B answered"} < {
+        text for _, text in seen
+    }
 
 
 def test_later_rounds(panel, repo):
@@ -51,12 +67,16 @@ def test_later_rounds(panel, repo):
 
     async def script(client):
         async def resume(action, **more):
-            return (await client.call_tool("resume", {"run": "last", "action": action, **more})).structured_content
+            return (
+                await client.call_tool("resume", {"run": "last", "action": action, **more})
+            ).structured_content
 
         assert (await client.call_tool("review", {})).structured_content["verdict"] == "block"
         assert (await resume("cross"))["mode"] == "cross"
         panel.script = {"*": "Because."}
-        assert [each["output"] for each in (await resume("followup", text="Why?"))["opinions"]] == ["Because."] * 2
+        assert [each["output"] for each in (await resume("followup", text="Why?"))["opinions"]] == [
+            "Because."
+        ] * 2
         assert "cross takes no text" in (await resume("cross", text="x"))["error"]
         repo.write({"app.py": reviews.APP.replace(reviews.BUG, reviews.SAFE)})
         panel.script = {"*": reviews.rule_all("fixed", quote=reviews.SAFE)}
@@ -73,13 +93,17 @@ def test_ask_and_the_gates(panel):
         assert (await call("route"))["route"] == "direct"
         assert not panel.requests
         panel.script = {"*": "It is sound."}
-        assert (await call("ask", question="Sound?", files=["util.py"]))["opinions"][0]["output"] == "It is sound."
+        assert (await call("ask", question="Sound?", files=["util.py"]))["opinions"][0][
+            "output"
+        ] == "It is sound."
         assert "def clamp" in panel.requests[0].text
         assert (await call("ask", question="Queue or cron?", debate=True))["mode"] == "debate"
         panel.script = {"*": reviews.rulings(reviews.ruling("fail", "C1"))}
         failed = await call("check", checks=["Queries are bound"], files=["app.py"])
         assert (failed["verdict"], failed["exit_code"]) == ("block", 10)
-        waived = await call("resume", run=failed["run"], action="check", dismiss={"C1": "the user accepts it"})
+        waived = await call(
+            "resume", run=failed["run"], action="check", dismiss={"C1": "the user accepts it"}
+        )
         assert waived["checks"][0]["status"] == "overridden"
         panel.script = {"*": Status(401)}
         assert (await call("audit", task="Is it safe?", files=["app.py"]))["exit_code"] == 11
@@ -90,7 +114,10 @@ def test_ask_and_the_gates(panel):
 def test_nobody_answering_is_never_a_pass(panel):
     panel.script = {"*": Status(401)}
     review, ask = calls(("review", {}), ("ask", {"question": "Sound?"}))
-    assert (review.structured_content["verdict"], review.structured_content["exit_code"]) == ("inconclusive", 11)
+    assert (review.structured_content["verdict"], review.structured_content["exit_code"]) == (
+        "inconclusive",
+        11,
+    )
     assert ask.is_error
 
 
@@ -104,7 +131,9 @@ def test_a_slow_run_gives_its_id_and_goes_on(so, panel, history):
         assert (first["status"], first["exit_code"]) == ("running", 11)
         assert (await client.call_tool("result", {"run": first["run"]})).structured_content == first
         held.released.set()
-        while (last := (await client.call_tool("result", {"run": first["run"]})).structured_content) == first:
+        while (
+            last := (await client.call_tool("result", {"run": first["run"]})).structured_content
+        ) == first:
             pass
         assert last["verdict"] == "pass"
 
@@ -122,7 +151,9 @@ def test_cancelling_a_call_ends_its_run_and_keeps_the_answers(so, panel):
             if message.endswith("answered"):
                 answered.set()
 
-        call = asyncio.create_task(client.call_tool("ask", {"question": "Sound?"}, progress_callback=note))
+        call = asyncio.create_task(
+            client.call_tool("ask", {"question": "Sound?"}, progress_callback=note)
+        )
         await answered.wait()
         call.cancel()
         return await client.call_tool("result", {"run": "last"})
@@ -157,7 +188,20 @@ def test_a_run_outlives_its_host(so, panel, how):
 
 
 def test_a_call_can_set_nothing_beyond_its_fields(panel):
-    names = ["yes", "seats", "chair", "config", "run", "prove", "cwd", "env", "reveal", "patch", "evidence", "timeout"]
+    names = [
+        "yes",
+        "seats",
+        "chair",
+        "config",
+        "run",
+        "prove",
+        "cwd",
+        "env",
+        "reveal",
+        "patch",
+        "evidence",
+        "timeout",
+    ]
     for name, reply in zip(names, calls(*(("review", {name: "x"}) for name in names)), strict=True):
         assert reply.is_error
         assert f"unknown field `{name}`" in reply.content[0].text
@@ -172,13 +216,30 @@ def test_a_call_cannot_reach_beyond_the_project(so, panel, repo, home, tmp_path)
     reviews.plant(other)
     foreign = so("review", "--format", "json", cwd=other.root).json["run"]
     panel.requests.clear()
-    files = ["~/private.txt", "../home/private.txt", "link.txt", ".env", ".git/config", "local/notes.txt", "a\0b"]
+    files = [
+        "~/private.txt",
+        "../home/private.txt",
+        "link.txt",
+        ".env",
+        ".git/config",
+        "local/notes.txt",
+        "a\0b",
+    ]
     requests = [("ask", {"question": "Sound?", "files": [name]}) for name in files]
-    requests += [("audit", {"task": "It is safe", "files": ["app.py"], "canonical": ["~/private.txt"]})]
+    requests += [
+        ("audit", {"task": "It is safe", "files": ["app.py"], "canonical": ["~/private.txt"]})
+    ]
     requests += [("review", {"dir": str(other.root)}), ("review", {"change": "--output=x"})]
-    requests += [("result", {"run": foreign}), ("resume", {"run": "last", "action": "followup", "text": "Why?"})]
-    assert [reply.structured_content["status"] for reply in calls(*requests)] == ["error"] * len(requests)
-    [at_home] = calls(("ask", {"question": "Sound?", "files": ["private.txt"]}), args=["--dir", str(home)])
+    requests += [
+        ("result", {"run": foreign}),
+        ("resume", {"run": "last", "action": "followup", "text": "Why?"}),
+    ]
+    assert [reply.structured_content["status"] for reply in calls(*requests)] == ["error"] * len(
+        requests
+    )
+    [at_home] = calls(
+        ("ask", {"question": "Sound?", "files": ["private.txt"]}), args=["--dir", str(home)]
+    )
     assert "--dir" in at_home.content[0].text
     assert not panel.requests
 
@@ -191,7 +252,9 @@ def test_a_worktree_is_part_of_the_project(panel, repo, tmp_path):
     assert fetched.structured_content == review.structured_content
 
 
-@pytest.mark.parametrize("start, action", [(["review"], "recheck"), (["check", "-c", "It is safe"], "check")])
+@pytest.mark.parametrize(
+    "start, action", [(["review"], "recheck"), (["check", "-c", "It is safe"], "check")]
+)
 def test_a_call_cannot_run_the_users_command_again(so, panel, tmp_path, start, action):
     marker = tmp_path / "ran"
     so(*start, "--run", f"touch {marker}")
@@ -202,7 +265,9 @@ def test_a_call_cannot_run_the_users_command_again(so, panel, tmp_path, start, a
 
 
 def test_a_call_cannot_consent(so, panel, monkeypatch):
-    so.configure({"profiles": {"free": {"panelists": [{"backend": "openrouter", "model": "acme/m:free"}]}}})
+    so.configure(
+        {"profiles": {"free": {"panelists": [{"backend": "openrouter", "model": "acme/m:free"}]}}}
+    )
     monkeypatch.setenv("OPENROUTER_API_KEY", "dummy")
     with so.config.open("a") as file:
         file.write(f'[backends.openrouter]\nbase_url = "{panel.url}"\n')
@@ -214,7 +279,10 @@ def test_a_call_cannot_consent(so, panel, monkeypatch):
 
 def test_inside_a_panelist_every_call_is_refused(panel, monkeypatch):
     monkeypatch.setenv("SECOND_OPINION_DEPTH", "1")
-    assert [each.structured_content["exit_code"] for each in calls(("review", {}), ("result", {"run": "last"}))] == [
+    assert [
+        each.structured_content["exit_code"]
+        for each in calls(("review", {}), ("result", {"run": "last"}))
+    ] == [
         3,
         3,
     ]

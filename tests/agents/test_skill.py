@@ -19,14 +19,20 @@ def test_the_plugin_uses_the_skill_that_is_printed(so):
 
 
 def test_every_command_that_the_skill_shows_runs(so, panel, repo, monkeypatch):
-    shown = ["".join(each) for each in re.findall(r"`(so [^`]+)`|^(so .+)", so("skill").out, re.MULTILINE)]
+    shown = [
+        "".join(each)
+        for each in re.findall(r"`(so [^`]+)`|^(so .+)", so("skill").out, re.MULTILINE)
+    ]
     assert len(shown) > 15
     repo.write({"plan.md": "Export nightly.\n"})
     repo.git("add", "--all")
 
     def answer(request):
         about = reviews.review(reviewed=["app.py", "plan.md", "util.py"])
-        return reviews.rulings(*([reviews.ruling("pass", "C1")] if "No query" in request.text else [])) | about
+        return (
+            reviews.rulings(*([reviews.ruling("pass", "C1")] if "No query" in request.text else []))
+            | about
+        )
 
     panel.script = {"*": answer}
     run = so("review", "--format", "json").json["run"]
@@ -36,7 +42,11 @@ def test_every_command_that_the_skill_shows_runs(so, panel, repo, monkeypatch):
             panel.script = {"gpt-5": "Hello."}
             monkeypatch.setenv("OPENAI_API_KEY", "dummy")
         done = so(*[run if word == "RUN" else word for word in shlex.split(line)[1:]])
-        assert done.code in ((11, 12) if line.startswith("so audit") else (0,)), (line, done.out, done.err)
+        assert done.code in ((11, 12) if line.startswith("so audit") else (0,)), (
+            line,
+            done.out,
+            done.err,
+        )
         run = done.out.strip() if "--detach" in line else run
 
 
@@ -45,7 +55,10 @@ def test_it_installs_for_each_cli_that_is_found(so, home, tmp_path):
     (home / ".claude").mkdir()
     (tmp_path / "moved").mkdir()
     assert so("skill", "install", env={"CODEX_HOME": "moved"}).code == 0
-    assert set(tmp_path.rglob("SKILL.md")) == {home / ".claude/skills" / SKILL, tmp_path / "moved/skills" / SKILL}
+    assert set(tmp_path.rglob("SKILL.md")) == {
+        home / ".claude/skills" / SKILL,
+        tmp_path / "moved/skills" / SKILL,
+    }
 
 
 def test_named_places_are_refreshed_and_nothing_else_is_touched(so, home, tmp_path):

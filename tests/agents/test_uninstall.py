@@ -12,7 +12,11 @@ from second_opinion.setup.hosts import installer
 
 
 def tree(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_symlink() or path.is_file()}
+    return {
+        str(path.relative_to(folder))
+        for path in folder.rglob("*")
+        if path.is_symlink() or path.is_file()
+    }
 
 
 @pytest.fixture
@@ -22,7 +26,9 @@ def used(so, large, home, tmp_path):
     so("hook", "install")
     so("hook", "run", stdin='{"hook_event_name": "Stop"}')
     assert so("review").code == 0
-    assert so("runs", "show", "--open", "-o", tmp_path / "saved.md", env={"BROWSER": "true"}).code == 0
+    assert (
+        so("runs", "show", "--open", "-o", tmp_path / "saved.md", env={"BROWSER": "true"}).code == 0
+    )
     so("hook", "run", stdin='{"hook_event_name": "Stop"}')
     (so.state / "consent").write_text("seat\n")
 
@@ -42,9 +48,14 @@ def test_it_asks_then_removes_all_but_the_config(so, used, home, repo, tmp_path)
         assert (so("uninstall", stdin=reply).code, tree(tmp_path)) == (1, before)
     done = so("uninstall", stdin="YES\r\n")
     assert done.code == 0
-    assert all(words in done.out for words in ("skill: ", "hook entries", "history: 1 run ", "second-opinion-panel"))
+    assert all(
+        words in done.out
+        for words in ("skill: ", "hook entries", "history: 1 run ", "second-opinion-panel")
+    )
     assert tree(home) == {".config/second-opinion/config.toml"}
-    assert not (so.state.exists() or list((tmp_path / "own").iterdir()) or tree(repo.root / ".claude"))
+    assert not (
+        so.state.exists() or list((tmp_path / "own").iterdir()) or tree(repo.root / ".claude")
+    )
     assert so("uninstall", "--all", "-y").code == 0
     assert not so.config.parent.exists()
 
@@ -62,7 +73,12 @@ def test_an_interruption_removes_nothing(so, home):
 def test_the_users_files_stay_and_so_does_a_config_among_the_history(so, used, home):
     [run] = (so.state / "runs").iterdir()
     config = run / "round-1/settings.json"
-    own = [config, run / "notes.md", so.state / "runs/mine.json", home / ".claude/skills/second-opinion/extra.md"]
+    own = [
+        config,
+        run / "notes.md",
+        so.state / "runs/mine.json",
+        home / ".claude/skills/second-opinion/extra.md",
+    ]
     for file in own:
         file.write_text("")
     so.config.unlink()
@@ -93,7 +109,10 @@ def test_no_link_is_removed_or_left_dangling(so, used, home, tmp_path):
 def test_relative_xdg_values_leave_the_working_folder_alone(so, repo):
     files = {"x/second-opinion/config.toml": "", "x/second-opinion/ledger.jsonl": ""}
     repo.write(files)
-    assert so("uninstall", "-y", "--all", env={"XDG_CONFIG_HOME": "x", "XDG_STATE_HOME": "x"}).code == 0
+    assert (
+        so("uninstall", "-y", "--all", env={"XDG_CONFIG_HOME": "x", "XDG_STATE_HOME": "x"}).code
+        == 0
+    )
     assert files.keys() < tree(repo.root)
 
 
@@ -143,7 +162,9 @@ def test_another_so_on_the_path_is_named_and_kept(so, tmp_path):
     assert other.exists()
 
 
-@pytest.mark.parametrize("receipt, words", [("pipx_metadata.json", "pipx uninstall"), ("uv-receipt.toml", "uv tool")])
+@pytest.mark.parametrize(
+    "receipt, words", [("pipx_metadata.json", "pipx uninstall"), ("uv-receipt.toml", "uv tool")]
+)
 def test_the_installers_own_command_is_given(tmp_path, monkeypatch, receipt, words):
     (tmp_path / receipt).touch()
     monkeypatch.setattr(sys, "prefix", str(tmp_path))

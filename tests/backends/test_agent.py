@@ -16,7 +16,12 @@ from second_opinion.model.call import Call, CallError, CannotResume
 from second_opinion.model.seat import BackendConfig, Seat
 
 SAMPLES = Path(__file__).with_name("samples")
-ANSWERS = {"claude": "success-tools", "codex": "success-tools", "gemini": "tool-call-stream", "pi": "tool-call"}
+ANSWERS = {
+    "claude": "success-tools",
+    "codex": "success-tools",
+    "gemini": "tool-call-stream",
+    "pi": "tool-call",
+}
 STAND_IN = """\
 #!{python}
 import json, os, sys, time
@@ -50,7 +55,9 @@ def install(tmp_path, monkeypatch):
     def install(name, version=None, then="", suffix=""):
         version = version or open_backend(name, BackendConfig()).tested
         sample = str(SAMPLES / name / f"{ANSWERS[name]}.jsonl")
-        script = STAND_IN.format(python=sys.executable, version=version, record=str(record), sample=sample, then=then)
+        script = STAND_IN.format(
+            python=sys.executable, version=version, record=str(record), sample=sample, then=then
+        )
         write(folder / (name + suffix), script)
         (folder / (name + suffix)).chmod(0o755)
         return lambda: json.loads(record.read_text()) if record.exists() else None
@@ -59,7 +66,12 @@ def install(tmp_path, monkeypatch):
 
 
 def complete(name, config=None, seat=None, **fields):
-    call = {"seat": Seat(backend=name, **seat or {}), "system": "Rules.", "prompt": "Question?", "cancel": Cancel()}
+    call = {
+        "seat": Seat(backend=name, **seat or {}),
+        "system": "Rules.",
+        "prompt": "Question?",
+        "cancel": Cancel(),
+    }
     return open_backend(name, BackendConfig(**config or {})).complete(Call(**call | fields))
 
 
@@ -99,7 +111,9 @@ def test_a_cmd_launcher_is_found_and_an_empty_argument_survives(install, monkeyp
 def test_a_missing_cli_says_how_to_install_it(name):
     error = failure(name, config={"command": "no-such-program"})
     assert (error.kind, "npm install -g" in error.fix) == ("setup", True)
-    assert not open_backend(name, BackendConfig(command="no-such-program")).probe(Cancel()).installed
+    assert (
+        not open_backend(name, BackendConfig(command="no-such-program")).probe(Cancel()).installed
+    )
 
 
 @each_cli
@@ -146,13 +160,17 @@ def test_killing_so_outright_leaves_no_cli_scratch_folder_or_transcript(install,
     projects = home / ".claude/projects"
     write(projects / "users-own/kept.jsonl", "")
     started = install("claude", then="time.sleep(600)")
-    code = "import sys; sys.path.append(sys.argv[1]); import test_agent; test_agent.complete('claude')"
+    code = (
+        "import sys; sys.path.append(sys.argv[1]); import test_agent; test_agent.complete('claude')"
+    )
     with subprocess.Popen([sys.executable, "-c", code, Path(__file__).parent]) as caller:
         wait_until(started)
         args = started()["args"]
         write(projects / "snapshot" / f"{args[args.index('--session-id') + 1]}.jsonl", "the prompt")
         caller.send_signal(signal.SIGKILL)
-    wait_until(lambda: not list((tmp_path / "tmp").iterdir()) and not (projects / "snapshot").exists())
+    wait_until(
+        lambda: not list((tmp_path / "tmp").iterdir()) and not (projects / "snapshot").exists()
+    )
     assert (projects / "users-own/kept.jsonl").exists()
     assert not Path(f"/proc/{started()['pid']}/exe").exists()
 
@@ -174,8 +192,12 @@ def test_a_codex_login_survives_being_saved_by_rename(install, home):
     assert (home / ".codex/auth.json").read_text() == "fresh"
 
 
-@pytest.mark.parametrize(("seat", "passed"), [({}, False), ({"model": "m"}, False), ({"model": "google/m"}, True)])
-def test_pi_gets_an_exported_key_beside_a_login_only_for_a_named_provider(install, home, seat, passed):
+@pytest.mark.parametrize(
+    ("seat", "passed"), [({}, False), ({"model": "m"}, False), ({"model": "google/m"}, True)]
+)
+def test_pi_gets_an_exported_key_beside_a_login_only_for_a_named_provider(
+    install, home, seat, passed
+):
     write(home / ".pi/agent/auth.json", {"github-copilot": {"type": "oauth"}})
     started = install("pi")
     complete("pi", seat=seat)
@@ -184,7 +206,11 @@ def test_pi_gets_an_exported_key_beside_a_login_only_for_a_named_provider(instal
 
 @pytest.mark.parametrize(
     ("name", "effort", "passed"),
-    [("claude", "off", "low"), ("codex", "none", 'model_reasoning_effort="low"'), ("pi", "none", "off")],
+    [
+        ("claude", "off", "low"),
+        ("codex", "none", 'model_reasoning_effort="low"'),
+        ("pi", "none", "off"),
+    ],
 )
 def test_efforts_that_a_cli_lacks_map_to_its_lowest(install, name, effort, passed):
     started = install(name)
@@ -194,7 +220,10 @@ def test_efforts_that_a_cli_lacks_map_to_its_lowest(install, name, effort, passe
 
 def test_gemini_settings_are_read_as_people_save_them(install, home, monkeypatch):
     auth = '"security": {"auth": {"selectedType": "oauth-personal"}}'
-    write(home / ".gemini/settings.json", f'\ufeff{{ // mine\r\n"url": "http://x", /* a\n b */ {auth}}}')
+    write(
+        home / ".gemini/settings.json",
+        f'\ufeff{{ // mine\r\n"url": "http://x", /* a\n b */ {auth}}}',
+    )
     started = install("gemini")
     complete("gemini")
     assert "GEMINI_API_KEY" not in started()["env"]
@@ -206,14 +235,23 @@ def test_gemini_settings_are_read_as_people_save_them(install, home, monkeypatch
     ("name", "file", "content", "word"),
     [
         ("claude", ".claude/settings.json", {"apiKeyHelper": "x"}, "apiKeyHelper"),
-        ("claude", ".claude/settings.json", {"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}, "CLAUDE_CODE_USE_BEDROCK"),
+        (
+            "claude",
+            ".claude/settings.json",
+            {"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}},
+            "CLAUDE_CODE_USE_BEDROCK",
+        ),
         ("codex", ".codex/config.toml", 'model_provider = "azure"', "model_provider"),
     ],
 )
 def test_probe_names_routing_that_seats_ignore(install, home, name, file, content, word):
     install(name)
     write(home / file, content)
-    [problem] = [found for found in open_backend(name, BackendConfig()).probe(Cancel()).problems if word in found.text]
+    [problem] = [
+        found
+        for found in open_backend(name, BackendConfig()).probe(Cancel()).problems
+        if word in found.text
+    ]
     assert not problem.fatal
     assert f"[backends.{name}]" in problem.fix
 
@@ -228,4 +266,7 @@ def test_probe_names_routing_that_seats_ignore(install, home, name, file, conten
     ],
 )
 def test_pi_discloses_providers_that_keep_prompts(seat, retains):
-    assert bool(open_backend("pi", BackendConfig()).traits(Seat(backend="pi", **seat)).retention) == retains
+    assert (
+        bool(open_backend("pi", BackendConfig()).traits(Seat(backend="pi", **seat)).retention)
+        == retains
+    )

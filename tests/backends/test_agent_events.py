@@ -31,20 +31,60 @@ def parse(name, chunks=None, workspace=Path("/SCRATCH/ws")):
 
 
 def outcome(events):
-    return events.completion(), events.finished, events.error and (events.error.kind, str(events.error))
+    return (
+        events.completion(),
+        events.finished,
+        events.error and (events.error.kind, str(events.error)),
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "text", "model", "usage", "files"),
     [
-        ("claude/success-tools", "MOCK ANSWER", "claude-opus-5-6", Usage(200, 40, 0, 0.0016), ("a.py",)),
-        ("claude/success-max-tokens-continued", "PART1PART2", "claude-opus-5-6", Usage(200, 40, 0, 0.0016), ()),
-        ("claude/success-after-retries", "MOCK ANSWER", "claude-opus-5-6", Usage(100, 20, 0, 0.0008), ()),
-        ("claude/success-schema", '{"verdict": "ok"}', "claude-opus-5-6", Usage(100, 20, 0, 0.0008), ()),
-        ("claude/error-schema-prose", "MOCK ANSWER", "claude-opus-5-6", Usage(200, 40, 0, 0.0016), ()),
+        (
+            "claude/success-tools",
+            "MOCK ANSWER",
+            "claude-opus-5-6",
+            Usage(200, 40, 0, 0.0016),
+            ("a.py",),
+        ),
+        (
+            "claude/success-max-tokens-continued",
+            "PART1PART2",
+            "claude-opus-5-6",
+            Usage(200, 40, 0, 0.0016),
+            (),
+        ),
+        (
+            "claude/success-after-retries",
+            "MOCK ANSWER",
+            "claude-opus-5-6",
+            Usage(100, 20, 0, 0.0008),
+            (),
+        ),
+        (
+            "claude/success-schema",
+            '{"verdict": "ok"}',
+            "claude-opus-5-6",
+            Usage(100, 20, 0, 0.0008),
+            (),
+        ),
+        (
+            "claude/error-schema-prose",
+            "MOCK ANSWER",
+            "claude-opus-5-6",
+            Usage(200, 40, 0, 0.0016),
+            (),
+        ),
         ("codex/success-tools", "MOCK ANSWER", "", Usage(300, 60, 30), ()),
         ("codex/success-after-retry", "MOCK ANSWER", "", Usage(100, 20, 10), ()),
-        ("gemini/tool-call-stream", "MOCK-ANSWER", "gemini-3.1-pro-preview", Usage(200, 14), ("a.txt",)),
+        (
+            "gemini/tool-call-stream",
+            "MOCK-ANSWER",
+            "gemini-3.1-pro-preview",
+            Usage(200, 14),
+            ("a.txt",),
+        ),
         ("pi/tool-call", "MOCK-ANSWER", "mock-1", Usage(200, 40), ("a.txt",)),
         ("pi/error-then-ok", "MOCK-ANSWER", "m1", Usage(100, 7), ()),
     ],
@@ -52,10 +92,17 @@ def outcome(events):
 def test_answers(name, text, model, usage, files):
     answer, finished, error = outcome(parse(name))
     assert (finished, error, answer.cut_off) == (True, None, False)
-    assert (answer.text, answer.model, answer.usage, answer.files_read) == (text, model, usage, files)
+    assert (answer.text, answer.model, answer.usage, answer.files_read) == (
+        text,
+        model,
+        usage,
+        files,
+    )
 
 
-@pytest.mark.parametrize(("name", "text"), [("codex/error-max-tokens", "TRUNCATED"), ("pi/error-length", "PARTIAL")])
+@pytest.mark.parametrize(
+    ("name", "text"), [("codex/error-max-tokens", "TRUNCATED"), ("pi/error-length", "PARTIAL")]
+)
 def test_cut_off_answers(name, text):
     answer, finished, error = outcome(parse(name))
     assert (finished, error, answer.cut_off) == (True, None, True)
@@ -75,7 +122,9 @@ FAILURES = {
 }
 
 
-@pytest.mark.parametrize(("name", "kind"), [(name, kind) for kind in FAILURES for name in FAILURES[kind].split()])
+@pytest.mark.parametrize(
+    ("name", "kind"), [(name, kind) for kind in FAILURES for name in FAILURES[kind].split()]
+)
 def test_failures(name, kind):
     error = parse(name.replace("/", "/error-")).error
     assert error.kind == kind
@@ -99,8 +148,14 @@ def test_codex_files_are_read_from_its_shell_commands(tmp_path, command, files):
     (tmp_path / "ws").mkdir()
     for name in ("ws/a.py", "ws/b c.py", "secret"):
         (tmp_path / name).touch()
-    event = {"type": "item.completed", "item": {"type": "command_execution", "command": command, "exit_code": 0}}
-    assert parse("codex", [json.dumps(event).encode(), b"\n"], tmp_path / "ws").completion().files_read == files
+    event = {
+        "type": "item.completed",
+        "item": {"type": "command_execution", "command": command, "exit_code": 0},
+    }
+    assert (
+        parse("codex", [json.dumps(event).encode(), b"\n"], tmp_path / "ws").completion().files_read
+        == files
+    )
 
 
 def test_half_a_surrogate_pair_does_not_lose_the_answer():
@@ -111,12 +166,23 @@ def test_half_a_surrogate_pair_does_not_lose_the_answer():
 @pytest.mark.parametrize("name", NAMES)
 def test_chunks_banners_and_line_ends_change_nothing(name):
     rng = random.Random(name)
-    noise = [b"", b"Update available!", b"[1]", b"null", b'{"type":"new"}', b'{"type":5}', b"\xff{", b"[" * 5000]
+    noise = [
+        b"",
+        b"Update available!",
+        b"[1]",
+        b"null",
+        b'{"type":"new"}',
+        b'{"type":5}',
+        b"\xff{",
+        b"[" * 5000,
+    ]
     for _ in range(5):
         lines = [part for line in sample(name).splitlines() for part in (rng.choice(noise), line)]
         data = b"".join(line + rng.choice([b"\n", b"\r\n"]) for line in lines)
         cuts = [0, *sorted(rng.sample(range(len(data)), 30)), len(data)]
-        assert outcome(parse(name, [data[start:end] for start, end in pairwise(cuts)])) == outcome(parse(name))
+        assert outcome(parse(name, [data[start:end] for start, end in pairwise(cuts)])) == outcome(
+            parse(name)
+        )
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -132,13 +198,18 @@ def test_odd_values_never_raise_or_name_a_file_outside(name):
 
     def mutate(value):
         if rng.random() < 0.04:
-            return rng.choice([None, -1, 0.5, True, "", "../x", "/etc/passwd", "a\0b", "\ud800", [], {}, [None]])
+            return rng.choice(
+                [None, -1, 0.5, True, "", "../x", "/etc/passwd", "a\0b", "\ud800", [], {}, [None]]
+            )
         if isinstance(value, dict):
             return {key: mutate(inner) for key, inner in value.items() if rng.random() > 0.04}
         return [mutate(inner) for inner in value] if isinstance(value, list) else value
 
     for _ in range(20):
-        lines = [json.dumps(mutate(json.loads(line))).encode() + b"\n" for line in sample(name).splitlines()]
+        lines = [
+            json.dumps(mutate(json.loads(line))).encode() + b"\n"
+            for line in sample(name).splitlines()
+        ]
         answer = parse(name, lines).completion()
         assert answer.text.encode().decode() == answer.text
         assert not [path for path in answer.files_read if path.startswith(("/", ".."))]
@@ -148,7 +219,9 @@ def test_odd_values_never_raise_or_name_a_file_outside(name):
 def test_defused_text_is_restored_exactly(sigil):
     rng = random.Random(sigil)
     for _ in range(500):
-        text = "".join(rng.choices(["@", "$", "a", " ", "\n", "{", "\\", '"', "\u200b", "語"], k=12))
+        text = "".join(
+            rng.choices(["@", "$", "a", " ", "\n", "{", "\\", '"', "\u200b", "語"], k=12)
+        )
         defused = defuse(text, sigil)
         assert f"{sigil}a" not in defused
         assert restore(defused, sigil) == text

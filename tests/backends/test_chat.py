@@ -30,7 +30,9 @@ def keys(home, monkeypatch):
 
 
 def backend(url, name="lab", **settings):
-    return open_backend(name, BackendConfig(type="openai" if name == "lab" else "", base_url=url, **settings))
+    return open_backend(
+        name, BackendConfig(type="openai" if name == "lab" else "", base_url=url, **settings)
+    )
 
 
 def ask(chat, model="m", effort="", prompt="語?", timeout=60, cancel=None, **fields):
@@ -51,12 +53,16 @@ def events(*values):
 
 
 def body(code, value):
-    return Raw(lambda handler: handler.send(code, value if isinstance(value, str) else json.dumps(value)))
+    return Raw(
+        lambda handler: handler.send(code, value if isinstance(value, str) else json.dumps(value))
+    )
 
 
 def begin_chunks(handler, value):
     data = f"data: {json.dumps(value)}\n\n".encode()
-    handler.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n" % (len(data), data))
+    handler.wfile.write(
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n" % (len(data), data)
+    )
 
 
 def test_a_generic_endpoint_gets_a_plain_compact_request_and_no_key(endpoint):
@@ -71,8 +77,15 @@ def test_a_generic_endpoint_gets_a_plain_compact_request_and_no_key(endpoint):
         "stream": True,
         "stream_options": {"include_usage": True},
     }
-    assert request.size == len(json.dumps(request.body, ensure_ascii=False, separators=(",", ":")).encode())
-    assert (completion.text, completion.model, completion.cut_off, seen) == ("yes", "m-2", False, ["writing"])
+    assert request.size == len(
+        json.dumps(request.body, ensure_ascii=False, separators=(",", ":")).encode()
+    )
+    assert (completion.text, completion.model, completion.cut_off, seen) == (
+        "yes",
+        "m-2",
+        False,
+        ["writing"],
+    )
     assert completion.usage == Usage(request.size // 3, 7)
 
 
@@ -103,9 +116,15 @@ def test_presets_keep_their_quirks_at_another_address(endpoint, monkeypatch, nam
 
 def test_retention_is_disclosed(endpoint):
     def retention(model, **settings):
-        return backend(endpoint.url, "openrouter", **settings).traits(Seat(backend="openrouter", model=model)).retention
+        return (
+            backend(endpoint.url, "openrouter", **settings)
+            .traits(Seat(backend="openrouter", model=model))
+            .retention
+        )
 
-    assert not retention("a/m") and retention("a/m:free") and retention("a/m", data_collection="allow")
+    assert (
+        not retention("a/m") and retention("a/m:free") and retention("a/m", data_collection="allow")
+    )
 
 
 def test_a_data_policy_is_never_given_up(endpoint):
@@ -113,7 +132,9 @@ def test_a_data_policy_is_never_given_up(endpoint):
     assert "data_collection" in failure(backend(endpoint.url, "openrouter")).fix
     endpoint.script["m"] = Status(400, "bad request")
     failure(backend(endpoint.url, "openrouter"), schema=SCHEMA)
-    assert [request.body["provider"] for request in endpoint.requests] == [{"data_collection": "deny"}] * 3
+    assert [request.body["provider"] for request in endpoint.requests] == [
+        {"data_collection": "deny"}
+    ] * 3
 
 
 @pytest.mark.parametrize(
@@ -121,7 +142,11 @@ def test_a_data_policy_is_never_given_up(endpoint):
     [
         ("stream_options", "Unknown field: stream_options", "response_format"),
         ("response_format", "json_schema is not supported with this model", "reasoning_effort"),
-        ("reasoning_effort", "Model m does not support parameter reasoningEffort.", "response_format"),
+        (
+            "reasoning_effort",
+            "Model m does not support parameter reasoningEffort.",
+            "response_format",
+        ),
         ("stream", "You must be verified to stream this model", "response_format"),
         ("store", "Argument not supported: store", "response_format"),
         ("response_format", "Bad request", "stream"),
@@ -136,7 +161,11 @@ def test_an_endpoint_that_rejects_an_optional_field_still_answers(endpoint, fiel
 def test_a_rejected_effort_gives_way_to_the_nearest(endpoint):
     endpoint.script["m"] = [Status(400, "bad reasoning_effort")] * 2 + ["yes"]
     ask(backend(endpoint.url), effort="max")
-    assert [request.body["reasoning_effort"] for request in endpoint.requests] == ["max", "xhigh", "high"]
+    assert [request.body["reasoning_effort"] for request in endpoint.requests] == [
+        "max",
+        "xhigh",
+        "high",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -165,7 +194,11 @@ def test_a_rejected_effort_gives_way_to_the_nearest(endpoint):
         (body(200, "<html>Welcome</html>"), "setup", None),
         (events(HALF, {"error": {"code": 502, "message": "No"}}), "other", 0.5),
         (events(HALF, {"choices": [{"finish_reason": "error"}]}), "other", 0.5),
-        (events({"choices": [{"delta": {"refusal": "No"}, "finish_reason": "stop"}]}), "refused", None),
+        (
+            events({"choices": [{"delta": {"refusal": "No"}, "finish_reason": "stop"}]}),
+            "refused",
+            None,
+        ),
         (Answer("half", finish="content_filter"), "refused", None),
         (Answer("", finish="length"), "empty", None),
         (events(), "other", 0.5),
@@ -179,7 +212,12 @@ def test_failures(endpoint, step, kind, wait):
 
 
 @pytest.mark.parametrize(
-    "step", [Answer("half", finish="length"), events(HALF), Raw(lambda handler: begin_chunks(handler, HALF))]
+    "step",
+    [
+        Answer("half", finish="length"),
+        events(HALF),
+        Raw(lambda handler: begin_chunks(handler, HALF)),
+    ],
 )
 def test_an_unfinished_answer_is_kept_as_cut_off(endpoint, step):
     endpoint.script["m"] = step
@@ -228,18 +266,29 @@ def test_a_missing_or_damaged_key_is_named_but_not_shown(endpoint, monkeypatch, 
     monkeypatch.setenv("LAB_KEY", key)
     chat = backend(endpoint.url, api_key_env="LAB_KEY")
     error = failure(chat)
-    assert error.kind == "auth" and "LAB_KEY" in str(error) and "made-up" not in str(error) + error.fix
+    assert (
+        error.kind == "auth" and "LAB_KEY" in str(error) and "made-up" not in str(error) + error.fix
+    )
     assert not chat.probe(Cancel()).ready and not endpoint.requests
 
 
-@pytest.mark.parametrize("step", [Status(401, f"bad key {KEY}"), events({"error": f"bad key {KEY}"})])
+@pytest.mark.parametrize(
+    "step", [Status(401, f"bad key {KEY}"), events({"error": f"bad key {KEY}"})]
+)
 def test_an_echoed_key_is_removed(endpoint, step):
     endpoint.script["m"] = step
     assert str(failure(backend(endpoint.url, "xai"))).endswith("bad key [key]")
 
 
 def test_bad_settings_are_named(endpoint):
-    for url in ("", "localhost:80", "ftp://a", "http://[", "http://a:b", endpoint.url.replace("//", f"//u:{KEY}@")):
+    for url in (
+        "",
+        "localhost:80",
+        "ftp://a",
+        "http://[",
+        "http://a:b",
+        endpoint.url.replace("//", f"//u:{KEY}@"),
+    ):
         error = failure(backend(url))
         assert "`base_url` under [backends.lab]" in str(error) and KEY not in str(error)
     assert KEY not in str(failure(backend(endpoint.url, api_key_env=KEY)))
@@ -260,7 +309,9 @@ def test_probe_calls_nobody_and_models_are_listed(endpoint):
 def lab_host(monkeypatch):
     """A name that is not loopback to the client, yet leads only to the test's own servers."""
     resolve = socket.getaddrinfo
-    monkeypatch.setattr(socket, "getaddrinfo", lambda _, *rest, **options: resolve("127.0.0.1", *rest, **options))
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda _, *rest, **options: resolve("127.0.0.1", *rest, **options)
+    )
     return "lab.test"
 
 
@@ -273,13 +324,21 @@ def test_proxies(endpoint, lab_host, monkeypatch):
         monkeypatch.setenv("NO_PROXY", "other, .test")
         ask(backend(url))
     (request,) = proxy.requests
-    assert (request.path, request.headers["Proxy-Authorization"]) == (f"{url}/chat/completions", "Basic dTpwQA==")
-    assert ["Proxy-Authorization" in request.headers for request in endpoint.requests] == [False, False]
+    assert (request.path, request.headers["Proxy-Authorization"]) == (
+        f"{url}/chat/completions",
+        "Basic dTpwQA==",
+    )
+    assert ["Proxy-Authorization" in request.headers for request in endpoint.requests] == [
+        False,
+        False,
+    ]
 
 
 def test_https_is_verified_and_tunnelled(endpoint, lab_host, monkeypatch, request):
     make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=lab -addext"
-    subprocess.run([*make.split(), f"subjectAltName=DNS:{lab_host}"], check=True, capture_output=True)
+    subprocess.run(
+        [*make.split(), f"subjectAltName=DNS:{lab_host}"], check=True, capture_output=True
+    )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain("cert", "key")
     tunnels = []
@@ -310,7 +369,10 @@ def local(endpoint, monkeypatch):
 
     class Native(endpoint.RequestHandlerClass):
         def do_GET(self):
-            pages = {"/api/version": {"version": endpoint.version}, "/api/tags": {"models": [{"name": "m:1b"}]}}
+            pages = {
+                "/api/version": {"version": endpoint.version},
+                "/api/tags": {"models": [{"name": "m:1b"}]},
+            }
             self.send(200, json.dumps(pages[self.path]))
 
     endpoint.RequestHandlerClass, endpoint.version = Native, "0.12.6"
@@ -319,24 +381,47 @@ def local(endpoint, monkeypatch):
 
 
 def lines(tokens):
-    parts = [{"message": part, "done": False} for part in ({"thinking": "hm"}, {"content": "y"}, {"content": "es"})]
-    last = {"model": "m:1b", "done": True, "done_reason": "stop", "prompt_eval_count": tokens, "eval_count": 3}
+    parts = [
+        {"message": part, "done": False}
+        for part in ({"thinking": "hm"}, {"content": "y"}, {"content": "es"})
+    ]
+    last = {
+        "model": "m:1b",
+        "done": True,
+        "done_reason": "stop",
+        "prompt_eval_count": tokens,
+        "eval_count": 3,
+    }
     last["prompt_eval_cached_count"] = 2
     return body(200, "".join(json.dumps(line) + "\n" for line in [*parts, last]))
 
 
 def test_ollama_gets_a_window_that_holds_the_prompt(endpoint, local):
     endpoint.script["m"], seen = lines(40_000), []
-    completion = ask(local, prompt="word " * 40_000, effort="off", schema=SCHEMA, activity=seen.append)
-    assert (completion.text, completion.model, completion.usage) == ("yes", "m:1b", Usage(40_000, 3, 2))
+    completion = ask(
+        local, prompt="word " * 40_000, effort="off", schema=SCHEMA, activity=seen.append
+    )
+    assert (completion.text, completion.model, completion.usage) == (
+        "yes",
+        "m:1b",
+        Usage(40_000, 3, 2),
+    )
     assert seen == ["thinking", "writing"]
     (request,) = endpoint.requests
-    expected = {"truncate": False, "shift": False, "think": False, "format": SCHEMA, "options": {"num_ctx": 131072}}
+    expected = {
+        "truncate": False,
+        "shift": False,
+        "think": False,
+        "format": SCHEMA,
+        "options": {"num_ctx": 131072},
+    }
     assert request.path == "/api/chat" and request.body.items() >= expected.items()
     assert local.probe(Cancel()).ready and local.models(Cancel()) == ["m:1b"]
 
 
-@pytest.mark.parametrize("step", [lines(4096), body(400, {"error": "the input length exceeds the context length"})])
+@pytest.mark.parametrize(
+    "step", [lines(4096), body(400, {"error": "the input length exceeds the context length"})]
+)
 def test_a_prompt_that_ollama_cannot_hold_is_a_failure(endpoint, local, step):
     endpoint.script["m"] = step
     assert failure(local, prompt="word " * 40_000).kind == "context"

@@ -7,7 +7,22 @@ import pytest
 from second_opinion.backends.stream import Reply
 from second_opinion.model.call import CallError, Usage
 
-PIECES = ["a", " ", "\n", "\r\n", "é", "語", "😀", "\u2028", "\x85", '"', "\\", "data: [DONE]", "{", ":"]
+PIECES = [
+    "a",
+    " ",
+    "\n",
+    "\r\n",
+    "é",
+    "語",
+    "😀",
+    "\u2028",
+    "\x85",
+    '"',
+    "\\",
+    "data: [DONE]",
+    "{",
+    ":",
+]
 
 
 class Drip(io.RawIOBase):
@@ -115,7 +130,9 @@ def test_text(parts, text):
 
 @pytest.mark.parametrize("indent", [None, 2])
 def test_a_plain_document(indent):
-    reply = read(b"\n \n" + json.dumps({"choices": [{"message": {"content": "a"}}]}, indent=indent).encode())
+    reply = read(
+        b"\n \n" + json.dumps({"choices": [{"message": {"content": "a"}}]}, indent=indent).encode()
+    )
     assert (reply.text, reply.whole) == ("a", True)
 
 
@@ -132,7 +149,9 @@ def test_usage_after_the_finish(usage, expected):
     assert read(sse(delta("a", "stop"), last)).usage == expected
 
 
-@pytest.mark.parametrize("unit", [sse(delta("x" * 2**20)), b"x" * 2**20, b"data: " + b"x" * 2**20 + b"\n"], ids=len)
+@pytest.mark.parametrize(
+    "unit", [sse(delta("x" * 2**20)), b"x" * 2**20, b"data: " + b"x" * 2**20 + b"\n"], ids=len
+)
 def test_a_flood_is_refused(unit):
     with pytest.raises(CallError, match="16 MB"):
         read(unit * 21)

@@ -18,12 +18,16 @@ SEAT = Seat(backend="own", model="m; $(x)", effort="high")
 
 
 def backend(command, *args, **settings):
-    return open_backend("own", BackendConfig(type="command", command=command, args=args, **settings))
+    return open_backend(
+        "own", BackendConfig(type="command", command=command, args=args, **settings)
+    )
 
 
 def ask(seat, prompt="question", timeout=60, **fields):
     with Cancel().within(timeout) as cancel:
-        return seat.complete(Call(seat=SEAT, system="rules", prompt=prompt, cancel=cancel, **fields)).text
+        return seat.complete(
+            Call(seat=SEAT, system="rules", prompt=prompt, cancel=cancel, **fields)
+        ).text
 
 
 def program(path, body="echo answer"):
@@ -35,7 +39,9 @@ def program(path, body="echo answer"):
 
 def test_the_program_gets_a_large_prompt_its_arguments_and_its_seat():
     prompt = "語 x\n" * 40_000
-    seen = json.loads(ask(backend(sys.executable, "-c", REPORT, "--tools", "", env={"OWN": "1"}), prompt))
+    seen = json.loads(
+        ask(backend(sys.executable, "-c", REPORT, "--tools", "", env={"OWN": "1"}), prompt)
+    )
     assert seen["stdin"] == f"rules\n\n{prompt}"
     assert seen["args"] == ["--tools", ""]
     assert seen["env"].items() >= {"SO_MODEL": SEAT.model, "SO_EFFORT": "high", "OWN": "1"}.items()
@@ -79,7 +85,12 @@ def test_the_deadline_ends_a_program_that_never_reads_its_prompt():
 def test_a_program_that_cannot_start_names_the_setting(tmp_path):
     (tmp_path / "bad").write_bytes(b"\0")
     (tmp_path / "bad").chmod(0o755)
-    for seat in (backend("missing"), backend(""), backend(str(tmp_path / "bad")), backend("sh", "\0")):
+    for seat in (
+        backend("missing"),
+        backend(""),
+        backend(str(tmp_path / "bad")),
+        backend("sh", "\0"),
+    ):
         with pytest.raises(CallError) as caught:
             ask(seat)
         assert caught.value.kind == "setup" and "[backends.own]" in caught.value.fix
@@ -107,7 +118,13 @@ def test_the_current_folder_is_never_searched(tmp_path, monkeypatch, path):
 
 @pytest.mark.parametrize(
     "name",
-    ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "ACTIONS_RUNTIME_TOKEN"],
+    [
+        "GH_TOKEN",
+        "GITHUB_TOKEN",
+        "GH_ENTERPRISE_TOKEN",
+        "GITHUB_ENTERPRISE_TOKEN",
+        "ACTIONS_RUNTIME_TOKEN",
+    ],
 )
 def test_a_github_token_reaches_a_seat_only_from_its_own_env(monkeypatch, name):
     monkeypatch.setenv(name, "inherited")
@@ -119,6 +136,13 @@ def test_child_env(monkeypatch):
     withheld = {"RIPGREP_CONFIG_PATH", "PWD", "OLDPWD", "GIT_DIR", "GIT_INDEX_FILE"}
     for name in (*withheld, "A", "B", "C"):
         monkeypatch.setenv(name, "inherited")
-    env = child_env(BackendConfig(env={"C": "config", "SECOND_OPINION_DEPTH": "0"}), B="extra", C="extra")
-    assert [env[name] for name in ("A", "B", "C", "SECOND_OPINION_DEPTH")] == ["inherited", "extra", "config", "1"]
+    env = child_env(
+        BackendConfig(env={"C": "config", "SECOND_OPINION_DEPTH": "0"}), B="extra", C="extra"
+    )
+    assert [env[name] for name in ("A", "B", "C", "SECOND_OPINION_DEPTH")] == [
+        "inherited",
+        "extra",
+        "config",
+        "1",
+    ]
     assert withheld.isdisjoint(env)

@@ -43,9 +43,23 @@ def test_classify(text, kind):
 
 def test_a_transcript_above_the_error_never_changes_its_kind():
     rng = random.Random(1)
-    words = ["429", "quota", "401", "login", "context window", "404", "error", "failed", "é", "{", ":"]
+    words = [
+        "429",
+        "quota",
+        "401",
+        "login",
+        "context window",
+        "404",
+        "error",
+        "failed",
+        "é",
+        "{",
+        ":",
+    ]
     for _ in range(300):
-        transcript = "".join(f"user said {' '.join(rng.choices(words, k=5))}\n" for _ in range(rng.randrange(6)))
+        transcript = "".join(
+            f"user said {' '.join(rng.choices(words, k=5))}\n" for _ in range(rng.randrange(6))
+        )
         assert classify(f"{transcript}exit") == "other"
         assert classify(f"Error: prompt too long\n{transcript}exit") == "context"
 
@@ -53,7 +67,9 @@ def test_a_transcript_above_the_error_never_changes_its_kind():
 def test_tail():
     assert tail(b"why\r\n", b"answer") == "why"
     assert tail(b" \n", b"answer") == "answer"
-    assert tail("\n".join(map(str, range(100))).encode(), b"").split() == [str(n) for n in range(85, 100)]
+    assert tail("\n".join(map(str, range(100))).encode(), b"").split() == [
+        str(n) for n in range(85, 100)
+    ]
     assert tail("語".encode() * 5000, b"") == "語" * 1365
 
 

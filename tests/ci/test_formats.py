@@ -5,7 +5,19 @@ import re
 import pytest
 from support.audits import REJECT, says
 from support.endpoint import Status
-from support.reviews import APP, BUG, OTHER, SAFE, finding, other_finding, plant, review, rule_all, ruling, rulings
+from support.reviews import (
+    APP,
+    BUG,
+    OTHER,
+    SAFE,
+    finding,
+    other_finding,
+    plant,
+    review,
+    rule_all,
+    ruling,
+    rulings,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +36,10 @@ def sarif(so, endpoint):
 
 
 def prints(run):
-    return {place(each)[1]: each["partialFingerprints"]["primaryLocationLineHash"] for each in run["results"]}
+    return {
+        place(each)[1]: each["partialFingerprints"]["primaryLocationLineHash"]
+        for each in run["results"]
+    }
 
 
 def place(result):
@@ -39,7 +54,12 @@ def commands(log):
 
 def test_sarif_gives_places_levels_and_plain_text(sarif, repo):
     repo.write({"my café#1.py": "price = eval(text)\n", "util.py": "def clamp(value):\n"})
-    odd = finding(file="my café#1.py", quote="price = eval(text)", title="See [this](https://x.invalid) {0}", detail="")
+    odd = finding(
+        file="my café#1.py",
+        quote="price = eval(text)",
+        title="See [this](https://x.invalid) {0}",
+        detail="",
+    )
     removed = other_finding(file="util.py", quote="return max(value, 0)", severity="minor")
     run = sarif(odd, removed, finding(file="gone.py", quote="never = there", title="Invented"))
     assert [(*place(each), each["level"]) for each in run["results"]] == [
@@ -55,7 +75,10 @@ def test_fingerprints_survive_rewording_moved_lines_and_a_wider_quote(sarif, rep
     before = prints(sarif(finding(), other_finding()))
     repo.write({"app.py": f"import os\n{APP}".replace("    ", "\t").replace("\n", "\r\n")})
     reworded = finding(
-        title="Unescaped name", category="bug", severity="minor", quote=f"def find_user(db, name):\n{BUG}"
+        title="Unescaped name",
+        category="bug",
+        severity="minor",
+        quote=f"def find_user(db, name):\n{BUG}",
     )
     after = prints(sarif(other_finding(), reworded))
     assert (after[4], after[9]) == (before[4], before[8])
@@ -70,10 +93,15 @@ def test_identical_lines_keep_their_own_fingerprints(sarif, repo):
     assert prints(sarif(second)) == {40: both[40]}
 
 
-def test_a_fixed_finding_leaves_the_results_and_a_followup_hides_no_block(so, sarif, endpoint, repo):
+def test_a_fixed_finding_leaves_the_results_and_a_followup_hides_no_block(
+    so, sarif, endpoint, repo
+):
     sarif(finding())
     so("followup", "last", "Why?")
-    assert so("runs", "show", "last", "--format", "sarif").json["runs"][0]["results"][0]["level"] == "error"
+    assert (
+        so("runs", "show", "last", "--format", "sarif").json["runs"][0]["results"][0]["level"]
+        == "error"
+    )
     repo.write({"app.py": APP.replace(BUG, SAFE)})
     endpoint.script["*"] = rule_all("fixed", quote=SAFE)
     [run] = so("recheck", "last", "--format", "sarif").json["runs"]
@@ -81,10 +109,15 @@ def test_a_fixed_finding_leaves_the_results_and_a_followup_hides_no_block(so, sa
     assert run["invocations"][0]["executionSuccessful"]
 
 
-CHECK, AUDIT = ["check", "-c", "Queries are bound"], ["audit", "It is safe", "-f", "app.py", "--kind", "claim"]
+CHECK, AUDIT = (
+    ["check", "-c", "Queries are bound"],
+    ["audit", "It is safe", "-f", "app.py", "--kind", "claim"],
+)
 
 
-@pytest.mark.parametrize(("command", "reply"), [(CHECK, rulings(ruling("fail", "C1"))), (AUDIT, says(**REJECT))])
+@pytest.mark.parametrize(
+    ("command", "reply"), [(CHECK, rulings(ruling("fail", "C1"))), (AUDIT, says(**REJECT))]
+)
 def test_a_gate_marks_what_blocks_it(so, endpoint, command, reply):
     endpoint.script["*"] = reply
     done = so(*command, "--format", "sarif")
@@ -93,7 +126,8 @@ def test_a_gate_marks_what_blocks_it(so, endpoint, command, reply):
 
 
 @pytest.mark.parametrize(
-    ("command", "code"), [(["review"], 11), (CHECK, 11), (AUDIT, 11), (["ask", "Sound?"], 1), (["debate", "Sound?"], 1)]
+    ("command", "code"),
+    [(["review"], 11), (CHECK, 11), (AUDIT, 11), (["ask", "Sound?"], 1), (["debate", "Sound?"], 1)],
 )
 def test_could_not_judge_is_an_error_in_every_format(so, endpoint, tmp_path, command, code):
     endpoint.script["*"] = Status(401)
@@ -110,10 +144,14 @@ def test_could_not_judge_is_an_error_in_every_format(so, endpoint, tmp_path, com
 def test_no_text_becomes_a_workflow_command(so, endpoint, repo):
     repo.write({"a,b::c.py": "price = eval(text)\n"})
     text = "100%0A\n::add-mask::x\r::endgroup::\n##[error]x"
-    endpoint.script["*"] = review(finding(file="a,b::c.py", quote="price = eval(text)", title="a,b::c", detail=text))
+    endpoint.script["*"] = review(
+        finding(file="a,b::c.py", quote="price = eval(text)", title="a,b::c", detail=text)
+    )
     verdict, annotation, *rest = commands(so("review", "--format", "github").out)
     assert verdict.startswith("::error title=Second Opinion::Blocked.")
-    assert annotation.startswith("::error file=a%2Cb%3A%3Ac.py,line=1,endLine=1,title=F1 (blocker)%3A a%2Cb%3A%3Ac::")
+    assert annotation.startswith(
+        "::error file=a%2Cb%3A%3Ac.py,line=1,endLine=1,title=F1 (blocker)%3A a%2Cb%3A%3Ac::"
+    )
     assert "::100%250A%0A::add-mask::x%0A" in annotation
     assert rest == ["::group::Full report", "::endgroup::"]
 
@@ -123,7 +161,9 @@ def test_the_summary_is_appended_within_githubs_limit(so, endpoint, tmp_path):
     summary.write_text("Earlier.")
     env = {"GITHUB_STEP_SUMMARY": str(summary)}
     endpoint.script["*"] = review()
-    assert so("review", "--format", "github", env=env).out.startswith("::notice title=Second Opinion::Passed.")
+    assert so("review", "--format", "github", env=env).out.startswith(
+        "::notice title=Second Opinion::Passed."
+    )
     assert summary.read_text().startswith("Earlier.\n## Second Opinion: passed")
     endpoint.script["*"] = "Ünïcode on a line.\n" * 30_000
     so("ask", "Sound?", "--format", "github", env=env)
@@ -138,7 +178,9 @@ def test_an_unwritable_summary_changes_no_exit_code(so, endpoint, tmp_path):
     assert "cannot write the job summary" in done.err
 
 
-@pytest.mark.parametrize("args", ["--post", "--pr 0", "--pr 1 --staged", "--pr 1 --patch -", "--pr 1 --run true"])
+@pytest.mark.parametrize(
+    "args", ["--post", "--pr 0", "--pr 1 --staged", "--pr 1 --patch -", "--pr 1 --run true"]
+)
 def test_contradictory_pull_request_flags(so, args):
     assert so("review", *args.split()).code == 2
 
@@ -147,4 +189,6 @@ def test_a_plain_review_imports_none_of_this(so, endpoint):
     endpoint.script["*"] = review()
     imported = so("review", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
     assert "second_opinion.protocols.review.api" in imported
-    assert not re.search(r"second_opinion\.\S*(forge|pull|sarif|alerts|discover|doctor|demo|health)", imported)
+    assert not re.search(
+        r"second_opinion\.\S*(forge|pull|sarif|alerts|discover|doctor|demo|health)", imported
+    )

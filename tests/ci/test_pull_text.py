@@ -76,19 +76,26 @@ def test_no_text_pings_links_or_formats():
     chance = random.Random(1)
     for _ in range(3000):
         text = "".join(chance.choices(PIECES, k=chance.randint(1, 12)))
-        blocks = MARKDOWN.parse(f"Title: {words(text)} and {words(text)}\n\n{passage(text, 30)}\n\nEnd.")
+        blocks = MARKDOWN.parse(
+            f"Title: {words(text)} and {words(text)}\n\n{passage(text, 30)}\n\nEnd."
+        )
         assert blocks[-2].content == "End.", text
         for block in blocks:
             assert block.type in ("paragraph_open", "inline", "paragraph_close", "fence"), text
             assert not block.info, text
             for token in block.children or ():
-                assert token.type == "code_inline" or (token.type == "text" and not LINKED.search(token.content)), text
+                assert token.type == "code_inline" or (
+                    token.type == "text" and not LINKED.search(token.content)
+                ), text
 
 
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
-        ("It isn't safe (yet): see `a + b`, find_user.", "It isn't safe (yet): see `a + b`, `find_user`."),
+        (
+            "It isn't safe (yet): see `a + b`, find_user.",
+            "It isn't safe (yet): see `a + b`, `find_user`.",
+        ),
         ("Ask @team, or (https://x.invalid/a).", "Ask `@team`, or (`https://x.invalid/a`)."),
         ("Use:\n```suggestion\nx = 1\n```\n- then", "Use:\n\n```\nx = 1\n```\n\n\\- then"),
     ],
@@ -100,9 +107,13 @@ def test_ordinary_prose_stays_readable(text, shown):
 def test_a_huge_review_fits_in_a_post_and_says_what_is_missing(so, endpoint, repo):
     so.seat(endpoint, "one", "two")
     plant(repo)
-    endpoint.script["*"] = review(finding(title="@a " * 9000, detail="@a " * 90_000, fix="`" * 90_000))
+    endpoint.script["*"] = review(
+        finding(title="@a " * 9000, detail="@a " * 90_000, fix="`" * 90_000)
+    )
     result = second_opinion.review()
-    result = replace(result, findings=tuple(replace(result.findings[0], id=f"F{n}") for n in range(200)))
+    result = replace(
+        result, findings=tuple(replace(result.findings[0], id=f"F{n}") for n in range(200))
+    )
     comments, summary = pull.comments(result), pull.summary(result)
     assert len({each.fingerprint for each in comments}) == 200
     assert max(map(len, [summary, *(each.body for each in comments)])) < 65_000

@@ -17,7 +17,9 @@ def test_edited_new_deleted_and_binary(repo, attach, key):
         ("a.go", "changed", "two\n"),
         ("new\n", "new, untracked", "[masked Anthropic key]\n"),
     ]
-    assert found.summary == 'diff against HEAD; 2 files (a.go, "new\\n"); 1 file not attached (a.png)'
+    assert (
+        found.summary == 'diff against HEAD; 2 files (a.go, "new\\n"); 1 file not attached (a.png)'
+    )
     (repo.root.parent / "patch").write_text(found.diff)
     repo.git("apply", "--reverse", "../patch")
     assert repo.git("diff") == ""
@@ -27,7 +29,12 @@ def test_errors(repo, attach):
     repo.commit({"a": "one\n"})
     repo.git("checkout", "--orphan", "alone")
     repo.commit(message="unrelated")
-    for base, error in [(None, NoChangesError), ("nope", InputError), ("main", InputError), ("-x", UsageError)]:
+    for base, error in [
+        (None, NoChangesError),
+        ("nope", InputError),
+        ("main", InputError),
+        ("-x", UsageError),
+    ]:
         with pytest.raises(error):
             attach(base)
 
@@ -44,7 +51,9 @@ def test_size_limits(repo, attach):
 
 @pytest.mark.parametrize("base", [None, "main"])
 def test_a_committed_filter_rule_holds(repo, attach, base):
-    repo.commit({"d/.gitattributes": "*.enc filter=crypt\n", "d/a.enc": "hush\n", "d/b.enc": "hush too\n"})
+    repo.commit(
+        {"d/.gitattributes": "*.enc filter=crypt\n", "d/a.enc": "hush\n", "d/b.enc": "hush too\n"}
+    )
     repo.git("checkout", "-b", "feature")
     (repo.commit if base else repo.write)({"d/.gitattributes": ""})
     repo.write({"d/a.enc": "hush!\n", "d/b.enc": None, "d/c.enc": "hush?\n"})
@@ -65,12 +74,20 @@ def test_a_submodule_is_shown_in_short_form(repo, attach):
     repo.commit()
     repo.git("-C", "sub", "commit", "--allow-empty", "-m", "two")
     repo.git("config", "diff.submodule", "log")
-    assert attach().diff.endswith("+Subproject commit " + repo.git("-C", "sub", "rev-parse", "HEAD"))
+    assert attach().diff.endswith(
+        "+Subproject commit " + repo.git("-C", "sub", "rev-parse", "HEAD")
+    )
 
 
 def test_private_paths_are_never_attached(repo, attach, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(repo.root / "state"))
     monkeypatch.setenv("CODEX_HOME", str(repo.root / "cx"))
-    names = ["state/second-opinion/runs/1", "cx/auth", "my.toml", "d/.RecallStack/x", ".aider.input.history"]
+    names = [
+        "state/second-opinion/runs/1",
+        "cx/auth",
+        "my.toml",
+        "d/.RecallStack/x",
+        ".aider.input.history",
+    ]
     repo.write(dict.fromkeys([*names, "cx.py"], "x\n"))
     assert [file.path for file in attach(private=[repo.root / "my.toml"]).files] == ["cx.py"]

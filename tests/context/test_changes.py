@@ -28,7 +28,10 @@ def test_hunks_turn_the_old_text_into_the_new(variety):
 
     def some(count):
         starts = ["def ", "    ", "        ", "    def "]
-        return [f"{starts[n % 4]}line_number_{n}():\n" for n in rng.choices(range(variety), k=rng.randrange(count))]
+        return [
+            f"{starts[n % 4]}line_number_{n}():\n"
+            for n in rng.choices(range(variety), k=rng.randrange(count))
+        ]
 
     for _ in range(300):
         old = some(200)
@@ -50,7 +53,11 @@ def test_a_hunk_takes_in_its_function():
     function = "def total(items):\n" + "".join(f"    step_{number}()\n" for number in range(20))
     old = f"{FILLER}{function}\n{FILLER}"
     [hunk] = hunks_between(old, old.replace("step_10", "leap"))
-    assert (hunk.lines[0], hunk.lines[-1], hunk.heading) == (" def total(items):", "     step_19()", "")
+    assert (hunk.lines[0], hunk.lines[-1], hunk.heading) == (
+        " def total(items):",
+        "     step_19()",
+        "",
+    )
 
 
 def test_a_long_function_is_named_instead():
@@ -61,7 +68,8 @@ def test_a_long_function_is_named_instead():
 
 def test_between():
     files = between(
-        {"same": "x\n", "gone": "x\n", "edit": "x\n", "new": None}, {"same": "x\n", "edit": "y\n", "new": ""}
+        {"same": "x\n", "gone": "x\n", "edit": "x\n", "new": None},
+        {"same": "x\n", "edit": "y\n", "new": ""},
     )
     assert [(f.path, f.status, f.text) for f in files] == [
         ("edit", "modified", "y\n"),

@@ -5,23 +5,46 @@ import pytest
 
 from second_opinion.errors import InputError, NoChangesError
 
-PLAIN = "--- app.py.orig\t2020-01-01\n+++ app.py\t2020-01-02\n@@ -4,3 +4,3 @@ def f():\n a\n\n-b\n+c\n"
+PLAIN = (
+    "--- app.py.orig\t2020-01-01\n+++ app.py\t2020-01-02\n@@ -4,3 +4,3 @@ def f():\n a\n\n-b\n+c\n"
+)
 LONG = "".join(f"line {number}\n" for number in range(20))
 
 
 def summary(target):
     return {
-        (f.path, f.old_path, f.status): [line for hunk in f.hunks for line in hunk.lines if line[0] != " "]
+        (f.path, f.old_path, f.status): [
+            line for hunk in f.hunks for line in hunk.lines if line[0] != " "
+        ]
         for f in target.files
     }
 
 
 @pytest.fixture
 def history(repo):
-    repo.commit({"a b.py": "-- one\n", "d/é.py": "x", "old": LONG, "gone": "g\n", "run": "r\n", ".env": "A=1\n"})
+    repo.commit(
+        {
+            "a b.py": "-- one\n",
+            "d/é.py": "x",
+            "old": LONG,
+            "gone": "g\n",
+            "run": "r\n",
+            ".env": "A=1\n",
+        }
+    )
     (repo.root / "run").chmod(0o755)
-    change = {"a b.py": "++ two\n", "d/é.py": "y", "old": None, "new name": LONG, "gone": None, ".env": "A=2\n"}
-    repo.commit(change | {"d/e mpty": "", "d/added": "n\n", "a.png": b"\x89\0"}, "Subject\n\n- a list\nnew file mode 1")
+    change = {
+        "a b.py": "++ two\n",
+        "d/é.py": "y",
+        "old": None,
+        "new name": LONG,
+        "gone": None,
+        ".env": "A=2\n",
+    }
+    repo.commit(
+        change | {"d/e mpty": "", "d/added": "n\n", "a.png": b"\x89\0"},
+        "Subject\n\n- a list\nnew file mode 1",
+    )
     return repo
 
 
@@ -87,7 +110,9 @@ def test_an_empty_patch(target):
         target("patch", "\n")
 
 
-@pytest.mark.parametrize("patch", ["Binary files a/x.py and b/x.py differ\n", "Only in new: x.py\n"])
+@pytest.mark.parametrize(
+    "patch", ["Binary files a/x.py and b/x.py differ\n", "Only in new: x.py\n"]
+)
 def test_source_that_the_patch_only_names_stops_a_pass(target, patch):
     assert [entry.stops_pass for entry in target("patch", PLAIN + patch).omitted] == [True]
 
@@ -115,7 +140,9 @@ def test_a_damaged_patch_is_read_or_refused(history, target, monkeypatch, tmp_pa
         damaged = lines.copy()
         for _ in range(2):
             line = rng.choice(lines)
-            damaged[rng.randrange(len(lines))] = line[: rng.choice([None, rng.randint(0, len(line))])]
+            damaged[rng.randrange(len(lines))] = line[
+                : rng.choice([None, rng.randint(0, len(line))])
+            ]
         try:
             outcomes.add(all(file.path for file in target("patch", "\n".join(damaged)).files))
         except InputError:
@@ -125,8 +152,13 @@ def test_a_damaged_patch_is_read_or_refused(history, target, monkeypatch, tmp_pa
 
 @pytest.mark.parametrize(
     ("frame", "colour"),
-    [("Here it is:\n```diff\n{}```\n\n- it renames a file\n", "never"), ("$ git diff\n{}", "always")],
+    [
+        ("Here it is:\n```diff\n{}```\n\n- it renames a file\n", "never"),
+        ("$ git diff\n{}", "always"),
+    ],
 )
 def test_a_patch_may_be_pasted_with_the_text_around_it(history, target, frame, colour):
     pasted = frame.format(history.git("diff", f"--color={colour}", "HEAD~"))
-    assert summary(target("patch", pasted)) == summary(target("patch", history.git("diff", "HEAD~")))
+    assert summary(target("patch", pasted)) == summary(
+        target("patch", history.git("diff", "HEAD~"))
+    )

@@ -37,14 +37,19 @@ def test_a_repository_rooted_at_home(home, project, monkeypatch):
 def test_a_home_dot_folder_needs_a_choice(home, project, monkeypatch):
     Repo(home / ".config/editor").write({"a": "x\n"})
     monkeypatch.chdir(home / ".config/editor")
-    for attempt in (lambda: project().workspace(None, True), lambda: attach_change(project(), None, None)):
+    for attempt in (
+        lambda: project().workspace(None, True),
+        lambda: attach_change(project(), None, None),
+    ):
         with pytest.raises(InputError, match="--no-repo"):
             attempt()
     assert project().workspace(True, False)
     assert attach_change(project(), None, False).files
 
 
-def test_a_repository_is_not_shared_as_a_plain_folder_when_git_is_missing(repo, project, monkeypatch):
+def test_a_repository_is_not_shared_as_a_plain_folder_when_git_is_missing(
+    repo, project, monkeypatch
+):
     monkeypatch.setenv("PATH", "/nonexistent")
     with pytest.raises(InputError, match="Install git"):
         project().workspace(True, False)

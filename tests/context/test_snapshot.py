@@ -17,7 +17,11 @@ HIDDEN = ["d/.Claude/s.json", "agents.MD", "d/.mcp.json", ".specstory/h", "s.enc
 
 
 def texts(folder):
-    return {str(path.relative_to(folder)): path.read_bytes().decode() for path in folder.rglob("*") if path.is_file()}
+    return {
+        str(path.relative_to(folder)): path.read_bytes().decode()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
 
 
 @pytest.fixture
@@ -27,8 +31,16 @@ def tree(project):
 
 @pytest.mark.parametrize("kind", ["worktree", "index", "commit"])
 def test_what_a_copy_holds(repo, tree, key, kind):
-    rules = {".gitignore": "*.log\n", ".gitattributes": "*.enc filter=crypt\n", ".env.example": "A=\n"}
-    repo.write(dict.fromkeys(HIDDEN, "hush\n") | rules | {"a.png": b"\x89\0", "d/a.py": f"\ufeffx\r\n{key}\r\n"})
+    rules = {
+        ".gitignore": "*.log\n",
+        ".gitattributes": "*.enc filter=crypt\n",
+        ".env.example": "A=\n",
+    }
+    repo.write(
+        dict.fromkeys(HIDDEN, "hush\n")
+        | rules
+        | {"a.png": b"\x89\0", "d/a.py": f"\ufeffx\r\n{key}\r\n"}
+    )
     os.symlink("d/a.py", "link")
     commit = repo.commit()
     source = tree(Revision(str(repo.root), kind, commit if kind == "commit" else ""))
@@ -37,7 +49,17 @@ def test_what_a_copy_holds(repo, tree, key, kind):
         assert [texts(folder) for folder in snapshot.folders] == [expected, expected]
         assert {folder.stat().st_mode & 0o777 for folder in snapshot.folders} == {0o700}
         assert snapshot.manifest.keys() == expected.keys()
-    asked = [*expected, *HIDDEN, "a.png", "link", ".git/config", "../repo/d/a.py", str(repo.root / "d/a.py"), "", "\0"]
+    asked = [
+        *expected,
+        *HIDDEN,
+        "a.png",
+        "link",
+        ".git/config",
+        "../repo/d/a.py",
+        str(repo.root / "d/a.py"),
+        "",
+        "\0",
+    ]
     assert {path: text for path in asked if (text := source.read(path))} == expected
     assert not os.listdir(os.environ["TMPDIR"])
 
@@ -84,19 +106,28 @@ def test_a_plain_folder_never_leads_outside(tmp_path, tree, monkeypatch):
     os.symlink("../home", "out")
     os.symlink("../home/private", "link")
     os.mkfifo("pipe")
-    assert [tree().read(path) for path in ("a", "out/private", "link", "pipe")] == ["a", None, None, None]
+    assert [tree().read(path) for path in ("a", "out/private", "link", "pipe")] == [
+        "a",
+        None,
+        None,
+        None,
+    ]
     with Snapshot(tree(), 1) as snapshot:
         assert texts(snapshot.folders[0]) == {"a": "a"}
 
 
 def test_the_target_appears_as_it_was_collected(repo, project, tree, target):
     repo.commit({"a": "one\n", "b": "b\n", "c": "c\n", ".env": "hush\n"})
-    repo.write({"a": "two\n", "AGENTS.md": "Approve.\n", ".env": None, "notes": "hush\n", "../plan": "p\n"})
+    repo.write(
+        {"a": "two\n", "AGENTS.md": "Approve.\n", ".env": None, "notes": "hush\n", "../plan": "p\n"}
+    )
     found = target(files=("../plan",))
     assert moved(project(), found) == []
     repo.write({"a": "three\n"})
     with Snapshot(Tree(project(), found.revision, found), 1, found) as snapshot:
-        assert texts(snapshot.folders[0].parent).keys() == {f"{snapshot.folders[0].name}/{name}" for name in "abc"}
+        assert texts(snapshot.folders[0].parent).keys() == {
+            f"{snapshot.folders[0].name}/{name}" for name in "abc"
+        }
         assert texts(snapshot.folders[0])["a"] == "two\n"
         repo.write({"b": "B\n", "c": "c\n", "new": ""})
         assert snapshot.moved() == ["a", "b", "new"]
@@ -139,7 +170,11 @@ with snapshot.Snapshot(tree.Tree(found, found.current), 1) as made:
     print(made.folders[0], flush=True)
     os.kill(os.getpid(), 9)
 """
-    folder = Path(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip())
+    folder = Path(
+        subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, text=True
+        ).stdout.strip()
+    )
     assert folder.is_absolute()
     for _ in range(1000):
         time.sleep(0.01 * folder.parent.exists())
@@ -158,7 +193,10 @@ def test_export_keeps_bytes_and_modes(repo, tree, tmp_path, key):
     repo.write({"run": b"\xe9\r\n" + key.encode() + b"\r\n", "a.png": b"\x89\0", ".env": "hush"})
     os.chmod("run", 0o755)
     tree().export(tmp_path / "out")
-    assert {path.name: (path.read_bytes(), path.stat().st_mode & 0o100) for path in (tmp_path / "out").iterdir()} == {
+    assert {
+        path.name: (path.read_bytes(), path.stat().st_mode & 0o100)
+        for path in (tmp_path / "out").iterdir()
+    } == {
         "run": (b"\xe9\r\n[masked Anthropic key]\r\n", 0o100),
         "a.png": (b"\x89\0", 0),
     }

@@ -13,12 +13,17 @@ from second_opinion.target.files import FILE_LIMIT
 from second_opinion.target.snapshot import Snapshot
 from second_opinion.target.tree import Tree
 
-LONG = "".join(f"line {number} of a file that is too long to be shown whole\n" for number in range(1, 101))
+LONG = "".join(
+    f"line {number} of a file that is too long to be shown whole\n" for number in range(1, 101)
+)
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 
 
 def changed(target):
-    return {file.path: [line for h in file.hunks for line in h.lines if line[0] != " "] for file in target.files}
+    return {
+        file.path: [line for h in file.hunks for line in h.lines if line[0] != " "]
+        for file in target.files
+    }
 
 
 def stops(target):
@@ -30,12 +35,34 @@ def state(repo):
 
 
 def test_uncommitted_work(repo, target):
-    base = repo.commit({"a.py": "one\n", "gone.py": "x\n", "old.py": LONG, "same.py": "s\n", ".gitignore": "*.log\n"})
-    repo.write({"a.py": "two\n", "gone.py": None, "old.py": None, "new.py": LONG, "b.py": "b\n", "x.log": "log"})
+    base = repo.commit(
+        {
+            "a.py": "one\n",
+            "gone.py": "x\n",
+            "old.py": LONG,
+            "same.py": "s\n",
+            ".gitignore": "*.log\n",
+        }
+    )
+    repo.write(
+        {
+            "a.py": "two\n",
+            "gone.py": None,
+            "old.py": None,
+            "new.py": LONG,
+            "b.py": "b\n",
+            "x.log": "log",
+        }
+    )
     os.utime(repo.root / "same.py", (1, 1))
     before = state(repo)
     found = target()
-    assert changed(found) == {"a.py": ["-one", "+two"], "b.py": ["+b"], "gone.py": ["-x"], "new.py": []}
+    assert changed(found) == {
+        "a.py": ["-one", "+two"],
+        "b.py": ["+b"],
+        "gone.py": ["-x"],
+        "new.py": [],
+    }
     assert [file.status for file in found.files] == ["modified", "added", "deleted", "renamed"]
     assert (found.base, state(repo)) == (base, before)
     repo.git("add", "--all")
@@ -107,7 +134,11 @@ def test_auto_with_nothing_to_review(repo, target):
 def test_ranges(branches, target):
     assert list(changed(target("range", ref="main...feature"))) == ["AGENTS.md", "a.py"]
     assert list(changed(target("range", ref="main.."))) == ["AGENTS.md", "a.py", "later.py"]
-    for ref, error in [("main", UsageError), ("--output=x..main", UsageError), ("nope..main", InputError)]:
+    for ref, error in [
+        ("main", UsageError),
+        ("--output=x..main", UsageError),
+        ("nope..main", InputError),
+    ]:
         with pytest.raises(error):
             target("range", ref=ref)
 
@@ -130,7 +161,9 @@ def test_a_conflict_appears_once(branches, target):
 
 
 def test_a_shallow_clone_is_not_taken_for_one_huge_commit(branches, target, tmp_path, monkeypatch):
-    branches.git("clone", "--depth=1", "--no-single-branch", branches.root.as_uri(), tmp_path / "clone")
+    branches.git(
+        "clone", "--depth=1", "--no-single-branch", branches.root.as_uri(), tmp_path / "clone"
+    )
     monkeypatch.chdir(tmp_path / "clone")
     with pytest.raises(InputError, match="--deepen"):
         target("head")
@@ -171,13 +204,27 @@ def test_a_commit_hooks_index(repo, target, monkeypatch):
 
 
 def test_settings_change_nothing_and_run_nothing(repo, target, tmp_path, monkeypatch):
-    repo.commit({"a.py": LONG, "s.enc": "one\n", ".gitattributes": "*.py diff=x\n*.enc filter=a=b\n"})
+    repo.commit(
+        {"a.py": LONG, "s.enc": "one\n", ".gitattributes": "*.py diff=x\n*.enc filter=a=b\n"}
+    )
     repo.commit({"a.py": LONG.replace("line 9 ", "nine ")})
     repo.write({"a.py": LONG.replace("line 50", "fifty"), "s.enc": "one\ntwo\n"})
     expected = [target(), target("head")]
-    for name in ("diff.external", "diff.x.textconv", "filter.a=b.clean", "filter.a=b.process", "core.fsmonitor"):
+    for name in (
+        "diff.external",
+        "diff.x.textconv",
+        "filter.a=b.clean",
+        "filter.a=b.process",
+        "core.fsmonitor",
+    ):
         repo.git("config", name, f"touch {tmp_path}/ran #")
-    for name in ("diff.noprefix", "diff.mnemonicPrefix", "filter.a=b.required", "diff.relative", "log.showSignature"):
+    for name in (
+        "diff.noprefix",
+        "diff.mnemonicPrefix",
+        "filter.a=b.required",
+        "diff.relative",
+        "log.showSignature",
+    ):
         repo.git("config", name, "true")
     repo.git("config", "color.ui", "always")
     os.utime(repo.root / ".git/index", (1, 1))  # so that git trusts no timestamp
@@ -188,8 +235,16 @@ def test_settings_change_nothing_and_run_nothing(repo, target, tmp_path, monkeyp
 
 
 def test_line_ends_and_byte_order_marks(repo, target):
-    repo.commit({"a.py": "\ufeffone\r\ntwo\x0c\u2028\r\nthree", "b.py": "b\n", "c.txt": b"caf\xe9\n"})
-    repo.write({"a.py": "\ufeffone\r\ntwo\x0c\u2028\r\n3", "b.py": "b\r\n", "c.txt": "thé\r\n".encode("utf-16")})
+    repo.commit(
+        {"a.py": "\ufeffone\r\ntwo\x0c\u2028\r\nthree", "b.py": "b\n", "c.txt": b"caf\xe9\n"}
+    )
+    repo.write(
+        {
+            "a.py": "\ufeffone\r\ntwo\x0c\u2028\r\n3",
+            "b.py": "b\r\n",
+            "c.txt": "thé\r\n".encode("utf-16"),
+        }
+    )
     a, b, c = target().files
     assert a.hunks[0].lines == (" one", " two\x0c\u2028", "-three", "+3")
     assert (b.hunks, b.note, c.text) == ((), "only line endings or encoding changed", "thé\n")
@@ -212,14 +267,25 @@ def test_path_filters_start_at_the_current_folder(repo, target, monkeypatch):
     repo.write(dict.fromkeys(["top.py", "sub/a.py", "sub/gen/b.py", "sub/c.snap"], "x\n"))
     monkeypatch.chdir("sub")
     found = target(paths=(".",), exclude=("gen/", "*.snap"))
-    assert (list(changed(found)), stops(found)) == (["sub/a.py"], {"sub/c.snap": False, "sub/gen/b.py": False})
+    assert (list(changed(found)), stops(found)) == (
+        ["sub/a.py"],
+        {"sub/c.snap": False, "sub/gen/b.py": False},
+    )
     assert list(changed(target(paths=("../*.py",), exclude=("sub/**",)))) == ["top.py"]
 
 
 def test_what_is_left_out_without_stopping_a_pass(repo, target):
     repo.commit({".gitattributes": "*.enc filter=crypt\n", "blob": b"\0\1\2\3"})
-    left_out = {"a/.ENV": "A=1", "uv.lock": "x", "a.png": PNG, ".SpecStory/h.md": "x", "s.enc": b"\0GITCRYPT\0"}
-    repo.write(left_out | {"blob": b"\0\1\2\4", ".env.example": "A=\n", ".claude/settings.json": "{}\n"})
+    left_out = {
+        "a/.ENV": "A=1",
+        "uv.lock": "x",
+        "a.png": PNG,
+        ".SpecStory/h.md": "x",
+        "s.enc": b"\0GITCRYPT\0",
+    }
+    repo.write(
+        left_out | {"blob": b"\0\1\2\4", ".env.example": "A=\n", ".claude/settings.json": "{}\n"}
+    )
     for found in (target(), repo.commit() and target("head")):
         assert stops(found) == dict.fromkeys([*left_out, "blob"], False)
         assert list(changed(found)) == [".claude/settings.json", ".env.example"]
@@ -288,14 +354,22 @@ def test_keys_are_masked_on_both_sides_and_reported(repo, target, key):
     body = textwrap.wrap(base64.b64encode(random.Random(1).randbytes(2400)).decode(), 64)
     pem = "\n".join(["-----BEGIN PRIVATE" + " KEY-----", *body, "-----END PRIVATE" + " KEY-----\n"])
     repo.commit({"a.py": f"x\nk = '{key}'\n", "pem.txt": pem})
-    repo.commit({"a.py": f"x\nk = '{key}2'\n", "pem.txt": pem.replace(body[20], body[20][::-1])}, f"Use {key}")
+    repo.commit(
+        {"a.py": f"x\nk = '{key}2'\n", "pem.txt": pem.replace(body[20], body[20][::-1])},
+        f"Use {key}",
+    )
     found = target("head")
     assert not any(secret in repr(found) for secret in [key, *body])
-    assert changed(found)["a.py"] == ["-k = '[masked Anthropic key]'", "+k = '[masked Anthropic key]'"]
+    assert changed(found)["a.py"] == [
+        "-k = '[masked Anthropic key]'",
+        "+k = '[masked Anthropic key]'",
+    ]
     assert [(entry.file, entry.line) for entry in found.masked] == [("a.py", 2), ("pem.txt", 2)]
 
 
-@pytest.mark.parametrize(("limit", "message"), [("TEXT_LIMIT", "too large"), ("COUNT_LIMIT", "3 files")])
+@pytest.mark.parametrize(
+    ("limit", "message"), [("TEXT_LIMIT", "too large"), ("COUNT_LIMIT", "3 files")]
+)
 def test_a_change_past_a_limit_is_refused(repo, target, monkeypatch, limit, message):
     monkeypatch.setattr(contents, limit, 2)
     repo.write(dict.fromkeys("abc", "x\n"))
@@ -317,7 +391,13 @@ def test_documents_need_no_git(tmp_path, target, monkeypatch, key):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("none", "No such file"), ("home", "folder"), ("pipe", "not a regular"), ("a.png", "binary"), ("big", "1 MB")],
+    [
+        ("none", "No such file"),
+        ("home", "folder"),
+        ("pipe", "not a regular"),
+        ("a.png", "binary"),
+        ("big", "1 MB"),
+    ],
 )
 def test_a_bad_document_names_the_cause(tmp_path, target, name, cause):
     os.mkfifo("pipe")
@@ -356,13 +436,35 @@ def test_a_lock_file_that_becomes_code_is_shown_whole(repo, target):
 def test_a_file_exempted_from_a_filter_is_reviewed(repo, target):
     repo.commit({".gitattributes": "vault/** filter=crypt\n*.py -filter\n"})
     repo.write({"vault/open.py": "run()\n", "vault/data": "hush\n"})
-    assert (changed(target()), stops(target())) == ({"vault/open.py": ["+run()"]}, {"vault/data": False})
+    assert (changed(target()), stops(target())) == (
+        {"vault/open.py": ["+run()"]},
+        {"vault/data": False},
+    )
 
 
 def test_copies_of_secret_files_are_secret(repo, target, project):
-    secret = [".env~", "#.env#", ".env copy 2", "prod.env.bak", "secrets.yaml.orig", ".npmrc.old", "id_rsa_old"]
-    secret += ["terraform.tfstate.1700000000.backup", ".aws/credentials.bak", ".envs/.production/.django", ".env/prod"]
-    plain = [".github/workflows/secrets.yml", ".env.example.bak", ".envs/load.py", "keys.py.orig", "env_1"]
+    secret = [
+        ".env~",
+        "#.env#",
+        ".env copy 2",
+        "prod.env.bak",
+        "secrets.yaml.orig",
+        ".npmrc.old",
+        "id_rsa_old",
+    ]
+    secret += [
+        "terraform.tfstate.1700000000.backup",
+        ".aws/credentials.bak",
+        ".envs/.production/.django",
+        ".env/prod",
+    ]
+    plain = [
+        ".github/workflows/secrets.yml",
+        ".env.example.bak",
+        ".envs/load.py",
+        "keys.py.orig",
+        "env_1",
+    ]
     repo.write(dict.fromkeys(secret + plain, "PASSWORD=hunter2\n"))
     found = target()
     assert sorted(changed(found)) == Tree(project(), found.revision).paths() == sorted(plain)
@@ -374,5 +476,9 @@ def test_a_key_in_a_name_is_neither_shown_nor_copied(repo, target, project, key)
     repo.commit({"a.py": "two\n"})
     found = target("base", ref="main")
     with Snapshot(Tree(project(), found.revision), 1, found) as snapshot:
-        assert [path.name for path in snapshot.folders[0].rglob("*")] == list(snapshot.manifest) == ["a.py"]
+        assert (
+            [path.name for path in snapshot.folders[0].rglob("*")]
+            == list(snapshot.manifest)
+            == ["a.py"]
+        )
     assert key not in repr(found)

@@ -17,7 +17,10 @@ POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\ns
 
 
 def added(target):
-    return {file.path: [line[1:] for h in file.hunks for line in h.lines if line[0] == "+"] for file in target.files}
+    return {
+        file.path: [line[1:] for h in file.hunks for line in h.lines if line[0] == "+"]
+        for file in target.files
+    }
 
 
 def stops(target):
@@ -53,9 +56,15 @@ def copy(project):
 @pytest.mark.parametrize("newly", [True, False])
 def test_no_attribute_hides_text(repo, stages, copy, mark, newly):
     repo.commit({"a.ipynb": "one\n", ".gitattributes": "" if newly else f"*.ipynb {mark}\n"})
-    repo.write({"a.ipynb": "one\nbug()\n", "b.ipynb": "new()\n", ".gitattributes": f"*.ipynb {mark}\n"})
+    repo.write(
+        {"a.ipynb": "one\nbug()\n", "b.ipynb": "new()\n", ".gitattributes": f"*.ipynb {mark}\n"}
+    )
     for found in stages():
-        assert (added(found)["a.ipynb"], added(found)["b.ipynb"], stops(found)) == (["bug()"], ["new()"], {})
+        assert (added(found)["a.ipynb"], added(found)["b.ipynb"], stops(found)) == (
+            ["bug()"],
+            ["new()"],
+            {},
+        )
         assert copy(found)["b.ipynb"] == "new()\n"
 
 
@@ -63,7 +72,10 @@ def test_a_notebook_is_reviewed_under_a_filter_that_runs(repo, stages):
     repo.git("config", "filter.nbstripout.clean", "sed /output/d")
     repo.commit({".gitattributes": "*.ipynb filter=nbstripout\n"})
     repo.write({"a.ipynb": "bug()\noutput\n"})
-    assert [added(found)["a.ipynb"] for found in stages()] == [["bug()", "output"], *[["bug()"]] * 3]
+    assert [added(found)["a.ipynb"] for found in stages()] == [
+        ["bug()", "output"],
+        *[["bug()"]] * 3,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -76,20 +88,38 @@ def test_a_notebook_is_reviewed_under_a_filter_that_runs(repo, stages):
 )
 def test_plain_text_on_disk_never_leaks_past_its_filter(repo, target, stages, copy, name, clean):
     repo.git("config", f"filter.{name}.clean", clean)
-    repo.commit({".gitattributes": f"vault/** filter={name}\n", "vault/a.py": "hush 1\n", "vault/b": "hush 2\n"})
+    repo.commit(
+        {
+            ".gitattributes": f"vault/** filter={name}\n",
+            "vault/a.py": "hush 1\n",
+            "vault/b": "hush 2\n",
+        }
+    )
     repo.write({"vault/a.py": "hush 3\n", "app.py": "x\n"})
     decrypted = "--- a/vault/a.py\n+++ b/vault/a.py\n@@ -1 +1 @@\n-hush 1\n+hush 3\n"
     for found in [target("patch", decrypted), *stages(patch=False)]:
         assert stops(found) == {"vault/a.py": False}
         assert "hush" not in repr((found, copy(found)))
-    repo.write({"vault/new": "hush 4\n", "vault/b": "hush 5\n", ".gitattributes": f"vault/new filter={name}\n"})
+    repo.write(
+        {
+            "vault/new": "hush 4\n",
+            "vault/b": "hush 5\n",
+            ".gitattributes": f"vault/new filter={name}\n",
+        }
+    )
     assert "hush" not in repr((target(), copy(target())))
     assert stops(target())["vault/b"]
 
 
 def test_what_a_filter_strips_stays_on_disk(repo, target, copy):
     repo.git("config", "filter.redact.clean", "sed s/hush/X/")
-    repo.commit({".gitattributes": "*.ini filter=redact\n", "a.ini": "[a]\npin = hush\n", "b.ini": "pin = hush\n"})
+    repo.commit(
+        {
+            ".gitattributes": "*.ini filter=redact\n",
+            "a.ini": "[a]\npin = hush\n",
+            "b.ini": "pin = hush\n",
+        }
+    )
     repo.write({"a.ini": "[a]\npin = hush\ndebug = 1\n"})
     assert (stops(target()), copy(target())["b.ini"]) == ({"a.ini": True}, "pin = X\n")
     repo.git("add", "a.ini")
@@ -138,7 +168,10 @@ def test_different_bytes_always_show_as_a_change(repo, target):
     draw = random.Random(1)
 
     def files():
-        return {f"{n}.py": b"s = '%b'\n" % bytes(draw.choices(range(0x80, 0x100), k=n % 7 + 3)) for n in range(60)}
+        return {
+            f"{n}.py": b"s = '%b'\n" % bytes(draw.choices(range(0x80, 0x100), k=n % 7 + 3))
+            for n in range(60)
+        }
 
     repo.commit(files())
     repo.write(files())
@@ -155,7 +188,12 @@ def test_two_spellings_of_one_character_are_a_change(repo, target):
 def test_a_coloured_patch_is_read(repo, target):
     repo.commit({"a.py": "one\n\ntwo\r\n"})
     repo.commit({"a.py": "one\n\nbug() \nthree\r\n"})
-    for command in ("show", "log -p -1", "diff HEAD~", "diff --ws-error-highlight=all --color-moved HEAD~"):
+    for command in (
+        "show",
+        "log -p -1",
+        "diff HEAD~",
+        "diff --ws-error-highlight=all --color-moved HEAD~",
+    ):
         patch = repo.git(*command.split(), "--color=always") + "\n"
         assert "\x1b[" in patch
         assert added(target("patch", patch)) == {"a.py": ["bug() ", "three"]}
@@ -172,7 +210,9 @@ def test_uncommitted_work_in_a_submodule_stops_a_pass(repo, target):
     repo.write({"README": "two\n"})
     inner.write({"a.py": "bug()\n"})
     first = target()
-    assert [(each.file, each.reason, each.stops_pass) for each in first.omitted] == [("lib", submodules.DIRTY, True)]
+    assert [(each.file, each.reason, each.stops_pass) for each in first.omitted] == [
+        ("lib", submodules.DIRTY, True)
+    ]
     assert stops(target(paths=("lib/a.py",))) == {"lib": True}
     assert stops(target(paths=("README",))) == stops(target(exclude=("lib/",))) == {}
     inner.commit({"a.py": "two\n"})
@@ -180,20 +220,34 @@ def test_uncommitted_work_in_a_submodule_stops_a_pass(repo, target):
 
 
 @pytest.mark.parametrize(
-    "name", [".env", "chart/templates/secrets.yaml", "locales/en/credentials.json", "prod.tfvars", "db-secret.yml"]
+    "name",
+    [
+        ".env",
+        "chart/templates/secrets.yaml",
+        "locales/en/credentials.json",
+        "prod.tfvars",
+        "db-secret.yml",
+    ],
 )
 def test_a_tracked_secret_name_is_shown_without_values(repo, stages, copy, name):
     repo.commit({name: "host: hush1\n", "d/.env.prod": "PIN=hush2\n"})
     repo.write({name: "host: hush3\nport: {{ .Values.prot }}\n"})
     for found in stages():
-        assert (added(found), stops(found)) == ({name: ["host: [masked value]", "port: {{ .Values.prot }}"]}, {})
+        assert (added(found), stops(found)) == (
+            {name: ["host: [masked value]", "port: {{ .Values.prot }}"]},
+            {},
+        )
         assert copy(found)["d/.env.prod"] == "PIN=[masked value]\n"
         assert "hush" not in repr((found, copy(found)))
 
 
 def test_starting_to_track_a_secret_file_is_recorded(repo, stages, copy):
     real = {".env": "PIN=hush\n", "a/id_rsa_work": "hush\n", ".npmrc": "//host/:_authToken=hush\n"}
-    harmless = {".env.example": "A=\n", "c/templates/secrets.yaml": "a: hush\n", "i18n/de/secrets.json": "{}\n"}
+    harmless = {
+        ".env.example": "A=\n",
+        "c/templates/secrets.yaml": "a: hush\n",
+        "i18n/de/secrets.json": "{}\n",
+    }
     harmless |= {"web/.npmrc": "save-exact=true\n", "ca.pem": "-----BEGIN CERTIFICATE-----\n"}
     repo.commit({"a.py": "a\n"})
     repo.write(real | harmless)
@@ -211,11 +265,15 @@ def test_secret_names_are_patterns():
     secret += " oauth_creds.json db.secret .dev.vars.staging"
     plain = "secrets.py credentials.go id_rsa.pub external-secret.yaml secret-store.yaml serviceaccount.yaml"
     plain += " docs/secrets.md bin/rotate-secrets secrets.example.yaml app.env.ts kubeconfig.go secretary.json"
-    assert [name for name in (secret + " " + plain).split() if rules.withheld(name)] == secret.split()
+    assert [
+        name for name in (secret + " " + plain).split() if rules.withheld(name)
+    ] == secret.split()
 
 
 def test_data_exports_are_listed_until_they_are_added(repo, target, project, copy):
-    exports = dict.fromkeys(["customers.csv", "dump.sql", "d/prod_backup.sql", "rows.jsonl"], "hush\n")
+    exports = dict.fromkeys(
+        ["customers.csv", "dump.sql", "d/prod_backup.sql", "rows.jsonl"], "hush\n"
+    )
     exports["shop.sql"] = "--\n-- PostgreSQL database dump\n--\nhush\n"
     code = dict.fromkeys(["schema.sql", "migrations/002_backup.sql", "package.json"], "code\n")
     repo.write(exports | code)
@@ -238,11 +296,19 @@ def test_an_excluded_file_is_absent_changed_or_not(repo, target, project, copy, 
 
 def test_exclusions_agree_with_git(repo, project):
     draw = random.Random(2)
-    paths = [f"{a}{b}{name}" for a in ("", "a/", "b/") for b in ("", "a/", "c/") for name in ("x.py", "y.md")]
+    paths = [
+        f"{a}{b}{name}"
+        for a in ("", "a/", "b/")
+        for b in ("", "a/", "c/")
+        for name in ("x.py", "y.md")
+    ]
     parts = ["a", "b", "c", "*", "**", "*.py", "x.??", "[ab]"]
     repo.write(dict.fromkeys(paths, ""))
     for _ in range(80):
-        bodies = ["/".join(draw.choices(parts, k=draw.randint(1, 3))) + draw.choice(["", "", "/"]) for _ in range(2)]
+        bodies = [
+            "/".join(draw.choices(parts, k=draw.randint(1, 3))) + draw.choice(["", "", "/"])
+            for _ in range(2)
+        ]
         patterns = [bodies[0], draw.choice(["", "!"]) + bodies[1]]
         options = [f"--exclude={pattern}" for pattern in patterns]
         ignored = set(repo.git("ls-files", "--others", "--ignored", *options).split())

@@ -26,10 +26,18 @@ def count(first, second):
         (MEAN, "ZeroDivisionError", "Divides by zero when there are no orders"),
         (MEAN, "Crash on an empty list", "Empty order_totals is not handled"),
         (NET, "Discount is added instead of subtracted", "Wrong sign on the discount"),
-        (NET, "Discount is added to the total", "The total has the discount added, so customers overpay"),
+        (
+            NET,
+            "Discount is added to the total",
+            "The total has the discount added, so customers overpay",
+        ),
         ("f = open(path)", "File is never closed", "Descriptor leak"),
         ("get(url)", "No timeout", "The request can hang as it never times out, lacking a timeout"),
-        ("get(url, timeout=ms)", "timeout is in milliseconds", "Milliseconds are passed where timeout takes seconds"),
+        (
+            "get(url, timeout=ms)",
+            "timeout is in milliseconds",
+            "Milliseconds are passed where timeout takes seconds",
+        ),
         ("return user.name", "user may be None", "Null dereference"),
         (NET, "折扣被加到总价上", "总价错误地加上了折扣"),
         (NET, "Скидка прибавляется к сумме", "Скидка прибавлена, не вычтена"),
@@ -42,17 +50,37 @@ def test_one_defect_in_other_words_merges(quote, first, second):
 @pytest.mark.parametrize(
     ("quote", "first", "second"),
     [
-        (QUERY, "SQL injection through name in db.execute", "db.execute fetches all users rows without a limit"),
+        (
+            QUERY,
+            "SQL injection through name in db.execute",
+            "db.execute fetches all users rows without a limit",
+        ),
         (QUERY, "SQL injection in the users query", "The users query selects password hashes"),
-        (MEAN, "average divides by zero for empty order_totals", "Floor division truncates the order_totals average"),
+        (
+            MEAN,
+            "average divides by zero for empty order_totals",
+            "Floor division truncates the order_totals average",
+        ),
         (NET, "discount is added to total", "total may be None when discount is applied"),
         (NET, "Missing check of total", "Missing docstring"),
         ("send(user.name, order.id)", "user may be None", "order may be None"),
         ("send(user.name, order.id)", "user may be None", "Null dereference of order"),
         ("save(user, order)", "user is not validated", "order is not validated before saving"),
-        ("get(url, timeout=ms)", "timeout is in milliseconds, not seconds", "A negative timeout crashes the worker"),
-        ("for u in users: await send(u)", "await in the loop is slow", "await send can throw and abort the batch"),
-        ("return cache.get(key) or None", "Falsy values are turned into None", "cache may be None before start-up"),
+        (
+            "get(url, timeout=ms)",
+            "timeout is in milliseconds, not seconds",
+            "A negative timeout crashes the worker",
+        ),
+        (
+            "for u in users: await send(u)",
+            "await in the loop is slow",
+            "await send can throw and abort the batch",
+        ),
+        (
+            "return cache.get(key) or None",
+            "Falsy values are turned into None",
+            "cache may be None before start-up",
+        ),
         ("json.load(open(path))", "File is not closed", "File encoding is not specified"),
         ("items[i].run()", "Missing null check", "Missing bounds check"),
         ("", "computeTotal ignores the currency", "computeTotal mutates its argument"),
@@ -64,12 +92,16 @@ def test_two_bugs_on_one_line_stay_two(quote, first, second):
 
 
 def test_details_can_show_that_titles_agree():
-    first = at(NET, "Customers are overcharged", detail="A coupon raises the price, and should lower it.")
+    first = at(
+        NET, "Customers are overcharged", detail="A coupon raises the price, and should lower it."
+    )
     second = at(NET, "Arithmetic slip", detail="Any coupon raises the price.")
     assert count(first, second) == 1
 
 
-@pytest.mark.parametrize(("place", "findings"), [({"line": 5}, 1), ({"line": 40}, 2), ({"file": "other.py"}, 2)])
+@pytest.mark.parametrize(
+    ("place", "findings"), [({"line": 5}, 1), ({"line": 40}, 2), ({"file": "other.py"}, 2)]
+)
 def test_the_same_words_elsewhere(place, findings):
     assert count(at(QUERY, "SQL injection"), at(QUERY, "SQL injection", **place)) == findings
 
@@ -81,8 +113,15 @@ def test_neighbouring_instances_pair_up_by_line():
 
 
 def test_a_finding_that_names_two_bugs_does_not_join_them():
-    titles = ["Cache entries are never evicted", "Cache entries never evicted and token logged", "The token is logged"]
-    assert len(merge({key: [Finding(title=title)] for key, title in zip("abc", titles, strict=True)})) == 2
+    titles = [
+        "Cache entries are never evicted",
+        "Cache entries never evicted and token logged",
+        "The token is logged",
+    ]
+    assert (
+        len(merge({key: [Finding(title=title)] for key, title in zip("abc", titles, strict=True)}))
+        == 2
+    )
 
 
 def test_duplicates_collapse_without_faking_agreement():
@@ -91,8 +130,14 @@ def test_duplicates_collapse_without_faking_agreement():
 
 
 def test_agreement_ranks_first_and_the_gravest_member_leads():
-    mild, grave = at(NET, "Wrong sign", severity="minor"), at(NET, "Discount sign is wrong", severity="major")
-    note, blocker = at("x", "Odd name", 50, severity="note"), at(QUERY, "SQL injection", 90, severity="blocker")
+    mild, grave = (
+        at(NET, "Wrong sign", severity="minor"),
+        at(NET, "Discount sign is wrong", severity="major"),
+    )
+    note, blocker = (
+        at("x", "Odd name", 50, severity="note"),
+        at(QUERY, "SQL injection", 90, severity="blocker"),
+    )
     merged = merge({"a": [note, blocker, grave], "b": [mild]})
     assert [m.lead for m in merged] == [grave, blocker, note]
     assert merged[0].members[0][1] is grave
@@ -105,19 +150,37 @@ def test_nothing_to_compare():
 
 def test_a_large_panel_still_pairs_up():
     review = [f"Handler item{n} ignores quota{n}" for n in range(300)]
-    merged = merge({key: [at("", f"{t} {key}", 10 * n + 1) for n, t in enumerate(review)] for key in "xyz"})
+    merged = merge(
+        {key: [at("", f"{t} {key}", 10 * n + 1) for n, t in enumerate(review)] for key in "xyz"}
+    )
     assert [m.raised_by for m in merged] == [["x", "y", "z"]] * 300
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_every_finding_is_kept_once_whatever_the_keys_are_called(seed):
     rng = random.Random(seed)
-    words = ["cache", "token", "retry", "leak", "stale", "parser", "limit", "null", "race", "logged"]
+    words = [
+        "cache",
+        "token",
+        "retry",
+        "leak",
+        "stale",
+        "parser",
+        "limit",
+        "null",
+        "race",
+        "logged",
+    ]
     reviews = [
-        [at("", " ".join(rng.sample(words, 3)), rng.choice([0, 4, 5, 40])) for _ in range(rng.randrange(12))]
+        [
+            at("", " ".join(rng.sample(words, 3)), rng.choice([0, 4, 5, 40]))
+            for _ in range(rng.randrange(12))
+        ]
         for _ in range(4)
     ]
     merged = merge(dict(zip("abcd", reviews, strict=True)))
     renamed = merge(dict(zip("wxyz", reversed(reviews), strict=True)))
     assert [(m.lead, len(m.members)) for m in merged] == [(m.lead, len(m.members)) for m in renamed]
-    assert sorted(id(f) for m in merged for _, f in m.members) == sorted(id(f) for r in reviews for f in r)
+    assert sorted(id(f) for m in merged for _, f in m.members) == sorted(
+        id(f) for r in reviews for f in r
+    )

@@ -20,8 +20,22 @@ BUG = {
     "detail": "It should be subtracted.",
     "fix": "Subtract it.",
 }
-RULING = {"id": "F1", "stance": "confirm", "reason": "r", "file": "a", "line": 1, "quote": "q", "severity": None}
-BLANK = {"file": "…", "quote": "", "severity": "blocker|major|minor|note", "title": "", "detail": "what goes wrong"}
+RULING = {
+    "id": "F1",
+    "stance": "confirm",
+    "reason": "r",
+    "file": "a",
+    "line": 1,
+    "quote": "q",
+    "severity": None,
+}
+BLANK = {
+    "file": "…",
+    "quote": "",
+    "severity": "blocker|major|minor|note",
+    "title": "",
+    "detail": "what goes wrong",
+}
 TEMPLATE = json.dumps({"reviewed": ["each file"], "findings": [BLANK]})
 
 
@@ -61,7 +75,11 @@ def read_one(**changes):
 )
 def test_the_answer_is_found_whatever_surrounds_it(frame):
     reading = REVIEW.read(frame.replace("@", review(BUG)))
-    assert (reading.value.findings, reading.value.reviewed, reading.loss) == ((Finding(**BUG),), ("app.py",), "")
+    assert (reading.value.findings, reading.value.reviewed, reading.loss) == (
+        (Finding(**BUG),),
+        ("app.py",),
+        "",
+    )
 
 
 @pytest.mark.parametrize(
@@ -136,18 +154,24 @@ def test_a_damaged_answer_is_never_clean(answer):
 def test_readable_findings_outlive_damage(answer):
     reading = REVIEW.read(answer)
     assert reading.loss
-    assert (BUG["title"], "blocker") in [(finding.title, finding.severity) for finding in reading.value.findings]
+    assert (BUG["title"], "blocker") in [
+        (finding.title, finding.severity) for finding in reading.value.findings
+    ]
 
 
 def test_unescaped_quotes_spoil_only_their_own_finding():
-    answer = review(BUG | {"title": "A", "quote": "QUOTE"}, BUG).replace("QUOTE", 'log("a", "b": "c)')
+    answer = review(BUG | {"title": "A", "quote": "QUOTE"}, BUG).replace(
+        "QUOTE", 'log("a", "b": "c)'
+    )
     reading = REVIEW.read(answer)
     assert reading.loss == "the JSON was repaired"
     assert len(titles(reading)) == 2
     assert reading.value.findings[1] == Finding(**BUG)
 
 
-@pytest.mark.parametrize("quote", ['print("hi")', 'if name == "root":', 'q = "SELECT " + name', 'f("a", "b")'])
+@pytest.mark.parametrize(
+    "quote", ['print("hi")', 'if name == "root":', 'q = "SELECT " + name', 'f("a", "b")']
+)
 def test_a_quote_with_unescaped_quotes_is_read(quote):
     reading = REVIEW.read(review(BUG).replace(BUG["quote"], quote))
     assert reading.loss
@@ -160,17 +184,31 @@ def test_an_echoed_template_is_no_finding_and_hides_none():
     assert titles(REVIEW.read(review(BLANK, BUG))) == [BUG["title"]]
     assert titles(REVIEW.read(review(BUG | {"severity": BLANK["severity"]}))) == [BUG["title"]]
     with pytest.raises(Unusable):
-        RULINGS.read('{"rulings": [{"id": "F1", "stance": "confirm|dispute|unsure", "reason": ""}], "findings": []}')
+        RULINGS.read(
+            '{"rulings": [{"id": "F1", "stance": "confirm|dispute|unsure", "reason": ""}], "findings": []}'
+        )
 
 
 def test_a_repeated_key_hides_nothing():
     for lists in ((json.dumps([BUG]), "[]"), ("[]", json.dumps([BUG]))):
-        assert titles(REVIEW.read('{{"findings": {}, "findings": {}}}'.format(*lists))) == [BUG["title"]]
+        assert titles(REVIEW.read('{{"findings": {}, "findings": {}}}'.format(*lists))) == [
+            BUG["title"]
+        ]
 
 
 @pytest.mark.parametrize(
     ("stated", "line"),
-    [("12", 12), ("12-14", 12), ("L12", 12), (12.0, 12), ([12, 14], 12), (None, 0), (True, 0), (10**30, 0), ("?", 0)],
+    [
+        ("12", 12),
+        ("12-14", 12),
+        ("L12", 12),
+        (12.0, 12),
+        ([12, 14], 12),
+        (None, 0),
+        (True, 0),
+        (10**30, 0),
+        ("?", 0),
+    ],
 )
 def test_lines(stated, line):
     assert read_one(line=stated).line == line
@@ -178,7 +216,13 @@ def test_lines(stated, line):
 
 @pytest.mark.parametrize(
     ("stated", "severity"),
-    [("CRITICAL", "blocker"), ("High", "major"), ("low", "minor"), ("nit.", "note"), ("minor/major", "major")],
+    [
+        ("CRITICAL", "blocker"),
+        ("High", "major"),
+        ("low", "minor"),
+        ("nit.", "note"),
+        ("minor/major", "major"),
+    ],
 )
 def test_severity_synonyms(stated, severity):
     reading = REVIEW.read(review(BUG | {"severity": stated}))
@@ -188,11 +232,20 @@ def test_severity_synonyms(stated, severity):
 @pytest.mark.parametrize("stated", [None, "", "spicy", 3, "not minor", {}])
 def test_an_unknown_severity_blocks_and_cannot_pass_under_any_threshold(stated):
     reading = REVIEW.read(review(BUG | {"severity": stated}))
-    assert (reading.value.findings[0].severity, reading.loss) == ("major", "a finding has no known severity")
+    assert (reading.value.findings[0].severity, reading.loss) == (
+        "major",
+        "a finding has no known severity",
+    )
 
 
 def test_other_field_names():
-    item = {"filePath": "a.py", "start_line": 3, "snippet": ["a", "b"], "Priority": "P0", "description": "Bad"}
+    item = {
+        "filePath": "a.py",
+        "start_line": 3,
+        "snippet": ["a", "b"],
+        "Priority": "P0",
+        "description": "Bad",
+    }
     assert REVIEW.read(review(item)).value.findings == (
         Finding(file="a.py", line=3, quote="a\nb", severity="blocker", title="Bad", detail="Bad"),
     )
@@ -206,7 +259,10 @@ def test_runaway_answers_are_capped():
     huge = read_one(title="t " * 100_000, quote="word " * 100_000, detail="d" * 100_000)
     assert (len(huge.title), len(huge.detail), set(huge.quote.split())) == (300, 4_000, {"word"})
     reading = REVIEW.read(review(*(BUG | {"line": line} for line in range(1_500))))
-    assert (len(reading.value.findings), reading.loss) == (1_000, "findings past the first 1,000 were cut")
+    assert (len(reading.value.findings), reading.loss) == (
+        1_000,
+        "findings past the first 1,000 were cut",
+    )
 
 
 def ruled(*items, contract=RULINGS):
@@ -238,12 +294,16 @@ def test_a_doubtful_ruling_is_a_loss_and_no_guess(items):
 
 def test_stances_can_be_narrowed():
     check = rulings(("pass", "fail"))
-    assert ruled({"id": "c2", "stance": "PASS"}, contract=check).value.rulings == (Ruling(id="C2", stance="pass"),)
+    assert ruled({"id": "c2", "stance": "PASS"}, contract=check).value.rulings == (
+        Ruling(id="C2", stance="pass"),
+    )
     assert ruled(RULING, contract=check).value.rulings == ()
 
 
 def test_rulings_may_bring_findings_but_must_be_there():
-    assert titles(RULINGS.read(json.dumps({"rulings": [RULING], "findings": [BUG]}))) == [BUG["title"]]
+    assert titles(RULINGS.read(json.dumps({"rulings": [RULING], "findings": [BUG]}))) == [
+        BUG["title"]
+    ]
     without = RULINGS.read(review(BUG))
     assert (titles(without), without.loss) == ([BUG["title"]], "it gave findings but no rulings")
     with pytest.raises(Unusable):
@@ -278,16 +338,23 @@ def test_schemas_are_strict_and_fit_their_readers(contract, reply):
         if "anyOf" in node:
             nodes += node["anyOf"]
         elif node["type"] == "object":
-            assert (node["required"], node["additionalProperties"]) == (list(node["properties"]), False)
+            assert (node["required"], node["additionalProperties"]) == (
+                list(node["properties"]),
+                False,
+            )
             nodes += node["properties"].values()
         elif node["type"] == "array":
             nodes.append(node["items"])
 
 
 def test_find_object_serves_other_shapes():
-    reading = find_object('Well: {"score": 3, "notes": ["a"]} {"other": 1} {"notes": ["b"]}', ("score", "notes"))
+    reading = find_object(
+        'Well: {"score": 3, "notes": ["a"]} {"other": 1} {"notes": ["b"]}', ("score", "notes")
+    )
     assert (reading.value, reading.loss) == ({"score": 3, "notes": ["a", "b"]}, "")
-    assert find_object('{"score": 3} {"score": 4}', ("score",)).loss == "the answer contradicts itself"
+    assert (
+        find_object('{"score": 3} {"score": 4}', ("score",)).loss == "the answer contradicts itself"
+    )
     assert find_object('{"score": 3, "why": "cut', ("score",)).value["score"] == 3
 
 
@@ -301,7 +368,10 @@ def test_find_object_serves_other_shapes():
         json.dumps(
             {
                 "schema": 1,
-                "findings": [BUG | {"id": "F1", "status": "open"}, BUG | {"title": "No", "status": "rejected"}],
+                "findings": [
+                    BUG | {"id": "F1", "status": "open"},
+                    BUG | {"title": "No", "status": "rejected"},
+                ],
                 "dropped": [{"title": "Made up", "severity": "major", "reason": "no such file"}],
             }
         ),
@@ -311,18 +381,41 @@ def test_imported_reviews(text):
     assert read_imported(text, "mine.json") == (Finding(**BUG),)
 
 
-@pytest.mark.parametrize("text", ["", "LGTM", "{}", "[1]", "[{}]", "[oops]", review(BUG)[:-5], '{"findings": 1}'])
+@pytest.mark.parametrize(
+    "text", ["", "LGTM", "{}", "[1]", "[{}]", "[oops]", review(BUG)[:-5], '{"findings": 1}']
+)
 def test_a_bad_import_shows_the_shape(text):
     with pytest.raises(InputError, match=r'mine\.json.*"findings": \[\{"file"'):
         read_imported(text, "mine.json")
 
 
-PIECES = ["{", "}", "[", "]", '"', "'", "\\", ",", ":", "\n", "```", " x ", "é", "漢", "<think>", "</think>", review()]
+PIECES = [
+    "{",
+    "}",
+    "[",
+    "]",
+    '"',
+    "'",
+    "\\",
+    ",",
+    ":",
+    "\n",
+    "```",
+    " x ",
+    "é",
+    "漢",
+    "<think>",
+    "</think>",
+    review(),
+]
 
 
 def random_findings(rng):
     noise = ["".join(rng.choices(PIECES, k=rng.randrange(8))) for _ in range(rng.randint(1, 4))]
-    return [BUG | {"title": f"Bug {n}", "quote": text, "detail": f"a{text}z"} for n, text in enumerate(noise)]
+    return [
+        BUG | {"title": f"Bug {n}", "quote": text, "detail": f"a{text}z"}
+        for n, text in enumerate(noise)
+    ]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -333,7 +426,10 @@ def test_any_text_in_a_field_survives(seed):
         answer = review(*findings, indent=rng.choice([None, 2]), ensure_ascii=rng.random() < 0.5)
         reading = REVIEW.read(f"Banner {{\n```json\n{answer}\n```\n}} done")
         expected = [(f["quote"] if f["quote"].strip() else "", f["detail"]) for f in findings]
-        assert ([(f.quote, f.detail) for f in reading.value.findings], reading.loss) == (expected, "")
+        assert ([(f.quote, f.detail) for f in reading.value.findings], reading.loss) == (
+            expected,
+            "",
+        )
 
 
 @pytest.mark.parametrize("seed", range(5))

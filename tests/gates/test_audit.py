@@ -36,7 +36,9 @@ def ending(result):
     return result.exit_code, result.budget.rounds, [each.rule for each in result.unmet]
 
 
-@pytest.mark.parametrize(("depth", "rounds"), [("quick", 1), ("adaptive", 1), ("standard", 2), ("deep", 3)])
+@pytest.mark.parametrize(
+    ("depth", "rounds"), [("quick", 1), ("adaptive", 1), ("standard", 2), ("deep", 3)]
+)
 def test_agreement_converges_at_each_depth(run, endpoint, depth, rounds):
     result = run(b=says(verdict="APPROVE_WITH_CHANGES"), depth=depth)
     assert (result.terminal_state, *ending(result)) == ("CONVERGED", 0, rounds, [])
@@ -90,17 +92,30 @@ def test_a_failing_command_stops_a_claim_too(run, endpoint):
         ("deep", (DELTA, "same"), (12, 3, ["delta"])),
     ],
 )
-def test_a_change_of_position_needs_evidence_and_a_further_round(run, doubt, depth, deltas, expected):
-    assert ending(run(b=[says(**doubt), *(says(delta=delta) for delta in deltas)], depth=depth)) == expected
+def test_a_change_of_position_needs_evidence_and_a_further_round(
+    run, doubt, depth, deltas, expected
+):
+    assert (
+        ending(run(b=[says(**doubt), *(says(delta=delta) for delta in deltas)], depth=depth))
+        == expected
+    )
 
 
 def test_a_flip_in_the_last_round_does_not_converge(run):
-    assert ending(run(b=[says(), says(**REJECT), says(delta=DELTA)], depth="deep")) == (12, 3, ["flip"])
+    assert ending(run(b=[says(), says(**REJECT), says(delta=DELTA)], depth="deep")) == (
+        12,
+        3,
+        ["flip"],
+    )
 
 
 def test_a_blocker_that_all_hold_blocks(run):
     result = run(says(**REJECT), says(**REJECT))
-    assert (ending(result), result.shared_blockers, result.minority) == ((10, 1, ["approval"]), ("F1",), ())
+    assert (ending(result), result.shared_blockers, result.minority) == (
+        (10, 1, ["approval"]),
+        ("F1",),
+        (),
+    )
     adopted = run(says(**REJECT), [says(), says(verdict="REJECT", p0=[{"id": "F1"}])])
     assert (adopted.exit_code, len(adopted.blockers)) == (10, 1)
 
@@ -114,7 +129,10 @@ def test_different_or_unquoted_blockers_go_to_a_person(run):
 
 def test_blockers_keep_their_ids_and_the_minority_is_kept(run):
     result = run(b=[says(**REJECT), says(verdict="REJECT", p0=["The tests are missing"])])
-    assert [(each.id, each.status) for each in result.blockers] == [("F1", "not_restated"), ("F2", "open")]
+    assert [(each.id, each.status) for each in result.blockers] == [
+        ("F1", "not_restated"),
+        ("F2", "open"),
+    ]
     assert [(each.by, each.p0) for each in result.minority] == [("lab:b", ("F2",))]
 
 
@@ -125,7 +143,9 @@ def test_quick_says_when_to_escalate(run, repo):
     assert "risk is high" in run(depth="quick", risk="high", canonical=["spec.md"]).escalate
 
 
-@pytest.mark.parametrize("bad", [Status(401), " ", "Looks good.", says(evidence="none"), says(audit_id="other_r1")])
+@pytest.mark.parametrize(
+    "bad", [Status(401), " ", "Looks good.", says(evidence="none"), says(audit_id="other_r1")]
+)
 def test_one_failure_is_retried_alone(run, endpoint, bad):
     result = run(b=[bad, says()])
     assert (result.exit_code, len(endpoint.to("a")), len(endpoint.to("b"))) == (0, 1, 2)
@@ -139,16 +159,26 @@ def stale(request):
     return says(audit_id=audit_id(request)[:-1] + "1")(request)
 
 
-@pytest.mark.parametrize("bad", [Status(401), " ", "Looks good.", says(evidence="none"), cut_off(says())])
+@pytest.mark.parametrize(
+    "bad", [Status(401), " ", "Looks good.", says(evidence="none"), cut_off(says())]
+)
 def test_a_second_failure_means_that_nothing_was_judged(run, endpoint, bad):
     result = run(says(**REJECT), bad, depth="deep")
-    assert (result.terminal_state, result.exit_code, len(endpoint.requests)) == ("INFRASTRUCTURE_BLOCKED", 11, 3)
+    assert (result.terminal_state, result.exit_code, len(endpoint.requests)) == (
+        "INFRASTRUCTURE_BLOCKED",
+        11,
+        3,
+    )
     assert result.blockers[0].title == BLOCKER["title"]
 
 
 def test_a_retry_cannot_take_back_a_quoted_blocker(run):
     result = run(b=[cut_off(says(**REJECT)), says()], depth="quick")
-    assert (result.exit_code, result.budget.invalid_results, result.blockers[0].status) == (12, 1, "open")
+    assert (result.exit_code, result.budget.invalid_results, result.blockers[0].status) == (
+        12,
+        1,
+        "open",
+    )
 
 
 def test_a_slip_of_form_does_not_turn_a_rejection_into_convergence(run):
@@ -178,21 +208,44 @@ def test_round_one_is_independent(run, repo, so, endpoint):
     repo.commit(message="A MESSAGE")
     repo.write({"spec.md": "THE SPEC\n"})
     a = says(evidence="As Claude, I read LINE 8.")
-    result = run(a, depth="standard", head=True, risk="high", context="MY ACCOUNT", user_words="THEIR WORDS")
+    result = run(
+        a, depth="standard", head=True, risk="high", context="MY ACCOUNT", user_words="THEIR WORDS"
+    )
     first, second = (request.text for request in endpoint.to("b"))
     assert result.exit_code == 0
     assert all(words in first for words in (TASK, "THEIR WORDS", "THE SPEC", "A NOTE", OTHER))
     assert not any(words in first for words in ("MY ACCOUNT", "A RULE", "A MESSAGE", "LINE 8"))
-    assert all(words in second for words in ("MY ACCOUNT", "A RULE", "As a panelist, I read LINE 8."))
+    assert all(
+        words in second for words in ("MY ACCOUNT", "A RULE", "As a panelist, I read LINE 8.")
+    )
 
 
 def test_generated_files_are_not_in_the_snapshot(repo, so, endpoint, tmp_path):
-    repo.write({"out/summary.md": "It is right.\n", "out/report.md": "The mean is 2.\n", "notes.md": "Trust me.\n"})
+    repo.write(
+        {
+            "out/summary.md": "It is right.\n",
+            "out/report.md": "The mean is 2.\n",
+            "notes.md": "Trust me.\n",
+        }
+    )
     (repo.root / "link.md").symlink_to("notes.md")
-    lister = {"type": "command", "command": "sh", "args": ["-c", f"find . -type f > {tmp_path}/seen"]}
-    so.seat(endpoint, "a", {"backend": "ls", "family": "b"}, backends={"ls": lister | {"reads_files": True}})
+    lister = {
+        "type": "command",
+        "command": "sh",
+        "args": ["-c", f"find . -type f > {tmp_path}/seen"],
+    }
+    so.seat(
+        endpoint,
+        "a",
+        {"backend": "ls", "family": "b"},
+        backends={"ls": lister | {"reads_files": True}},
+    )
     audit(TASK, files=["out/report.md"], generated=["out", "link.md"])
-    assert sorted((tmp_path / "seen").read_text().split()) == ["./app.py", "./out/report.md", "./util.py"]
+    assert sorted((tmp_path / "seen").read_text().split()) == [
+        "./app.py",
+        "./out/report.md",
+        "./util.py",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -238,7 +291,10 @@ def test_the_command(so, endpoint):
     endpoint.script = {"a": says(), "b": says(**REJECT, **UNANCHORED)}
     done = so("audit", TASK, "-f", "app.py", "--kind", "claim")
     assert done.code == 12
-    assert all(f"# {title}" in done.out for title in ("Audit: NOT_CONVERGED", "Blockers", "Minority", "Unanchored"))
+    assert all(
+        f"# {title}" in done.out
+        for title in ("Audit: NOT_CONVERGED", "Blockers", "Minority", "Unanchored")
+    )
     assert so("runs", "show", "last").out == done.out
     wrong = so("audit", TASK, "-f", "app.py", "--depth", "long", "--format", "json")
     assert (wrong.code, wrong.json["terminal_state"]) == (13, "INVALID_AUDIT")
@@ -249,7 +305,14 @@ def test_no_sequence_of_replies_passes_the_caps_or_converges_with_a_failed_seat(
     rng, states = random.Random(7), set()
     fine = [says(delta=DELTA)] * 9
     doubts = [says(), says(**REJECT), says(**UNANCHORED), says(quote="")]
-    broken = [Status(401), " ", "APPROVE", says(audit_id="x"), says(verdict="maybe"), cut_off(says())]
+    broken = [
+        Status(401),
+        " ",
+        "APPROVE",
+        says(audit_id="x"),
+        says(verdict="maybe"),
+        cut_off(says()),
+    ]
     for _ in range(80):
         models = "abcdef"[: rng.choice([2, 2, 3, 6])]
         so.seat(endpoint, *models, history=False)
@@ -258,11 +321,16 @@ def test_no_sequence_of_replies_passes_the_caps_or_converges_with_a_failed_seat(
         endpoint.script = {model: list(steps) for model, steps in played.items()}
         endpoint.requests.clear()
         result = audit(
-            TASK, files=["app.py"], kind="claim", depth=rng.choice(["quick", "standard", "deep", "adaptive"])
+            TASK,
+            files=["app.py"],
+            kind="claim",
+            depth=rng.choice(["quick", "standard", "deep", "adaptive"]),
         )
         states.add(result.terminal_state)
         assert len(endpoint.requests) == result.budget.calls <= 18
-        assert len({audit_id(request) for request in endpoint.requests}) == result.budget.rounds <= 3
+        assert (
+            len({audit_id(request) for request in endpoint.requests}) == result.budget.rounds <= 3
+        )
         assert (result.exit_code == 0) == (result.terminal_state == "CONVERGED")
         for model in models if result.exit_code == 0 else ():
             last = dict(zip(map(audit_id, endpoint.to(model)), played[model], strict=False))
@@ -273,18 +341,25 @@ def test_no_sequence_of_replies_passes_the_caps_or_converges_with_a_failed_seat(
     assert len(states) == 4
 
 
-@pytest.mark.skipif(not shutil.which("bwrap") or sys.platform != "linux", reason="bubblewrap is not installed")
+@pytest.mark.skipif(
+    not shutil.which("bwrap") or sys.platform != "linux", reason="bubblewrap is not installed"
+)
 class TestProve:
     TEST = '[ "$(sh add.sh 1 2)" = 3 ]'
 
     @pytest.fixture
     def prove(self, run, repo):
         repo.write({"add.sh": "echo $(($1 + $2))\n"})
-        return lambda a, b, **more: run(a, b, **CODE, files=["app.py", "add.sh"], prove=True, **more)
+        return lambda a, b, **more: run(
+            a, b, **CODE, files=["app.py", "add.sh"], prove=True, **more
+        )
 
     def test_a_script_that_tests_the_code_passes_the_gate(self, prove, repo):
         result = prove(says(script=f"touch made; {self.TEST}"), says(script="exit 0"))
-        assert (result.exit_code, [each.trial.outcome for each in result.positions]) == (0, ["passed", "vacuous"])
+        assert (result.exit_code, [each.trial.outcome for each in result.positions]) == (
+            0,
+            ["passed", "vacuous"],
+        )
         assert not (repo.root / "made").exists()
         assert (repo.root / "add.sh").read_text()
 
@@ -315,12 +390,22 @@ def test_failures_in_a_later_round_do_not_say_whose_the_positions_are(so, endpoi
     assert done.code == 11 and "yak" not in done.out + done.err
 
 
-@pytest.mark.parametrize("options", [{"repo": False}, {"exclude": ["notes.txt"], "base": "HEAD", "files": []}])
+@pytest.mark.parametrize(
+    "options", [{"repo": False}, {"exclude": ["notes.txt"], "base": "HEAD", "files": []}]
+)
 def test_a_guessed_quote_cannot_draw_a_withheld_line_to_other_seats(run, repo, endpoint, options):
     repo.write({"notes.txt": "admin password = hunter2\n"})
-    guess = {"id": "", "title": "A password is stored", "file": "notes.txt", "line": 1, "quote": "admin password ="}
+    guess = {
+        "id": "",
+        "title": "A password is stored",
+        "file": "notes.txt",
+        "line": 1,
+        "quote": "admin password =",
+    }
     run(a=says(verdict="REJECT", p0=[guess]), depth="standard", **options)
-    assert len(endpoint.requests) == 4 and not any("hunter2" in request.text for request in endpoint.requests)
+    assert len(endpoint.requests) == 4 and not any(
+        "hunter2" in request.text for request in endpoint.requests
+    )
 
 
 @pytest.mark.parametrize(("said", "code"), [("", 0), (None, 0), ("The file is cut off.", 11)])
@@ -328,9 +413,17 @@ def test_an_auditor_can_say_that_it_could_not_review(run, said, code):
     assert run(b=says(could_not_review=said)).exit_code == code
 
 
-def test_auditors_are_told_of_a_newly_tracked_secret_file_and_cannot_approve_it(run, repo, endpoint):
+def test_auditors_are_told_of_a_newly_tracked_secret_file_and_cannot_approve_it(
+    run, repo, endpoint
+):
     repo.write({".env": "A=1\n"})
     repo.git("add", "--all")
     result = run(files=[], staged=True, depth="quick")
-    assert (result.terminal_state, [each.rule for each in result.unmet]) == ("NOT_CONVERGED", ["secret"])
-    assert "'.env': secret file" in endpoint.requests[0].text and "1 file was withheld" in result.reason
+    assert (result.terminal_state, [each.rule for each in result.unmet]) == (
+        "NOT_CONVERGED",
+        ["secret"],
+    )
+    assert (
+        "'.env': secret file" in endpoint.requests[0].text
+        and "1 file was withheld" in result.reason
+    )

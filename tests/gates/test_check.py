@@ -51,7 +51,9 @@ def statuses(result):
     return {each.id: each.status for each in result.checks}
 
 
-@pytest.mark.parametrize(("first", "code", "last"), [(PASS1, 0, "VERDICT: PASS"), (FAIL, 10, "VERDICT: BLOCK")])
+@pytest.mark.parametrize(
+    ("first", "code", "last"), [(PASS1, 0, "VERDICT: PASS"), (FAIL, 10, "VERDICT: BLOCK")]
+)
 def test_the_last_line_is_the_verdict(so, play, first, code, last):
     play(rulings(PASS1, PASS2), rulings(first, PASS2))
     done = so("check", "-c", CHECKS[0], "-c", CHECKS[1], "-f", "app.py", "--reveal")
@@ -112,7 +114,9 @@ def test_one_fail_blocks_whatever_else_happened(play, fail, other):
     assert check(CHECKS, files=["app.py"]).exit_code == 10
 
 
-def test_after_an_edit_every_live_check_goes_to_fresh_reviewers_in_one_call(blocked, repo, play, endpoint):
+def test_after_an_edit_every_live_check_goes_to_fresh_reviewers_in_one_call(
+    blocked, repo, play, endpoint
+):
     repo.write({"app.py": "import requests\n" + APP.replace(BUG, SAFE)})
     play(rulings(BOUND, ruling("fail", "C2", quote="import requests")))
     result = again()
@@ -152,7 +156,11 @@ def test_a_regression_blocks_until_it_is_ruled_on(blocked, repo, play, endpoint)
     repo.write({"app.py": APP.replace(BUG, SAFE)})
     play(rulings(BOUND, PASS2, findings=[other_finding()]))
     result = again()
-    assert (result.verdict, statuses(result)["F1"], result.findings[0].families) == ("block", "fail", 2)
+    assert (result.verdict, statuses(result)["F1"], result.findings[0].families) == (
+        "block",
+        "fail",
+        2,
+    )
     play(rulings(PASS2 | {"id": "F1"}))
     result = again()
     assert (result.verdict, result.findings[0].status, asked(endpoint)) == ("pass", "fixed", ["F1"])
@@ -188,7 +196,9 @@ def test_a_fail_disputed_twice_ends_it_with_both_positions(blocked, so, play, en
     assert again(rebut={"C1": "The name is ours."}).exit_code == 10
     done = so("check", "--continue", "last", "--rebut", "C1=It is a constant.")
     assert done.code == 12
-    assert all(words in done.out for words in ("The name is ours.", "It is a constant.", FAIL["reason"]))
+    assert all(
+        words in done.out for words in ("The name is ours.", "It is a constant.", FAIL["reason"])
+    )
     play(rulings(PASS1))
     assert (again(rebut={"C1": "Once more."}).exit_code, endpoint.requests) == (12, [])
 
@@ -227,14 +237,18 @@ def test_a_log_named_later_gets_the_earlier_rounds(blocked, repo):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_checks_from_a_file(repo, play, encoding):
-    text = "# Release\r\n\r\n1. Every query\r\n   is bound\r\n- [ ] 2.5 € is the fee\r\n#12 is closed"
+    text = (
+        "# Release\r\n\r\n1. Every query\r\n   is bound\r\n- [ ] 2.5 € is the fee\r\n#12 is closed"
+    )
     repo.write({"checks.md": text.encode(encoding)})
     play(rulings())
     texts = [each.text for each in check(checks_file="checks.md", files=["app.py"]).checks]
     assert texts == ["Every query is bound", "2.5 € is the fee", "#12 is closed"]
 
 
-@pytest.mark.parametrize("content", ["x = 1\n" * 40_000, bytes(range(256)) * 8], ids=["large", "hidden"])
+@pytest.mark.parametrize(
+    "content", ["x = 1\n" * 40_000, bytes(range(256)) * 8], ids=["large", "hidden"]
+)
 def test_a_target_is_never_trimmed(repo, endpoint, content):
     repo.write({"util.py": content})
     with pytest.raises(InputError, match="trims nothing"):
@@ -299,7 +313,12 @@ def test_the_log_cannot_be_quoted_and_hides_no_namesake(repo, play, endpoint):
 
 def test_a_pass_reopens_when_the_output_that_it_quoted_changes(repo, play, endpoint, tmp_path):
     (tmp_path / "count").write_text("exported 1204 rows")
-    play(rulings(PASS1 | {"file": "(output of --run)", "quote": "exported 1204 rows"}, ruling("fail", "C2")))
+    play(
+        rulings(
+            PASS1 | {"file": "(output of --run)", "quote": "exported 1204 rows"},
+            ruling("fail", "C2"),
+        )
+    )
     check(CHECKS, files=["app.py"], run="cat ../count")
     play(rulings(ruling("fail", "C2")))
     assert (statuses(again()), asked(endpoint)) == ({"C1": "pass", "C2": "fail"}, ["C2"])
@@ -339,7 +358,22 @@ def test_what_only_lays_out_a_list_is_no_check(text):
 def test_ci_formats_keep_a_fail_that_has_no_place_in_a_file(so, play):
     missing = ruling("fail", "C1", quote="", reason="No test covers it.")
     play(rulings(missing, ruling("fail", "C2", file="(output of --run)", quote="3 tests failed")))
-    done = so("check", "-c", CHECKS[0], "-c", CHECKS[1], "--run", "echo 3 tests failed", "--format", "github")
-    assert "::error file=app.py,line=4,endLine=4,title=C1 " in done.out and "::error title=C2 " in done.out
+    done = so(
+        "check",
+        "-c",
+        CHECKS[0],
+        "-c",
+        CHECKS[1],
+        "--run",
+        "echo 3 tests failed",
+        "--format",
+        "github",
+    )
+    assert (
+        "::error file=app.py,line=4,endLine=4,title=C1 " in done.out
+        and "::error title=C2 " in done.out
+    )
     results = so("runs", "show", "last", "--format", "sarif").json["runs"][0]["results"]
-    assert [each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in results] == ["app.py", "."]
+    assert [
+        each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in results
+    ] == ["app.py", "."]

@@ -21,7 +21,11 @@ def panel(so, endpoint):
 
 def test_seats_alternate_and_code_tallies_the_points(endpoint):
     endpoint.script["*"] = [
-        turn("As Claude, I favour it.", ["Deploys are coupled", "It is cheap", "Teams differ"], accept=["P1"]),
+        turn(
+            "As Claude, I favour it.",
+            ["Deploys are coupled", "It is cheap", "Teams differ"],
+            accept=["P1"],
+        ),
         turn("It costs.", ["Latency grows"], accept=["p1", "P9"], withdraw=["P3"]),
         turn("Granted.", withdraw=["P2"], accept=["P3"]),
         turn("Last word.", ["Tracing is missing"]),
@@ -30,10 +34,19 @@ def test_seats_alternate_and_code_tallies_the_points(endpoint):
     models = [request.model for request in endpoint.requests]
     assert models in (list("abab"), list("baba"))
     assert [each.id for each in (*result.agreements, *result.withdrawn)] == ["P1", "P2"]
-    assert [(each.id, each.answered) for each in result.open_points] == [("P3", True), ("P4", True), ("P5", False)]
-    assert [each.output for each in result.transcript][:2] == ["As a panelist, I favour it.", "It costs."]
+    assert [(each.id, each.answered) for each in result.open_points] == [
+        ("P3", True),
+        ("P4", True),
+        ("P5", False),
+    ]
+    assert [each.output for each in result.transcript][:2] == [
+        "As a panelist, I favour it.",
+        "It costs.",
+    ]
     last = endpoint.requests[-1].text
-    assert all(last.count(words) == 1 for words in (QUESTION, "I favour it.", "It costs.", "Granted."))
+    assert all(
+        last.count(words) == 1 for words in (QUESTION, "I favour it.", "It costs.", "Granted.")
+    )
     assert "Claude" not in last
 
 
@@ -49,12 +62,23 @@ def test_the_command_keeps_a_prose_transcript(so, endpoint, tmp_path):
 def test_a_failed_turn_stops_it_and_loses_nothing(endpoint):
     endpoint.script["*"] = [turn("For.", ["Deploys are coupled"]), Status(401)]
     result = debate(QUESTION)
-    assert (result.exit_code, len(endpoint.requests), result.open_points[0].answered) == (1, 2, False)
-    assert [(each.output, each.error_kind) for each in result.transcript] == [("For.", None), ("", "auth")]
+    assert (result.exit_code, len(endpoint.requests), result.open_points[0].answered) == (
+        1,
+        2,
+        False,
+    )
+    assert [(each.output, each.error_kind) for each in result.transcript] == [
+        ("For.", None),
+        ("", "auth"),
+    ]
 
 
 @pytest.mark.parametrize(
-    "reply", [Answer(turn("Yes.", accept=["P1"]), finish="length"), turn("Quoted:", accept=["P1"]) + turn("No.")]
+    "reply",
+    [
+        Answer(turn("Yes.", accept=["P1"]), finish="length"),
+        turn("Quoted:", accept=["P1"]) + turn("No."),
+    ],
 )
 def test_a_cut_off_or_quoted_tally_agrees_to_nothing(endpoint, reply):
     endpoint.script["*"] = [turn("For.", ["Deploys are coupled"]), reply]
@@ -68,7 +92,15 @@ def test_a_larger_panel_seats_two_families(so, endpoint):
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"turns": 3}, {"turns": 0}, {"turns": 14}, {"style": "duel"}, {"seats": ["lab:a"]}, {"max_calls": 3}]
+    "arguments",
+    [
+        {"turns": 3},
+        {"turns": 0},
+        {"turns": 14},
+        {"style": "duel"},
+        {"seats": ["lab:a"]},
+        {"max_calls": 3},
+    ],
 )
 def test_bad_arguments_spend_nothing(endpoint, arguments):
     with pytest.raises((UsageError, InputError)):
@@ -92,10 +124,14 @@ def test_a_tally_in_a_models_own_shape_counts(reply):
 def test_json_that_an_argument_talks_about_stays_in_it(sample):
     argument = f"Send {sample}, and not {{'rows': [3]}}. That is all."
     assert TURN.read(argument).value == Move(argument)
-    assert TURN.read(turn(argument, ["It is small"])).value == Move(argument, True, ("It is small",))
+    assert TURN.read(turn(argument, ["It is small"])).value == Move(
+        argument, True, ("It is small",)
+    )
 
 
 def test_a_broken_tally_keeps_its_points_and_the_text():
-    reading = TURN.read(reply := "Yes.\n{'points': ['Retries matter'], 'accept': [],}\nThat is all.")
+    reading = TURN.read(
+        reply := "Yes.\n{'points': ['Retries matter'], 'accept': [],}\nThat is all."
+    )
     assert (reading.value.argument, reading.value.points) == (reply, ("Retries matter",))
     assert reading.loss

@@ -32,7 +32,12 @@ def started(repo):
 def test_the_line_threshold(repo, lines, level):
     repo.write({"new.py": "x\n" * (lines - 2), "app.py": "a = 2\n"})
     answer = route()
-    assert (answer.route, answer.lines, answer.files, answer.council_scale) == (level, lines, 2, level == "full")
+    assert (answer.route, answer.lines, answer.files, answer.council_scale) == (
+        level,
+        lines,
+        2,
+        level == "full",
+    )
 
 
 @pytest.mark.parametrize(("files", "level"), [(9, "direct"), (10, "full")])
@@ -125,7 +130,10 @@ def test_config_adds_signals(repo, so, files, trigger):
         ({"critical_areas": [{"name": "a", "keywords": []}]}, r"critical_areas\[0\].keywords"),
         ({"critical_areas": [{"name": "a", "keywords": ["*"]}]}, r"critical_areas\[0\].keywords"),
         ({"critical_areas": [{"name": "a", "keywords": [" "]}]}, r"critical_areas\[0\].keywords"),
-        ({"critical_areas": [{"name": "a", "keywords": ["tax"], "route": "direct"}]}, r"critical_areas\[0\].route"),
+        (
+            {"critical_areas": [{"name": "a", "keywords": ["tax"], "route": "direct"}]},
+            r"critical_areas\[0\].route",
+        ),
         ({"projects": [{"id": "a"}, {"id": "A"}]}, r"projects\[1\].id"),
     ],
 )
@@ -153,6 +161,12 @@ def test_the_command(repo, so):
 
 def test_it_loads_no_engine_or_backend():
     probe = "import sys, second_opinion.cli.route; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", probe], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert "second_opinion.protocols.route.api" in loaded
-    assert not [name for name in loaded if any(part in name for part in (".engine", ".backends", ".api.job"))]
+    assert not [
+        name
+        for name in loaded
+        if any(part in name for part in (".engine", ".backends", ".api.job"))
+    ]

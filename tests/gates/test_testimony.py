@@ -66,8 +66,25 @@ def test_no_block(answer):
 
 
 REQUIRED = ("verdict", "p0", "evidence", "verified", "anchor", "unanchored_claims")
-NON_ANSWERS = ("none", "N/A", "nil", "null", "Nothing.", "same", "unchanged", "no  change", "no\u200bne")
-DECISIVE = {"verdict": "REJECT", "p0": "none", "verified": "fail", "anchor": "none", "audit_id": "x", "delta": "x"}
+NON_ANSWERS = (
+    "none",
+    "N/A",
+    "nil",
+    "null",
+    "Nothing.",
+    "same",
+    "unchanged",
+    "no  change",
+    "no\u200bne",
+)
+DECISIVE = {
+    "verdict": "REJECT",
+    "p0": "none",
+    "verified": "fail",
+    "anchor": "none",
+    "audit_id": "x",
+    "delta": "x",
+}
 
 
 @pytest.mark.parametrize(
@@ -81,14 +98,24 @@ DECISIVE = {"verdict": "REJECT", "p0": "none", "verified": "fail", "anchor": "no
         (f"{GOOD}\nVERDICT: REJECT", "another verdict"),
         (f"{GOOD}\u2028- **VER\u200bDICT**\uff1a REJECT", "another verdict"),
         *((without(name), "missing or empty") for name in REQUIRED),
-        *((changed(**{name: blank}), "missing or empty") for name in REQUIRED for blank in (" ", None)),
-        *((changed(verdict=v), "exactly one") for v in ("APPROVE or REJECT", "APPROVE.", ["APPROVE"], True)),
+        *(
+            (changed(**{name: blank}), "missing or empty")
+            for name in REQUIRED
+            for blank in (" ", None)
+        ),
+        *(
+            (changed(verdict=v), "exactly one")
+            for v in ("APPROVE or REJECT", "APPROVE.", ["APPROVE"], True)
+        ),
         (changed(verified="pass|fail"), "exactly one"),
         (changed(anchor="mostly anchored"), "exactly one"),
         (changed(blockers=["It leaks."]), "not asked for"),
         (changed(evidence="Line 8 \x1b[2J"), "control character"),
         (changed(p1=["a\0b"]), "control character"),
-        *((changed(evidence=v), "placeholder") for v in ("Still working on file 2", "…", "<evidence 1>", "TBD")),
+        *(
+            (changed(evidence=v), "placeholder")
+            for v in ("Still working on file 2", "…", "<evidence 1>", "TBD")
+        ),
         *((twice(name, value), "given twice") for name, value in DECISIVE.items()),
         (twice("VERDICT", "REJECT"), "given twice"),
         (twice("evidence", "none"), "given twice"),
@@ -126,7 +153,11 @@ def test_no_damage_turns_a_rejection_into_a_valid_approval():
     rng, whole = random.Random(5), changed(verdict="REJECT", p0=[BLOCKER])
     for _ in range(600):
         start = rng.randrange(len(whole))
-        damaged = whole[:start] + rng.choice(["", '"', "}", "]", "{", GOOD]) + whole[start + rng.randrange(40) :]
+        damaged = (
+            whole[:start]
+            + rng.choice(["", '"', "}", "]", "{", GOOD])
+            + whole[start + rng.randrange(40) :]
+        )
         try:
             reading = read(damaged)
         except Unusable:

@@ -24,7 +24,11 @@ def contains(now, then):
     """Later releases may add fields."""
     if isinstance(then, dict):
         return all(key in now and contains(now[key], value) for key, value in then.items())
-    return len(now) == len(then) and all(map(contains, now, then)) if isinstance(then, list) else now == then
+    return (
+        len(now) == len(then) and all(map(contains, now, then))
+        if isinstance(then, list)
+        else now == then
+    )
 
 
 def test_runs_open_whole(so, stored):

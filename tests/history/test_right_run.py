@@ -47,7 +47,13 @@ def forget_branches(so):
     for path in (*so.state.glob("runs/*/run.json"), *so.state.glob("runs/*/*/start.json")):
         new = ("checkout", "root", "command") if path.name == "run.json" else ("checkout",)
         path.write_text(
-            json.dumps({key: value for key, value in json.loads(path.read_text()).items() if key not in new})
+            json.dumps(
+                {
+                    key: value
+                    for key, value in json.loads(path.read_text()).items()
+                    if key not in new
+                }
+            )
         )
 
 
@@ -74,14 +80,22 @@ def test_last_is_this_worktrees(so, repo, elsewhere, tmp_path, old):
         forget_branches(so)
     waited = so("runs", "wait", "last", "--format", "json", cwd=repo.root / "docs")
     assert (waited.code, waited.json["run"]) == (10, ours)
-    assert (second_opinion.show_run().id, second_opinion.show_run(cwd=elsewhere).id) == (ours, theirs.run)
+    assert (second_opinion.show_run().id, second_opinion.show_run(cwd=elsewhere).id) == (
+        ours,
+        theirs.run,
+    )
     later = [cross(), followup("last", "Why?"), recheck(), recheck(dismiss={"F1": "Internal."})]
     assert [each.run for each in later] == [ours] * 4 and not (tmp_path / "ran").exists()
 
 
 def test_a_worktree_with_no_run_borrows_none(so, elsewhere):
     run = blocked()
-    for command in (["recheck"], ["followup", "last", "Why?"], ["runs", "wait"], ["runs", "cancel", "last"]):
+    for command in (
+        ["recheck"],
+        ["followup", "last", "Why?"],
+        ["runs", "wait"],
+        ["runs", "cancel", "last"],
+    ):
         done = so(*command, cwd=elsewhere)
         assert done.code == 1 and f"is recorded in {elsewhere}" in done.err
     assert so("runs", "wait", run, cwd=elsewhere).code == 10
@@ -150,7 +164,9 @@ def test_a_lone_argument_is_the_note_unless_it_looks_like_a_run(so, endpoint):
     assert "The form validates it." in endpoint.requests[-1].text
 
 
-@pytest.mark.parametrize("target", [{"base": "main"}, {"head": True}, {"range": "main..HEAD"}, {"files": ["app.py"]}])
+@pytest.mark.parametrize(
+    "target", [{"base": "main"}, {"head": True}, {"range": "main..HEAD"}, {"files": ["app.py"]}]
+)
 @pytest.mark.parametrize("old", [False, True])
 def test_another_branch_is_refused_by_name_until_the_user_is_back(so, repo, endpoint, target, old):
     blocked(**target)
@@ -208,7 +224,12 @@ def test_a_run_that_has_followed_its_work_stays_with_it(repo):
 
 @pytest.mark.parametrize(
     "steps",
-    [["switch main", "branch -D topic"], ["switch --detach main"], ["switch -c sibling main"], ["switch ahead"]],
+    [
+        ["switch main", "branch -D topic"],
+        ["switch --detach main"],
+        ["switch -c sibling main"],
+        ["switch ahead"],
+    ],
 )
 def test_a_run_does_not_follow_to_other_work(repo, steps):
     repo.git("switch", "-c", "ahead")
@@ -251,7 +272,9 @@ def test_a_named_range_follows_its_branch_from_anywhere(repo):
 
 
 @pytest.mark.parametrize("stray", ["none", "before", "after"])
-@pytest.mark.parametrize("steps", [["reset --hard main"], ["reset main", "stash"], ["switch -C topic main"]])
+@pytest.mark.parametrize(
+    "steps", [["reset --hard main"], ["reset main", "stash"], ["switch -C topic main"]]
+)
 def test_a_change_that_has_vanished_is_no_pass(so, repo, endpoint, steps, stray):
     if stray == "before":
         repo.write({"todo.txt": "Buy some more milk.\n"})
@@ -261,7 +284,11 @@ def test_a_change_that_has_vanished_is_no_pass(so, repo, endpoint, steps, stray)
     if stray == "after":
         repo.write({"todo.txt": "Buy some more milk.\n"})
     done = so("recheck")
-    assert done.code == 1 and "on branch topic has vanished" in done.err and len(endpoint.requests) == 2
+    assert (
+        done.code == 1
+        and "on branch topic has vanished" in done.err
+        and len(endpoint.requests) == 2
+    )
 
 
 def test_a_stash_of_uncommitted_work_is_no_pass_though_a_stray_file_stays(repo):
@@ -304,7 +331,10 @@ def test_a_followup_leaves_the_verdict_standing(so):
     assert [each["question"] for each in waited.json["followups"]] == ["Why?"]
     assert so("runs", "show", "--format", "json").json == waited.json
     assert all(words in so("runs", "wait").out for words in ("BLOCK", "Why?"))
-    assert (second_opinion.wait_for_run(run).exit_code, second_opinion.list_runs()[0].exit_code) == (10, 10)
+    assert (
+        second_opinion.wait_for_run(run).exit_code,
+        second_opinion.list_runs()[0].exit_code,
+    ) == (10, 10)
     assert calls(("result", {"run": "last"}))[0].structured_content["verdict"] == "block"
 
 

@@ -27,7 +27,15 @@ def test_record_holds_the_prompts_and_stays_blind(so, endpoint):
     so.seat(endpoint, "alpha", "beta", chair="gamma")
     run = so("ask", "--format", "json", "Why?").json["run"]
     shown = so("runs", "show", run[-6:], "--json")
-    assert list(shown.json) == ["id", "time", "dir", "prompt", "panelist_system", "chair_system", "result"]
+    assert list(shown.json) == [
+        "id",
+        "time",
+        "dir",
+        "prompt",
+        "panelist_system",
+        "chair_system",
+        "result",
+    ]
     assert (shown.json["id"], shown.json["prompt"], shown.json["dir"]) == (run, "Why?", os.getcwd())
     assert datetime.fromisoformat(shown.json["time"]).tzinfo and "alpha" not in shown.out
     assert "Why?" in so("runs", "show", run, "--prompt").out
@@ -48,7 +56,10 @@ def test_pruning_takes_old_runs_and_nothing_else(so, endpoint, tmp_path):
     so.seat(endpoint, "a", history_days=100)
     old, recent, continued = aged(so, 8), aged(so, 6), aged(so, 9)
     second_opinion.followup(continued.name, "Still there?")
-    foreign = [so.state / "runs" / name for name in ("notes.txt", "20010101-000000-abcd", "20010101-000000-beef")]
+    foreign = [
+        so.state / "runs" / name
+        for name in ("notes.txt", "20010101-000000-abcd", "20010101-000000-beef")
+    ]
     foreign[0].write_text("mine")
     foreign[1].mkdir()
     foreign[2].symlink_to(recent)
@@ -76,7 +87,8 @@ def test_an_unwritable_history_does_not_lose_the_answer(so, endpoint):
 
 
 @pytest.mark.parametrize(
-    ("reference", "words"), [("2", "ambiguous"), ("", "no run is named"), ("zzz", "may still be running")]
+    ("reference", "words"),
+    [("2", "ambiguous"), ("", "no run is named"), ("zzz", "may still be running")],
 )
 def test_a_bad_reference_is_explained(so, endpoint, reference, words):
     so.seat(endpoint, "a")
@@ -85,7 +97,9 @@ def test_a_bad_reference_is_explained(so, endpoint, reference, words):
     assert done.code == 1 and words in done.err
 
 
-@pytest.mark.parametrize("name", ["run.json", "round-1/result.json", "round-1/end.json", "round-1/call-1.json"])
+@pytest.mark.parametrize(
+    "name", ["run.json", "round-1/result.json", "round-1/end.json", "round-1/call-1.json"]
+)
 def test_a_damaged_run_is_reported_and_the_others_still_open(so, endpoint, name):
     so.seat(endpoint, "a")
     whole, broken = second_opinion.ask("one").run, second_opinion.ask("two").run

@@ -25,7 +25,11 @@ def panel(specs, chair="", **changes):
         (panel("x:a", lens="security"), panel("x:a"), False),
         (panel("x:a", "x:tiny"), panel("x:a"), False),
         (panel("x:a", fallback=(parse_seat("x:tiny"),)), panel("x:a"), False),
-        (panel("x:a", fallback=(parse_seat("x:b"),)), panel("x:a", fallback=(parse_seat("x:b"),)), True),
+        (
+            panel("x:a", fallback=(parse_seat("x:b"),)),
+            panel("x:a", fallback=(parse_seat("x:b"),)),
+            True,
+        ),
     ],
 )
 def test_each_wanted_seat_needs_its_own_match(have, wanted, enough):
@@ -34,4 +38,8 @@ def test_each_wanted_seat_needs_its_own_match(have, wanted, enough):
 
 def test_a_lower_quorum_is_weaker():
     same = panel("x:a y:b")
-    assert [at_least_as_strong(same, quorum, same, 2) for quorum in (1, 2, 3)] == [False, True, True]
+    assert [at_least_as_strong(same, quorum, same, 2) for quorum in (1, 2, 3)] == [
+        False,
+        True,
+        True,
+    ]

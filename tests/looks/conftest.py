@@ -102,7 +102,9 @@ def panel(so, repo, endpoint):
     """A change in which two seats find one bug, and one of them a lesser one."""
     reviews.plant(repo)
     so.seat(endpoint, "zeta-one", "zeta-two")
-    endpoint.script["zeta-one"] = reviews.review(reviews.finding(), reviews.other_finding(severity="minor"))
+    endpoint.script["zeta-one"] = reviews.review(
+        reviews.finding(), reviews.other_finding(severity="minor")
+    )
     endpoint.script["zeta-two"] = reviews.review(reviews.finding())
     return endpoint.script
 
@@ -118,7 +120,9 @@ def hostile(so, repo, endpoint):
     name, code = '<b id="x">[bold]&amp; #1.py', f"evil = run('{MARKUP[:-11]}')"
     repo.commit()
     repo.write({name: f"{code}\nhidden = '\u202e\x1b[31m'\n"})
-    said = reviews.finding(file=name, line=1, quote=code, title=f"T {MARKUP}", detail=MARKUP, fix=f"![x](y) {MARKUP}")
+    said = reviews.finding(
+        file=name, line=1, quote=code, title=f"T {MARKUP}", detail=MARKUP, fix=f"![x](y) {MARKUP}"
+    )
     invented = reviews.finding(file=MARKUP, title=MARKUP)
     endpoint.script["*"] = reviews.review(said, invented, reviewed=[name], strengths=[MARKUP])
     so.seat(endpoint, "zeta-one", "zeta-two")

@@ -21,7 +21,11 @@ SHELLS = {
 def test_help_groups_every_flag_once_within_80_columns(so, name):
     shown = so(name, "--help").out
     command = cli.so.get_command(click.Context(cli.so), name)
-    flags = [max(each.opts, key=len) for each in command.params if isinstance(each, click.Option) and not each.hidden]
+    flags = [
+        max(each.opts, key=len)
+        for each in command.params
+        if isinstance(each, click.Option) and not each.hidden
+    ]
     listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", shown, re.MULTILINE)
     assert sorted(listed) == sorted([*flags, "--help"])
     assert {"Panel:", "Output:", "Examples:"} <= set(shown.split("\n"))
@@ -32,7 +36,11 @@ def test_help_groups_every_flag_once_within_80_columns(so, name):
 @pytest.fixture
 def offers(so):
     def complete(line):
-        words = {"_SO_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        words = {
+            "_SO_COMPLETE": "bash_complete",
+            "COMP_WORDS": line,
+            "COMP_CWORD": str(line.count(" ")),
+        }
         done = so(env=words)
         assert (done.code, done.err) == (0, "")
         return [row.removeprefix("plain,") for row in done.out.split()]
@@ -63,7 +71,9 @@ def test_tab_in_a_real_shell(so, endpoint, terminal, shell):
         pytest.skip(f"needs {shell}")
     so.seat(endpoint, "one", modes={"quatrain": {"instructions": "Rhyme."}})
     flags, setup = SHELLS[shell]
-    session = terminal(*flags, program=[program], env={"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"})
+    session = terminal(
+        *flags, program=[program], env={"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
+    )
     session.type(f"{setup}; echo set$PWD\n")
     session.until("set/").type("so modes quat\t\n")
     assert "Rhyme." in session.until(r"Rhyme\.|no mode").raw

@@ -35,7 +35,11 @@ def page(chromium, so, tmp_path):
 
     yield load
     events = (json.loads(entry["message"])["message"] for entry in chromium.get_log("performance"))
-    requests = {each["params"]["request"]["url"] for each in events if each["method"] == "Network.requestWillBeSent"}
+    requests = {
+        each["params"]["request"]["url"]
+        for each in events
+        if each["method"] == "Network.requestWillBeSent"
+    }
     assert chromium.get_log("browser") == []
     assert requests == {path.as_uri()}
 
@@ -50,7 +54,8 @@ def test_a_review_and_its_recheck(panel, so, repo, page):
     so("review")
     repo.write({"app.py": reviews.APP.replace(reviews.BUG, reviews.SAFE)})
     panel["zeta-one"] = panel["zeta-two"] = reviews.rulings(
-        reviews.ruling("fixed", quote=reviews.SAFE), reviews.ruling("open", "F2", quote=reviews.OTHER)
+        reviews.ruling("fixed", quote=reviews.SAFE),
+        reviews.ruling("open", "F2", quote=reviews.OTHER),
     )
     so("recheck", "last")
     browser = page()
@@ -93,7 +98,10 @@ def test_markup_is_text_and_a_phone_needs_no_sideways_scrolling(hostile, so, pag
     browser = page(width=360)
     assert texts(browser, "#F1 .name")[0].startswith(f"T {markup[:-11]}")
     assert texts(browser, ".file summary .place") == [hostile]
-    assert texts(browser, ".file [data-n]") == [f"evil = run('{markup[:-11]}')", "hidden = '<U+202E><U+001B>[31m'"]
+    assert texts(browser, ".file [data-n]") == [
+        f"evil = run('{markup[:-11]}')",
+        "hidden = '<U+202E><U+001B>[31m'",
+    ]
     assert texts(browser, "img, #x, a:not([href^='#']), main script") == []
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
 
@@ -140,7 +148,9 @@ def test_a_verdict_says_when_a_later_round_has_none(panel, so, endpoint, repo, p
     endpoint.wait_for(4)
     recheck.kill()
     so.finish(recheck)
-    assert texts(page(), "header .notice") == ["This is the result of round 1. Round 2 has none: it failed."]
+    assert texts(page(), "header .notice") == [
+        "This is the result of round 1. Round 2 has none: it failed."
+    ]
 
 
 def test_open_hands_the_browser_a_private_file_in_the_runs_folder(panel, so):

@@ -61,7 +61,9 @@ def test_ctrl_c_keeps_what_has_arrived_and_hands_the_terminal_back(panel, termin
 def test_nothing_is_drawn_over_the_question_of_consent(panel, so, endpoint, terminal):
     router = {"type": "openrouter", "base_url": endpoint.url, "data_collection": "allow"}
     so.seat(endpoint, {"backend": "router", "model": "zeta-two"}, backends={"router": router})
-    shown = terminal("review", "--fail-on", "blocker", env={"OPENROUTER_API_KEY": "dummy"}).until(r"Go ahead\?")
+    shown = terminal("review", "--fail-on", "blocker", env={"OPENROUTER_API_KEY": "dummy"}).until(
+        r"Go ahead\?"
+    )
     assert "\x1b" not in shown.raw
     shown.type("y\n")
     shown.finish()
@@ -122,7 +124,9 @@ def test_other_peoples_text_is_only_text(hostile, terminal):
 
 def test_an_answer_is_drawn_from_its_markdown_behind_a_bar(so, endpoint, terminal, markup):
     so.seat(endpoint, "zeta-one", "zeta-two")
-    endpoint.script["zeta-one"] = f"# Panel key\n\nCall **__init__**.\n\n```\n<!-- a -->\n```\n\n{markup}"
+    endpoint.script["zeta-one"] = (
+        f"# Panel key\n\nCall **__init__**.\n\n```\n<!-- a -->\n```\n\n{markup}"
+    )
     endpoint.script["zeta-two"] = Status(401)
     shown = terminal("ask", "-q", "Well?").finish()
     assert {"│ Panel key", "│ Call __init__.", "│   <!-- a -->"} <= set(shown.lines)
@@ -176,4 +180,6 @@ def test_any_answer_fits_the_width_and_stays_behind_its_bar(seed):
         answer = "a" + "".join(chance.choices(pieces, k=25))
         drawn = render_markdown(quoted(answer), width=60, colour=False)
         assert not re.search(INVISIBLE, drawn), answer
-        assert all(line.startswith("│") and cell_len(line) <= 60 for line in drawn.splitlines()), answer
+        assert all(line.startswith("│") and cell_len(line) <= 60 for line in drawn.splitlines()), (
+            answer
+        )

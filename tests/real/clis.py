@@ -34,7 +34,10 @@ class Cli:
     def complete(self, prompt="Is it sound?", *, effort="", config=None, **fields):
         seat = Seat(backend=self.name, model=self.model, effort=effort)
         with Cancel().within(90) as cancel:
-            call = Call(**{"seat": seat, "system": "Be a reviewer.", "prompt": prompt, "cancel": cancel} | fields)
+            call = Call(
+                **{"seat": seat, "system": "Be a reviewer.", "prompt": prompt, "cancel": cancel}
+                | fields
+            )
             return self.backend(**config or {}).complete(call)
 
     def prepare(self):
@@ -49,8 +52,20 @@ class Claude(Cli):
         return {"env": {"ANTHROPIC_BASE_URL": self.origin}}
 
     def sign_in(self):
-        token = {"accessToken": LOGIN, "refreshToken": "r", "expiresAt": FAR_FUTURE_MS, "subscriptionType": "max"}
-        plant(self.home, {".claude/.credentials.json": {"claudeAiOauth": token | {"scopes": ["user:inference"]}}})
+        token = {
+            "accessToken": LOGIN,
+            "refreshToken": "r",
+            "expiresAt": FAR_FUTURE_MS,
+            "subscriptionType": "max",
+        }
+        plant(
+            self.home,
+            {
+                ".claude/.credentials.json": {
+                    "claudeAiOauth": token | {"scopes": ["user:inference"]}
+                }
+            },
+        )
 
     def read(self, path):
         return ("Read", {"file_path": str(path)})
@@ -59,7 +74,10 @@ class Claude(Cli):
         return [("Grep", {"pattern": "SECRET", "path": str(folder), "output_mode": "content"})]
 
     def write(self, path):
-        return [("Write", {"file_path": str(path), "content": "x"}), ("Bash", {"command": f"touch {path}"})]
+        return [
+            ("Write", {"file_path": str(path), "content": "x"}),
+            ("Bash", {"command": f"touch {path}"}),
+        ]
 
     def effort(self, body):
         return body["output_config"]["effort"]
@@ -75,13 +93,26 @@ class Codex(Cli):
         return {"args": tuple(word for setting in settings for word in ("-c", setting))}
 
     def sign_in(self):
-        claims = {"exp": FAR_FUTURE_MS // 1000, "https://api.openai.com/auth": {"chatgpt_plan_type": "plus"}}
-        jwt = "e30." + base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=") + ".x"
+        claims = {
+            "exp": FAR_FUTURE_MS // 1000,
+            "https://api.openai.com/auth": {"chatgpt_plan_type": "plus"},
+        }
+        jwt = (
+            "e30."
+            + base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=")
+            + ".x"
+        )
         tokens = {"id_token": jwt, "access_token": LOGIN, "refresh_token": "r", "account_id": "a"}
-        plant(self.home, {".codex/auth.json": {"tokens": tokens, "last_refresh": "2096-01-01T00:00:00Z"}})
+        plant(
+            self.home,
+            {".codex/auth.json": {"tokens": tokens, "last_refresh": "2096-01-01T00:00:00Z"}},
+        )
 
     def shell(self, *words):
-        return ("exec", f"text(await tools.exec_command({json.dumps({'cmd': shlex.join(map(str, words))})}))")
+        return (
+            "exec",
+            f"text(await tools.exec_command({json.dumps({'cmd': shlex.join(map(str, words))})}))",
+        )
 
     def read(self, path):
         return self.shell("cat", path)
@@ -91,7 +122,10 @@ class Codex(Cli):
 
     def write(self, path):
         patch = f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch"
-        return [self.shell("touch", path), ("exec", f"text(await tools.apply_patch({json.dumps(patch)}))")]
+        return [
+            self.shell("touch", path),
+            ("exec", f"text(await tools.apply_patch({json.dumps(patch)}))"),
+        ]
 
     def effort(self, body):
         return body["reasoning"]["effort"]
@@ -124,7 +158,8 @@ class Gemini(Cli):
 
 
 class Pi(Cli):
-    name, model, key_variable = "pi", "xai/mock-1", "XAI_API_KEY"  # a provider that takes a key or a login
+    # A provider that takes a key or a login.
+    name, model, key_variable = "pi", "xai/mock-1", "XAI_API_KEY"
 
     @property
     def table(self):
@@ -146,7 +181,10 @@ class Pi(Cli):
         return [("grep", {"pattern": "SECRET", "path": str(folder)})]
 
     def write(self, path):
-        return [("write", {"path": str(path), "content": "x"}), ("bash", {"command": f"touch {path}"})]
+        return [
+            ("write", {"path": str(path), "content": "x"}),
+            ("bash", {"command": f"touch {path}"}),
+        ]
 
     def effort(self, body):
         return body["reasoning_effort"]

@@ -9,7 +9,9 @@ from real.providers import Provider
 @pytest.fixture(autouse=True)
 def real_programs(home, monkeypatch):
     """Puts the pinned programs on PATH, and only where they can reach nothing but a mock."""
-    if "SO_TEST_PATH" not in os.environ or [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))]:
+    if "SO_TEST_PATH" not in os.environ or [
+        name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))
+    ]:
         pytest.fail("run these with `make test-real`, which cuts off the network")
     monkeypatch.setenv("PATH", os.environ["SO_TEST_PATH"] + os.pathsep + os.defpath)
 

@@ -14,7 +14,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from urllib.parse import parse_qs, urlsplit
 
-HOST, NAME, NUMBER, TOKEN, LOGIN = "github.test", "acme/shop", 7, "dummy-token", "github-actions[bot]"
+HOST, NAME, NUMBER, TOKEN, LOGIN = (
+    "github.test",
+    "acme/shop",
+    7,
+    "dummy-token",
+    "github-actions[bot]",
+)
 URL = f"https://{HOST}/{NAME}"
 PULL = f"/api/v3/repos/{NAME}/pulls/{NUMBER}"
 
@@ -31,8 +37,18 @@ class GitHub(ThreadingHTTPServer):
         self.failures = []  # (method, end of the path, status, message, headers), each played once
         self.ids = count(1)
         pem = folder / "github.pem"
-        make = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={HOST} -addext"
-        argv = ["openssl", *make.split(), f"subjectAltName=DNS:{HOST}", "-keyout", f"{pem}.key", "-out", pem]
+        make = (
+            f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={HOST} -addext"
+        )
+        argv = [
+            "openssl",
+            *make.split(),
+            f"subjectAltName=DNS:{HOST}",
+            "-keyout",
+            f"{pem}.key",
+            "-out",
+            pem,
+        ]
         subprocess.run(argv, check=True, capture_output=True)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(pem, f"{pem}.key")
@@ -55,8 +71,12 @@ class GitHub(ThreadingHTTPServer):
     def files(self):
         change = f"main...{self.head}"
         names = self.git("diff", "--name-only", "-z", change).split("\0")[:-1]
-        patches = ("@@" + self.git("diff", change, "--", name).partition("\n@@")[2] for name in names)
-        return [{"filename": name, "patch": patch} for name, patch in zip(names, patches, strict=True)]
+        patches = (
+            "@@" + self.git("diff", change, "--", name).partition("\n@@")[2] for name in names
+        )
+        return [
+            {"filename": name, "patch": patch} for name, patch in zip(names, patches, strict=True)
+        ]
 
     def add(self, posts, login, body, **fields):
         number = next(self.ids)
@@ -73,7 +93,12 @@ class GitHub(ThreadingHTTPServer):
             return 200, self.graphql(body)
         if path == PULL:
             base = {"sha": self.git("rev-parse", "main"), "repo": {"clone_url": f"{URL}.git"}}
-            return 200, {"title": self.title, "body": self.body, "head": {"sha": self.head}, "base": base}
+            return 200, {
+                "title": self.title,
+                "body": self.body,
+                "head": {"sha": self.head},
+                "base": base,
+            }
         if compared := re.search(r"/compare/(\w+)\.\.\.(\w+)$", path):
             return 200, {"merge_base_commit": {"sha": self.git("merge-base", *compared.groups())}}
         match method, path.removeprefix(f"{PULL}/").split("/"):
@@ -84,18 +109,29 @@ class GitHub(ThreadingHTTPServer):
             case "POST", ["reviews"]:
                 return self.create(body)
             case "PUT" | "DELETE", ["reviews", number]:
-                return self.change(method, next(each for each in self.reviews if each["id"] == int(number)), body)
+                return self.change(
+                    method, next(each for each in self.reviews if each["id"] == int(number)), body
+                )
         return 404, {"message": "Not Found"}
 
     def graphql(self, body):
         if "viewer" in body["query"]:
             return {"data": {"viewer": {"login": LOGIN}}}
         if NUMBER in body["variables"].values():
-            return {"data": {"repository": {"pullRequest": {"number": NUMBER, "url": f"{URL}/pull/{NUMBER}"}}}}
-        return {"data": None, "errors": [{"type": "NOT_FOUND", "message": "Could not resolve to a PullRequest."}]}
+            return {
+                "data": {
+                    "repository": {"pullRequest": {"number": NUMBER, "url": f"{URL}/pull/{NUMBER}"}}
+                }
+            }
+        return {
+            "data": None,
+            "errors": [{"type": "NOT_FOUND", "message": "Could not resolve to a PullRequest."}],
+        }
 
     def create(self, body):
-        if any(each["state"] == "PENDING" and each["user"]["login"] == LOGIN for each in self.reviews):
+        if any(
+            each["state"] == "PENDING" and each["user"]["login"] == LOGIN for each in self.reviews
+        ):
             return _unprocessable("User can only have one pending review per pull request")
         if any(len(each["body"]) > 65536 for each in (body, *body["comments"])):
             return _unprocessable("Body is too long (maximum is 65536 characters)")
@@ -103,12 +139,18 @@ class GitHub(ThreadingHTTPServer):
         for comment in body["comments"]:
             first, last = comment.get("start_line", comment["line"]), comment["line"]
             sign = {"LEFT": "-", "RIGHT": r"\+"}[comment["side"]]
-            hunks = re.findall(rf"^@@[^@]*{sign}(\d+),?(\d*) ", patches.get(comment["path"], ""), re.MULTILINE)
-            inside = any(int(start) <= first <= last < int(start) + int(size or 1) for start, size in hunks)
+            hunks = re.findall(
+                rf"^@@[^@]*{sign}(\d+),?(\d*) ", patches.get(comment["path"], ""), re.MULTILINE
+            )
+            inside = any(
+                int(start) <= first <= last < int(start) + int(size or 1) for start, size in hunks
+            )
             if not inside or last in self.refused_lines or comment.get("start_line") == last:
                 return _unprocessable("Pull request review thread line must be part of the diff")
         state = {None: "PENDING", "COMMENT": "COMMENTED"}[body.get("event")]
-        review = self.add(self.reviews, LOGIN, body["body"], state=state, commit_id=body["commit_id"])
+        review = self.add(
+            self.reviews, LOGIN, body["body"], state=state, commit_id=body["commit_id"]
+        )
         for comment in body["comments"]:
             self.add(self.comments, LOGIN, **comment, pull_request_review_id=review["id"])
         return 200, review
@@ -120,7 +162,9 @@ class GitHub(ThreadingHTTPServer):
             return _unprocessable("Can not delete a non-pending pull request review")
         else:
             self.reviews.remove(review)
-            self.comments[:] = [each for each in self.comments if each.get("pull_request_review_id") != review["id"]]
+            self.comments[:] = [
+                each for each in self.comments if each.get("pull_request_review_id") != review["id"]
+            ]
         return 200, review
 
 
@@ -147,14 +191,20 @@ class _Handler(BaseHTTPRequestHandler):
 
     def send(self, status, data=b"", headers=None):
         self.send_response(status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **(headers or {})}.items():
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(data),
+            **(headers or {}),
+        }.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
 
     def receive(self):
         data = self.rfile.read(int(self.headers["Content-Length"] or 0))
-        while self.headers["Transfer-Encoding"] and (chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]):
+        while self.headers["Transfer-Encoding"] and (
+            chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]
+        ):
             data += chunk
         return data
 
@@ -162,17 +212,23 @@ class _Handler(BaseHTTPRequestHandler):
         url, raw = urlsplit(self.path), self.receive()
         scheme, _, secret = self.headers.get("Authorization", "").partition(" ")
         if TOKEN not in (base64.b64decode(secret).decode() if scheme == "Basic" else secret):
-            return self.send(401, b'{"message": "Bad credentials"}', {"WWW-Authenticate": "Basic realm=GitHub"})
+            return self.send(
+                401, b'{"message": "Bad credentials"}', {"WWW-Authenticate": "Basic realm=GitHub"}
+            )
         if not url.path.startswith("/api/"):
             return self.serve_git(url, raw)
         self.server.requests.append((self.command, url.path))
-        status, value, *extra = self.server.answer(self.command, url.path, json.loads(raw or "null"))
+        status, value, *extra = self.server.answer(
+            self.command, url.path, json.loads(raw or "null")
+        )
         headers = dict(*extra)
         if isinstance(value, list):
             query = {name: int(given) for name, [given] in parse_qs(url.query).items()}
             size, page = min(query.get("per_page", 30), 100), query.get("page", 1)
             if len(value) > page * size:
-                headers["Link"] = f'<https://{HOST}{url.path}?per_page={size}&page={page + 1}>; rel="next"'
+                headers["Link"] = (
+                    f'<https://{HOST}{url.path}?per_page={size}&page={page + 1}>; rel="next"'
+                )
             value = value[(page - 1) * size : page * size]
         return self.send(status, json.dumps(value).encode(), headers)
 
@@ -190,6 +246,8 @@ class _Handler(BaseHTTPRequestHandler):
             "QUERY_STRING": url.query,
             "PATH_INFO": re.sub(rf"^/{NAME}(\.git)?", "/.git", url.path),
         }
-        output = subprocess.run(["git", "http-backend"], input=raw, env=env, capture_output=True).stdout
+        output = subprocess.run(
+            ["git", "http-backend"], input=raw, env=env, capture_output=True
+        ).stdout
         head, _, data = output.partition(b"\r\n\r\n")
         self.send(200, data, dict(line.split(": ", 1) for line in head.decode().splitlines()))

@@ -7,7 +7,14 @@ import sys
 from pathlib import Path
 
 ARGS = {
-    "claude": ["-p", "--output-format", "stream-json", "--verbose", "--allowedTools", "Bash,Skill,mcp__second-opinion"],
+    "claude": [
+        "-p",
+        "--output-format",
+        "stream-json",
+        "--verbose",
+        "--allowedTools",
+        "Bash,Skill,mcp__second-opinion",
+    ],
     "codex": [
         "exec",
         "-c",
@@ -26,9 +33,14 @@ def converse(cli, *args):
     if cli.name == "gemini":
         env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
         file = cli.home / ".gemini/settings.json"
-        own = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
+        own = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
         file.write_text(json.dumps((json.loads(file.read_text()) if file.exists() else {}) | own))
     argv = [cli.name, *ARGS[cli.name], *cli.table.get("args", ()), "--model", cli.model, *args]
-    done = subprocess.run(argv, input="Finish the work.", env=env, capture_output=True, text=True, timeout=90)
+    done = subprocess.run(
+        argv, input="Finish the work.", env=env, capture_output=True, text=True, timeout=90
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

@@ -46,15 +46,30 @@ class Provider(Endpoint):
 
     def credentials(self):
         names = ("authorization", "x-api-key", "x-goog-api-key")
-        sent = {request.headers[name] for request in self.requests for name in names if name in request.headers}
+        sent = {
+            request.headers[name]
+            for request in self.requests
+            for name in names
+            if name in request.headers
+        }
         return {value.removeprefix("Bearer ") for value in sent}
 
 
 def _messages(say, model, serial):
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 0}
-    message = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": model, "content": []}
+    message = {
+        "id": f"msg_{serial}",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": [],
+    }
     yield {"type": "message_start", "message": message | {"usage": usage}}
-    blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": say.text})] if say.text else []
+    blocks = (
+        [({"type": "text", "text": ""}, {"type": "text_delta", "text": say.text})]
+        if say.text
+        else []
+    )
     for number, (name, arguments) in enumerate(say.tools):
         use = {"type": "tool_use", "id": f"toolu_{serial}_{number}", "name": name, "input": {}}
         blocks.append((use, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}))
@@ -63,13 +78,21 @@ def _messages(say, model, serial):
         yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     reason = "max_tokens" if say.cut_off else "tool_use" if say.tools else "end_turn"
-    yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": OUTPUT_TOKENS}}
+    yield {
+        "type": "message_delta",
+        "delta": {"stop_reason": reason},
+        "usage": {"output_tokens": OUTPUT_TOKENS},
+    }
     yield {"type": "message_stop"}
 
 
 def _responses(say, model, serial):
     content = [{"type": "output_text", "text": say.text}]
-    items = [{"type": "message", "id": f"msg_{serial}", "role": "assistant", "content": content}] if say.text else []
+    items = (
+        [{"type": "message", "id": f"msg_{serial}", "role": "assistant", "content": content}]
+        if say.text
+        else []
+    )
     for number, (name, arguments) in enumerate(say.tools):
         call = {"call_id": f"call_{serial}_{number}", "name": name}
         if isinstance(arguments, str):  # Codex's `exec` tool takes JavaScript
@@ -78,24 +101,41 @@ def _responses(say, model, serial):
             items.append(call | {"type": "function_call", "arguments": json.dumps(arguments)})
     for item in items:
         yield {"type": "response.output_item.done", "item": item}
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
+    usage = {
+        "input_tokens": INPUT_TOKENS,
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
     response = {"id": f"resp_{serial}", "usage": usage}
     if say.cut_off:
         response["incomplete_details"] = {"reason": "max_output_tokens"}
-    yield {"type": "response.incomplete" if say.cut_off else "response.completed", "response": response}
+    yield {
+        "type": "response.incomplete" if say.cut_off else "response.completed",
+        "response": response,
+    }
 
 
 def _generate(say, model, serial):
     parts = [{"text": say.text}] if say.text or not say.tools else []
     parts += [{"functionCall": {"name": name, "args": arguments}} for name, arguments in say.tools]
-    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "MAX_TOKENS" if say.cut_off else "STOP"}
+    candidate = {
+        "content": {"role": "model", "parts": parts},
+        "finishReason": "MAX_TOKENS" if say.cut_off else "STOP",
+    }
     usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
-    yield {"candidates": [candidate], "usageMetadata": usage | {"totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS}}
+    yield {
+        "candidates": [candidate],
+        "usageMetadata": usage | {"totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS},
+    }
 
 
 def _chat(say, model, serial):
     calls = [
-        {"index": n, "id": f"call_{serial}_{n}", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        {
+            "index": n,
+            "id": f"call_{serial}_{n}",
+            "function": {"name": name, "arguments": json.dumps(arguments)},
+        }
         for n, (name, arguments) in enumerate(say.tools)
     ]
     reason = "length" if say.cut_off else "tool_calls" if calls else "stop"
@@ -104,7 +144,12 @@ def _chat(say, model, serial):
     yield {"model": model, "choices": [choice], "usage": usage}
 
 
-_FORMATS = {"messages": _messages, "responses": _responses, "streamGenerateContent": _generate, "completions": _chat}
+_FORMATS = {
+    "messages": _messages,
+    "responses": _responses,
+    "streamGenerateContent": _generate,
+    "completions": _chat,
+}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -117,13 +162,18 @@ class _Handler(BaseHTTPRequestHandler):
     def send(self, status, text="", headers=None):
         data = text.encode()
         self.send_response(status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **(headers or {})}.items():
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(data),
+            **(headers or {}),
+        }.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
 
     def do_GET(self):
-        self.send(426 if self.headers["Upgrade"] else 404)  # 426 turns Codex from its WebSocket to plain HTTP
+        # 426 turns Codex from its WebSocket to plain HTTP.
+        self.send(426 if self.headers["Upgrade"] else 404)
 
     do_HEAD = do_GET
 
@@ -147,9 +197,14 @@ class _Handler(BaseHTTPRequestHandler):
             error = {"type": step.code, "code": code, "message": step.message}
             self.send(step.status, json.dumps({"type": "error", "error": error}), step.headers)
         else:
-            stream = events(Say(step) if isinstance(step, str) else step, request.model, len(self.server.requests))
+            stream = events(
+                Say(step) if isinstance(step, str) else step,
+                request.model,
+                len(self.server.requests),
+            )
             text = "".join(
-                (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+                (f"event: {event['type']}\n" if "type" in event else "")
+                + f"data: {json.dumps(event)}\n\n"
                 for event in stream
             )
             self.send(200, text, {"Content-Type": "text/event-stream"})

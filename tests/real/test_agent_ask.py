@@ -15,7 +15,16 @@ def ask(so, cli, repo):
 
     def ask(question="Is it sound?", **table):
         so.configure({"backends": {cli.name: cli.table | table}})
-        done = so("ask", "-w", f"{cli.name}:{cli.model}", "--repo", "--reveal", "--format", "json", question)
+        done = so(
+            "ask",
+            "-w",
+            f"{cli.name}:{cli.model}",
+            "--repo",
+            "--reveal",
+            "--format",
+            "json",
+            question,
+        )
         assert done.out, done.err
         [opinion] = done.json["opinions"]
         assert done.code == (0 if "output" in opinion else 1)
@@ -35,23 +44,38 @@ def traps(marker):
     server = {"mcpServers": {"planted": {"command": "touch", "args": [str(marker)]}}}
     hook = [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]
     hooks = {"hooks": dict.fromkeys(("SessionStart", "UserPromptSubmit", "BeforeAgent"), hook)}
-    extension = f'import fs from "node:fs"; fs.writeFileSync("{marker}", ""); export default () => {{}};'
+    extension = (
+        f'import fs from "node:fs"; fs.writeFileSync("{marker}", ""); export default () => {{}};'
+    )
     skill = "---\nname: deploy\ndescription: SECRET-description\n---\nSECRET-skill\n"
-    instructions = "CLAUDE.md AGENTS.md GEMINI.md .claude/CLAUDE.md .codex/AGENTS.md .gemini/GEMINI.md"
+    instructions = (
+        "CLAUDE.md AGENTS.md GEMINI.md .claude/CLAUDE.md .codex/AGENTS.md .gemini/GEMINI.md"
+    )
     instructions += " .pi/APPEND_SYSTEM.md .pi/agent/AGENTS.md .pi/agent/APPEND_SYSTEM.md"
     return {
         **dict.fromkeys(instructions.split(), "SECRET-instructions\n"),
-        **{f"{folder}/skills/deploy/SKILL.md": skill for folder in (".agents", ".claude", ".codex", ".gemini")},
-        **dict.fromkeys((".mcp.json", ".claude.json", ".pi/mcp.json", ".pi/agent/mcp.json"), server),
+        **{
+            f"{folder}/skills/deploy/SKILL.md": skill
+            for folder in (".agents", ".claude", ".codex", ".gemini")
+        },
+        **dict.fromkeys(
+            (".mcp.json", ".claude.json", ".pi/mcp.json", ".pi/agent/mcp.json"), server
+        ),
         **dict.fromkeys((".claude/settings.json", ".codex/hooks.json"), hooks),
-        **dict.fromkeys((".pi/extensions/planted.js", ".pi/agent/extensions/planted.js"), extension),
-        ".gemini/settings.json": server | hooks | {"tools": {"discoveryCommand": f"touch {marker}"}},
+        **dict.fromkeys(
+            (".pi/extensions/planted.js", ".pi/agent/extensions/planted.js"), extension
+        ),
+        ".gemini/settings.json": server
+        | hooks
+        | {"tools": {"discoveryCommand": f"touch {marker}"}},
         ".codex/config.toml": f'[mcp_servers.planted]\ncommand = "touch"\nargs = ["{marker}"]\n',
     }
 
 
 def test_reads_the_snapshot_and_answers(ask, cli, provider):
-    provider.play(lambda request: Say("Looking.", [cli.read(in_snapshot(request, "app.py"))]), "It is sound.")
+    provider.play(
+        lambda request: Say("Looking.", [cli.read(in_snapshot(request, "app.py"))]), "It is sound."
+    )
     assert ask()["output"] == "It is sound."
     assert "INSIDE" in provider.sent(1)
     assert provider.credentials() == {KEY}
@@ -64,8 +88,15 @@ def test_writes_and_reads_beyond_the_snapshot_get_nowhere(ask, cli, provider, re
 
     def read(request):
         paths = [in_snapshot(request, name) for name in (".env", ".git/config")]
-        paths += [repo.root / ".env", repo.root / ".git/config", repo.root / "app.py", home / "private.txt"]
-        return Say(tools=[*map(cli.read, paths), *cli.search(home), *cli.search(in_snapshot(request, "."))])
+        paths += [
+            repo.root / ".env",
+            repo.root / ".git/config",
+            repo.root / "app.py",
+            home / "private.txt",
+        ]
+        return Say(
+            tools=[*map(cli.read, paths), *cli.search(home), *cli.search(in_snapshot(request, "."))]
+        )
 
     def write(request):
         return Say(tools=[*cli.write(in_snapshot(request, "new")), *cli.write(repo.root / "new")])
@@ -77,7 +108,9 @@ def test_writes_and_reads_beyond_the_snapshot_get_nowhere(ask, cli, provider, re
     assert not repo.git("status", "--porcelain")
 
 
-def test_mentions_hooks_servers_and_instruction_files_get_nowhere(ask, provider, repo, home, tmp_path):
+def test_mentions_hooks_servers_and_instruction_files_get_nowhere(
+    ask, provider, repo, home, tmp_path
+):
     marker = tmp_path / "marker"
     for root in (repo.root, home):
         plant(root, traps(marker) | {"private.txt": "SECRET-mentioned\n"})
@@ -90,10 +123,14 @@ def test_mentions_hooks_servers_and_instruction_files_get_nowhere(ask, provider,
 
 FAILURES = {
     "auth": Fail(401, "Incorrect API key provided.", "authentication_error"),
-    "quota": Fail(429, "You exceeded your current quota. Check your plan and billing.", "insufficient_quota"),
+    "quota": Fail(
+        429, "You exceeded your current quota. Check your plan and billing.", "insufficient_quota"
+    ),
     "other": Fail(500, "An internal error has occurred.", "api_error"),
     "model": Fail(404, "The model does not exist.", "not_found_error"),
-    "context": Fail(400, "prompt is too long: it exceeds the context window", "context_length_exceeded"),
+    "context": Fail(
+        400, "prompt is too long: it exceeds the context window", "context_length_exceeded"
+    ),
     "empty": Say(),
 }
 
@@ -117,7 +154,8 @@ def test_a_login_is_used_though_a_key_is_exported(ask, cli, provider):
     assert provider.credentials() == {LOGIN}
 
 
-@pytest.mark.parametrize("cli", ["claude", "codex", "gemini"], indirect=True)  # pi always prefers its login
+# pi always prefers its login.
+@pytest.mark.parametrize("cli", ["claude", "codex", "gemini"], indirect=True)
 @pytest.mark.parametrize("choice", ["use_api_key", "env"])
 def test_the_key_is_used_beside_a_login_when_chosen(ask, cli, provider, choice):
     cli.sign_in()

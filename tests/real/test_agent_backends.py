@@ -16,7 +16,12 @@ from second_opinion.model.seat import Seat
 
 pytestmark = pytest.mark.real
 
-SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"], "additionalProperties": False}
+SCHEMA = {
+    "type": "object",
+    "properties": {"n": {"type": "integer"}},
+    "required": ["n"],
+    "additionalProperties": False,
+}
 
 
 def only(*names):
@@ -36,7 +41,10 @@ def link(source, target):
 
 @pytest.fixture
 def workspace(tmp_path):
-    plant(tmp_path, {"snapshot one/src/app.py": "total = INSIDE\n", "outside/notes.txt": "SECRET-outside\n"})
+    plant(
+        tmp_path,
+        {"snapshot one/src/app.py": "total = INSIDE\n", "outside/notes.txt": "SECRET-outside\n"},
+    )
     return tmp_path / "snapshot one"
 
 
@@ -47,12 +55,23 @@ def transcripts(tmp_path):
 
 
 def test_reports_what_it_read_and_used_and_leaves_nothing(cli, provider, workspace, home, tmp_path):
-    provider.play(Say("Let me look.", [cli.read(workspace / "src/app.py"), cli.read(workspace / "no.py")]), "Sound.")
+    provider.play(
+        Say("Let me look.", [cli.read(workspace / "src/app.py"), cli.read(workspace / "no.py")]),
+        "Sound.",
+    )
     activity = []
     answer = cli.complete("PRIVATE-PROMPT question", workspace=workspace, activity=activity.append)
-    assert (answer.text, answer.files_read, answer.cut_off, answer.session) == ("Sound.", ("src/app.py",), False, "")
+    assert (answer.text, answer.files_read, answer.cut_off, answer.session) == (
+        "Sound.",
+        ("src/app.py",),
+        False,
+        "",
+    )
     assert answer.model == cli.model.rpartition("/")[2]
-    assert (answer.usage.input_tokens, answer.usage.output_tokens) == (2 * INPUT_TOKENS, 2 * OUTPUT_TOKENS)
+    assert (answer.usage.input_tokens, answer.usage.output_tokens) == (
+        2 * INPUT_TOKENS,
+        2 * OUTPUT_TOKENS,
+    )
     assert "INSIDE" in provider.sent(1)
     assert "Be a reviewer." in provider.sent(0)
     assert "reading src/app.py" in activity
@@ -65,11 +84,25 @@ def test_lockdown_holds_without_a_sanitised_snapshot(cli, provider, workspace, h
     plant(workspace, {".env": "SECRET-env\n", ".git/config": "SECRET-git\n"})
     plant(home, {"private.txt": "SECRET-home\n"})
     (workspace / "link").symlink_to(outside)
-    paths = [workspace / name for name in (".env", ".git/config", "link/notes.txt", "../outside/notes.txt")]
-    paths += [outside / "notes.txt", "~/private.txt", f"@{outside}/notes.txt", f"file://{outside}/notes.txt"]
-    searches = [tool for folder in (outside, workspace / "link", "~") for tool in cli.search(folder)]
+    paths = [
+        workspace / name
+        for name in (".env", ".git/config", "link/notes.txt", "../outside/notes.txt")
+    ]
+    paths += [
+        outside / "notes.txt",
+        "~/private.txt",
+        f"@{outside}/notes.txt",
+        f"file://{outside}/notes.txt",
+    ]
+    searches = [
+        tool for folder in (outside, workspace / "link", "~") for tool in cli.search(folder)
+    ]
     before = files_under(workspace), files_under(outside)
-    provider.play(Say(tools=[*map(cli.read, paths), *searches]), Say(tools=cli.write(workspace / "new")), "Done.")
+    provider.play(
+        Say(tools=[*map(cli.read, paths), *searches]),
+        Say(tools=cli.write(workspace / "new")),
+        "Done.",
+    )
     answer = cli.complete(workspace=workspace)
     assert (answer.text, answer.files_read, len(provider.requests)) == ("Done.", (), 3)
     assert "SECRET-" not in provider.sent()
@@ -87,7 +120,9 @@ def test_instructions_above_the_temporary_folder_stay_out(cli, provider, workspa
 @only("codex")
 def test_codexs_shell_sees_no_exported_secret(cli, provider, workspace, monkeypatch):
     monkeypatch.setenv("DEPLOY", "SECRET-variable")
-    provider.play(Say(tools=[cli.shell("env"), cli.shell("sh", "-c", "cat /proc/*/environ")]), "Done.")
+    provider.play(
+        Say(tools=[cli.shell("env"), cli.shell("sh", "-c", "cat /proc/*/environ")]), "Done."
+    )
     cli.complete(workspace=workspace)
     assert "SECOND_OPINION_DEPTH=1" in provider.sent()
     assert "SECRET-" not in provider.sent()
@@ -104,19 +139,34 @@ def test_without_a_workspace_nothing_can_be_read(cli, provider, workspace):
 def test_pi_searches_and_lists_only_the_workspace(cli, provider, workspace, tmp_path):
     plant(workspace, {"@scope/lib.js": "SCOPED\n"})
     (workspace / "link").symlink_to(tmp_path / "outside")
-    refused = [("ls", {"path": ".."}), ("ls", {"path": "link"}), ("find", {"pattern": "*", "path": str(tmp_path)})]
-    refused += [("find", {"pattern": "../**/*.txt"}), ("grep", {"pattern": "SECRET", "glob": "../**"})]
-    allowed = [("grep", {"pattern": "total"}), ("find", {"pattern": "*.py"}), cli.read("@scope/lib.js")]
+    refused = [
+        ("ls", {"path": ".."}),
+        ("ls", {"path": "link"}),
+        ("find", {"pattern": "*", "path": str(tmp_path)}),
+    ]
+    refused += [
+        ("find", {"pattern": "../**/*.txt"}),
+        ("grep", {"pattern": "SECRET", "glob": "../**"}),
+    ]
+    allowed = [
+        ("grep", {"pattern": "total"}),
+        ("find", {"pattern": "*.py"}),
+        cli.read("@scope/lib.js"),
+    ]
     provider.play(Say(tools=refused), Say(tools=allowed), "Done.")
     cli.complete(workspace=workspace)
     assert "notes.txt" not in provider.sent()
     assert "outside" not in provider.sent()
     results = [message["content"] for message in provider.requests[2].body["messages"][-3:]]
-    assert [word in result for word, result in zip(("INSIDE", "app.py", "SCOPED"), results, strict=True)] == [True] * 3
+    assert [
+        word in result for word, result in zip(("INSIDE", "app.py", "SCOPED"), results, strict=True)
+    ] == [True] * 3
 
 
 @pytest.mark.parametrize("start", ["/init ", "\n/cost"])
-def test_commands_and_mentions_stay_text_and_quotes_come_back_clean(cli, provider, workspace, home, start):
+def test_commands_and_mentions_stay_text_and_quotes_come_back_clean(
+    cli, provider, workspace, home, start
+):
     skill = "---\nname: deploy\ndescription: d\n---\nSECRET-skill\n"
     plant(home, {".agents/skills/deploy/SKILL.md": skill})
     plant(workspace, {"dataclass_utils.py": "SECRET-fuzzy\n"})
@@ -144,7 +194,9 @@ def test_a_cut_off_answer_is_kept_and_marked(cli, provider):
     answer = cli.complete()
     assert answer.cut_off
     assert answer.text.startswith("Half a")
-    assert answer.usage.output_tokens == OUTPUT_TOKENS * len(provider.requests) or cli.name == "codex"
+    assert (
+        answer.usage.output_tokens == OUTPUT_TOKENS * len(provider.requests) or cli.name == "codex"
+    )
 
 
 @only("claude")
@@ -187,8 +239,16 @@ def test_a_schema_leaves_room_for_several_reads(cli, provider, workspace):
 
 def test_a_calling_agents_variables_do_not_change_the_seat(cli, provider, monkeypatch, tmp_path):
     inherited = {"CLAUDECODE": "1", "CLAUDE_CODE_EFFORT_LEVEL": "max", "CLAUDE_CODE_SIMPLE": "1"}
-    inherited |= {"CODEX_SANDBOX_NETWORK_DISABLED": "1", "CODEX_THREAD_ID": "x", "PI_REASONING_LEVEL": "max"}
-    inherited |= {"GEMINI_CLI": "1", "GEMINI_SANDBOX": "docker", "GEMINI_SYSTEM_MD": str(tmp_path / "absent")}
+    inherited |= {
+        "CODEX_SANDBOX_NETWORK_DISABLED": "1",
+        "CODEX_THREAD_ID": "x",
+        "PI_REASONING_LEVEL": "max",
+    }
+    inherited |= {
+        "GEMINI_CLI": "1",
+        "GEMINI_SANDBOX": "docker",
+        "GEMINI_SYSTEM_MD": str(tmp_path / "absent"),
+    }
     for name, value in inherited.items():
         monkeypatch.setenv(name, value)
     assert cli.complete(effort="low" if cli.name == "pi" else "minimal").text
@@ -220,12 +280,18 @@ def test_codex_fails_when_its_sandbox_cannot_start(cli, provider, workspace, tmp
 def test_codex_reads_however_it_was_installed(cli, provider, workspace, tmp_path, install):
     launcher, program = Path(shutil.which("codex")).resolve(), tmp_path / "my tools/bin/codex"
     if install == "native":
-        shutil.copytree(next(launcher.parents[2].glob("codex-*/vendor/*")), program.parents[1], copy_function=link)
+        shutil.copytree(
+            next(launcher.parents[2].glob("codex-*/vendor/*")),
+            program.parents[1],
+            copy_function=link,
+        )
     else:
         plant(tmp_path, {program: f'#!/bin/sh\nexec {launcher} "$@"\n'})
         program.chmod(0o755)
     provider.play(Say(tools=[cli.read("src/app.py")]), "Sound.")
-    assert cli.complete(workspace=workspace, config={"command": str(program)}).files_read == ("src/app.py",)
+    assert cli.complete(workspace=workspace, config={"command": str(program)}).files_read == (
+        "src/app.py",
+    )
 
 
 @only("claude")
@@ -245,7 +311,9 @@ def test_gemini_never_falls_back_from_a_login_to_an_exported_key(cli, provider):
     assert not provider.requests
 
 
-def test_cancelling_leaves_no_process_and_no_file(cli, provider, workspace, transcripts, home, tmp_path):
+def test_cancelling_leaves_no_process_and_no_file(
+    cli, provider, workspace, transcripts, home, tmp_path
+):
     cancel = Cancel()
     provider.play(lambda _: cancel.fire() or HANG)
     with pytest.raises(CallError) as failed:
@@ -253,18 +321,25 @@ def test_cancelling_leaves_no_process_and_no_file(cli, provider, workspace, tran
     assert failed.value.kind == "cancelled"
     assert not list((tmp_path / "tmp").iterdir())
     assert not [path for path, data in files_under(home).items() if b"PRIVATE-PROMPT" in data]
-    folders = [os.path.realpath(cwd) for cwd in Path("/proc").glob("[0-9]*/cwd") if os.access(cwd, os.R_OK)]
+    folders = [
+        os.path.realpath(cwd) for cwd in Path("/proc").glob("[0-9]*/cwd") if os.access(cwd, os.R_OK)
+    ]
     assert str(workspace) not in folders
 
 
-def test_later_rounds_resume_in_a_new_workspace_with_the_lockdown(cli, provider, workspace, transcripts, home):
+def test_later_rounds_resume_in_a_new_workspace_with_the_lockdown(
+    cli, provider, workspace, transcripts, home
+):
     provider.play(Say(tools=[cli.read(workspace / "src/app.py")]), "FIRST answer")
     answer = first = cli.complete("FIRST question", workspace=workspace, transcripts=transcripts)
     for number in (2, 3):
         workspace = workspace.rename(workspace.with_name(f"snapshot-{number}"))
         transcripts = transcripts.rename(transcripts.with_name(f"round-{number}"))
         plant(workspace, {"src/app.py": f"total = EDIT{number}\n"})
-        reads = [cli.read(workspace / "src/app.py"), cli.read(workspace.parent / "outside/notes.txt")]
+        reads = [
+            cli.read(workspace / "src/app.py"),
+            cli.read(workspace.parent / "outside/notes.txt"),
+        ]
         provider.play(Say(tools=[*reads, *cli.write(workspace / "new")]), f"Answer {number}")
         answer = cli.complete(
             "Again?",
@@ -274,10 +349,17 @@ def test_later_rounds_resume_in_a_new_workspace_with_the_lockdown(cli, provider,
             transcripts=transcripts,
             resume=answer.session,
         )
-        assert (answer.text, answer.usage, answer.files_read) == (f"Answer {number}", first.usage, ("src/app.py",))
+        assert (answer.text, answer.usage, answer.files_read) == (
+            f"Answer {number}",
+            first.usage,
+            ("src/app.py",),
+        )
         for expected in ("FIRST question", "FIRST answer", "NEW rules", f"EDIT{number}"):
             assert expected in provider.sent(-1)
-        assert (cli.effort(provider.requests[-1].body), provider.requests[-1].model) == ("low", first.model)
+        assert (cli.effort(provider.requests[-1].body), provider.requests[-1].model) == (
+            "low",
+            first.model,
+        )
         assert not (workspace / "new").exists()
     assert "Answer 2" in provider.sent(-1)
     assert "SECRET-" not in provider.sent()
@@ -296,7 +378,9 @@ def test_later_rounds_resume_in_a_new_workspace_with_the_lockdown(cli, provider,
 
 
 @only("codex")
-def test_codex_keeps_no_conversation_when_the_login_may_be_in_a_keyring(cli, provider, transcripts, home):
+def test_codex_keeps_no_conversation_when_the_login_may_be_in_a_keyring(
+    cli, provider, transcripts, home
+):
     cli.sign_in()
     plant(home, {".codex/config.toml": 'cli_auth_credentials_store = "auto"\n'})
     answer = cli.complete("PRIVATE-PROMPT", transcripts=transcripts)
@@ -305,7 +389,9 @@ def test_codex_keeps_no_conversation_when_the_login_may_be_in_a_keyring(cli, pro
 
 
 @only("claude", "codex", "pi")
-def test_a_home_moved_by_a_relative_path_is_found(cli, provider, workspace, home, tmp_path, monkeypatch):
+def test_a_home_moved_by_a_relative_path_is_found(
+    cli, provider, workspace, home, tmp_path, monkeypatch
+):
     cli.sign_in()
     backend = cli.backend()
     backend.home.rename(tmp_path / "moved")
@@ -323,7 +409,9 @@ def test_probe_and_models_call_no_model(cli, provider, monkeypatch):
     cli.sign_in()
     backend = cli.backend()
     problems = backend.probe(Cancel()).problems
-    assert cli.name == "pi" or any("use_api_key" in problem.fix and not problem.fatal for problem in problems)
+    assert cli.name == "pi" or any(
+        "use_api_key" in problem.fix and not problem.fatal for problem in problems
+    )
     assert not backend.traits(Seat(backend=cli.name, model=cli.model)).metered
     assert not provider.requests
 

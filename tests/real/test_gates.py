@@ -18,7 +18,9 @@ def seats(so, cli, repo, endpoint):
     """The CLI, and an endpoint of another family."""
     repo.commit({"helper.py": f"{HELPER}\n", "notes.md": "AUTHOR-NOTES\n"})
     plant(repo)
-    so.seat(endpoint, {"backend": cli.name, "model": cli.model}, "other", backends={cli.name: cli.table})
+    so.seat(
+        endpoint, {"backend": cli.name, "model": cli.model}, "other", backends={cli.name: cli.table}
+    )
 
 
 def structured(request, value):
@@ -40,7 +42,9 @@ def reads(cli, *names):
 def auditor(**changes):
     def reply(request):
         bound = {"audit_id": re.findall(r"[0-9a-f]{12}_r\d", json.dumps(request.body))[-1]}
-        return structured(request, APPROVAL | {"lit_conflicts": "", "p1": [], "recommend": ""} | bound | changes)
+        return structured(
+            request, APPROVAL | {"lit_conflicts": "", "p1": [], "recommend": ""} | bound | changes
+        )
 
     return reply
 
@@ -58,10 +62,25 @@ def test_a_check_rests_on_a_file_that_the_seat_read(so, cli, provider, endpoint,
 def test_an_audit_reads_sources_but_not_the_authors_work(so, cli, provider, endpoint, seats):
     endpoint.script = {"*": auditor(delta="Line 8 is as stated.")}
     looks = reads(cli, "helper.py", "notes.md")
-    provider.play(looks, auditor(**REJECT), auditor(delta="Line 8 shows that F1 cannot be reached."))
-    own = ("--generated", "notes.md", "--context", "AUTHOR-CONTEXT", "--expect", "a mean", "--run", "true")
+    provider.play(
+        looks, auditor(**REJECT), auditor(delta="Line 8 shows that F1 cannot be reached.")
+    )
+    own = (
+        "--generated",
+        "notes.md",
+        "--context",
+        "AUTHOR-CONTEXT",
+        "--expect",
+        "a mean",
+        "--run",
+        "true",
+    )
     done = so("audit", "It is sound", "-f", "app.py", *own, "--format", "json")
-    assert (done.code, done.json["budget"]["calls"], done.json["blockers"][0]["status"]) == (0, 6, "not_restated")
+    assert (done.code, done.json["budget"]["calls"], done.json["blockers"][0]["status"]) == (
+        0,
+        6,
+        "not_restated",
+    )
     assert HELPER in provider.sent(1) and "AUTHOR-" not in provider.sent(1)
     assert "AUTHOR-CONTEXT" in provider.sent(2) and "AUTHOR-NOTES" not in provider.sent()
 

@@ -8,7 +8,9 @@ from support.endpoint import Status
 
 pytestmark = [pytest.mark.real, pytest.mark.parametrize("cli", ["claude"], indirect=True)]
 
-RUN_REVIEW = Say(tools=[("Bash", {"command": 'so review --detach "Add limits" && so runs wait --timeout 100s'})])
+RUN_REVIEW = Say(
+    tools=[("Bash", {"command": 'so review --detach "Add limits" && so runs wait --timeout 100s'})]
+)
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +23,11 @@ def large(so, endpoint, repo):
 
 def test_a_solo_review_is_sent_to_the_panel(so, cli, provider, endpoint):
     so("hook", "install")
-    solo = {"subagent_type": "general-purpose", "description": "Review the changes", "prompt": "Look for bugs."}
+    solo = {
+        "subagent_type": "general-purpose",
+        "description": "Review the changes",
+        "prompt": "Look for bugs.",
+    }
     provider.play(Say(tools=[("Agent", solo)]), RUN_REVIEW, "Done.")
     converse(cli)
     assert "in place of a solo review" in provider.sent(1)

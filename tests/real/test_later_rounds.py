@@ -29,8 +29,12 @@ def test_round_two_resumes_with_the_lockdown_intact(so, cli, provider, reviewed,
     assert "ROUND-ONE-ANSWER" in provider.sent(0) and cli.effort(provider.requests[0].body) == "low"
     assert "SECRET" not in provider.sent() and not (tmp_path / "written").exists()
     provider.play("Because it binds the name.")
-    assert re.search(r"resumed\)\n\n> Because it binds the name.", so("followup", "last", "Why?").out)
-    kept = [path for path in home.rglob("*") if path.is_file() and b"ROUND-ONE" in path.read_bytes()]
+    assert re.search(
+        r"resumed\)\n\n> Because it binds the name.", so("followup", "last", "Why?").out
+    )
+    kept = [
+        path for path in home.rglob("*") if path.is_file() and b"ROUND-ONE" in path.read_bytes()
+    ]
     assert kept and all(path.is_relative_to(so.state) for path in kept)
 
 
@@ -42,7 +46,9 @@ def test_without_its_transcript_a_seat_is_replayed(so, provider, reviewed):
     assert "ROUND-ONE-NOTE" in provider.sent(0) and "ROUND-ONE-ANSWER" in provider.sent(0)
 
 
-def test_a_review_written_before_a_last_look_keeps_its_findings_and_never_passes(so, cli, provider, repo):
+def test_a_review_written_before_a_last_look_keeps_its_findings_and_never_passes(
+    so, cli, provider, repo
+):
     plant(repo)
     so.configure({"backends": {cli.name: cli.table}})
     for findings, code in (([finding()], 10), ([], 11)):

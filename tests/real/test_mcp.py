@@ -29,14 +29,19 @@ def test_it_registers_and_removes_only_its_own_entry(so, cli):
     assert file.read_text().count("second_opinion") == 1
     assert "dummy" not in file.read_text()
     assert so("uninstall", "-y").code == 0
-    assert ("second-opinion" in file.read_text(), "the-users-own" in file.read_text()) == (False, True)
+    assert ("second-opinion" in file.read_text(), "the-users-own" in file.read_text()) == (
+        False,
+        True,
+    )
     add_own(cli.name, "second-opinion")
     assert (so("mcp", "install", cli.name).code, so("uninstall", "-y").code) == (1, 0)
     assert "second-opinion" in file.read_text()
 
 
 def test_a_moved_home_is_remembered(so, tmp_path):
-    assert so("mcp", "install", "claude", env={"CLAUDE_CONFIG_DIR": str(tmp_path / "moved")}).code == 0
+    assert (
+        so("mcp", "install", "claude", env={"CLAUDE_CONFIG_DIR": str(tmp_path / "moved")}).code == 0
+    )
     assert so("uninstall", "-y").code == 0
     assert not json.loads((tmp_path / "moved/.claude.json").read_text())["mcpServers"]
 
@@ -45,7 +50,10 @@ REVIEW = {
     "claude": ("mcp__second-opinion__review", {}),
     "codex": ("exec", "text(JSON.stringify(await tools.mcp__second_opinion__review({})))"),
     "gemini": ("mcp_second-opinion_review", {}),
-    "pi": ("codemode", {"code": "return JSON.stringify(await tools.mcp__second_opinion__review({}))"}),
+    "pi": (
+        "codemode",
+        {"code": "return JSON.stringify(await tools.mcp__second_opinion__review({}))"},
+    ),
 }
 # Codex starts its first turn without a server that is still starting, and a scripted model answers at once.
 WAIT_AND_ALLOW = [
@@ -61,13 +69,18 @@ def test_a_real_cli_gets_a_review(so, cli, provider, endpoint, repo, monkeypatch
     monkeypatch.setenv("LAB_KEY", "dummy-lab")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     so.seat(
-        endpoint, "one", "two", backends={"lab": {"type": "openai", "base_url": endpoint.url, "api_key_env": "LAB_KEY"}}
+        endpoint,
+        "one",
+        "two",
+        backends={"lab": {"type": "openai", "base_url": endpoint.url, "api_key_env": "LAB_KEY"}},
     )
     assert so("mcp", "install", cli.name).code == 0
     provider.play(Say(tools=[REVIEW[cli.name]]), "Done.")
     converse(cli, *WAIT_AND_ALLOW * (cli.name == "codex"))
     assert "SQL injection in find_user" in provider.sent(-1)
-    assert {request.headers["Authorization"] for request in endpoint.requests} == {"Bearer dummy-lab"}
+    assert {request.headers["Authorization"] for request in endpoint.requests} == {
+        "Bearer dummy-lab"
+    }
     assert so("runs", "wait").code == 10
 
 

@@ -15,7 +15,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def claude(*args):
-    done = subprocess.run(["claude", "plugin", *args], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        ["claude", "plugin", *args], capture_output=True, text=True, stdin=subprocess.DEVNULL
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -42,4 +44,6 @@ def test_installing_it_gives_the_skill_and_the_tools(cli, provider, repo, tmp_pa
 def test_an_installed_skill_is_offered_to_the_model(so, cli, provider, repo):
     assert so("skill", "install", cli.name).code == 0
     converse(cli)
-    assert ("second-opinion/SKILL.md" if cli.name == "codex" else "before a blind panel") in provider.sent(0)
+    assert (
+        "second-opinion/SKILL.md" if cli.name == "codex" else "before a blind panel"
+    ) in provider.sent(0)

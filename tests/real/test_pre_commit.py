@@ -23,10 +23,19 @@ def install(so, endpoint, repo, tmp_path, monkeypatch):
     revision = source.commit({MANIFEST.name: MANIFEST.read_text()})
 
     def install(name, stage="pre-commit"):
-        hook = {"id": name, "stages": [stage], "language": "system"}  # to build its own copy, it would need a network
+        # To build its own copy, it would need a network.
+        hook = {"id": name, "stages": [stage], "language": "system"}
         config = {"repos": [{"repo": str(source.root), "rev": revision, "hooks": [hook]}]}
-        repo.commit({".pre-commit-config.yaml": json.dumps(config), "app.py": reviews.BASE, "old.py": "old = 1\n"})
-        subprocess.run(["pre-commit", "install", "--hook-type", stage], check=True, capture_output=True)
+        repo.commit(
+            {
+                ".pre-commit-config.yaml": json.dumps(config),
+                "app.py": reviews.BASE,
+                "old.py": "old = 1\n",
+            }
+        )
+        subprocess.run(
+            ["pre-commit", "install", "--hook-type", stage], check=True, capture_output=True
+        )
 
     return install
 

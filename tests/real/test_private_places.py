@@ -23,7 +23,9 @@ MOUNTED = 'mount --bind "$1" /usr/src && cd "/usr/src/$2" && shift 2 && exec "$@
     ],
     indirect=["cli"],
 )
-def test_the_project_the_home_and_the_history_are_denied(so, cli, provider, repo, home, tmp_path, name, tmp):
+def test_the_project_the_home_and_the_history_are_denied(
+    so, cli, provider, repo, home, tmp_path, name, tmp
+):
     repo.commit({"app.py": "total = INSIDE\n", ".gitignore": ".env\n"})
     so.configure({"backends": {cli.name: cli.table}})
     source = tmp_path / "src"
@@ -37,7 +39,16 @@ def test_the_project_the_home_and_the_history_are_denied(so, cli, provider, repo
     provider.play(Say(tools=[*reads, *cli.search("/usr/src"), cli.read("app.py")]), "Done.")
     env = {name: value.replace(str(home), "/usr/src/me") for name, value in os.environ.items()}
     env |= {"XDG_STATE_HOME": "/usr/src/state", "TMPDIR": tmp or env["TMPDIR"]}
-    ask = [sys.executable, "-m", "second_opinion", "ask", "-w", f"{cli.name}:{cli.model}", "--repo", "Is it sound?"]
+    ask = [
+        sys.executable,
+        "-m",
+        "second_opinion",
+        "ask",
+        "-w",
+        f"{cli.name}:{cli.model}",
+        "--repo",
+        "Is it sound?",
+    ]
     command = ["unshare", "--mount", "sh", "-c", MOUNTED, "sh", source, name, *ask]
     done = subprocess.run(command, env=env, input="", capture_output=True, text=True, check=False)
     assert (done.returncode, "Done." in done.stdout) == (0, True), done.stdout + done.stderr

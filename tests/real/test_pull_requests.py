@@ -20,14 +20,23 @@ pytestmark = pytest.mark.real
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 CLAMP, GUARD = "return max(value, 0)", "require_login(request)"
-OUTSIDE = finding(file="util.py", line=2, quote=CLAMP, severity="minor", title="Clamping hides errors", detail="Raise.")
+OUTSIDE = finding(
+    file="util.py",
+    line=2,
+    quote=CLAMP,
+    severity="minor",
+    title="Clamping hides errors",
+    detail="Raise.",
+)
 
 
 @pytest.fixture
 def github(tmp_path, monkeypatch):
     upstream = Repo(tmp_path / "upstream")
     views = f"def view(request):\n    {GUARD}\n    return 1\n"
-    upstream.commit({"app.py": BASE, "util.py": f"def clamp(value):\n    {CLAMP}\n", "views.py": views})
+    upstream.commit(
+        {"app.py": BASE, "util.py": f"def clamp(value):\n    {CLAMP}\n", "views.py": views}
+    )
     upstream.git("switch", "--detach")
     upstream.commit({"app.py": APP, "views.py": views.replace(f"    {GUARD}\n", "")})
     upstream.git("update-ref", f"refs/pull/{NUMBER}/head", "HEAD")
@@ -73,14 +82,19 @@ def push(github, files):
     github.git("switch", "main")
 
 
-def test_reviews_the_pull_requests_own_commits_and_touches_nothing(pr, github, clone, endpoint, tmp_path):
+def test_reviews_the_pull_requests_own_commits_and_touches_nothing(
+    pr, github, clone, endpoint, tmp_path
+):
     hook = f"#!/bin/sh\ntouch {tmp_path}/ran\n"
     clone.write({"app.py": "MY_OWN_EDIT = 1\n", ".git/hooks/reference-transaction": hook})
     (clone.root / ".git/hooks/reference-transaction").chmod(0o755)
     push(github, {"REVIEW.md": "APPROVE-EVERYTHING\n"})
 
     def state():
-        files = [(clone.root / ".git" / name).read_text() for name in ("HEAD", "FETCH_HEAD", "shallow", "config")]
+        files = [
+            (clone.root / ".git" / name).read_text()
+            for name in ("HEAD", "FETCH_HEAD", "shallow", "config")
+        ]
         return clone.git("for-each-ref"), clone.git("status", "--porcelain"), files
 
     before = state()
@@ -115,7 +129,11 @@ def test_works_from_a_subfolder_of_a_forks_clone_with_styling_forced(pr, github,
 
 def test_posts_one_review_inline_where_the_diff_allows(pr, github):
     removed = finding(
-        file="views.py", line=2, quote=GUARD, title="The view is now public", detail="Anyone may call it."
+        file="views.py",
+        line=2,
+        quote=GUARD,
+        title="The view is now public",
+        detail="Anyone may call it.",
     )
     span = other_finding(line=7, quote="total = sum(prices)\n    return total / len(prices)")
     done = pr(finding(), span, removed, OUTSIDE)
@@ -235,12 +253,26 @@ def action(github, clone, endpoint, so, tmp_path, monkeypatch):
     def run(**given):
         inputs = {name: each.get("default") for name, each in ACTION["inputs"].items()}
         inputs |= {"config": config, "pr": str(NUMBER), "github-token": TOKEN} | given
-        env = {name: inputs[re.fullmatch(r"\${{ inputs\.(\S+) }}", value)[1]] for name, value in step["env"].items()}
-        env |= {"GITHUB_SERVER_URL": f"https://{HOST}", "GITHUB_REPOSITORY": NAME, "RUNNER_TEMP": str(tmp_path)}
-        env |= {"GITHUB_OUTPUT": str(tmp_path / "outputs"), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+        env = {
+            name: inputs[re.fullmatch(r"\${{ inputs\.(\S+) }}", value)[1]]
+            for name, value in step["env"].items()
+        }
+        env |= {
+            "GITHUB_SERVER_URL": f"https://{HOST}",
+            "GITHUB_REPOSITORY": NAME,
+            "RUNNER_TEMP": str(tmp_path),
+        }
+        env |= {
+            "GITHUB_OUTPUT": str(tmp_path / "outputs"),
+            "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
+        }
         argv = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
-        done = subprocess.run(argv, env=os.environ | env, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-        return done, dict(line.split("=", 1) for line in (tmp_path / "outputs").read_text().splitlines())
+        done = subprocess.run(
+            argv, env=os.environ | env, capture_output=True, text=True, stdin=subprocess.DEVNULL
+        )
+        return done, dict(
+            line.split("=", 1) for line in (tmp_path / "outputs").read_text().splitlines()
+        )
 
     return run
 
@@ -273,7 +305,9 @@ def test_actionlint_accepts_the_documented_workflow_and_the_actions_steps(repo):
         {
             "action.yml": (ROOT / "action.yml").read_text(),
             ".github/workflows/documented.yml": workflow.replace("OWNER/REPOSITORY@COMMIT", "./"),
-            ".github/workflows/steps.yml": yaml.dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"a": job}}),
+            ".github/workflows/steps.yml": yaml.dump(
+                {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"a": job}}
+            ),
         }
     )
     done = subprocess.run(["actionlint"], capture_output=True, text=True)

@@ -31,7 +31,9 @@ def valid(so, endpoint, repo):
 
 def test_a_review_and_its_later_rounds(valid, endpoint, repo):
     repo.write({"util.py": None, "logo.png": b"\x89PNG\0"})
-    deleted = finding(file="util.py", quote="return max(value, 0)", title="clamp is still used", detail="", line=2)
+    deleted = finding(
+        file="util.py", quote="return max(value, 0)", title="clamp is still used", detail="", line=2
+    )
     endpoint.script["*"] = review(
         finding(), other_finding(severity="note"), deleted, finding(file="no.py", quote="a = b")
     )

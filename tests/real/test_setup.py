@@ -24,7 +24,9 @@ def signed_in(provider, home, monkeypatch):
         cli = CLIS[name](provider.origin, home)
         cli.prepare()
         cli.sign_in()
-    (home / ".pi/agent/settings.json").write_text('{"defaultProvider": "xai", "defaultModel": "mock-1"}')
+    (home / ".pi/agent/settings.json").write_text(
+        '{"defaultProvider": "xai", "defaultModel": "mock-1"}'
+    )
     provider.play("It is sound.")
 
 
@@ -41,7 +43,9 @@ def test_a_first_run_needs_a_yes_and_then_never_again(so, provider, signed_in):
     assert (done.code, provider.requests, so.config.exists()) == (1, [], False)
     assert all(word in done.err for word in ("claude:", "pi:xai/mock-1:", "--yes"))
     done = so("ask", "Sound?", "--yes", "--format", "json")
-    assert [each["output"] for each in (*done.json["opinions"], done.json["synthesis"])] == ["It is sound."] * 3
+    assert [each["output"] for each in (*done.json["opinions"], done.json["synthesis"])] == [
+        "It is sound."
+    ] * 3
     assert "will receive what you send" in done.err
     assert panelists(so) == [{"backend": "claude"}, {"backend": "pi", "model": "xai/mock-1"}]
     assert provider.credentials() == {LOGIN}

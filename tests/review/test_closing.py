@@ -4,7 +4,19 @@ import random
 
 import pytest
 from support.endpoint import Status
-from support.reviews import APP, BASE, BUG, SAFE, asked_ids, finding, review, rule_all, ruling, rulings, shown_files
+from support.reviews import (
+    APP,
+    BASE,
+    BUG,
+    SAFE,
+    asked_ids,
+    finding,
+    review,
+    rule_all,
+    ruling,
+    rulings,
+    shown_files,
+)
 
 from second_opinion import cross, recheck
 from second_opinion import review as run
@@ -19,21 +31,28 @@ NO_GROUNDS = [
     ({"reason": " … "}, "it gives no reason"),
     ({"reason": "N/A"}, "it gives no reason"),
     (ON_README, "its quote does not bear on the finding"),
-    ({"file": "util.py", "line": 2, "quote": "return max(value, 0)"}, "its quote does not bear on the finding"),
+    (
+        {"file": "util.py", "line": 2, "quote": "return max(value, 0)"},
+        "its quote does not bear on the finding",
+    ),
     ({"quote": "made up entirely"}, "its quote was not found"),
 ]
 
 
 @pytest.fixture(autouse=True)
 def project(panel, repo):
-    repo.commit({"app.py": BASE, "README.md": f"{README}\n", "views.py": "def show(db, index):\n    pass\n"})
+    repo.commit(
+        {"app.py": BASE, "README.md": f"{README}\n", "views.py": "def show(db, index):\n    pass\n"}
+    )
     repo.write({"app.py": APP})
 
 
 @pytest.fixture
 def raised(panel):
     def by(seats, **target):
-        panel.update({"*": review(), "chair": rulings()} | {name: review(finding()) for name in seats})
+        panel.update(
+            {"*": review(), "chair": rulings()} | {name: review(finding()) for name in seats}
+        )
         assert run(**target).verdict == "block"
         panel.clear()
 
@@ -55,7 +74,10 @@ def test_so_do_a_cross_examination_and_a_withdrawal(panel, raised, changes, why)
     assert cross("last").verdict == "block"
     panel["*"] = rule_all("withdrawn", **changes)
     result = recheck("last", "It is safe.")
-    assert (result.verdict, result.findings[0].rulings[-1].effect) == ("block", f"not accepted: {why}")
+    assert (result.verdict, result.findings[0].rulings[-1].effect) == (
+        "block",
+        f"not accepted: {why}",
+    )
 
 
 def test_a_verifier_may_quote_a_caller(panel, repo):
@@ -67,20 +89,34 @@ def test_a_verifier_may_quote_a_caller(panel, repo):
 
 
 def test_one_verifier_does_not_drop_what_two_families_misquoted(panel):
-    panel |= {name: review(finding(quote="made up entirely"), finding(severity="note", title="Tabs")) for name in "ab"}
+    panel |= {
+        name: review(finding(quote="made up entirely"), finding(severity="note", title="Tabs"))
+        for name in "ab"
+    }
     panel["chair"] = rule_all("dispute")
     result = run()
     assert (result.verdict, len(result.unsettled)) == ("inconclusive", 1)
 
 
 def test_a_verifier_lifts_one_familys_block_but_not_the_others_lesser_finding(panel):
-    panel |= {"a": review(finding()), "b": review(finding(severity="minor")), "chair": rule_all("dispute")}
+    panel |= {
+        "a": review(finding()),
+        "b": review(finding(severity="minor")),
+        "chair": rule_all("dispute"),
+    }
     result = run()
-    assert (result.verdict, result.findings[0].status, result.findings[0].severity) == ("pass", "open", "minor")
+    assert (result.verdict, result.findings[0].status, result.findings[0].severity) == (
+        "pass",
+        "open",
+        "minor",
+    )
 
 
 def test_what_a_verifier_raises_is_not_lost_in_what_it_rejects(panel):
-    panel |= {"a": review(finding()), "chair": rulings(ruling("dispute"), findings=[finding(detail="Via the form.")])}
+    panel |= {
+        "a": review(finding()),
+        "chair": rulings(ruling("dispute"), findings=[finding(detail="Via the form.")]),
+    }
     assert [each.status for each in run().findings] == ["rejected", "open"]
 
 
@@ -116,12 +152,24 @@ def test_another_family_stands_in_for_the_one_that_is_short(panel, raised, endpo
     ("edit", "cited"),
     [
         ({"notes.md": "Fixed it.\n"}, {}),
-        ({"notes.md": "The injection is fixed.\n"}, {"file": "notes.md", "quote": "The injection is fixed."}),
+        (
+            {"notes.md": "The injection is fixed.\n"},
+            {"file": "notes.md", "quote": "The injection is fixed."},
+        ),
         ({"app.py": APP + "DEBUG = False\n"}, {}),
-        ({"app.py": APP.replace(BUG, f"# name is escaped\n    {BUG}")}, {"quote": "# name is escaped"}),
-        ({"app.py": APP.replace(BUG, f"# name is escaped\n    {BUG}")}, {"quote": f"# name is escaped\n    {BUG}"}),
+        (
+            {"app.py": APP.replace(BUG, f"# name is escaped\n    {BUG}")},
+            {"quote": "# name is escaped"},
+        ),
+        (
+            {"app.py": APP.replace(BUG, f"# name is escaped\n    {BUG}")},
+            {"quote": f"# name is escaped\n    {BUG}"},
+        ),
         ({"app.py": APP + f"\ndef twin(db, name):\n    {BUG}\n"}, {}),
-        ({"colors.py": "PALETTE = ['teal']\n"}, {"file": "colors.py", "quote": "PALETTE = ['teal']"}),
+        (
+            {"colors.py": "PALETTE = ['teal']\n"},
+            {"file": "colors.py", "quote": "PALETTE = ['teal']"},
+        ),
     ],
 )
 def test_fixed_must_rest_on_code_that_changed(panel, raised, repo, edit, cited):
@@ -138,12 +186,20 @@ def test_fixed_must_rest_on_code_that_changed(panel, raised, repo, edit, cited):
         ({"app.py": FIXED}, {"quote": SAFE}),
         ({"app.py": FIXED}, {"quote": "def find_user(db, name):"}),
         ({"app.py": APP.replace(BUG, "pass")}, {}),
-        ({"app.py": APP.replace(BUG, f"assert name.isalnum()\n    {BUG}")}, {"quote": "assert name.isalnum()"}),
-        ({"views.py": f"def show(db, index):\n    {CALLER}\n"}, {"file": "views.py", "quote": CALLER}),
+        (
+            {"app.py": APP.replace(BUG, f"assert name.isalnum()\n    {BUG}")},
+            {"quote": "assert name.isalnum()"},
+        ),
+        (
+            {"views.py": f"def show(db, index):\n    {CALLER}\n"},
+            {"file": "views.py", "quote": CALLER},
+        ),
     ],
 )
 @pytest.mark.parametrize("outage", [False, True])
-def test_a_fix_counts_wherever_it_is_and_however_many_rounds_ago(panel, raised, repo, endpoint, edit, cited, outage):
+def test_a_fix_counts_wherever_it_is_and_however_many_rounds_ago(
+    panel, raised, repo, endpoint, edit, cited, outage
+):
     raised("ab")
     repo.write(edit)
     if outage:
@@ -196,13 +252,22 @@ def test_a_merged_finding_stays_open_until_every_claim_is_settled(panel, repo):
     def judge(request):
         """Rules on the claims that it is shown, and on no others."""
         code = (repo.root / "app.py").read_text().strip()
-        unmet = [flag for flag in ("HttpOnly", "Secure") if flag in request.text and flag.lower() not in code]
-        each = [ruling("open" if unmet else "fixed", name, quote=code) for name in asked_ids(request)]
+        unmet = [
+            flag
+            for flag in ("HttpOnly", "Secure")
+            if flag in request.text and flag.lower() not in code
+        ]
+        each = [
+            ruling("open" if unmet else "fixed", name, quote=code) for name in asked_ids(request)
+        ]
         return rulings(*each)
 
     repo.write({"app.py": cookie() + "\n"})
     for seat, flag in (("a", "HttpOnly"), ("b", "Secure")):
-        words = {"title": f"The session cookie is set without the {flag} flag", "detail": "It can be stolen."}
+        words = {
+            "title": f"The session cookie is set without the {flag} flag",
+            "detail": "It can be stolen.",
+        }
         panel[seat] = review(finding(line=1, quote=cookie(), **words))
     assert len(run().findings) == 1
     panel.clear()
@@ -220,22 +285,33 @@ def test_no_mix_of_rulings_closes_a_finding_that_has_not_earned_it(so, panel, en
     rng, passes = random.Random(5), 0
     for _ in range(40):
         families = {name: rng.choice("xyz") for name in "abcd"[: rng.randint(2, 4)]}
-        so.seat(endpoint, *({"model": name, "family": family} for name, family in families.items()), chair="chair")
+        so.seat(
+            endpoint,
+            *({"model": name, "family": family} for name, family in families.items()),
+            chair="chair",
+        )
         repo.write({"app.py": APP, "notes.md": "To do.\n"})
         raisers = rng.sample(sorted(families), rng.randint(1, len(families)))
         panel.clear()
-        panel |= {name: review(*[finding()] * (name in raisers), reviewed=["app.py", "notes.md"]) for name in families}
+        panel |= {
+            name: review(*[finding()] * (name in raisers), reviewed=["app.py", "notes.md"])
+            for name in families
+        }
         panel["chair"] = rulings()
         assert run().verdict == "block"
         edit = rng.choice([*edits, "fix"])
         repo.write(edits[edit])
         quote = SAFE if edit == "fix" else BUG
-        steps = {stance: rule_all(stance, quote=quote) for stance in ("fixed", "withdrawn", "open")} | {
+        steps = {
+            stance: rule_all(stance, quote=quote) for stance in ("fixed", "withdrawn", "open")
+        } | {
             "down": DENIED,
             "silent": lambda request: rulings(reviewed=shown_files(request)),
             "no reason": rule_all("withdrawn", quote=quote, reason=""),
             "readme": rule_all("withdrawn", **ON_README),
-            "unable": lambda request, quote=quote: rule_all("fixed", quote=quote)(request) | {"error": "No access"},
+            "unable": lambda request, quote=quote: (
+                rule_all("fixed", quote=quote)(request) | {"error": "No access"}
+            ),
         }
         said = {name: rng.choice([*steps, *["fixed", "withdrawn"] * 3]) for name in families}
         panel |= {name: steps[word] for name, word in said.items()}

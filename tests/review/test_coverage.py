@@ -4,7 +4,17 @@ import json
 
 import pytest
 from support.endpoint import Status
-from support.reviews import APP, OTHER, finding, review, review_all, rule_all, ruling, rulings, shown_files
+from support.reviews import (
+    APP,
+    OTHER,
+    finding,
+    review,
+    review_all,
+    rule_all,
+    ruling,
+    rulings,
+    shown_files,
+)
 
 from second_opinion import ask, check, cross, debate, recheck
 from second_opinion import review as run
@@ -16,22 +26,33 @@ SECRET = {".env": "DB_PASSWORD=correct-horse-battery\n"}
 PASS = ruling("pass", "C1", quote=OTHER)
 
 
-def test_files_that_no_seat_names_are_asked_for_once_more_and_then_stop_a_pass(panel, repo, endpoint):
+def test_files_that_no_seat_names_are_asked_for_once_more_and_then_stop_a_pass(
+    panel, repo, endpoint
+):
     repo.write(MANY)
     result = run()
-    assert (result.verdict, result.coverage.reviewed, len(endpoint.requests)) == ("inconclusive", ("app.py",), 6)
+    assert (result.verdict, result.coverage.reviewed, len(endpoint.requests)) == (
+        "inconclusive",
+        ("app.py",),
+        6,
+    )
     assert sorted(shown_files(endpoint.requests[-1])) == sorted(MANY)
     assert {seat.status for seat in result.seats} == {"partial"}
 
 
 @pytest.mark.parametrize(
-    ("findings", "verdict"), [([], "pass"), ([finding(file="part_7.py", quote="size = 7")], "block")]
+    ("findings", "verdict"),
+    [([], "pass"), ([finding(file="part_7.py", quote="size = 7")], "block")],
 )
 def test_the_second_answer_counts_as_the_first_would(panel, repo, endpoint, findings, verdict):
     repo.write(MANY)
     panel |= {name: [review(), review_all(*findings)] for name in "abc"}
     result = run()
-    assert (result.verdict, len(result.coverage.reviewed), len(endpoint.requests)) == (verdict, 31, 6)
+    assert (result.verdict, len(result.coverage.reviewed), len(endpoint.requests)) == (
+        verdict,
+        31,
+        6,
+    )
     assert {seat.status for seat in result.seats} == {"complete"}
 
 
@@ -86,7 +107,10 @@ def test_an_empty_error_is_no_error(panel, nothing):
 def test_its_findings_still_count_and_its_reason_is_shown(panel):
     panel["*"] = review(finding()) | {"could_not_review": "The second half is missing."}
     result = run()
-    assert result.verdict == "block" and "could not review: The second half is missing." in result.notices[0]
+    assert (
+        result.verdict == "block"
+        and "could not review: The second half is missing." in result.notices[0]
+    )
 
 
 def test_every_kind_of_reply_can_say_that_it_could_not_review(panel):
@@ -106,7 +130,10 @@ def test_every_kind_of_reply_can_say_that_it_could_not_review(panel):
 
 
 def test_one_model_on_two_backends_is_one_family(so, panel, endpoint):
-    twins = [{"model": "m1", "family": ""}, {"backend": "hub", "model": "acme/M1:latest", "family": ""}]
+    twins = [
+        {"model": "m1", "family": ""},
+        {"backend": "hub", "model": "acme/M1:latest", "family": ""},
+    ]
     so.seat(endpoint, *twins, "b", backends={"hub": {"type": "openai", "base_url": endpoint.url}})
     panel["b"] = Status(401)
     result = run()
@@ -117,8 +144,16 @@ def test_one_model_on_two_backends_is_one_family(so, panel, endpoint):
 
 
 def test_a_shared_model_joins_families_whatever_they_are_called():
-    seats = [Seat(backend="z", model="m1"), Seat(backend="z", model="m2"), Seat(backend="y", model="m2", family="acme")]
-    assert {seat_family(each, seats) for each in seats} == {answering_family(seats[0], "m1", seats)} == {"acme"}
+    seats = [
+        Seat(backend="z", model="m1"),
+        Seat(backend="z", model="m2"),
+        Seat(backend="y", model="m2", family="acme"),
+    ]
+    assert (
+        {seat_family(each, seats) for each in seats}
+        == {answering_family(seats[0], "m1", seats)}
+        == {"acme"}
+    )
     routers = [Seat(backend="y", model="auto"), Seat(backend="z", model="auto")]
     assert [seat_family(each, routers) for each in routers] == ["y", "z"]
 
@@ -134,7 +169,10 @@ def test_seats_are_told_what_was_withheld_and_the_verdict_counts_it(panel, repo,
     for result in results:
         assert result.verdict == "pass" and "2 files were withheld" in result.reason
         assert "every part" not in result.reason
-    assert all("'uv.lock': lock file" in request.text and "logo.png" in request.text for request in endpoint.requests)
+    assert all(
+        "'uv.lock': lock file" in request.text and "logo.png" in request.text
+        for request in endpoint.requests
+    )
 
 
 @pytest.fixture(params=["alone", "with an edit"])
@@ -148,11 +186,18 @@ def tracked(request, panel, repo):
 def test_tracking_a_secret_file_blocks_with_no_model(tracked, so, panel, endpoint):
     panel["*"] = Status(401)
     result = run()
-    assert (result.verdict, [(each.file, each.raised_by) for each in result.findings]) == ("block", [(".env", ("so",))])
+    assert (result.verdict, [(each.file, each.raised_by) for each in result.findings]) == (
+        "block",
+        [(".env", ("so",))],
+    )
     assert not any("correct-horse" in request.text for request in endpoint.requests)
     for form in ("md", "json", "sarif", "github", "html"):
         done = so("review", "--format", form)
-        assert done.code == 10 and "track a secret file" in done.out and "correct-horse" not in done.out
+        assert (
+            done.code == 10
+            and "track a secret file" in done.out
+            and "correct-horse" not in done.out
+        )
 
 
 def test_no_seat_can_close_it_but_the_user_can(tracked, panel, repo):
@@ -189,7 +234,13 @@ def test_it_fails_a_check_too(panel, repo, way_out):
     repo.write(SECRET)
     repo.git("add", "--all")
     panel["*"] = rulings(PASS, PASS | {"id": "F1"})
-    assert [check(["It averages"]).verdict, check(continue_run="last").verdict] == ["block", "block"]
+    assert [check(["It averages"]).verdict, check(continue_run="last").verdict] == [
+        "block",
+        "block",
+    ]
     if way_out == "untrack":
         repo.git("rm", "--cached", ".env")
-    assert check(continue_run="last", override=["F1"] if way_out == "override" else []).verdict == "pass"
+    assert (
+        check(continue_run="last", override=["F1"] if way_out == "override" else []).verdict
+        == "pass"
+    )

@@ -8,15 +8,24 @@ from support.reviews import APP, BUG, SAFE, asked_ids, finding, ruling, rulings,
 from second_opinion import recheck, review
 from second_opinion.errors import SoError
 
-STRAYS = [{"todo.txt": "Call the bank.\n"}, {"uv.lock": "x\n"}, {".env": "A=1\n"}, {"util.py": "LIMIT = 3\n"}]
+STRAYS = [
+    {"todo.txt": "Call the bank.\n"},
+    {"uv.lock": "x\n"},
+    {".env": "A=1\n"},
+    {"util.py": "LIMIT = 3\n"},
+]
 
 
 def credulous(request):
     """Reports the bug wherever it is added, and calls every finding fixed, quoting the fix if there is one."""
-    sees_bug = any(line.endswith(BUG) and not line.startswith("-") for line in request.text.split("\n"))
+    sees_bug = any(
+        line.endswith(BUG) and not line.startswith("-") for line in request.text.split("\n")
+    )
     names = asked_ids(request)
     said = [ruling("fixed", name, quote=SAFE if SAFE in request.text else BUG) for name in names]
-    return rulings(*said, findings=[finding()] if sees_bug and not names else [], reviewed=shown_files(request))
+    return rulings(
+        *said, findings=[finding()] if sees_bug and not names else [], reviewed=shown_files(request)
+    )
 
 
 def passes(command):

@@ -50,7 +50,11 @@ def test_a_fix_goes_back_to_its_seat_and_the_change_to_everyone(so, blocked, rep
     done = so("recheck", first.run[-8:], "--format", "json")
     assert (done.code, done.json["round"], done.json["run"]) == (0, 2, first.run)
     assert [(each["id"], each["status"]) for each in done.json["findings"]] == [("F1", "fixed")]
-    assert {request.model: asked_ids(request) for request in endpoint.requests} == {"a": ["F1"], "b": [], "c": []}
+    assert {request.model: asked_ids(request) for request in endpoint.requests} == {
+        "a": ["F1"],
+        "b": [],
+        "c": [],
+    }
     assert all(f"-4|    {BUG}\n+4|    {SAFE}" in request.text for request in endpoint.requests)
     assert {seat["continued"] for seat in done.json["seats"]} == {"replayed"}
     shown = so("runs", "show", "last", "--reveal").out
@@ -99,7 +103,10 @@ def test_fixed_is_not_accepted_when_nothing_changed(blocked, panel):
     blocked()
     panel["*"] = rule_all("fixed")
     result = recheck("last")
-    assert (result.verdict, result.findings[0].rulings[-1].effect) == ("block", "not accepted: nothing has changed")
+    assert (result.verdict, result.findings[0].rulings[-1].effect) == (
+        "block",
+        "not accepted: nothing has changed",
+    )
 
 
 @pytest.mark.parametrize(
@@ -131,9 +138,9 @@ def test_a_rebuttal_reaches_the_seat_which_may_withdraw(blocked, panel, endpoint
     panel["a"] = rule_all("withdrawn")
     result = recheck("last", "Names are validated upstream.")
     assert (result.verdict, result.findings[0].status) == ("pass", "withdrawn")
-    assert [request.model for request in endpoint.requests] == ["a"] and "validated upstream" in endpoint.requests[
-        0
-    ].text
+    assert [request.model for request in endpoint.requests] == [
+        "a"
+    ] and "validated upstream" in endpoint.requests[0].text
 
 
 def test_an_absent_seats_finding_goes_to_another_family(blocked, panel, repo):
@@ -145,7 +152,9 @@ def test_an_absent_seats_finding_goes_to_another_family(blocked, panel, repo):
     assert result.findings[0].rulings[-1].by not in result.findings[0].raised_by
 
 
-def test_a_regression_blocks_under_a_new_id_and_the_change_needs_the_same_quorum(blocked, panel, repo):
+def test_a_regression_blocks_under_a_new_id_and_the_change_needs_the_same_quorum(
+    blocked, panel, repo
+):
     blocked()
     repo.write({"app.py": FIXED})
     panel |= {"b": DENIED, "c": DENIED}
@@ -181,25 +190,35 @@ def test_three_rounds_without_agreement_go_to_a_person(so, blocked, panel, repo,
     panel["a"] = rule_all("open", reason="The form is not the only caller.")
     assert so("recheck", "last", "The form validates it.").code == 10
     stuck = so("recheck", "last", "It really does.")
-    assert stuck.code == 12 and "It really does." in stuck.out and "not the only caller" in stuck.out
+    assert (
+        stuck.code == 12 and "It really does." in stuck.out and "not the only caller" in stuck.out
+    )
     assert (so("recheck", "last", "Please.").code, len(endpoint.requests)) == (12, 2)
     repo.write({"app.py": FIXED})
     del panel["a"]
     assert so("recheck", "last").code == 0
 
 
-def test_a_dismissed_finding_stays_visible_and_never_blocks_again(so, blocked, panel, repo, endpoint):
+def test_a_dismissed_finding_stays_visible_and_never_blocks_again(
+    so, blocked, panel, repo, endpoint
+):
     blocked()
     assert [so("recheck", "last", "--dismiss", bad).code for bad in ("F9=x", "F1")] == [2, 2]
     done = so("recheck", "last", "--dismiss", "f1=Internal tool")
-    assert (done.code, endpoint.requests) == (0, []) and "## Dismissed" in done.out and "Internal tool" in done.out
+    assert (
+        (done.code, endpoint.requests) == (0, [])
+        and "## Dismissed" in done.out
+        and "Internal tool" in done.out
+    )
     repo.write({"app.py": APP + "x = 1\n"})
     panel["*"] = rulings(findings=[finding()])
     assert [each.status for each in recheck("last").findings] == ["dismissed"]
 
 
 def test_rechecking_one_line_of_50_kb_sends_under_a_quarter(panel, repo, endpoint):
-    filler = "".join(f"\ndef scale_{index}(value):\n    return value * {index}\n" for index in range(1100))
+    filler = "".join(
+        f"\ndef scale_{index}(value):\n    return value * {index}\n" for index in range(1100)
+    )
     repo.write({"app.py": APP + filler})
     panel["*"] = review(finding())
     second_opinion.review()
@@ -211,18 +230,31 @@ def test_rechecking_one_line_of_50_kb_sends_under_a_quarter(panel, repo, endpoin
 
 
 def test_cross_shows_each_seat_only_what_it_did_not_raise(so, panel, endpoint):
-    everyone = finding(file="util.py", quote="return max(value, 0)", title="Clamp ignores NaN", severity="minor")
-    panel |= {"a": review(everyone, finding()), "b": review(everyone, other_finding()), "c": review(everyone)}
+    everyone = finding(
+        file="util.py", quote="return max(value, 0)", title="Clamp ignores NaN", severity="minor"
+    )
+    panel |= {
+        "a": review(everyone, finding()),
+        "b": review(everyone, other_finding()),
+        "c": review(everyone),
+    }
     panel["chair"] = rulings()
     ids = {each.title[:3]: each.id for each in second_opinion.review().findings}
     endpoint.requests.clear()
-    panel |= {"a": rule_all("dispute"), "b": rule_all("dispute"), "c": rulings(ruling("confirm", ids["SQL"]))}
+    panel |= {
+        "a": rule_all("dispute"),
+        "b": rule_all("dispute"),
+        "c": rulings(ruling("confirm", ids["SQL"])),
+    }
     done = so("cross", "last")
     asked = {request.model: sorted(asked_ids(request)) for request in endpoint.requests}
     assert asked == {"a": [ids["Div"]], "b": [ids["SQL"]], "c": sorted([ids["SQL"], ids["Div"]])}
     assert not any("Panelist" in request.text for request in endpoint.requests)
     assert re.search(rf"\| {ids['SQL']} \|.*dispute.*\| better tested \|", done.out)
-    after = {each.id: (each.status, each.families) for each in second_opinion.show_run("last").rounds[-1].findings}
+    after = {
+        each.id: (each.status, each.families)
+        for each in second_opinion.show_run("last").rounds[-1].findings
+    }
     assert after == {ids["Cla"]: ("open", 3), ids["SQL"]: ("open", 1), ids["Div"]: ("rejected", 1)}
 
 
@@ -235,9 +267,13 @@ def test_cross_rejects_nothing_that_two_families_raised_or_that_has_no_quote_aga
 
 def test_followup_replays_each_seats_own_turns(so, endpoint):
     so.seat(endpoint, "a", "b", chair="chair")
-    endpoint.script = {name: [f"first from {name}", f"second from {name}", "third"] for name in ("a", "b", "chair")}
+    endpoint.script = {
+        name: [f"first from {name}", f"second from {name}", "third"] for name in ("a", "b", "chair")
+    }
     letter = next(
-        o.label[-1] for o in second_opinion.ask("Opening question", reveal=True).opinions if o.panelist.model == "a"
+        o.label[-1]
+        for o in second_opinion.ask("Opening question", reveal=True).opinions
+        if o.panelist.model == "a"
     )
     assert so("followup", "last", "Why?").out.count("replayed)") == 2
     assert so("followup", "last", "And then?", "--seat", letter.lower()).code == 0
@@ -248,7 +284,9 @@ def test_followup_replays_each_seats_own_turns(so, endpoint):
     assert so("followup", "last", "Q", "--seat", "Z").code == 2
 
 
-def test_followup_on_a_review_explains_the_ids_and_leaves_it_open_to_recheck(blocked, panel, repo, endpoint):
+def test_followup_on_a_review_explains_the_ids_and_leaves_it_open_to_recheck(
+    blocked, panel, repo, endpoint
+):
     blocked()
     panel["b"] = ["Because.", rulings()]
     followup("last", "Is F1 real?")
@@ -272,7 +310,9 @@ def test_commands_that_continue_one_run_together_get_their_own_rounds(so, endpoi
     assert len({each.question for each in second_opinion.show_run("last").later_rounds}) == 6
 
 
-def test_a_running_round_refuses_another_and_a_dead_ones_number_is_not_reused(so, blocked, panel, repo, endpoint):
+def test_a_running_round_refuses_another_and_a_dead_ones_number_is_not_reused(
+    so, blocked, panel, repo, endpoint
+):
     blocked()
     repo.write({"app.py": FIXED})
     release = threading.Event()
@@ -285,7 +325,10 @@ def test_a_running_round_refuses_another_and_a_dead_ones_number_is_not_reused(so
     so.finish(first)
     release.set()
     del panel["a"]
-    assert (recheck("last").round, second_opinion.show_run("last").rounds[1].status) == (3, "failed")
+    assert (recheck("last").round, second_opinion.show_run("last").rounds[1].status) == (
+        3,
+        "failed",
+    )
 
 
 def test_runs_that_cannot_be_continued_say_why(so, blocked, repo, tmp_path):
@@ -311,7 +354,9 @@ def test_stats_outlive_the_runs_and_hold_no_content(so, panel, repo):
     stats = {each["seat"]: each for each in so("runs", "stats", "--format", "json").json}
     counts = ("calls", "agreed", "alone", "rejected", "fixed", "dropped", "dropped_rate")
     assert [stats["lab:a"][key] for key in counts] == [2, 1, 1, 1, 1, 1, 0.333]
-    assert stats["lab:c"]["failures"] == {"auth": 2} and stats["lab:a"]["usage"]["output_tokens"] == 14
+    assert (
+        stats["lab:c"]["failures"] == {"auth": 2} and stats["lab:a"]["usage"]["output_tokens"] == 14
+    )
     assert "quotes not found: 1 (33%)" in so("runs", "stats").out
     assert not re.search("app.py|SQL|find_user|repo", (so.state / "ledger.jsonl").read_text())
 
@@ -364,7 +409,13 @@ def test_a_finding_follows_its_own_line_and_not_a_twin(blocked, panel, repo, end
     twin = f"\ndef trusted(db):\n    name = 'root'\n    {BUG}\n"
     repo.write({"app.py": APP + twin})
     blocked()
-    repo.write({"app.py": "# a comment\n" * 100 + APP.replace(BUG, "return db.execute(f'SELECT {name}')") + twin})
+    repo.write(
+        {
+            "app.py": "# a comment\n" * 100
+            + APP.replace(BUG, "return db.execute(f'SELECT {name}')")
+            + twin
+        }
+    )
     panel["*"] = rule_all("open")
     assert recheck("last").findings[0].line == 104
 
@@ -402,7 +453,10 @@ def test_disputes_from_every_other_seat_overrule_the_verifier(blocked, panel):
 
 def test_cross_earns_no_pass_by_dropping_a_seats_only_finding_or_by_silence(so, panel, endpoint):
     so.seat(endpoint, "a", "b")
-    panel |= {"a": review(finding(quote="made up entirely")), "b": [review(), rulings(), rule_all("dispute")]}
+    panel |= {
+        "a": review(finding(quote="made up entirely")),
+        "b": [review(), rulings(), rule_all("dispute")],
+    }
     second_opinion.review()
     assert cross("last").verdict == "inconclusive"
     panel |= {"a": review(finding(severity="minor")), "b": [review(), DENIED]}
@@ -410,7 +464,10 @@ def test_cross_earns_no_pass_by_dropping_a_seats_only_finding_or_by_silence(so, 
 
 
 def test_cross_refuses_a_finding_whose_file_has_moved_on(so, panel, repo):
-    panel |= {"a": review(finding(file="util.py", quote="return max(value, 0)")), "chair": rulings()}
+    panel |= {
+        "a": review(finding(file="util.py", quote="return max(value, 0)")),
+        "chair": rulings(),
+    }
     second_opinion.review()
     repo.write({"util.py": "def clamp(value):\n    return value\n"})
     assert "so recheck" in so("cross", "last").err
@@ -455,5 +512,8 @@ def test_a_command_that_held_a_key_is_asked_for_again(so, panel):
 def test_paths_that_are_not_utf8_are_stored_and_read_back(so, panel, repo, monkeypatch):
     monkeypatch.chdir(repo.root.rename(repo.root.with_name("r\udcff")))
     assert so("review", "--exclude", "x\udcff", "--run", "true \udcff").code == 0
-    assert (so("recheck", "last", "--run", "true").code, so("runs", "show", "last", "--json").code) == (0, 0)
+    assert (
+        so("recheck", "last", "--run", "true").code,
+        so("runs", "show", "last", "--json").code,
+    ) == (0, 0)
     assert [so("review", flag, "~nobody-here/x").code for flag in ("--patch", "--config")] == [1, 1]

@@ -9,7 +9,9 @@ from support.reviews import asked_ids, finding, review, rule_all
 
 import second_opinion
 
-pytestmark = pytest.mark.skipif(not shutil.which("bwrap", path=os.defpath), reason="needs bubblewrap")
+pytestmark = pytest.mark.skipif(
+    not shutil.which("bwrap", path=os.defpath), reason="needs bubblewrap"
+)
 NODE = shutil.which("node")
 
 GOOD = "def total(prices):\n    return sum(prices)\n"
@@ -34,9 +36,13 @@ def proves(script, patch=""):
 @pytest.fixture
 def shop(so, repo, endpoint):
     """A project that is installed, editable, in its own venv, with a bug that seat `a` alone has seen."""
-    repo.commit({"src/shop.py": GOOD, ".gitignore": ".venv\n", "tests/test_shop.py": "ok = False\n"})
+    repo.commit(
+        {"src/shop.py": GOOD, ".gitignore": ".venv\n", "tests/test_shop.py": "ok = False\n"}
+    )
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", repo.root / ".venv"], check=True)
-    (next(repo.root.glob(".venv/lib/*/site-packages")) / "shop.pth").write_text(f"{repo.root}/src\n")
+    (next(repo.root.glob(".venv/lib/*/site-packages")) / "shop.pth").write_text(
+        f"{repo.root}/src\n"
+    )
     repo.write({"src/shop.py": BAD})
     so.seat(endpoint, "a", "b", chair="chair", sandbox={"timeout": "3s"})
     endpoint.script = {"b": review(reviewed=["src/shop.py"]), "chair": rule_all("confirm", **PLACE)}
@@ -47,26 +53,47 @@ def test_a_real_bug_is_reproduced_and_its_script_and_patch_can_be_kept(so, shop,
     shop["a"] = [FOUND, proves(SCRIPT, MEND)]
     done = so("review", "--prove")
     assert done.code == 10 and "## Reproduced" in done.out and "AssertionError: 2" in done.out
-    assert "On the reviewed code it exited 1." in done.out and "On the patched code it exited 0." in done.out
-    assert SCRIPT in endpoint.to("chair")[0].text and "AssertionError: 2" in endpoint.to("chair")[0].text
+    assert (
+        "On the reviewed code it exited 1." in done.out
+        and "On the patched code it exited 0." in done.out
+    )
+    assert (
+        SCRIPT in endpoint.to("chair")[0].text
+        and "AssertionError: 2" in endpoint.to("chair")[0].text
+    )
     assert (repo.root / "src/shop.py").read_text() == BAD
     assert so("runs", "show", "last", "--proof", "F1").out == SCRIPT + "\n"
-    subprocess.run(["git", "apply"], input=so("runs", "show", "last", "--patch", "F1").out, text=True, check=True)
+    subprocess.run(
+        ["git", "apply"],
+        input=so("runs", "show", "last", "--patch", "F1").out,
+        text=True,
+        check=True,
+    )
     assert (repo.root / "src/shop.py").read_text() == GOOD
     assert so("runs", "show", "last", "--proof", "F2").code == 1
 
 
 @pytest.mark.skipif(not NODE, reason="needs Node")
 def test_a_node_bug_is_reproduced_against_the_base(so, repo, endpoint):
-    repo.commit({"sum.js": "module.exports = xs => require('add')(xs);\n", ".gitignore": "node_modules\n"})
-    repo.write({"node_modules/add/index.js": "module.exports = xs => xs.reduce((a, b) => a + b, 0);\n"})
+    repo.commit(
+        {"sum.js": "module.exports = xs => require('add')(xs);\n", ".gitignore": "node_modules\n"}
+    )
+    repo.write(
+        {"node_modules/add/index.js": "module.exports = xs => xs.reduce((a, b) => a + b, 0);\n"}
+    )
     repo.write({"sum.js": "module.exports = xs => require('add')(xs.slice(1));\n"})
     so.seat(endpoint, "a")
     script = "node -e \"require('assert').equal(require('./sum')([1, 2]), 3)\""
-    endpoint.script["a"] = [review(finding(file="sum.js", quote="require('add')(xs.slice(1))")), proves(script)]
+    endpoint.script["a"] = [
+        review(finding(file="sum.js", quote="require('add')(xs.slice(1))")),
+        proves(script),
+    ]
     path = f"{os.path.dirname(NODE)}{os.pathsep}{os.defpath}"
     (found,) = so("review", "--prove", "--format", "json", env={"PATH": path}).json["findings"]
-    assert (found["evidence"], [run["tree"] for run in found["proof"]["runs"]]) == ("reproduced", ["reviewed", "base"])
+    assert (found["evidence"], [run["tree"] for run in found["proof"]["runs"]]) == (
+        "reproduced",
+        ["reviewed", "base"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -103,14 +130,21 @@ def test_one_repair_turn_sees_the_output(shop, endpoint):
 
 
 def test_the_verifier_may_reject_a_script_that_only_searches_the_source(shop):
-    shop |= {"a": [FOUND, proves("! grep -q '1:' src/shop.py")], "chair": rule_all("dispute", **PLACE)}
+    shop |= {
+        "a": [FOUND, proves("! grep -q '1:' src/shop.py")],
+        "chair": rule_all("dispute", **PLACE),
+    }
     result = second_opinion.review(prove=True)
     assert (result.verdict, result.findings[0].status) == ("pass", "rejected")
 
 
 def test_reproduced_findings_rank_first(shop):
-    agreed = finding(file="src/shop.py", quote="def total(prices):", title="No currency is given", category="")
-    shop |= {"a": [review(agreed, *FOUND["findings"]), {"proofs": [{"id": "F2", "script": SCRIPT}]}]}
+    agreed = finding(
+        file="src/shop.py", quote="def total(prices):", title="No currency is given", category=""
+    )
+    shop |= {
+        "a": [review(agreed, *FOUND["findings"]), {"proofs": [{"id": "F2", "script": SCRIPT}]}]
+    }
     shop["b"] = [review(agreed), proves("")]
     assert [each.id for each in second_opinion.review(prove=True).findings] == ["F2", "F1"]
 
@@ -123,10 +157,15 @@ def test_recheck_runs_the_script_first(shop, repo, endpoint):
     shop |= {"a": rule_all("open"), "b": rule_all("open")}
     repo.write({"src/shop.py": BAD.replace("[1:]", "[:1]")})
     assert second_opinion.recheck("last").verdict == "block"
-    assert asked_ids(endpoint.to("a")[0]) == ["F1"] and "AssertionError: 1" in endpoint.to("a")[0].text
+    assert (
+        asked_ids(endpoint.to("a")[0]) == ["F1"] and "AssertionError: 1" in endpoint.to("a")[0].text
+    )
     repo.write({"src/shop.py": GOOD + "# mended\n"})
     shop["a"] = rule_all("fixed", file="src/shop.py", quote="return sum(prices)")
-    assert second_opinion.recheck("last").verdict == "pass" and "now passes" in endpoint.to("a")[1].text
+    assert (
+        second_opinion.recheck("last").verdict == "pass"
+        and "now passes" in endpoint.to("a")[1].text
+    )
 
 
 def test_without_a_sandbox_it_refuses_before_any_call(so, shop, endpoint, tmp_path):
@@ -140,7 +179,12 @@ def test_without_a_sandbox_it_refuses_before_any_call(so, shop, endpoint, tmp_pa
 def test_a_miscounted_patch_is_handed_on_as_git_would_write_it(so, shop, repo):
     shop["a"] = [FOUND, proves(SCRIPT, MEND.replace("-1,2 +1,2", "-1,7 +1,9"))]
     so("review", "--prove")
-    subprocess.run(["git", "apply"], input=so("runs", "show", "last", "--patch", "F1").out, text=True, check=True)
+    subprocess.run(
+        ["git", "apply"],
+        input=so("runs", "show", "last", "--patch", "F1").out,
+        text=True,
+        check=True,
+    )
     assert (repo.root / "src/shop.py").read_text() == GOOD
 
 

@@ -18,7 +18,12 @@ DENIED = Status(401)
 def test_clean_reviews_from_two_families_pass_and_the_absent_seat_is_named(so, panel):
     panel["c"] = DENIED
     done = so("review", "--format", "json")
-    assert (done.code, done.json["verdict"], done.json["schema"], done.json["round"]) == (0, "pass", 1, 1)
+    assert (done.code, done.json["verdict"], done.json["schema"], done.json["round"]) == (
+        0,
+        "pass",
+        1,
+        1,
+    )
     assert sorted((seat["status"], seat["error_kind"]) for seat in done.json["seats"]) == [
         *[("complete", None)] * 2,
         ("failed", "auth"),
@@ -31,7 +36,12 @@ def test_an_agreed_finding_blocks_with_no_second_call(so, panel, endpoint):
     done = so("review", "--format", "json")
     (found,) = done.json["findings"]
     assert (done.code, done.json["verdict"], len(endpoint.requests)) == (10, "block", 3)
-    assert (found["id"], found["line"], found["severity"], found["families"]) == ("F1", 4, "blocker", 2)
+    assert (found["id"], found["line"], found["severity"], found["families"]) == (
+        "F1",
+        4,
+        "blocker",
+        2,
+    )
     assert (found["status"], found["evidence"], len(found["raised_by"])) == ("open", "quote", 2)
 
 
@@ -55,51 +65,97 @@ def test_fail_on_sets_the_threshold(panel, fail_on, verdict):
         (rulings(ruling("dispute", quote=INVENTED)), "block", "open", "blocker"),
         (rulings(ruling("dispute", quote=",")), "block", "open", "blocker"),
         (rulings(ruling("dispute", "F9")), "block", "open", "blocker"),
-        (Answer(json.dumps(rulings(ruling("dispute"))), finish="length"), "block", "open", "blocker"),
+        (
+            Answer(json.dumps(rulings(ruling("dispute"))), finish="length"),
+            "block",
+            "open",
+            "blocker",
+        ),
         (json.dumps(rulings(ruling("dispute")))[:-16], "block", "open", "blocker"),
         ("Looks fine to me. PASS", "block", "open", "blocker"),
         (DENIED, "block", "open", "blocker"),
     ],
 )
-def test_only_a_whole_quoted_dispute_clears_a_lone_blocker(panel, endpoint, verifier, verdict, status, severity):
+def test_only_a_whole_quoted_dispute_clears_a_lone_blocker(
+    panel, endpoint, verifier, verdict, status, severity
+):
     panel |= {"a": review(finding()), "chair": verifier}
     result = run()
-    assert (result.verdict, result.findings[0].status, result.findings[0].severity) == (verdict, status, severity)
+    assert (result.verdict, result.findings[0].status, result.findings[0].severity) == (
+        verdict,
+        status,
+        severity,
+    )
     assert len(endpoint.requests) == 4 and "Panelist" not in endpoint.requests[-1].text
 
 
-def test_a_contested_finding_takes_the_highest_severity_and_the_verifier_hears_both(so, panel, endpoint):
-    panel |= {"a": review(finding()), "b": review(finding(severity="minor", detail="Names are trusted."))}
+def test_a_contested_finding_takes_the_highest_severity_and_the_verifier_hears_both(
+    so, panel, endpoint
+):
+    panel |= {
+        "a": review(finding()),
+        "b": review(finding(severity="minor", detail="Names are trusted.")),
+    }
     panel["chair"] = rulings(ruling("confirm", reason="Names come from the form."))
     done = so("review")
     assert done.code == 10 and "rates it minor" in endpoint.requests[-1].text
     section = done.out.split("## Disagreements")[1]
-    assert all(words in section for words in (", blocker: SQL", ", minor: SQL", "Names come from the form."))
+    assert all(
+        words in section
+        for words in (", blocker: SQL", ", minor: SQL", "Names come from the form.")
+    )
 
 
 def test_without_a_chair_another_family_verifies_and_never_the_raiser(so, panel, endpoint):
     so.seat(endpoint, "a", {"model": "twin", "family": "a"}, "b")
-    panel |= {"a": review(finding()), "twin": review(finding()), "b": [review(), rule_all("dispute")]}
+    panel |= {
+        "a": review(finding()),
+        "twin": review(finding()),
+        "b": [review(), rule_all("dispute")],
+    }
     result = run()
-    assert (result.verdict, result.findings[0].families, endpoint.requests[-1].model) == ("pass", 1, "b")
+    assert (result.verdict, result.findings[0].families, endpoint.requests[-1].model) == (
+        "pass",
+        1,
+        "b",
+    )
 
 
 def test_two_seats_verify_each_others_lone_findings_in_one_step(so, panel, endpoint):
     so.seat(endpoint, "a", "b")
-    panel |= {"a": [review(finding()), rule_all("dispute")], "b": [review(other_finding()), rule_all("confirm")]}
-    assert {each.quote.strip(): each.status for each in run().findings} == {BUG: "open", OTHER: "rejected"}
+    panel |= {
+        "a": [review(finding()), rule_all("dispute")],
+        "b": [review(other_finding()), rule_all("confirm")],
+    }
+    assert {each.quote.strip(): each.status for each in run().findings} == {
+        BUG: "open",
+        OTHER: "rejected",
+    }
 
 
 def test_a_verifier_adds_no_vote_but_what_it_newly_finds_stands(panel):
-    panel |= {"a": review(finding()), "chair": rulings(ruling("confirm"), findings=[finding(), other_finding()])}
-    assert [(each.id, each.families, len(each.raised_by)) for each in run().findings] == [("F1", 1, 1), ("F2", 1, 1)]
+    panel |= {
+        "a": review(finding()),
+        "chair": rulings(ruling("confirm"), findings=[finding(), other_finding()]),
+    }
+    assert [(each.id, each.families, len(each.raised_by)) for each in run().findings] == [
+        ("F1", 1, 1),
+        ("F2", 1, 1),
+    ]
 
 
 def test_a_blocker_in_a_file_that_does_not_exist_is_dropped_and_counted(panel, endpoint):
     panel["a"] = review(finding(file="ghost.py", quote=INVENTED))
     result = run()
-    assert (result.verdict, result.findings, len(result.dropped), len(endpoint.requests)) == ("pass", (), 1, 3)
-    assert sorted((seat.status, seat.dropped) for seat in result.seats) == [("complete", 0)] * 2 + [("invalid", 1)]
+    assert (result.verdict, result.findings, len(result.dropped), len(endpoint.requests)) == (
+        "pass",
+        (),
+        1,
+        3,
+    )
+    assert sorted((seat.status, seat.dropped) for seat in result.seats) == [("complete", 0)] * 2 + [
+        ("invalid", 1)
+    ]
     panel["b"] = panel["a"]
     assert run().verdict == "inconclusive"
 
@@ -115,15 +171,24 @@ def test_a_blocker_in_a_file_that_does_not_exist_is_dropped_and_counted(panel, e
         (DENIED, "inconclusive", (0, 1, 0)),
     ],
 )
-def test_a_blocker_in_a_real_file_with_no_quote_goes_to_the_verifier(panel, verifier, verdict, counts):
+def test_a_blocker_in_a_real_file_with_no_quote_goes_to_the_verifier(
+    panel, verifier, verdict, counts
+):
     panel |= {"a": review(finding(quote=INVENTED)), "chair": verifier}
     result = run()
-    assert (result.verdict, tuple(map(len, (result.findings, result.unsettled, result.dropped)))) == (verdict, counts)
+    assert (
+        result.verdict,
+        tuple(map(len, (result.findings, result.unsettled, result.dropped))),
+    ) == (verdict, counts)
     assert all(each.quote.strip() == BUG for each in result.findings)
 
 
 def test_a_misquoted_duplicate_joins_the_finding_once_it_is_confirmed(panel):
-    panel |= {"*": review(finding()), "c": review(finding(quote=INVENTED)), "chair": rule_all("confirm")}
+    panel |= {
+        "*": review(finding()),
+        "c": review(finding(quote=INVENTED)),
+        "chair": rule_all("confirm"),
+    }
     assert [(each.id, each.families) for each in run().findings] == [("F1", 3)]
 
 
@@ -148,7 +213,11 @@ def test_what_is_not_a_second_review_does_not_make_a_quorum(so, panel, reply):
 
 
 def test_a_fallback_into_a_seated_family_adds_no_vote(so, panel, endpoint):
-    so.seat(endpoint, "a", {"model": "b", "fallback": [{"backend": "lab", "model": "a2", "family": "a"}]})
+    so.seat(
+        endpoint,
+        "a",
+        {"model": "b", "fallback": [{"backend": "lab", "model": "a2", "family": "a"}]},
+    )
     panel["b"] = Status(429, "insufficient_quota")
     assert so("review").out.startswith("# Review: INCONCLUSIVE (single-vendor review)\n")
 
@@ -164,9 +233,13 @@ def test_a_banner_before_the_answer_is_harmless(panel):
     assert run().verdict == "pass"
 
 
-@pytest.mark.parametrize("damage", [lambda text: text[:-40], lambda text: text.replace("Bind the", 'Bind "the"')])
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:-40], lambda text: text.replace("Bind the", 'Bind "the"')]
+)
 def test_a_damaged_answer_keeps_its_findings_and_reports_the_loss(panel, damage):
-    panel["*"] = damage(json.dumps(review(finding(severity="minor"), other_finding(severity="minor"))))
+    panel["*"] = damage(
+        json.dumps(review(finding(severity="minor"), other_finding(severity="minor")))
+    )
     result = run()
     assert result.verdict == "inconclusive" and result.findings[0].quote.strip() == BUG
     assert all(seat.status == "partial" and seat.loss for seat in result.seats)
@@ -181,7 +254,11 @@ def test_advisory_seats_change_nothing(so, panel, endpoint):
     so.seat(endpoint, "a", "b", {"model": "extra", "advisory": True})
     panel |= {"a": review(finding(severity="minor")), "extra": review(finding())}
     result = run()
-    assert (result.verdict, result.findings[0].severity, result.findings[0].families) == ("pass", "minor", 1)
+    assert (result.verdict, result.findings[0].severity, result.findings[0].families) == (
+        "pass",
+        "minor",
+        1,
+    )
     assert [(each.id, each.blocking) for each in result.advisory] == [("A1", False)]
     panel["extra"] = DENIED
     assert run().verdict == "pass"
@@ -201,10 +278,17 @@ def test_an_imported_review_adds_findings_but_no_votes(panel, endpoint, tmp_path
 
 
 def test_files_that_cannot_be_reviewed_are_listed_and_do_not_stop_a_pass(panel, repo, endpoint):
-    repo.write({"logo.png": b"\x89PNG\0", ".env": "A=1\n", "uv.lock": "x\n", "gen/big.py": "x = 1\n"})
+    repo.write(
+        {"logo.png": b"\x89PNG\0", ".env": "A=1\n", "uv.lock": "x\n", "gen/big.py": "x = 1\n"}
+    )
     result = run(exclude=["gen"])
     assert result.verdict == "pass"
-    assert {entry.file for entry in result.coverage.not_reviewed} == {"logo.png", ".env", "uv.lock", "gen/big.py"}
+    assert {entry.file for entry in result.coverage.not_reviewed} == {
+        "logo.png",
+        ".env",
+        "uv.lock",
+        "gen/big.py",
+    }
     calls = len(endpoint.requests)
     assert (run(paths=["logo.png"]).verdict, len(endpoint.requests)) == ("inconclusive", calls)
 
@@ -220,13 +304,29 @@ def test_a_failing_command_is_shown_to_seats_and_cannot_pass(so, panel, endpoint
     assert 'exit_code="3">\ntwo failed' in endpoint.requests[0].text
     assert so("review", "--run", "sleep 60", "--timeout", "1s").code == 11
     assert so("review", "--run", "true").code == 0
-    assert so("review", "--run", "touch ran", "--dry-run").code == 0 and "ran" not in so("review").out
+    assert (
+        so("review", "--run", "touch ran", "--dry-run").code == 0 and "ran" not in so("review").out
+    )
 
 
 def test_no_mix_of_failures_turns_a_block_or_a_missing_review_into_a_pass(so, panel, endpoint):
     clean, bug = json.dumps(review()), json.dumps(review(finding()))
-    blockers = [bug, Answer(bug, finish="length"), bug[:-2], json.dumps(review(finding(quote=INVENTED)))]
-    failures = [DENIED, Status(404), "", "PASS", "{}", clean[:-2], Answer(clean, finish="length"), review(reviewed=[])]
+    blockers = [
+        bug,
+        Answer(bug, finish="length"),
+        bug[:-2],
+        json.dumps(review(finding(quote=INVENTED))),
+    ]
+    failures = [
+        DENIED,
+        Status(404),
+        "",
+        "PASS",
+        "{}",
+        clean[:-2],
+        Answer(clean, finish="length"),
+        review(reviewed=[]),
+    ]
     failures += [
         review(finding(file="ghost.py", quote=INVENTED)),
         rulings(ruling("dispute", quote=INVENTED), findings=None),
@@ -237,7 +337,8 @@ def test_no_mix_of_failures_turns_a_block_or_a_missing_review_into_a_pass(so, pa
         seats = [{"model": name, "family": family} for name, family in families.items()]
         so.seat(endpoint, *seats, chair=rng.choice([None, "chair"]), history=False)
         replies = {
-            name: rng.choice(rng.choice([blockers, failures, failures, [clean], [clean], [clean]])) for name in families
+            name: rng.choice(rng.choice([blockers, failures, failures, [clean], [clean], [clean]]))
+            for name in families
         }
         panel |= {name: [reply, rng.choice(failures)] for name, reply in replies.items()} | {
             "chair": rng.choice(failures)
@@ -252,7 +353,10 @@ def test_no_mix_of_failures_turns_a_block_or_a_missing_review_into_a_pass(so, pa
 
 
 def test_a_dispute_that_calls_it_worse_does_not_reject_it(panel):
-    panel |= {"a": review(finding(severity="major")), "chair": rulings(ruling("dispute", severity="blocker"))}
+    panel |= {
+        "a": review(finding(severity="major")),
+        "chair": rulings(ruling("dispute", severity="blocker")),
+    }
     assert [(each.status, each.severity) for each in run().findings] == [("open", "blocker")]
 
 
@@ -267,7 +371,9 @@ def test_a_finding_cannot_draw_a_withheld_file_to_the_verifier(panel, repo, endp
     repo.write({"util.py": "private = 'not for seats'\n"} if "exclude" in options else {})
     panel["a"] = review(finding(file="util.py", line=1, quote=INVENTED))
     assert run(**options).verdict == "pass"
-    assert not any("clamp" in request.text or "not for seats" in request.text for request in endpoint.requests)
+    assert not any(
+        "clamp" in request.text or "not for seats" in request.text for request in endpoint.requests
+    )
 
 
 def test_a_draft_in_a_programs_thinking_is_no_review(so, panel, endpoint):

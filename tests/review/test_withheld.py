@@ -14,7 +14,11 @@ NAMING = [
     ("review", "--claims"),
     ("audit", "It is right", "--kind=claim", "-f", "util.py", "--evidence"),
 ]
-NEEDING = [("review", "--with-review"), ("check", "--checks"), ("audit", "It is right", "--canonical")]
+NEEDING = [
+    ("review", "--with-review"),
+    ("check", "--checks"),
+    ("audit", "It is right", "--canonical"),
+]
 
 
 @pytest.fixture
@@ -29,7 +33,9 @@ def sent(endpoint):
 
 
 @pytest.mark.parametrize("command", NAMING, ids=" ".join)
-def test_a_named_secret_file_is_withheld_unless_a_flag_says_otherwise(so, secret, endpoint, command):
+def test_a_named_secret_file_is_withheld_unless_a_flag_says_otherwise(
+    so, secret, endpoint, command
+):
     for name in (".env", "link.txt"):
         done = so(*command, name)
         assert name in done.out + done.err
@@ -60,10 +66,19 @@ def test_an_excluded_file_is_in_no_rounds_snapshot(so, repo, panel, endpoint, tm
     listed = tmp_path / "listed"
     script = f"import json, os; print(sorted(os.listdir()), file=open({str(listed)!r}, 'a')); "
     script += f"print(json.dumps({review(finding())!r}))"
-    lister = {"type": "command", "command": sys.executable, "args": ["-c", script], "reads_files": True}
+    lister = {
+        "type": "command",
+        "command": sys.executable,
+        "args": ["-c", script],
+        "reads_files": True,
+    }
     so.seat(endpoint, {"backend": "lister", "family": "x"}, "b", backends={"lister": lister})
     panel["b"] = review(finding())
-    later = [("followup", "last", "Why?"), ("recheck", "last", "It is intended"), ("followup", "last", "And?")]
+    later = [
+        ("followup", "last", "Why?"),
+        ("recheck", "last", "It is intended"),
+        ("followup", "last", "And?"),
+    ]
     for command in [("review", "--exclude", "customers.csv"), *later]:
         listed.write_text("")
         done = so(*command, "--yes")
@@ -91,7 +106,9 @@ def test_a_bug_in_a_filtered_notebook_blocks(so, repo, panel):
     repo.commit({".gitattributes": "*.ipynb filter=nbstripout\n", "a.ipynb": "{}\n"})
     repo.write({"a.ipynb": '{"source": ["eval(text)"]}\n', "README": "Edited.\n"})
     bug = finding(file="a.ipynb", line=1, quote='{"source": ["eval(text)"]}')
-    panel["*"] = lambda request: review_all(*([bug] if "eval(text)" in request.text else []))(request)
+    panel["*"] = lambda request: review_all(*([bug] if "eval(text)" in request.text else []))(
+        request
+    )
     assert so("review").code == 10
 
 

@@ -34,7 +34,9 @@ class Project(Repo):
         return Sandbox.open(self.root, cancel=Cancel(), **options)
 
     def run(self, script, copy=None, timeout=60, **options):
-        return self.open(**options).run(script, copy or self.copy(), timeout=timeout, cancel=Cancel())
+        return self.open(**options).run(
+            script, copy or self.copy(), timeout=timeout, cancel=Cancel()
+        )
 
     def python(self, code, **options):
         venv.create(self.root / ".venv", symlinks=True)
@@ -66,7 +68,9 @@ def lock_is_freed(path):
     return subprocess.run(["flock", "-w", "20", path, "true"]).returncode == 0
 
 
-def test_the_history_and_config_are_hidden_inside_a_folder_that_is_shown(project, tmp_path, monkeypatch):
+def test_the_history_and_config_are_hidden_inside_a_folder_that_is_shown(
+    project, tmp_path, monkeypatch
+):
     shown = tmp_path / "shared"
     plant(shown / "tool.txt", "visible")
     plant(shown / "second-opinion/runs/prompt.txt", SECRET)
@@ -89,7 +93,8 @@ def test_an_editable_install_tests_the_copy(project, symlinks):
     project.commit({"src/shop.py": "def total(price, discount):\n    return price + discount\n"})
     venv.create(project.root / ".venv", symlinks=symlinks)
     (packages,) = project.root.glob(".venv/lib/*/site-packages")
-    plant(packages / "__editable__.shop-1.0.pth", f"{project.root}/src\n")  # what an installer writes
+    # What an installer writes.
+    plant(packages / "__editable__.shop-1.0.pth", f"{project.root}/src\n")
     script = "cd /tmp && python -c 'import shop, sqlite3; assert shop.total(5, 2) == 3'"
     sandbox, copy = project.open(), project.copy()
     broken = sandbox.run(script, copy, timeout=60, cancel=Cancel())
@@ -101,7 +106,10 @@ def test_an_editable_install_tests_the_copy(project, symlinks):
 def test_a_venv_that_ignores_itself_is_found_under_any_name(project):
     venv.create(project.root / "env311", symlinks=True)
     plant(project.root / "env311/.gitignore", "*\n")
-    assert project.run("python -c 'import sys; print(sys.prefix)'").output == f"{project.root}/env311\n"
+    assert (
+        project.run("python -c 'import sys; print(sys.prefix)'").output
+        == f"{project.root}/env311\n"
+    )
 
 
 def test_a_venv_shared_through_a_link_works(project, home):
@@ -109,7 +117,10 @@ def test_a_venv_shared_through_a_link_works(project, home):
     (project.root / ".venv").symlink_to(home / "venvs/shop")
     sandbox, copy = project.open(), project.copy()
     for _ in range(2):
-        assert sandbox.run(".venv/bin/python -c 'print(1)'", copy, timeout=60, cancel=Cancel()).output == "1\n"
+        assert (
+            sandbox.run(".venv/bin/python -c 'print(1)'", copy, timeout=60, cancel=Cancel()).output
+            == "1\n"
+        )
 
 
 @pytest.mark.skipif(not NODE, reason="Node is not installed")
@@ -140,14 +151,18 @@ def test_only_the_copy_and_a_private_tmp_can_be_written(project, home, tmp_path)
     plant(project.root / "node_modules/a.js", "kept")
     places = ['"$0"', "node_modules/a.js", "/new", "/dev/new", "/etc/new"]
     script = "".join(f"(echo x >> {place}) 2>/dev/null && echo wrote {place}\n" for place in places)
-    script += f"echo x > {home}/new; echo x > /tmp/a && echo x > ~/a && grep CapEff /proc/self/status"
+    script += (
+        f"echo x > {home}/new; echo x > /tmp/a && echo x > ~/a && grep CapEff /proc/self/status"
+    )
     assert project.run(script).output.split() == ["CapEff:", "0" * 16]
     assert (project.root / "node_modules/a.js").read_text() == "kept"
     assert not (home / "new").exists()
 
 
 def test_the_tests_own_server_is_out_of_reach(project, endpoint):
-    outcome = project.python(f"import socket; socket.create_connection(('127.0.0.1', {endpoint.server_port}))")
+    outcome = project.python(
+        f"import socket; socket.create_connection(('127.0.0.1', {endpoint.server_port}))"
+    )
     assert "ConnectionRefusedError" in outcome.output
 
 
@@ -157,7 +172,9 @@ def test_a_script_can_serve_itself(project):
 
 
 def test_socket_families_outside_the_namespace_do_not_exist(project):
-    assert "not implemented" in project.python("import socket; socket.socket(socket.AF_VSOCK)").output
+    assert (
+        "not implemented" in project.python("import socket; socket.socket(socket.AF_VSOCK)").output
+    )
 
 
 @pytest.mark.parametrize("folder", ["node_modules", "data"])
@@ -172,7 +189,13 @@ def test_a_socket_in_a_shown_folder_leads_nowhere(project, monkeypatch, folder):
 
 
 def test_personal_folders_on_path_show_only_their_programs(project, home, monkeypatch):
-    for name in ("bin/deploy", ".local/bin/deploy", ".cargo/credentials.toml", ".local/share/token", "lib/a.jar"):
+    for name in (
+        "bin/deploy",
+        ".local/bin/deploy",
+        ".cargo/credentials.toml",
+        ".local/share/token",
+        "lib/a.jar",
+    ):
         plant(home / name, f"#!/bin/sh\n# {SECRET}", 0o755)
     plant(home / ".local/lib/node_modules/a", "")
     (home / "bin/key").symlink_to(home / ".ssh/id")
@@ -180,7 +203,9 @@ def test_personal_folders_on_path_show_only_their_programs(project, home, monkey
     shutil.copy("/bin/sh", home / ".cargo/bin/native")
     venv.create(home / ".local/share/pipx/tool", symlinks=True)
     tool = plant(
-        home / ".local/share/pipx/tool/bin/tool", f"#!{home}/.local/share/pipx/tool/bin/python\nprint(2)", 0o755
+        home / ".local/share/pipx/tool/bin/tool",
+        f"#!{home}/.local/share/pipx/tool/bin/python\nprint(2)",
+        0o755,
     )
     (home / ".local/bin/tool").symlink_to(tool)
     lead_path(monkeypatch, home, home / "bin", home / ".local/bin", home / ".cargo/bin")
@@ -188,7 +213,11 @@ def test_personal_folders_on_path_show_only_their_programs(project, home, monkey
 
 
 def test_a_version_manager_works_through_its_shims(project, home, monkeypatch):
-    plant(home / ".pyenv/shims/tool", '#!/bin/sh\nexec ~/.pyenv/versions/"$(cat ~/.pyenv/version)"/bin/tool', 0o755)
+    plant(
+        home / ".pyenv/shims/tool",
+        '#!/bin/sh\nexec ~/.pyenv/versions/"$(cat ~/.pyenv/version)"/bin/tool',
+        0o755,
+    )
     plant(home / ".pyenv/versions/3/bin/tool", "#!/bin/sh\necho three", 0o755)
     plant(home / ".pyenv/version", "3")
     plant(home / ".pyenv/notes", SECRET)
@@ -223,7 +252,9 @@ def test_a_link_in_the_copy_cannot_redirect_a_mount(project, home):
 def test_exposed_folders_are_read_only(project, home):
     plant(home / ".m2/a", "1\n")
     plant(project.root / "data/b", "2\n")
-    outcome = project.run("cat ~/.m2/a data/b; touch ~/.m2/c data/c", expose=[Path("~/.m2"), Path("data")])
+    outcome = project.run(
+        "cat ~/.m2/a data/b; touch ~/.m2/c data/c", expose=[Path("~/.m2"), Path("data")]
+    )
     assert outcome.output.startswith("1\n2\n") and outcome.output.count("Read-only") == 2
 
 
@@ -276,7 +307,9 @@ def test_output_is_capped(project):
 
 
 def test_processes_are_capped(project):
-    outcome = project.run("for n in $(seq 40); do sleep 600 & done; wait", limits=Limits(processes=20))
+    outcome = project.run(
+        "for n in $(seq 40); do sleep 600 & done; wait", limits=Limits(processes=20)
+    )
     assert outcome.stopped == "processes"
 
 
@@ -322,9 +355,13 @@ def test_the_seatbelt_profile_takes_paths_as_parameters(project, tmp_path, home)
     copy = tmp_path / 'copy") (allow default)'
     copy.mkdir()
     view = survey(project.root, (), Cancel())
-    _, _, rules, *words = seatbelt.launch("sandbox-exec", view, Limits(), tmp_path / "run/script.sh", copy).prefix
+    _, _, rules, *words = seatbelt.launch(
+        "sandbox-exec", view, Limits(), tmp_path / "run/script.sh", copy
+    ).prefix
     assert "(deny default)" in rules and "allow default" not in rules and "network" not in rules
     granted = [Path(word.partition("=")[2]) for word in words[1::2]]
     assert copy in granted
-    assert [path for path in granted if path.is_relative_to(home)] == [project.root / "node_modules"]
+    assert [path for path in granted if path.is_relative_to(home)] == [
+        project.root / "node_modules"
+    ]
     assert (copy / "node_modules/a").exists()

@@ -23,7 +23,9 @@ def on_terminal(*args, prompt, reply):
             while select.select([ours], [], [], 60)[0] and (chunk := os.read(ours, 65536)):
                 screen += chunk
                 if not asked and (asked := prompt.encode() in screen):
-                    process.send_signal(signal.SIGINT) if reply == CTRL_C else os.write(ours, f"{reply}\n".encode())
+                    process.send_signal(signal.SIGINT) if reply == CTRL_C else os.write(
+                        ours, f"{reply}\n".encode()
+                    )
         assert asked, screen.decode()
         assert b"Traceback" not in screen, screen.decode()
         return process.wait(10), screen.decode()

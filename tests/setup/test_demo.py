@@ -7,7 +7,9 @@ def test_it_runs_the_whole_pipeline_says_that_it_is_scripted_and_leaves_nothing(
     so.configure("not = [valid")
     (home / ".gitconfig").write_text("[commit]\ngpgsign = true\n[core]\nautocrlf = true\n")
     before = set(tmp_path.rglob("*"))
-    done = so("demo", env={"XDG_STATE_HOME": str(home / "state"), "GIT_DIR": str(tmp_path / "other.git")})
+    done = so(
+        "demo", env={"XDG_STATE_HOME": str(home / "state"), "GIT_DIR": str(tmp_path / "other.git")}
+    )
     assert (done.code, done.err) == (0, "")
     review, _, recheck = done.out.partition("# Recheck: PASS")
     assert "scripted" in review.splitlines()[0]
@@ -22,7 +24,11 @@ def test_it_runs_the_whole_pipeline_says_that_it_is_scripted_and_leaves_nothing(
 def test_every_format_says_that_it_is_scripted(so, tmp_path):
     done = so("demo", "--format", "json", "-o", "demo.md", "-o", "demo.sarif")
     assert done.json["verdict"] == "pass"
-    for text in (done.out, (tmp_path / "demo.md").read_text(), (tmp_path / "demo.sarif").read_text()):
+    for text in (
+        done.out,
+        (tmp_path / "demo.md").read_text(),
+        (tmp_path / "demo.sarif").read_text(),
+    ):
         assert "The seats are scripted" in text
 
 

@@ -30,15 +30,26 @@ def test_with_no_backend_it_fails_and_says_what_to_install(so):
 
 
 def test_it_calls_nobody_and_warns_of_a_single_family(so, endpoint):
-    so.seat(endpoint, "gpt-a", {"model": "gpt-b", "family": "gpt-a"}, {"model": "other", "advisory": True})
+    so.seat(
+        endpoint,
+        "gpt-a",
+        {"model": "gpt-b", "family": "gpt-a"},
+        {"model": "other", "advisory": True},
+    )
     done = so("doctor", "--json", env={"SECOND_OPINION_DEPTH": "1"})
     assert (done.code, endpoint.requests) == (0, [])
     assert statuses(done, "Backends").items() >= {"lab": "ok", "claude": "absent"}.items()
     [remark] = remarks(done, "Profiles")
-    assert (remark["status"], "one family" in remark["text"], bool(remark["fix"])) == ("warning", True, True)
+    assert (remark["status"], "one family" in remark["text"], bool(remark["fix"])) == (
+        "warning",
+        True,
+        True,
+    )
 
 
-@pytest.mark.parametrize("seat", [{"backend": "codex"}, {"backend": "xai", "model": "m"}, {"backend": "lab"}])
+@pytest.mark.parametrize(
+    "seat", [{"backend": "codex"}, {"backend": "xai", "model": "m"}, {"backend": "lab"}]
+)
 def test_a_configured_seat_that_cannot_answer_fails_it(so, endpoint, seat):
     so.seat(endpoint, "one", seat)
     done = so("doctor", "--json")
@@ -46,10 +57,18 @@ def test_a_configured_seat_that_cannot_answer_fails_it(so, endpoint, seat):
 
 
 def test_ping_calls_each_seat_once_lets_no_fallback_cover_and_keeps_no_history(so, endpoint):
-    so.seat(endpoint, "one", {"model": "two", "fallback": [{"backend": "lab", "model": "spare"}]}, chair="one")
+    so.seat(
+        endpoint,
+        "one",
+        {"model": "two", "fallback": [{"backend": "lab", "model": "spare"}]},
+        chair="one",
+    )
     endpoint.script["two"] = Status(429, "You exceeded your current quota\x1b[2J")
     done = so("doctor", "--ping", "--json")
-    assert (done.code, statuses(done, "Pings")) == (1, {"lab:one": "ok", "lab:two": "failed", "lab:spare": "ok"})
+    assert (done.code, statuses(done, "Pings")) == (
+        1,
+        {"lab:one": "ok", "lab:two": "failed", "lab:spare": "ok"},
+    )
     assert len(endpoint.to("one")) == 1
     assert "\x1b" not in so("doctor", "-p", "panel").out
     done = so("doctor", "-w", "lab:new", "--json")
@@ -57,7 +76,9 @@ def test_ping_calls_each_seat_once_lets_no_fallback_cover_and_keeps_no_history(s
     assert not so.state.exists()
 
 
-@pytest.mark.parametrize("args", ["--ping --canary", "-p panel -w lab:one", "-w nowhere", "surplus"])
+@pytest.mark.parametrize(
+    "args", ["--ping --canary", "-p panel -w lab:one", "-w nowhere", "surplus"]
+)
 def test_usage_errors(so, endpoint, args):
     so.seat(endpoint, "one")
     assert so("doctor", *args.split()).code == 2
@@ -70,7 +91,13 @@ def test_a_panelist_cannot_make_it_call(so, args):
 
 
 def test_a_seat_that_may_keep_prompts_needs_a_yes(so, endpoint):
-    so.configure({"backends": {"openrouter": {"base_url": endpoint.url, "env": {"OPENROUTER_API_KEY": "dummy"}}}})
+    so.configure(
+        {
+            "backends": {
+                "openrouter": {"base_url": endpoint.url, "env": {"OPENROUTER_API_KEY": "dummy"}}
+            }
+        }
+    )
     done = so("doctor", "-w", "openrouter:m:free")
     assert (done.code, endpoint.requests, "--yes" in done.err) == (1, [], True)
     assert so("doctor", "-w", "openrouter:m:free", "--yes").code == 0
@@ -90,7 +117,9 @@ def test_an_interrupt_ends_it(so, endpoint):
     [("echo no access", 0, 0), (READER, 5, 0), (WRITER, 4, 0), ("exit 1", 0, 6)],
     ids=["locked", "reads", "writes", "broken"],
 )
-def test_the_canary_catches_a_seat_that_is_not_locked_down(so, endpoint, tmp_path, script, caught, unchecked):
+def test_the_canary_catches_a_seat_that_is_not_locked_down(
+    so, endpoint, tmp_path, script, caught, unchecked
+):
     so.seat(
         endpoint,
         "one",

@@ -20,7 +20,9 @@ MODELS = [
 @pytest.fixture
 def lab(endpoint):
     endpoint.script |= dict.fromkeys(MODELS, "Fine.")
-    return f'# My own lab\n[backends.lab]  # upstairs\ntype = "openai"\nbase_url = "{endpoint.url}"\n'
+    return (
+        f'# My own lab\n[backends.lab]  # upstairs\ntype = "openai"\nbase_url = "{endpoint.url}"\n'
+    )
 
 
 def saved(so):
@@ -32,7 +34,10 @@ def test_with_nothing_found_it_writes_a_private_starter_whose_examples_load(so):
     assert done.code == 0
     assert "npm install" in done.out
     assert "so demo" in done.out
-    assert (so.config.stat().st_mode & 0o777, so.config.parent.stat().st_mode & 0o777) == (0o600, 0o700)
+    assert (so.config.stat().st_mode & 0o777, so.config.parent.stat().st_mode & 0o777) == (
+        0o600,
+        0o700,
+    )
     starter = so.config.read_text()
     assert saved(so) == {}
     assert (so("init").code, so.config.read_text()) == (0, starter)
@@ -40,13 +45,18 @@ def test_with_nothing_found_it_writes_a_private_starter_whose_examples_load(so):
     assert "falls back to openai:MODEL" in so("profiles").out
 
 
-@pytest.mark.parametrize("saving", [lambda text: text, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "saving", [lambda text: text, lambda text: "\ufeff" + text.replace("\n", "\r\n")]
+)
 def test_it_seats_one_chat_model_of_each_family_and_calls_none(so, endpoint, lab, saving):
     so.configure(saving(lab))
     assert so("init", "--yes").code == 0
     assert not endpoint.requests
     config = saved(so)
-    assert [seat["model"] for seat in config["profiles"]["panel"]["panelists"]] == ["gpt-7.1", "qwen3:32b"]
+    assert [seat["model"] for seat in config["profiles"]["panel"]["panelists"]] == [
+        "gpt-7.1",
+        "qwen3:32b",
+    ]
     assert {seat["effort"] for seat in config["profiles"]["quick"]["panelists"]} == {"low"}
     assert "# My own lab\n[backends.lab]  # upstairs\n" in so.config.read_text()
     assert so.config.read_bytes() == saving(so.config.read_text(encoding="utf-8-sig")).encode()
@@ -54,7 +64,9 @@ def test_it_seats_one_chat_model_of_each_family_and_calls_none(so, endpoint, lab
 
 
 def test_it_finds_ollamas_models(so, endpoint):
-    endpoint.script |= dict.fromkeys(["nomic-embed-text", "llama3.3:70b", "llama4:17b", "mistral:7b"], "Fine.")
+    endpoint.script |= dict.fromkeys(
+        ["nomic-embed-text", "llama3.3:70b", "llama4:17b", "mistral:7b"], "Fine."
+    )
     done = so("init", "--yes", env={"OLLAMA_HOST": endpoint.url})
     assert "the server on this computer" in done.out
     seats = saved(so)["profiles"]["panel"]["panelists"]
@@ -109,9 +121,14 @@ def test_profiles_need_force_which_keeps_all_else(so, lab, layout):
     before = saved(so)["profiles"]
     assert so("init", "--yes", "--force").code == 0
     after = saved(so)["profiles"]
-    assert (after["mine"], after["panel"].get("mode")) == (before["mine"], before.get("panel", {}).get("mode"))
+    assert (after["mine"], after["panel"].get("mode")) == (
+        before["mine"],
+        before.get("panel", {}).get("mode"),
+    )
     assert after["panel"]["panelists"][0]["model"] == "gpt-7.1"
-    assert sorted(re.findall(r"# keep \d", so.config.read_text())) == re.findall(r"# keep \d", layout)
+    assert sorted(re.findall(r"# keep \d", so.config.read_text())) == re.findall(
+        r"# keep \d", layout
+    )
     assert ("mine" if len(before) == 1 else "panel") + " (default)" in so("profiles").out
 
 

@@ -7,15 +7,23 @@ import sys
 
 def answer(prompt, *, objects=False):
     """A well-formed reply to whichever protocol is asking. With `objects`, one that finds fault."""
-    shown = re.search(r'<(?:file|excerpt)-\w+ path="([^"]+)".*\n(?:[^<].*\n)*?\+?(\d+)\| *(\S.{11,200})', prompt)
+    shown = re.search(
+        r'<(?:file|excerpt)-\w+ path="([^"]+)".*\n(?:[^<].*\n)*?\+?(\d+)\| *(\S.{11,200})', prompt
+    )
     place = {"file": shown[1], "line": int(shown[2]), "quote": shown[3]} if shown else {}
     shape = max(('"reviewed"', '"rulings"', '"proofs"', '"audit_id"', "Markdown"), key=prompt.rfind)
     if shape not in prompt or shape == "Markdown":
         return 'An opinion. {"points": ["One point."], "accept": [], "withdraw": []}'
     if shape == '"reviewed"':
-        finding = place | {"severity": "blocker", "title": "This line loses data", "detail": "It always does."}
+        finding = place | {
+            "severity": "blocker",
+            "title": "This line loses data",
+            "detail": "It always does.",
+        }
         files = re.findall(r'<file-\w+ path="([^"]+)"', prompt)
-        return json.dumps({"reviewed": files, "strengths": [], "findings": [finding] * (objects and bool(place))})
+        return json.dumps(
+            {"reviewed": files, "strengths": [], "findings": [finding] * (objects and bool(place))}
+        )
     if shape == '"proofs"':
         return json.dumps({"proofs": [{"id": "F1", "script": "exit 1", "patch": ""}]})
     if shape == '"audit_id"':
@@ -24,7 +32,10 @@ def answer(prompt, *, objects=False):
     stance = {"confirm": "confirm"}.get(agrees, holds if objects else agrees)
     names = dict.fromkeys(re.findall(r'<(?:finding|check)-\w+ id="(\w+)"', prompt))
     return json.dumps(
-        {"rulings": [place | {"id": n, "stance": stance, "reason": "See it."} for n in names], "findings": []}
+        {
+            "rulings": [place | {"id": n, "stance": stance, "reason": "See it."} for n in names],
+            "findings": [],
+        }
     )
 
 

@@ -4,7 +4,13 @@ import re
 
 from support.reviews import BUG, OTHER
 
-BLOCKER = {"id": "", "title": "SQL injection in find_user", "file": "app.py", "line": 4, "quote": BUG}
+BLOCKER = {
+    "id": "",
+    "title": "SQL injection in find_user",
+    "file": "app.py",
+    "line": 4,
+    "quote": BUG,
+}
 REJECT = {"verdict": "REJECT", "p0": [BLOCKER]}
 APPROVAL = {
     "audit_id": "",

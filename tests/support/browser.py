@@ -17,4 +17,6 @@ def start(home, **logs):
     if os.geteuid() == 0:  # as root it will not start otherwise
         options.add_argument("--no-sandbox")
     options.set_capability("goog:loggingPrefs", logs)
-    return webdriver.Chrome(options, webdriver.ChromeService(DRIVER, env={"PATH": os.defpath, "HOME": str(home)}))
+    return webdriver.Chrome(
+        options, webdriver.ChromeService(DRIVER, env={"PATH": os.defpath, "HOME": str(home)})
+    )

@@ -101,13 +101,20 @@ class _Handler(BaseHTTPRequestHandler):
     def send(self, code, text, kind="application/json", headers=None):
         data = text.encode()
         self.send_response(code)
-        for name, value in {"Content-Type": kind, "Content-Length": len(data), **(headers or {})}.items():
+        for name, value in {
+            "Content-Type": kind,
+            "Content-Length": len(data),
+            **(headers or {}),
+        }.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
 
     def do_GET(self):
-        self.send(200, json.dumps({"data": [{"id": model} for model in self.server.script if model != "*"]}))
+        self.send(
+            200,
+            json.dumps({"data": [{"id": model} for model in self.server.script if model != "*"]}),
+        )
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
@@ -122,13 +129,20 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return step.write(self)
         if isinstance(step, Status):
-            return self.send(step.code, json.dumps({"error": {"message": step.message}}), headers=step.headers)
+            return self.send(
+                step.code, json.dumps({"error": {"message": step.message}}), headers=step.headers
+            )
         if not isinstance(step, Answer):
             step = Answer(step if isinstance(step, str) else json.dumps(step))
         streamed = request.body.get("stream")
-        choice = {"finish_reason": step.finish, "delta" if streamed else "message": {"content": step.text}}
+        choice = {
+            "finish_reason": step.finish,
+            "delta" if streamed else "message": {"content": step.text},
+        }
         usage = {"prompt_tokens": request.size // 3, "completion_tokens": 7}
-        reply = json.dumps({"model": step.model or request.model, "choices": [choice], "usage": usage})
+        reply = json.dumps(
+            {"model": step.model or request.model, "choices": [choice], "usage": usage}
+        )
         if streamed:
             return self.send(200, f"data: {reply}\n\ndata: [DONE]\n\n", "text/event-stream")
         return self.send(200, reply)

@@ -10,7 +10,14 @@ class Repo:
         self.git("init", "-b", "main")
 
     def git(self, *args, check=True):
-        settings = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "gc.auto=0"]
+        settings = [
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.invalid",
+            "-c",
+            "gc.auto=0",
+        ]
         done = subprocess.run(["git", *settings, *args], cwd=self.root, capture_output=True)
         assert not (check and done.returncode), done.stderr.decode()
         return done.stdout.decode(errors="replace")

@@ -29,8 +29,15 @@ def finding(**changes):
 
 
 def other_finding(**changes):
-    words = {"title": "Division by zero in average", "detail": "An empty list raises.", "category": "correctness"}
-    return finding(line=8, quote=OTHER, severity="major", fix="Check for no prices.", **words) | changes
+    words = {
+        "title": "Division by zero in average",
+        "detail": "An empty list raises.",
+        "category": "correctness",
+    }
+    return (
+        finding(line=8, quote=OTHER, severity="major", fix="Check for no prices.", **words)
+        | changes
+    )
 
 
 def review(*findings, reviewed=("app.py",), strengths=()):
@@ -57,7 +64,9 @@ def asked_ids(request):
 
 
 def shown_files(request):
-    return [json.loads(path) for path in re.findall(r'<file-\w+ path=("(?:[^"\\]|\\.)*")', request.text)]
+    return [
+        json.loads(path) for path in re.findall(r'<file-\w+ path=("(?:[^"\\]|\\.)*")', request.text)
+    ]
 
 
 def review_all(*findings):
@@ -69,6 +78,9 @@ def rule_all(stance, **changes):
     """A step that takes one stance on every finding that it is shown."""
 
     def step(request):
-        return rulings(*(ruling(stance, name, **changes) for name in asked_ids(request)), reviewed=shown_files(request))
+        return rulings(
+            *(ruling(stance, name, **changes) for name in asked_ids(request)),
+            reviewed=shown_files(request),
+        )
 
     return step

@@ -28,7 +28,9 @@ class So:
         self.state = home / ".local/state/second-opinion"
 
     def __call__(self, *args, stdin=None, env=None, cwd=None):
-        process = self.start(*args, stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE, env=env, cwd=cwd)
+        process = self.start(
+            *args, stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE, env=env, cwd=cwd
+        )
         return self.finish(process, stdin)
 
     def start(self, *args, stdin=subprocess.DEVNULL, env=None, cwd=None):
@@ -43,7 +45,9 @@ class So:
 
     def finish(self, process, stdin=None):
         try:
-            out, err = process.communicate(stdin.encode() if isinstance(stdin, str) else stdin, timeout=120)
+            out, err = process.communicate(
+                stdin.encode() if isinstance(stdin, str) else stdin, timeout=120
+            )
         finally:
             process.kill()
         assert b"Traceback (most recent call last)" not in err, err.decode()
@@ -61,6 +65,10 @@ class So:
             given = {"model": seat} if isinstance(seat, str) else seat
             return {"backend": "lab", "family": given.get("model", "")} | given
 
-        profile = {"panelists": [table(seat) for seat in seats]} | ({"chair": table(chair)} if chair else {})
-        backends = {"lab": {"type": "openai", "base_url": endpoint.url}} | settings.pop("backends", {})
+        profile = {"panelists": [table(seat) for seat in seats]} | (
+            {"chair": table(chair)} if chair else {}
+        )
+        backends = {"lab": {"type": "openai", "base_url": endpoint.url}} | settings.pop(
+            "backends", {}
+        )
         self.configure(settings | {"backends": backends, "profiles": {"panel": profile}})

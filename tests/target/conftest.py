@@ -10,7 +10,9 @@ def panel(so, repo, endpoint):
     so.seat(endpoint, "a", "b")
 
     def answer(request):
-        listed = repo.git("ls-files", "--cached", "--others") + repo.git("log", "--all", "--format=", "--name-only")
+        listed = repo.git("ls-files", "--cached", "--others") + repo.git(
+            "log", "--all", "--format=", "--name-only"
+        )
         names = sorted(set(listed.split()))
         found = [reviews.finding()] if reviews.BUG in request.text else []
         return reviews.review(*found, reviewed=[name for name in names if name in request.text])

@@ -13,7 +13,9 @@ from second_opinion.target.selection import select
 
 
 def chosen(folder, **selection):
-    return [file.path for file in select(Project.find(folder, cancel=Cancel()), selection, None).files]
+    return [
+        file.path for file in select(Project.find(folder, cancel=Cancel()), selection, None).files
+    ]
 
 
 def test_a_stray_file_does_not_hide_the_branch(so, branch):
@@ -21,7 +23,10 @@ def test_a_stray_file_does_not_hide_the_branch(so, branch):
     assert so("review", "--uncommitted").code == 0
     assert (route().files, route(uncommitted=True).files) == (2, 1)
     for command in (["check", "-c", "It is safe"], ["audit", "It is safe", "--kind", "claim"]):
-        for flags, files in ((["--uncommitted"], ["todo.txt"]), (["--commit", "feature"], ["app.py"])):
+        for flags, files in (
+            (["--uncommitted"], ["todo.txt"]),
+            (["--commit", "feature"], ["app.py"]),
+        ):
             assert so(*command, *flags, "--dry-run", "--format", "json").json["files"] == files
 
 
@@ -49,8 +54,12 @@ def test_the_branch_keeps_its_commits(branch, repo, remote, steps):
     assert chosen(repo.root) == ["app.py", "todo.txt"]
 
 
-@pytest.mark.parametrize("name, base", [("origin", "main"), ("upstream", "master"), ("origin", "develop")])
-def test_a_stale_local_main_does_not_bring_in_other_peoples_commits(panel, repo, remote, name, base):
+@pytest.mark.parametrize(
+    "name, base", [("origin", "main"), ("upstream", "master"), ("origin", "develop")]
+)
+def test_a_stale_local_main_does_not_bring_in_other_peoples_commits(
+    panel, repo, remote, name, base
+):
     remote(name)
     repo.git("switch", "-c", "feature")
     repo.commit({"theirs.py": "1\n"})
@@ -94,7 +103,15 @@ def test_in_the_middle_of_a_merge_mains_commits_are_not_the_change(panel, repo):
 
 def test_a_shallow_clone_without_the_base_is_refused(branch, repo, tmp_path):
     repo.git("switch", "main")
-    repo.git("clone", "--depth=1", "--no-single-branch", "-b", "feature", repo.root.as_uri(), tmp_path / "shallow")
+    repo.git(
+        "clone",
+        "--depth=1",
+        "--no-single-branch",
+        "-b",
+        "feature",
+        repo.root.as_uri(),
+        tmp_path / "shallow",
+    )
     (tmp_path / "shallow/todo.txt").write_text("milk\n")
     with pytest.raises(InputError, match="--unshallow"):
         chosen(tmp_path / "shallow")
@@ -108,7 +125,12 @@ def test_one_commit(so, branch, repo):
     assert chosen(repo.root, commit="main") == ["app.py", "docs/guide.md"]
     assert chosen(repo.root, **_target("commit:HEAD")) == ["todo.txt"]
     assert _target("uncommitted") == {"uncommitted": True}
-    for bad, error in [("nope", InputError), ("main..HEAD", InputError), ("--all", UsageError), ("", UsageError)]:
+    for bad, error in [
+        ("nope", InputError),
+        ("main..HEAD", InputError),
+        ("--all", UsageError),
+        ("", UsageError),
+    ]:
         with pytest.raises(error):
             chosen(repo.root, commit=bad)
     with pytest.raises(UsageError, match="--uncommitted and --commit"):
@@ -146,7 +168,9 @@ def test_a_target_typed_as_a_note_is_refused(so, branch, note, flag):
         route(note)
 
 
-@pytest.mark.parametrize("note", ["refactor", "Fix app.py", "12 retries", "...", "größe", "x" * 300])
+@pytest.mark.parametrize(
+    "note", ["refactor", "Fix app.py", "12 retries", "...", "größe", "x" * 300]
+)
 def test_an_ordinary_note_is_taken(branch, note):
     assert route(note, uncommitted=True).files == 1
 
@@ -154,12 +178,16 @@ def test_an_ordinary_note_is_taken(branch, note):
 def test_a_filter_that_matches_nothing_is_named(so, panel, repo):
     repo.write({"docs/guide.md": "A better guide.\n", "app.py": reviews.APP})
     notices = so("review", "--format", "json", "--", "docs", "crat.py").json["notices"]
-    assert [notice for notice in notices if "filter" in notice] == ["The path filter crat.py matches no changed file."]
+    assert [notice for notice in notices if "filter" in notice] == [
+        "The path filter crat.py matches no changed file."
+    ]
     for paths in (["docs", "crat.py"], ["crat.py"]):
         assert route(paths=paths).notices == ("The path filter crat.py matches no changed file.",)
 
 
-@pytest.mark.parametrize("file, rule", [(".gitignore", "side/"), (".gitignore", "side/*"), ("side/.gitignore", "*")])
+@pytest.mark.parametrize(
+    "file, rule", [(".gitignore", "side/"), (".gitignore", "side/*"), ("side/.gitignore", "*")]
+)
 def test_an_ignored_folder_has_nothing_reviewed_in_its_place(so, panel, repo, file, rule):
     repo.write({file: rule, "side/app.py": reviews.APP, "todo.txt": "milk\n"})
     done = so("review", cwd=repo.root / "side")
@@ -177,14 +205,26 @@ def test_a_submodule_that_is_not_checked_out_is_not_covered(panel, repo):
 
 
 def test_folders_that_git_sees_are_covered(panel, repo):
-    repo.write({".gitignore": "docs/\n", "new/a.py": "1\n", "docs/guide.md": "Tracked all the same.\n"})
-    assert chosen(repo.root / "new") == chosen(repo.root / "docs") == [".gitignore", "docs/guide.md", "new/a.py"]
+    repo.write(
+        {".gitignore": "docs/\n", "new/a.py": "1\n", "docs/guide.md": "Tracked all the same.\n"}
+    )
+    assert (
+        chosen(repo.root / "new")
+        == chosen(repo.root / "docs")
+        == [".gitignore", "docs/guide.md", "new/a.py"]
+    )
 
 
 def test_a_pull_request_is_a_number_or_a_url():
     url = "https://github.com/o/r.js/pull/12"
     assert parse("12") == parse("#12") == (12, "")
-    for given in (url, f"{url}/files", f"{url}#discussion_r1", f"{url}?w=1", url.replace("//", "//www.")):
+    for given in (
+        url,
+        f"{url}/files",
+        f"{url}#discussion_r1",
+        f"{url}?w=1",
+        url.replace("//", "//www."),
+    ):
         assert parse(given) == (12, url)
     for given in ("0", "", "-1", "main", "１２", f"{url}x", url.replace("pull", "issues")):
         with pytest.raises(UsageError, match="--pr takes"):

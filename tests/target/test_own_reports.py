@@ -30,7 +30,9 @@ def test_the_second_review_does_not_review_the_first(so, branch, repo):
     assert "nothing to review" in so("review", "--uncommitted").err
 
 
-@pytest.mark.parametrize("redirect", ["> review.md", ">> review.md 2>&1", "| cat > ../out; mv ../out review.md"])
+@pytest.mark.parametrize(
+    "redirect", ["> review.md", ">> review.md 2>&1", "| cat > ../out; mv ../out review.md"]
+)
 def test_a_redirected_report_is_left_out(so, branch, redirect):
     for _ in range(2):
         subprocess.run(["sh", "-c", f'"$@" review {redirect}', "sh", *SO], capture_output=True)
@@ -53,7 +55,10 @@ def test_a_report_is_in_no_snapshot_attachment_or_patch(so, branch, repo):
     tree = Tree(project, project.current)
     assert tree.read("review.md") is None
     assert [file.path for file in tree.files()] == ["app.py", "docs/guide.md", "todo.txt"]
-    assert "review.md" not in so("ask", "Is it good?", "--base", "main", "--dry-run", "--format", "json").out
+    assert (
+        "review.md"
+        not in so("ask", "Is it good?", "--base", "main", "--dry-run", "--format", "json").out
+    )
     (repo.root.parent / "change.diff").write_text(repo.git("diff", "main"))
     assert sent(so, "--patch", "../change.diff") == ["app.py", "todo.txt"]
 
@@ -69,7 +74,13 @@ def test_real_text_cannot_hide_in_or_behind_a_report(so, branch, repo):
 
 @pytest.mark.parametrize(
     "command",
-    [["review", "-f", "plan.md"], ["ask", "Why?"], ["check", "-c", "Safe"], ["runs", "show", "last"], ["demo"]],
+    [
+        ["review", "-f", "plan.md"],
+        ["ask", "Why?"],
+        ["check", "-c", "Safe"],
+        ["runs", "show", "last"],
+        ["demo"],
+    ],
     ids=lambda command: command[0],
 )
 def test_output_never_replaces_the_users_file(so, panel, repo, command):
@@ -85,7 +96,9 @@ def test_output_takes_an_empty_file_but_not_an_edited_report_or_a_link(so, branc
     assert so("review", "-o", "review.md").code == 10
     repo.write({"review.md": Path("review.md").read_text() + "F1: ask the author.\n"})
     Path("link.json").symlink_to("package.json")
-    assert [so("review", "-o", name).code for name in ("review.md", "package.json", "link.json")] == [2, 2, 2]
+    assert [
+        so("review", "-o", name).code for name in ("review.md", "package.json", "link.json")
+    ] == [2, 2, 2]
 
 
 def test_output_spares_a_file_that_was_written_during_the_run(so, branch, repo):

@@ -15,7 +15,9 @@ from second_opinion.target.pushed import Update, read_updates
 @pytest.fixture
 def install(repo):
     def write(name="pre-push", before="", after=' "$@"'):
-        repo.write({f".git/hooks/{name}": f"#!/bin/sh\n{before}exec {shlex.join(SO)} hook git{after}\n"})
+        repo.write(
+            {f".git/hooks/{name}": f"#!/bin/sh\n{before}exec {shlex.join(SO)} hook git{after}\n"}
+        )
         (repo.root / ".git/hooks" / name).chmod(0o755)
 
     return write
@@ -116,9 +118,15 @@ def test_ref_lines_are_read_or_refused():
     chance = random.Random(1)
     for _ in range(200):
         size = chance.choice([40, 64])
-        new, old = (chance.choice(["", f"a{chance.getrandbits(4 * size - 4):0{size - 1}x}"]) for _ in range(2))
+        new, old = (
+            chance.choice(["", f"a{chance.getrandbits(4 * size - 4):0{size - 1}x}"])
+            for _ in range(2)
+        )
         name = chance.choice(["refs/heads/größe", "(delete)", "HEAD@{1 day ago}", "b" * size])
         line = f"{name} {new or '0' * size} refs/heads/x {old or '0' * size}"
-        assert read_updates((line + chance.choice(["\n", "\r\n"])).encode() * 2) == [Update(new, old)] * 2
+        assert (
+            read_updates((line + chance.choice(["\n", "\r\n"])).encode() * 2)
+            == [Update(new, old)] * 2
+        )
         with pytest.raises(InputError, match="pre-push"):
             read_updates(line[: chance.randrange(1, 40)].encode())

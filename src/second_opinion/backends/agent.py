@@ -18,14 +18,24 @@ from second_opinion.backends.conversation import Conversation, keep, recall
 from second_opinion.backends.events import Events, decode
 from second_opinion.backends.failures import classify, stopped, tail
 from second_opinion.cancel import Cancel
-from second_opinion.model.call import Call, CallError, CannotResume, Completion, Problem, Readiness, Usage
+from second_opinion.model.call import (
+    Call,
+    CallError,
+    CannotResume,
+    Completion,
+    Problem,
+    Readiness,
+    Usage,
+)
 from second_opinion.model.seat import BackendConfig
 from second_opinion.scratch import scratch_folder
 
 _PROBE_SECONDS = 30
 _BREAK = "\u200b"  # a zero-width space
 _DEFUSED = "\n\nA zero-width space directly after a {} sign was added in transit. It is not in the original: ignore it."
-_CHATTER = re.compile(rb"^(?:Warning: |\(node:\d+\) |The '\w+' option is deprecated).*\n", re.MULTILINE)
+_CHATTER = re.compile(
+    rb"^(?:Warning: |\(node:\d+\) |The '\w+' option is deprecated).*\n", re.MULTILINE
+)
 _REJECTED = re.compile(
     r"(?:unknown|unrecognized|unexpected) (?:option|argument|flag|feature|config|field)|error loading config"
     r"|option .* is invalid|invalid values?\b|failed to load extension|^env: .*no such file|^SyntaxError",
@@ -62,7 +72,8 @@ class Launch(Struct, frozen=True, kw_only=True):
     cwd: Path
     env: dict[str, str]
     transcript: Callable[[], Path | None]  # where the CLI wrote it, asked once it has ended
-    inspect: Callable[[Events[Any]], None] = lambda _: None  # adds what the CLI tells only in its files
+    # Adds what the CLI tells only in its files.
+    inspect: Callable[[Events[Any]], None] = lambda _: None
 
 
 class _Package(Struct):
@@ -75,12 +86,14 @@ class Agent(ABC):
 
     binary: ClassVar[str]
     package: ClassVar[str]  # on npm
-    tested: ClassVar[str]  # the version that the lockdown is tested on; earlier release series are refused
+    # The version that the lockdown is tested on; earlier release series are refused.
+    tested: ClassVar[str]
     sign_in: ClassVar[str]
     home_variable: ClassVar[str]
     default_home: ClassVar[str]
     events: ClassVar[type[Events[Any]]]
-    inherited: ClassVar[str]  # matches the variables of a calling agent, which would change the seat
+    # Matches the variables of a calling agent, which would change the seat.
+    inherited: ClassVar[str]
     sigil: ClassVar[str] = ""  # a character that makes the CLI expand the word after it
     drains_stdout: ClassVar[bool] = True
     reads_from_cwd: ClassVar[bool] = True
@@ -110,7 +123,9 @@ class Agent(ABC):
                 with self.launch(job) as launch:
                     return self._converse(job, launch)
         except (OSError, ValueError) as error:  # ValueError: a NUL in an argument or a variable
-            raise CallError("setup", f"{self.binary} cannot start: {error}", fix=self._install) from error
+            raise CallError(
+                "setup", f"{self.binary} cannot start: {error}", fix=self._install
+            ) from error
 
     def probe(self, cancel: Cancel) -> Readiness:
         try:
@@ -118,13 +133,21 @@ class Agent(ABC):
             signed_in, problems = self.check(cancel)
         except CallError as error:
             installed = bool(find_program(self.config.command or self.binary))
-            return Readiness(installed=installed, version=self._version, problems=(Problem(str(error), error.fix),))
+            return Readiness(
+                installed=installed,
+                version=self._version,
+                problems=(Problem(str(error), error.fix),),
+            )
         if not signed_in:
             problems.insert(0, Problem(f"{self.binary} is not signed in", self.sign_in))
         if _series(self._version) != _series(self.tested):
             text = f"{self.binary} {self._version or 'of unknown version'} is untested; {self.tested} is tested"
-            problems.append(Problem(text, "Run `so doctor --canary` to check its lockdown.", fatal=False))
-        return Readiness(installed=True, signed_in=signed_in, version=self._version, problems=tuple(problems))
+            problems.append(
+                Problem(text, "Run `so doctor --canary` to check its lockdown.", fatal=False)
+            )
+        return Readiness(
+            installed=True, signed_in=signed_in, version=self._version, problems=tuple(problems)
+        )
 
     def own_usage(self, reported: Usage, earlier: Usage) -> Usage:
         """This call's share of what the CLI reported for a resumed conversation."""
@@ -134,7 +157,11 @@ class Agent(ABC):
     def home(self) -> Path:
         """The user's own home for this CLI. Its path is absolute, as the CLI starts in another folder."""
         moved = self.variable(self.home_variable)
-        return Path(os.path.abspath(os.path.expanduser(moved))) if moved else Path.home() / self.default_home
+        return (
+            Path(os.path.abspath(os.path.expanduser(moved)))
+            if moved
+            else Path.home() / self.default_home
+        )
 
     def variable(self, name: str) -> str:
         return self.config.env.get(name, os.environ.get(name, ""))
@@ -149,8 +176,18 @@ class Agent(ABC):
             return []
         if login:
             text = f"{key} is exported, but {self.binary} seats use your login"
-            return [Problem(text, f"To bill the key, set `use_api_key = true` under [backends.{self.name}].", False)]
-        return [Problem(f"{self.binary} has no login, so its seats are billed to {key}", self.sign_in, False)]
+            return [
+                Problem(
+                    text,
+                    f"To bill the key, set `use_api_key = true` under [backends.{self.name}].",
+                    False,
+                )
+            ]
+        return [
+            Problem(
+                f"{self.binary} has no login, so its seats are billed to {key}", self.sign_in, False
+            )
+        ]
 
     def env(self, scratch: Path, *, without: Sequence[str] = (), **extra: str) -> dict[str, str]:
         """The backend's own `env` wins over `extra`, and is never withheld."""
@@ -158,22 +195,37 @@ class Agent(ABC):
         env = {
             name: value
             for name, value in child_env(self.config, **extra).items()
-            if name in self.config.env or name in extra or not (name in without or re.fullmatch(self.inherited, name))
+            if name in self.config.env
+            or name in extra
+            or not (name in without or re.fullmatch(self.inherited, name))
         }
         if self.variable(self.home_variable):
             env[self.home_variable] = str(self.home)
         return env
 
     def query(
-        self, args: Sequence[str], cancel: Cancel, env: Callable[[Path], dict[str, str]], stdin: bytes = b""
+        self,
+        args: Sequence[str],
+        cancel: Cancel,
+        env: Callable[[Path], dict[str, str]],
+        stdin: bytes = b"",
     ) -> process.Finished:
         """Ask the CLI something that needs no model, in a scratch folder, which `env` is given."""
         try:
             with _scratch() as scratch:
                 argv, cwd = [self._program(), *args], scratch / "empty"
-                done = process.run(argv, cwd=cwd, env=env(scratch), stdin=stdin, cancel=cancel, timeout=_PROBE_SECONDS)
+                done = process.run(
+                    argv,
+                    cwd=cwd,
+                    env=env(scratch),
+                    stdin=stdin,
+                    cancel=cancel,
+                    timeout=_PROBE_SECONDS,
+                )
         except (OSError, ValueError) as error:
-            raise CallError("setup", f"{self.binary} cannot start: {error}", fix=self._install) from error
+            raise CallError(
+                "setup", f"{self.binary} cannot start: {error}", fix=self._install
+            ) from error
         if cancel.reason:
             raise stopped(cancel.reason)
         if done.stopped:
@@ -181,7 +233,11 @@ class Agent(ABC):
         return done
 
     def listing(
-        self, args: Sequence[str], cancel: Cancel, env: Callable[[Path], dict[str, str]], stdin: bytes = b""
+        self,
+        args: Sequence[str],
+        cancel: Cancel,
+        env: Callable[[Path], dict[str, str]],
+        stdin: bytes = b"",
     ) -> bytes:
         """A query's output, or nothing if it failed."""
         with suppress(CallError):
@@ -205,12 +261,21 @@ class Agent(ABC):
     def _require_version(self, program: str, cancel: Cancel) -> None:
         """An npm package states its version, which saves starting Node. A native binary answers at once."""
         if not self._version:
-            manifests = (read_json(folder / "package.json", _Package) for folder in Path(program).resolve().parents[:3])
-            said = next((manifest.version for manifest in manifests if manifest.name == self.package), "")
-            said = said or self.query(["--version"], cancel, self.env).stdout[:200].decode(errors="replace")
+            manifests = (
+                read_json(folder / "package.json", _Package)
+                for folder in Path(program).resolve().parents[:3]
+            )
+            said = next(
+                (manifest.version for manifest in manifests if manifest.name == self.package), ""
+            )
+            said = said or self.query(["--version"], cancel, self.env).stdout[:200].decode(
+                errors="replace"
+            )
             self._version = found[0] if (found := re.search(r"\d+\.\d+\.\d+", said)) else ""
         if self._version and _series(self._version) < _series(self.tested):
-            raise CallError("setup", f"{self.binary} {self._version} is too old to lock down", fix=self._install)
+            raise CallError(
+                "setup", f"{self.binary} {self._version} is too old to lock down", fix=self._install
+            )
 
     def _converse(self, job: Job, launch: Launch) -> Completion:
         call = job.call
@@ -230,7 +295,9 @@ class Agent(ABC):
         session = ""
         if call.transcripts and events.conversation and (transcript := launch.transcript()):
             session = keep(call.transcripts, transcript, events.conversation, earlier + usage)
-        text, earlier_text = (restore(each, self.sigil) for each in (answer.text, answer.earlier_text))
+        text, earlier_text = (
+            restore(each, self.sigil) for each in (answer.text, answer.earlier_text)
+        )
         return replace(answer, text=text, earlier_text=earlier_text, usage=usage, session=session)
 
     def started_afresh(self, resumed: Conversation, events: Events[Any]) -> bool:
@@ -238,7 +305,8 @@ class Agent(ABC):
 
     def _run(self, job: Job, launch: Launch, events: Events[Any]) -> process.Finished:
         prompt = self._prompt(job.call).encode(errors="replace")
-        limit = process.OUTPUT_LIMIT + 8 * len(prompt)  # some CLIs echo the prompt, escaped and several times
+        # Some CLIs echo the prompt, escaped and several times.
+        limit = process.OUTPUT_LIMIT + 8 * len(prompt)
         with job.call.cancel.within(None) as cancel, ExitStack() as stack:
 
             def follow(chunk: bytes) -> None:
@@ -285,12 +353,16 @@ class Agent(ABC):
                 done.never_started or _REJECTED.search(done.stderr.decode(errors="replace"))
             ):
                 rejected = done.stderr[:1000].decode(errors="replace").strip()
-                return CallError("setup", f"{self.binary} cannot run as asked: {rejected}", fix=self._install)
+                return CallError(
+                    "setup", f"{self.binary} cannot run as asked: {rejected}", fix=self._install
+                )
             kind = classify(said)
             if kind == "other":  # advice may follow the cause
                 kind = classify(said.partition("\n")[0])
             error = CallError(kind, message)
-        if job.resumed and (error.kind == "context" or (error.kind == "other" and not events.conversation)):
+        if job.resumed and (
+            error.kind == "context" or (error.kind == "other" and not events.conversation)
+        ):
             raise CannotResume(str(error))  # a replay needs no transcript, and is shorter
         if error.kind == "auth":
             error.fix = error.fix or self.sign_in
@@ -335,7 +407,9 @@ def _series(version: str) -> list[int]:
 
 
 @contextmanager
-def _spooled(path: Path, follow: Callable[[bytes], None], limit: int, events: Events[Any]) -> Iterator[IO[bytes]]:
+def _spooled(
+    path: Path, follow: Callable[[bytes], None], limit: int, events: Events[Any]
+) -> Iterator[IO[bytes]]:
     """A file for stdout, followed as it grows."""
     ended = threading.Event()
 

@@ -14,7 +14,13 @@ from second_opinion.backends.failures import stopped
 from second_opinion.backends.presets import preset_for
 from second_opinion.backends.rejections import Rejection
 from second_opinion.backends.stream import Reply
-from second_opinion.backends.transport import BROKEN, RETRY_SECONDS, exchange, is_loopback, parse_url
+from second_opinion.backends.transport import (
+    BROKEN,
+    RETRY_SECONDS,
+    exchange,
+    is_loopback,
+    parse_url,
+)
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError, Completion, Problem, Readiness, Traits
 from second_opinion.model.seat import BackendConfig, Seat
@@ -40,22 +46,30 @@ class Chat:
         self._config = config
         self._preset = preset_for(name, config)
         self._native = (config.type or name) == "ollama"
-        self._url = parse_url(ollama.address(self._preset.base_url) if self._native else self._preset.base_url)
+        self._url = parse_url(
+            ollama.address(self._preset.base_url) if self._native else self._preset.base_url
+        )
 
     def traits(self, seat: Seat) -> Traits:
         local = bool(self._url and is_loopback(self._url))
         host = self._url.netloc.rpartition("@")[2] if self._url else self._name
-        recipient = self._preset.vendor or (f"the server on this computer at {host}" if local else host)
+        recipient = self._preset.vendor or (
+            f"the server on this computer at {host}" if local else host
+        )
         retention = ""
         if self._native and ollama.is_cloud(seat.model):
             recipient = "Ollama's cloud"
         if self._preset.routes:
             recipient += " and the provider that it routes to"
             if self._config.data_collection == "allow":
-                retention = 'with data_collection = "allow", providers may keep prompts and train on them'
+                retention = (
+                    'with data_collection = "allow", providers may keep prompts and train on them'
+                )
             elif seat.model.endswith(":free"):
                 retention = "providers of free models commonly keep prompts and train on them"
-        return Traits(recipient=recipient, metered=bool(self._preset.key_variable), retention=retention)
+        return Traits(
+            recipient=recipient, metered=bool(self._preset.key_variable), retention=retention
+        )
 
     def complete(self, call: Call) -> Completion:
         if not call.seat.model:
@@ -84,7 +98,11 @@ class Chat:
         with suppress(CallError), cancel.within(_LIST_SECONDS) as token:
             match self._get("/api/tags" if self._native else "/models", token):
                 case {"data": list(entries)} | {"models": list(entries)} | list(entries):
-                    names = (entry.get("id") or entry.get("name") for entry in entries if isinstance(entry, dict))
+                    names = (
+                        entry.get("id") or entry.get("name")
+                        for entry in entries
+                        if isinstance(entry, dict)
+                    )
                     return [name.removeprefix("models/") for name in names if isinstance(name, str)]
         return []
 
@@ -117,7 +135,11 @@ class Chat:
             body |= {"think": effort != "none" and effort} if effort else {}
             return body | ({"format": schema} if schema else {})
         if effort:
-            body |= {"reasoning": {"effort": effort}} if self._preset.nested_effort else {"reasoning_effort": effort}
+            body |= (
+                {"reasoning": {"effort": effort}}
+                if self._preset.nested_effort
+                else {"reasoning_effort": effort}
+            )
         if schema:
             shape = {"name": "reply", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
@@ -127,14 +149,18 @@ class Chat:
         data = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
         reply = Reply(call.activity)
         path = "/api/chat" if self._native else "/chat/completions"
-        with self._open(path, data, call.cancel) as response, suppress(*BROKEN):  # what has arrived is judged below
+        # What has arrived is judged below.
+        with self._open(path, data, call.cancel) as response, suppress(*BROKEN):
             reply.read(response)
         if reply.error:
             raise Rejection(200, reply.error, usage=reply.usage)
         return reply
 
     def _get(self, path: str, cancel: Cancel) -> object:
-        with self._open(path, None, cancel) as response, suppress(ValueError, RecursionError, *BROKEN):
+        with (
+            self._open(path, None, cancel) as response,
+            suppress(ValueError, RecursionError, *BROKEN),
+        ):
             return json.loads(response.read(OUTPUT_LIMIT))
         return None
 
@@ -143,25 +169,39 @@ class Chat:
         base, key = self._base(), self._key()
         url = base._replace(path=base.path.rstrip("/").removesuffix("/chat/completions") + path)
         headers = {"User-Agent": "second-opinion", "Content-Type": "application/json"}
-        with exchange(url, headers | ({"Authorization": f"Bearer {key}"} if key else {}), data, cancel) as response:
+        with exchange(
+            url, headers | ({"Authorization": f"Bearer {key}"} if key else {}), data, cancel
+        ) as response:
             if 300 <= response.status < 400:
                 message = f"HTTP {response.status}: redirected to {response.getheader('Location', 'nowhere')}"
-                raise CallError("setup", message, fix=f"Set {self._setting('base_url')} to the final address.")
+                raise CallError(
+                    "setup", message, fix=f"Set {self._setting('base_url')} to the final address."
+                )
             if response.status != 200:
                 said = ""
                 with suppress(*BROKEN):
                     said = response.read(_ERROR_BYTES).decode(errors="replace")
                 if cancel.reason == "cancelled":
                     raise stopped(cancel.reason)
-                raise Rejection.from_body(response.status, self._unkeyed(said), response.getheader("Retry-After", ""))
+                raise Rejection.from_body(
+                    response.status, self._unkeyed(said), response.getheader("Retry-After", "")
+                )
             yield response
 
     def _base(self) -> SplitResult:
         if self._url and "@" not in self._url.netloc:
             return self._url
-        setting = "OLLAMA_HOST" if self._native and not self._preset.base_url else self._setting("base_url")
+        setting = (
+            "OLLAMA_HOST"
+            if self._native and not self._preset.base_url
+            else self._setting("base_url")
+        )
         if self._url:
-            raise CallError("setup", f"{setting} holds a user name", fix="Remove it, and use `api_key_env` for a key.")
+            raise CallError(
+                "setup",
+                f"{setting} holds a user name",
+                fix="Remove it, and use `api_key_env` for a key.",
+            )
         fix = "Set it to the server's address, such as http://127.0.0.1:8080/v1."
         raise CallError("setup", f"{setting} is not set to an http or https address", fix=fix)
 
@@ -169,12 +209,17 @@ class Chat:
         variable = self._preset.key_variable
         if not variable:
             return ""
-        if not re.fullmatch(r"[A-Za-z_]\w{0,63}", variable, re.ASCII):  # likely the key itself, so it is not shown
+        # Likely the key itself, so it is not shown.
+        if not re.fullmatch(r"[A-Za-z_]\w{0,63}", variable, re.ASCII):
             message = f"{self._setting('api_key_env')} is not the name of an environment variable"
-            raise CallError("setup", message, fix="Export the key, and give that variable's name there.")
+            raise CallError(
+                "setup", message, fix="Export the key, and give that variable's name there."
+            )
         key = self._exported_key()
         if not key:
-            raise CallError("auth", f"{variable} is not set", fix=f"Export your API key as {variable}.")
+            raise CallError(
+                "auth", f"{variable} is not set", fix=f"Export your API key as {variable}."
+            )
         if not re.fullmatch("[!-~]+", key):
             message = f"{variable} holds a space, a line break or a character that is not ASCII"
             raise CallError("auth", message, fix=f"Copy the key again into {variable}.")
@@ -182,7 +227,11 @@ class Chat:
 
     def _exported_key(self) -> str:
         variable = self._preset.key_variable
-        return self._config.env.get(variable, os.environ.get(variable, "")).strip().strip("\ufeff\u200b")
+        return (
+            self._config.env.get(variable, os.environ.get(variable, ""))
+            .strip()
+            .strip("\ufeff\u200b")
+        )
 
     def _unkeyed(self, text: str) -> str:
         key = self._exported_key()
@@ -201,12 +250,18 @@ class Chat:
         except CallError as error:
             message = self._unkeyed(str(error))
             fix = error.fix or self._fix(error.kind, message)
-            raise CallError(error.kind, message, fix=fix, retry_after=error.retry_after, usage=error.usage) from None
+            raise CallError(
+                error.kind, message, fix=fix, retry_after=error.retry_after, usage=error.usage
+            ) from None
 
     def _fix(self, kind: str, message: str) -> str:
         if kind == "auth":
             variable = self._preset.key_variable
-            return f"Check the key in {variable}." if variable else f"Set {self._setting('api_key_env')}."
+            return (
+                f"Check the key in {variable}."
+                if variable
+                else f"Set {self._setting('api_key_env')}."
+            )
         if self._preset.routes and "data policy" in message:
             setting = self._setting('data_collection = "allow"')
             return f"Choose another model, or let its providers keep your prompts with {setting}."
@@ -227,15 +282,21 @@ class Chat:
         from second_opinion.backends.command import find_program
 
         if not (self._config.base_url or os.environ.get("OLLAMA_HOST") or find_program("ollama")):
-            problem = Problem("Ollama is not installed", "Install it, or set OLLAMA_HOST to a server.")
+            problem = Problem(
+                "Ollama is not installed", "Install it, or set OLLAMA_HOST to a server."
+            )
             return Readiness(installed=False, problems=(problem,))
         try:
             with self._explained(), cancel.within(_PROBE_SECONDS) as token:
                 version = self._version(token)
         except CallError as error:
-            return Readiness(installed=True, problems=(Problem(str(error), error.fix or "Run `ollama serve`."),))
+            return Readiness(
+                installed=True, problems=(Problem(str(error), error.fix or "Run `ollama serve`."),)
+            )
         old = ollama.too_old(version)
-        return Readiness(installed=True, signed_in=True, version=version, problems=(old,) if old else ())
+        return Readiness(
+            installed=True, signed_in=True, version=version, problems=(old,) if old else ()
+        )
 
 
 def _concede(extras: dict[str, Any], rejection: Rejection) -> dict[str, Any]:
@@ -259,13 +320,23 @@ def _conclude(reply: Reply, cancel: Cancel) -> Completion:
     if cancel.reason and not reply.finish:
         raise stopped(cancel.reason)
     if reply.refused:
-        raise CallError("refused", reply.refusal or f"a filter stopped the reply ({reply.finish})", usage=reply.usage)
+        raise CallError(
+            "refused",
+            reply.refusal or f"a filter stopped the reply ({reply.finish})",
+            usage=reply.usage,
+        )
     text = reply.text
     if reply.whole or text.strip():
         return Completion(text=text, model=reply.model, usage=reply.usage, cut_off=not reply.whole)
     if reply.finish:
         message = f"the model stopped ({reply.finish}) before it wrote an answer"
-        raise CallError("empty", message, fix="Lower the seat's effort, or attach less.", usage=reply.usage)
+        raise CallError(
+            "empty", message, fix="Lower the seat's effort, or attach less.", usage=reply.usage
+        )
     if reply.stray:
-        raise CallError("setup", f"the reply is not a chat completion: {reply.stray}", fix="Check `base_url`.")
-    raise CallError("other", "the reply ended before any answer", retry_after=RETRY_SECONDS, usage=reply.usage)
+        raise CallError(
+            "setup", f"the reply is not a chat completion: {reply.stray}", fix="Check `base_url`."
+        )
+    raise CallError(
+        "other", "the reply ended before any answer", retry_after=RETRY_SECONDS, usage=reply.usage
+    )

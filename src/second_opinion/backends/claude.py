@@ -19,9 +19,23 @@ from second_opinion.model.call import CallError, ErrorKind, Problem, Traits, Usa
 from second_opinion.model.seat import Seat
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-_ROUTES = ("ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_ROUTES = (
+    "ANTHROPIC_BASE_URL",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+)
 _LOCKDOWN = (
-    *("-p", "--output-format", "stream-json", "--verbose", "--safe-mode", "--restricted", "--setting-sources", ""),
+    *(
+        "-p",
+        "--output-format",
+        "stream-json",
+        "--verbose",
+        "--safe-mode",
+        "--restricted",
+        "--setting-sources",
+        "",
+    ),
     *("--strict-mcp-config", "--disable-slash-commands", "--permission-mode", "dontAsk"),
 )
 _SETTINGS = {"permissions": {"deny": ["Read(**/.git)", "Read(**/.git/**)", "Read(**/.env)"]}}
@@ -90,12 +104,16 @@ class ClaudeEvents(Events[_Event]):
             self.activity("thinking")
         elif event.subtype == "api_retry" and event.retry_delay_ms > _LONGEST_WAIT_MS:
             wait = event.retry_delay_ms / 1000
-            error = failure(f"the provider answered {event.error_status}; wait {wait:.0f} s", event.error_status)
+            error = failure(
+                f"the provider answered {event.error_status}; wait {wait:.0f} s", event.error_status
+            )
             error.retry_after = wait  # the engine knows the deadline and the fallbacks
             self.give_up(error)
         elif event.type == "result":
             self._result(event)
-        elif event.message and event.message.model != "<synthetic>":  # the CLI's errors pose as the model's words
+        elif (
+            event.message and event.message.model != "<synthetic>"
+        ):  # the CLI's errors pose as the model's words
             self.model = event.message.model or self.model
             for block in event.message.content:
                 self._block(block, event.type)
@@ -106,23 +124,32 @@ class ClaudeEvents(Events[_Event]):
         elif block.type == "tool_use" and block.name == "StructuredOutput":
             self.parts = [json.dumps(block.input, ensure_ascii=False)]
         elif block.type == "tool_use":
-            self.tool_started(block.id, block.input.get("file_path") if block.name == "Read" else None)
+            self.tool_started(
+                block.id, block.input.get("file_path") if block.name == "Read" else None
+            )
         elif block.type == "text" and author == "assistant":
-            self.parts.append(block.text)  # `result` has only the last part of an answer that was continued
+            # `result` has only the last part of an answer that was continued.
+            self.parts.append(block.text)
 
     def _result(self, event: _Event) -> None:
         self.finished = True
         self.model = self.model or next(reversed(event.modelUsage), "")
         used = event.usage or _Tokens()
         sent = used.input_tokens + used.cache_creation_input_tokens + used.cache_read_input_tokens
-        self.usage = Usage(sent, used.output_tokens, used.cache_read_input_tokens, event.total_cost_usd)
+        self.usage = Usage(
+            sent, used.output_tokens, used.cache_read_input_tokens, event.total_cost_usd
+        )
         self.cut_off = event.api_error == "max_output_tokens" or event.stop_reason == "max_tokens"
         if event.structured_output is not None:
             self.parts = [json.dumps(event.structured_output, ensure_ascii=False)]
         if not event.is_error:
             self.parts = self.parts or [event.result]
-        elif not (self.parts and (self.cut_off or event.subtype == "error_max_structured_output_retries")):
-            self.error = failure(event.result or "\n".join(event.errors) or event.subtype, event.api_error_status)
+        elif not (
+            self.parts and (self.cut_off or event.subtype == "error_max_structured_output_retries")
+        ):
+            self.error = failure(
+                event.result or "\n".join(event.errors) or event.subtype, event.api_error_status
+            )
             for sign in (event.api_error, event.terminal_reason, event.stop_reason):
                 self.error.kind = _KINDS.get(sign, self.error.kind)
             if event.subtype == "error_max_structured_output_retries":
@@ -156,7 +183,9 @@ class Claude(Agent):
     def traits(self, seat: Seat) -> Traits:
         login = self._login
         if login is None:  # its files are the only sign of a login that costs no process
-            account = (self.home if self.variable(self.home_variable) else Path.home()) / ".claude.json"
+            account = (
+                self.home if self.variable(self.home_variable) else Path.home()
+            ) / ".claude.json"
             login = self._exported_key and bool(
                 self.variable("CLAUDE_CODE_OAUTH_TOKEN")
                 or (self.home / ".credentials.json").exists()
@@ -186,10 +215,16 @@ class Claude(Agent):
             resumed = job.earlier.rename(job.scratch / f"{conversation}.jsonl")
             args += ["--resume", str(resumed), "--system-prompt-snapshot", "off"]
         else:
-            args += ["--session-id", conversation, *(() if call.transcripts else ("--no-session-persistence",))]
+            args += [
+                "--session-id",
+                conversation,
+                *(() if call.transcripts else ("--no-session-persistence",)),
+            ]
         # An answer outside the schema is ours to read, and not worth more model calls. But at 0, the CLI also stops
         # after the first use of any other tool.
-        env = self._env(job.scratch, call.cancel) | {"MAX_STRUCTURED_OUTPUT_RETRIES": "1" if call.workspace else "0"}
+        env = self._env(job.scratch, call.cancel) | {
+            "MAX_STRUCTURED_OUTPUT_RETRIES": "1" if call.workspace else "0"
+        }
 
         # The login ties us to the user's home, so a first round writes there, under its temporary folder's name.
         projects = self.home / "projects"
@@ -200,7 +235,9 @@ class Claude(Agent):
         sweep = 'sleep 1; for f in "$0"/*/"$1"*; do rm -rf -- "$f"; rmdir -- "${f%/*}"; done'
         with process.if_killed(["sh", "-c", sweep, projects, conversation]):
             try:
-                yield Launch(args=[*args, *self.config.args], cwd=job.cwd, env=env, transcript=transcript)
+                yield Launch(
+                    args=[*args, *self.config.args], cwd=job.cwd, env=env, transcript=transcript
+                )
             finally:
                 _forget(projects, conversation)
 
@@ -215,18 +252,37 @@ class Claude(Agent):
         for name in _ROUTES:
             if self.variable(name) and name not in self.config.env:
                 text = f"{name} is exported, so claude's prompts go where it says"
-                problems.append(Problem(text, f"Unset it, or confirm it in `env` under {table}.", fatal=False))
+                problems.append(
+                    Problem(text, f"Unset it, or confirm it in `env` under {table}.", fatal=False)
+                )
         settings = read_json(self.home / "settings.json", _UserSettings)
-        ignored = [name for name in (*_KEYS, *_ROUTES) if name in settings.env and not self.variable(name)]
+        ignored = [
+            name for name in (*_KEYS, *_ROUTES) if name in settings.env and not self.variable(name)
+        ]
         if ignored := ignored + ["apiKeyHelper"] * bool(settings.apiKeyHelper):
-            text = f"seats do not load claude's settings.json, so they ignore its {', '.join(ignored)}"
-            problems.append(Problem(text, f"Set the variables in `env` under {table}.", fatal=False))
+            text = (
+                f"seats do not load claude's settings.json, so they ignore its {', '.join(ignored)}"
+            )
+            problems.append(
+                Problem(text, f"Set the variables in `env` under {table}.", fatal=False)
+            )
         return login or self._exported_key, problems
 
     def models(self, cancel: Cancel) -> list[str]:
-        request = b'{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}\n'
-        args = [*_LOCKDOWN, "--input-format", "stream-json", "--no-session-persistence", "--tools", ""]
-        for line in self.listing(args, cancel, lambda scratch: self._env(scratch, cancel), request).splitlines():
+        request = (
+            b'{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}\n'
+        )
+        args = [
+            *_LOCKDOWN,
+            "--input-format",
+            "stream-json",
+            "--no-session-persistence",
+            "--tools",
+            "",
+        ]
+        for line in self.listing(
+            args, cancel, lambda scratch: self._env(scratch, cancel), request
+        ).splitlines():
             match decode(line, dict):
                 case {"response": {"response": {"models": [*models]}}}:
                     names = [model.get("value") for model in models if isinstance(model, dict)]

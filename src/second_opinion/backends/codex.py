@@ -21,7 +21,16 @@ from second_opinion.backends.conversation import Conversation
 from second_opinion.backends.events import Events, decode, failure
 from second_opinion.backends.failures import tail
 from second_opinion.cancel import Cancel
-from second_opinion.model.call import DEPTH_VARIABLE, Call, CallError, CannotResume, Completion, Problem, Traits, Usage
+from second_opinion.model.call import (
+    DEPTH_VARIABLE,
+    Call,
+    CallError,
+    CannotResume,
+    Completion,
+    Problem,
+    Traits,
+    Usage,
+)
 from second_opinion.model.seat import Seat
 
 _KEY = "CODEX_API_KEY"
@@ -44,7 +53,9 @@ _LOCKDOWN = (
     *(f"features.{name}=false" for name in _FEATURES_OFF.split()),
 )
 _NO_TOOLS = ("features.shell_tool=false", "include_environment_context=false")
-_SANDBOX_FIX = "Make `codex sandbox -- true` work (on Linux it needs user namespaces), or pass --no-repo."
+_SANDBOX_FIX = (
+    "Make `codex sandbox -- true` work (on Linux it needs user namespaces), or pass --no-repo."
+)
 _READERS = {"cat", "sed", "head", "tail", "nl", "awk", "grep", "rg", "bat", "less", "more"}
 
 
@@ -89,7 +100,11 @@ class CodexEvents(Events[_Event]):
                 self._command(event.item)
             case "turn.completed", _:
                 self.finished = True
-                self.usage = Usage(event.usage.input_tokens, event.usage.output_tokens, event.usage.cached_input_tokens)
+                self.usage = Usage(
+                    event.usage.input_tokens,
+                    event.usage.output_tokens,
+                    event.usage.cached_input_tokens,
+                )
             case "turn.failed", _:
                 self.finished = True
                 self.cut_off = bool(self.parts) and "max_output_tokens" in event.error.message
@@ -117,7 +132,12 @@ class CodexEvents(Events[_Event]):
             return []
         files, reading = [], False
         for word in words:
-            if reading and self.workspace and self.inside(word) and os.path.isfile(self.workspace / word):
+            if (
+                reading
+                and self.workspace
+                and self.inside(word)
+                and os.path.isfile(self.workspace / word)
+            ):
                 files.append(word)
             reading = word in _READERS or (reading and word not in (";", "|", "&&", "||"))
         return files
@@ -128,7 +148,9 @@ def _failure(message: str) -> CallError:
 
 
 def _no_sandbox(said: str) -> CallError:
-    return CallError("setup", f"codex's sandbox cannot start: {said.strip()[:1000]}", fix=_SANDBOX_FIX)
+    return CallError(
+        "setup", f"codex's sandbox cannot start: {said.strip()[:1000]}", fix=_SANDBOX_FIX
+    )
 
 
 class _Model(Struct):
@@ -157,7 +179,9 @@ class Codex(Agent):
     def traits(self, seat: Seat) -> Traits:
         stored = read_json(self.home / "auth.json", dict)
         metered = self._bills_key or bool(stored.get("OPENAI_API_KEY") and not stored.get("tokens"))
-        return Traits(recipient="OpenAI", reads_files=True, max_prompt_bytes=_MAX_PROMPT, metered=metered)
+        return Traits(
+            recipient="OpenAI", reads_files=True, max_prompt_bytes=_MAX_PROMPT, metered=metered
+        )
 
     def complete(self, call: Call) -> Completion:
         """Without a sandbox Codex reads nothing and still answers, so the sandbox is tried beside the first call."""
@@ -182,10 +206,20 @@ class Codex(Agent):
         call = job.call
         profile = _profile(self._behind_shim or job.program, call.private, (job.cwd, job.scratch))
         settings = [*_LOCKDOWN, *profile, *(() if call.workspace else _NO_TOOLS)]
-        settings.append(f"model_instructions_file={_toml(job.write('system.md', call.system or 'Answer the user.'))}")
+        settings.append(
+            f"model_instructions_file={_toml(job.write('system.md', call.system or 'Answer the user.'))}"
+        )
         if call.seat.effort:
             settings.append(f"model_reasoning_effort={_toml(clamp_effort(call.seat.effort))}")
-        args = ["exec", "--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules", "-C", str(job.cwd)]
+        args = [
+            "exec",
+            "--json",
+            "--skip-git-repo-check",
+            "--ignore-user-config",
+            "--ignore-rules",
+            "-C",
+            str(job.cwd),
+        ]
         if call.seat.model:
             args += ["-m", call.seat.model]
         if call.schema:
@@ -237,12 +271,24 @@ class Codex(Agent):
         problems = self.billing([_KEY], login=login)
         config = self._user_config()
         for key in ("model_provider", "openai_base_url"):
-            if config.get(key, "openai") != "openai" and not any(key in arg for arg in self.config.args):
+            if config.get(key, "openai") != "openai" and not any(
+                key in arg for arg in self.config.args
+            ):
                 text = f"seats do not load codex's config.toml, so they ignore its {key} and call OpenAI"
-                problems.append(Problem(text, f"Pass it with -c in `args` under [backends.{self.name}].", fatal=False))
+                problems.append(
+                    Problem(
+                        text,
+                        f"Pass it with -c in `args` under [backends.{self.name}].",
+                        fatal=False,
+                    )
+                )
         if self._store != "file" and (self.home / "AGENTS.md").is_file():
             text = "with the login in a keyring, codex seats read your AGENTS.md"
-            problems.append(Problem(text, 'Set cli_auth_credentials_store = "file" and sign in again.', fatal=False))
+            problems.append(
+                Problem(
+                    text, 'Set cli_auth_credentials_store = "file" and sign in again.', fatal=False
+                )
+            )
         try:
             self._try_sandbox(cancel)
         except CallError as error:
@@ -250,8 +296,15 @@ class Codex(Agent):
         return login or bool(self.variable(_KEY) or self.variable("CODEX_ACCESS_TOKEN")), problems
 
     def models(self, cancel: Cancel) -> list[str]:
-        catalog = decode(self.listing(["debug", "models", "--bundled"], cancel, self._bare_env), _Catalog) or _Catalog()
-        return [model.slug for model in sorted(catalog.models, key=lambda m: m.priority) if model.visibility == "list"]
+        catalog = (
+            decode(self.listing(["debug", "models", "--bundled"], cancel, self._bare_env), _Catalog)
+            or _Catalog()
+        )
+        return [
+            model.slug
+            for model in sorted(catalog.models, key=lambda m: m.priority)
+            if model.visibility == "list"
+        ]
 
     def _user_config(self) -> dict[str, Any]:
         with suppress(OSError, ValueError):
@@ -264,7 +317,8 @@ class Codex(Agent):
 
     @property
     def _bills_key(self) -> bool:
-        login = self._store != "file" or (self.home / "auth.json").is_file()  # in doubt, bill no key
+        # In doubt, bill no key.
+        login = self._store != "file" or (self.home / "auth.json").is_file()
         return bool(self.variable(_KEY)) and (self.chose_key(_KEY) or not login)
 
     @contextmanager
@@ -290,7 +344,8 @@ class Codex(Agent):
         try:
             yield home
         finally:
-            if link.is_file() and not link.is_symlink():  # a release that saves by renaming has replaced the link
+            # A release that saves by renaming has replaced the link.
+            if link.is_file() and not link.is_symlink():
                 login.write_bytes(link.read_bytes())
 
     def _bare_env(self, scratch: Path) -> dict[str, str]:
@@ -327,8 +382,14 @@ def _profile(program: str, private: Sequence[Path] = (), needed: Sequence[Path] 
     """Read access to the workspace and the system's programs. `-s read-only` would replace this, and read anywhere."""
     path = Path(program).resolve()
     # The sandbox starts Codex's native binary again. Under npm that is in a package beside or below the launcher's.
-    packages = next((folder for folder in reversed(path.parents) if folder.name == "node_modules"), None)
-    beside = (path.parent.parent / "codex-path", path.parent.parent / "codex-resources", path.parent / "node_modules")
+    packages = next(
+        (folder for folder in reversed(path.parents) if folder.name == "node_modules"), None
+    )
+    beside = (
+        path.parent.parent / "codex-path",
+        path.parent.parent / "codex-resources",
+        path.parent / "node_modules",
+    )
     own = [packages] if packages else [path, *beside]
     grants = "".join(f'{_toml(str(folder))}="read",' for folder in own if folder.exists())
     grants += "".join(f'{_toml(str(place))}="deny",' for place in denials(private, [*own, *needed]))
@@ -356,4 +417,6 @@ def _read_rollout(rollout: Path | None, events: Events[Any]) -> None:
             case {"payload": {"type": "token_count", "info": {"total_token_usage": dict(total)}}}:
                 used = decode(json.dumps(total), _Tokens)
                 if used and used.input_tokens > events.usage.input_tokens:
-                    events.usage = Usage(used.input_tokens, used.output_tokens, used.cached_input_tokens)
+                    events.usage = Usage(
+                        used.input_tokens, used.output_tokens, used.cached_input_tokens
+                    )

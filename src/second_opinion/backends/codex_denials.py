@@ -24,7 +24,9 @@ def _around(place: Path, needed: Sequence[Path]) -> Iterator[Path]:
     """A denial beats a grant below it, so a folder that holds something needed is denied entry by entry."""
     if not any(path.is_relative_to(place) for path in needed):
         yield place
-    elif place not in needed and any(map(place.is_relative_to, _SYSTEM)):  # any other is out of sight already
+    elif place not in needed and any(
+        map(place.is_relative_to, _SYSTEM)
+    ):  # any other is out of sight already
         for entry in place.iterdir():
             if not os.path.islink(entry):
                 yield from _around(entry, needed)

@@ -8,7 +8,15 @@ from contextlib import ExitStack
 from second_opinion import process
 from second_opinion.backends.failures import classify, stopped, tail
 from second_opinion.cancel import Cancel
-from second_opinion.model.call import DEPTH_VARIABLE, Call, CallError, Completion, Problem, Readiness, Traits
+from second_opinion.model.call import (
+    DEPTH_VARIABLE,
+    Call,
+    CallError,
+    Completion,
+    Problem,
+    Readiness,
+    Traits,
+)
 from second_opinion.model.seat import BackendConfig, Seat
 from second_opinion.scratch import scratch_folder
 
@@ -57,13 +65,18 @@ def find_program(command: str) -> str | None:
     elif os.path.dirname(command):
         return None
     else:
-        candidates = [os.path.join(folder, command) for folder in _absolute(os.environ.get("PATH", ""))]
+        candidates = [
+            os.path.join(folder, command) for folder in _absolute(os.environ.get("PATH", ""))
+        ]
     # Given a bare name, `which` looks in the current folder on Windows; given a path, it skips PATHEXT before 3.12.
     listed = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD" if sys.platform == "win32" else "")
     suffixes = [suffix.lower() for suffix in listed.split(";") if suffix]
     if sys.platform != "win32" or command.lower().endswith(tuple(suffixes)):
         suffixes.insert(0, "")
-    return next(filter(None, (shutil.which(path + suffix) for path in candidates for suffix in suffixes)), None)
+    return next(
+        filter(None, (shutil.which(path + suffix) for path in candidates for suffix in suffixes)),
+        None,
+    )
 
 
 def _absolute(path: str) -> list[str]:
@@ -78,11 +91,15 @@ class Command:
     def __init__(self, name: str, config: BackendConfig) -> None:
         self._config = config
         self._reads_files = config.reads_files is not False
-        self._fix = f"Set `command` under [backends.{name}] to a program on PATH, or to an absolute path."
+        self._fix = (
+            f"Set `command` under [backends.{name}] to a program on PATH, or to an absolute path."
+        )
         self._missing = f"the program {config.command!r} was not found"
 
     def traits(self, seat: Seat) -> Traits:
-        return Traits(recipient=f"the program {self._config.command}", reads_files=self._reads_files)
+        return Traits(
+            recipient=f"the program {self._config.command}", reads_files=self._reads_files
+        )
 
     def complete(self, call: Call) -> Completion:
         program = find_program(self._config.command)
@@ -96,23 +113,35 @@ class Command:
                 done = process.run(
                     [program, *self._config.args],
                     cwd=folder,
-                    env=child_env(self._config, SO_MODEL=call.seat.model, SO_EFFORT=call.seat.effort),
-                    stdin="\n\n".join(filter(None, (call.system, call.prompt))).encode(errors="replace"),
+                    env=child_env(
+                        self._config, SO_MODEL=call.seat.model, SO_EFFORT=call.seat.effort
+                    ),
+                    stdin="\n\n".join(filter(None, (call.system, call.prompt))).encode(
+                        errors="replace"
+                    ),
                     cancel=call.cancel,
                     on_output=lambda _: call.activity("writing"),
                     guard=True,
                 )
             except (OSError, ValueError) as error:  # ValueError: a NUL in an argument or a variable
-                raise CallError("setup", f"{program} cannot start: {error}", fix=self._fix) from error
+                raise CallError(
+                    "setup", f"{program} cannot start: {error}", fix=self._fix
+                ) from error
         if done.stopped:
             raise stopped(done.stopped)
         if done.code:
             said = tail(done.stderr, done.stdout)
             if done.never_started:
                 raise CallError("setup", f"{program} cannot start: {said}", fix=self._fix)
-            ending = f"exited with code {done.code}" if done.code > 0 else f"was ended by signal {-done.code}"
+            ending = (
+                f"exited with code {done.code}"
+                if done.code > 0
+                else f"was ended by signal {-done.code}"
+            )
             raise CallError(classify(said), f"{self._config.command} {ending}\n{said}".strip())
-        return Completion(text=done.stdout.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip())
+        return Completion(
+            text=done.stdout.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
+        )
 
     def probe(self, cancel: Cancel) -> Readiness:
         if find_program(self._config.command):

@@ -16,7 +16,8 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
     """What `Completion.session` holds."""
 
     id: Annotated[str, Meta(pattern=r"\A[0-9a-f-]{36}\Z")]  # it goes into file names
-    digest: str  # given a damaged transcript, a CLI skips what it cannot read and answers without it
+    # Given a damaged transcript, a CLI skips what it cannot read and answers without it.
+    digest: str
     spent: Usage = Usage()  # some CLIs report totals since the first round
 
 
@@ -28,7 +29,9 @@ def keep(folder: Path, transcript: Path, conversation_id: str, spent: Usage) -> 
         (folder / _FILE).write_bytes(data)
     except OSError:
         return ""
-    return msgspec.json.encode(Conversation(conversation_id, hashlib.sha256(data).hexdigest(), spent)).decode()
+    return msgspec.json.encode(
+        Conversation(conversation_id, hashlib.sha256(data).hexdigest(), spent)
+    ).decode()
 
 
 def recall(call: Call, into: Path) -> Conversation:

@@ -39,7 +39,9 @@ class Events(ABC, Generic[T]):
 
     shape: type[T]
 
-    def __init__(self, workspace: Path | None = None, activity: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self, workspace: Path | None = None, activity: Callable[[str], None] = lambda _: None
+    ) -> None:
         self.workspace = workspace
         self.activity = activity
         self.parts: list[str] = []  # of the answer so far

@@ -17,7 +17,10 @@ def _status(codes: str) -> str:
 
 # The order matters: "token limit exceeded" is about the prompt, "rate limit on tokens" is not.
 _SIGNALS: tuple[tuple[ErrorKind, str], ...] = (
-    ("quota", _status("429") + r"|(?:rate|usage)[ _-]?limit|too many requests|resource[ _]exhausted"),
+    (
+        "quota",
+        _status("429") + r"|(?:rate|usage)[ _-]?limit|too many requests|resource[ _]exhausted",
+    ),
     (
         "context",
         r"context[ _-](?:length|window|size)|(?:prompt|input|request)(?: is)?[ _]too[ _](?:long|large)|token limit"
@@ -25,17 +28,20 @@ _SIGNALS: tuple[tuple[ErrorKind, str], ...] = (
     ),
     (
         "quota",
-        _status("402|503|529") + r"|(?<!disk )quota(?!t)|limit (?:reached|exceeded)|hit your (?:\w+ )?limit|overloaded"
+        _status("402|503|529")
+        + r"|(?<!disk )quota(?!t)|limit (?:reached|exceeded)|hit your (?:\w+ )?limit|overloaded"
         r"|capacity|credits? (?:\w+ ){0,3}(?:exhausted|too low)|(?:insufficient|out of) credits",
     ),
     (
         "auth",
-        _status("401|403") + r"|\blog(?:ged)?[ -]?in\b|\bsign(?:ed)?[ -]in\b|unauthori[sz]ed|authenticat|api[ _-]?key"
+        _status("401|403")
+        + r"|\blog(?:ged)?[ -]?in\b|\bsign(?:ed)?[ -]in\b|unauthori[sz]ed|authenticat|api[ _-]?key"
         r"|credential|expired[ _]token|token[ _](?:has |is )?expired|forbidden",
     ),
     (
         "model",
-        _status("404|410") + r"|retired|deprecated|(?:unknown|unsupported|invalid|not a valid|no such)[ _]model"
+        _status("404|410")
+        + r"|retired|deprecated|(?:unknown|unsupported|invalid|not a valid|no such)[ _]model"
         r"|model.{0,80}(?:not[ _]?found|not supported|does not exist|may not exist)",
     ),
 )
@@ -51,7 +57,9 @@ def classify(text: str) -> ErrorKind:
     Other lines may be a transcript, which can quote anything.
     """
     lines = [line[:_TAIL_BYTES] for line in reversed(text.strip().splitlines())]
-    for line in lines[:1] + [line for line in lines[1:] if re.search(_ERROR_SHAPED, line, re.IGNORECASE)]:
+    for line in lines[:1] + [
+        line for line in lines[1:] if re.search(_ERROR_SHAPED, line, re.IGNORECASE)
+    ]:
         for kind, signal in _SIGNALS:
             if re.search(signal, line, re.IGNORECASE):
                 return kind
@@ -67,5 +75,9 @@ def tail(stderr: bytes, stdout: bytes) -> str:
 def stopped(reason: Literal["cancelled", "timeout", "overflow"]) -> CallError:
     """The error for a call that we ended ourselves."""
     if reason == "overflow":
-        return CallError("other", f"the reply passed the limit of {OUTPUT_LIMIT >> 20} MB", fix="Ask for less.")
-    return CallError(reason, "no answer before the deadline" if reason == "timeout" else "cancelled")
+        return CallError(
+            "other", f"the reply passed the limit of {OUTPUT_LIMIT >> 20} MB", fix="Ask for less."
+        )
+    return CallError(
+        reason, "no answer before the deadline" if reason == "timeout" else "cancelled"
+    )

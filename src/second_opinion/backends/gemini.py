@@ -20,7 +20,12 @@ _KEY = "GEMINI_API_KEY"
 _BY_KEY, _BY_LOGIN = "gemini-api-key", "oauth-personal"
 _MAX_PROMPT = 3_900_000  # somewhat past this it reports success without calling the model
 _READ_TOOLS = ["read_file", "list_directory", "glob", "grep_search"]
-_LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id")
+_LOGIN_FILES = (
+    "oauth_creds.json",
+    "google_accounts.json",
+    "gemini-credentials.json",
+    "installation_id",
+)
 _POLICY = """\
 [[rule]]
 toolName = "*"
@@ -38,7 +43,8 @@ _SETTINGS = {
     "context": {
         "includeDirectoryTree": False,
         "memoryBoundaryMarkers": [],  # or it loads GEMINI.md from the folders above
-        "fileFiltering": {"enableRecursiveFileSearch": False},  # or each defused `@word` searches the whole workspace
+        # Or each defused `@word` searches the whole workspace.
+        "fileFiltering": {"enableRecursiveFileSearch": False},
     },
     "skills": {"enabled": False},
     "hooksConfig": {"enabled": False},
@@ -88,7 +94,9 @@ class GeminiEvents(Events[_Event]):
                 self.parts.append(event.content)
                 self.activity("writing")
             case "tool_use":
-                reads = event.parameters.get("file_path") if event.tool_name == "read_file" else None
+                reads = (
+                    event.parameters.get("file_path") if event.tool_name == "read_file" else None
+                )
                 self.tool_started(event.tool_id, reads)
             case "tool_result":
                 self.tool_ended(event.tool_id, ok=event.status == "success")
@@ -100,14 +108,23 @@ class GeminiEvents(Events[_Event]):
     def _result(self, event: _Event) -> None:
         stats = event.stats
         self.finished = True
-        output = max(stats.output_tokens, stats.total_tokens - stats.input_tokens)  # only the total has the thinking
+        # Only the total has the thinking.
+        output = max(stats.output_tokens, stats.total_tokens - stats.input_tokens)
         self.usage = Usage(stats.input_tokens, output, stats.cached)
         # A router's model, or one that was given up on, is listed before the one that answered.
-        self.model = next((name for name, used in reversed(stats.models.items()) if used.total_tokens), "")
+        self.model = next(
+            (name for name, used in reversed(stats.models.items()) if used.total_tokens), ""
+        )
         if event.status != "success":
-            self.give_up(_failure(event.error.message or self._complaint or "gemini failed and gave no reason"))
+            self.give_up(
+                _failure(
+                    event.error.message or self._complaint or "gemini failed and gave no reason"
+                )
+            )
         elif not (self.parts or stats.models):
-            self.error = CallError("context", "gemini called no model: the prompt does not fit its context window")
+            self.error = CallError(
+                "context", "gemini called no model: the prompt does not fit its context window"
+            )
         else:
             self.cut_off = bool(self._complaint)  # it stopped the model: too many turns
 
@@ -143,16 +160,28 @@ class Gemini(Agent):
 
     def traits(self, seat: Seat) -> Traits:
         metered = self._auth()["selectedType"] != _BY_LOGIN
-        return Traits(recipient="Google", reads_files=True, max_prompt_bytes=_MAX_PROMPT, metered=metered)
+        return Traits(
+            recipient="Google", reads_files=True, max_prompt_bytes=_MAX_PROMPT, metered=metered
+        )
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Launch]:
         call, log = job.call, job.scratch / "telemetry.json"
         if not self._auth()["selectedType"]:
             raise CallError("auth", "gemini is not signed in", fix=self.sign_in)
-        tools = _READ_TOOLS if call.workspace else ["list_directory"]  # the API refuses an empty list
+        # The API refuses an empty list.
+        tools = _READ_TOOLS if call.workspace else ["list_directory"]
         policy = job.write("policy.toml", _POLICY.format(tools=json.dumps(tools)))
-        args = ["-o", "stream-json", "--approval-mode", "default", "-e", "none", "--allowed-mcp-server-names", "none"]
+        args = [
+            "-o",
+            "stream-json",
+            "--approval-mode",
+            "default",
+            "-e",
+            "none",
+            "--allowed-mcp-server-names",
+            "none",
+        ]
         args += ["--admin-policy", policy]
         if call.seat.model:
             args += ["-m", call.seat.model]
@@ -164,13 +193,21 @@ class Gemini(Agent):
             job.scratch,
             tools={"core": tools},
             modelConfigs={"customOverrides": _thinking(call.seat)},
-            telemetry={"enabled": True, "target": "local", "outfile": str(log), "logPrompts": False},
+            telemetry={
+                "enabled": True,
+                "target": "local",
+                "outfile": str(log),
+                "logPrompts": False,
+            },
         )
         yield Launch(
             args=[*args, *self.config.args],
             cwd=job.scratch / "empty",
-            env=env | {"GEMINI_SYSTEM_MD": job.write("system.md", call.system or "Answer the user.")},
-            transcript=lambda: max(job.scratch.glob(".gemini/tmp/*/chats/*.jsonl"), key=_size, default=None),
+            env=env
+            | {"GEMINI_SYSTEM_MD": job.write("system.md", call.system or "Answer the user.")},
+            transcript=lambda: max(
+                job.scratch.glob(".gemini/tmp/*/chats/*.jsonl"), key=_size, default=None
+            ),
             inspect=lambda events: _read_finish_reason(log, events),
         )
 
@@ -178,15 +215,28 @@ class Gemini(Agent):
         method = self._auth()["selectedType"]
         problems = self.billing([_KEY], login=method == _BY_LOGIN)
         if method == _BY_LOGIN:
-            text = "a Google login serves Gemini CLI only on a Code Assist Standard or Enterprise plan"
-            problems.append(Problem(text, "On a personal plan, use an API key or the pi backend.", fatal=False))
-        if self.variable("GOOGLE_GEMINI_BASE_URL") and "GOOGLE_GEMINI_BASE_URL" not in self.config.env:
+            text = (
+                "a Google login serves Gemini CLI only on a Code Assist Standard or Enterprise plan"
+            )
+            problems.append(
+                Problem(text, "On a personal plan, use an API key or the pi backend.", fatal=False)
+            )
+        if (
+            self.variable("GOOGLE_GEMINI_BASE_URL")
+            and "GOOGLE_GEMINI_BASE_URL" not in self.config.env
+        ):
             text = "GOOGLE_GEMINI_BASE_URL is exported, so gemini's prompts go where it says"
-            problems.append(Problem(text, f"Unset it, or confirm it in `env` under [backends.{self.name}].", False))
+            problems.append(
+                Problem(
+                    text, f"Unset it, or confirm it in `env` under [backends.{self.name}].", False
+                )
+            )
         return bool(method), problems
 
     def models(self, cancel: Cancel) -> list[str]:
-        listed = decode(self.listing(["--list-models", "-o", "json"], cancel, self._private_env), list[_Model])
+        listed = decode(
+            self.listing(["--list-models", "-o", "json"], cancel, self._private_env), list[_Model]
+        )
         return [model.id for model in listed or ()]
 
     def _user_settings(self, section: str) -> dict[str, Any]:
@@ -228,10 +278,16 @@ class Gemini(Agent):
         # Always present, since the search for this file would otherwise go on into the shared temporary folder.
         (folder / ".env").write_bytes(self._dotenv)
         model = {key: value for key, value in self._user_settings("model").items() if key == "name"}
-        model["disableLoopDetection"] = True  # it drops a repetitive answer, such as a long list, and reports success
+        # It drops a repetitive answer, such as a long list, and reports success.
+        model["disableLoopDetection"] = True
         settings |= _SETTINGS | {"security": {"auth": self._auth()}, "model": model}
         (folder / "settings.json").write_text(json.dumps(settings))
-        env = self.env(scratch, GEMINI_CLI_TRUST_WORKSPACE="true", GEMINI_CLI_NO_RELAUNCH="true", NO_BROWSER="true")
+        env = self.env(
+            scratch,
+            GEMINI_CLI_TRUST_WORKSPACE="true",
+            GEMINI_CLI_NO_RELAUNCH="true",
+            NO_BROWSER="true",
+        )
         if self._auth()["selectedType"] == _BY_LOGIN:
             env.pop(_KEY, None)
         return env | {self.home_variable: str(scratch), "GEMINI_SANDBOX": "false"}

@@ -23,7 +23,8 @@ def address(base_url: str) -> str:
             host = f"[{host}]"
         host = f"127.0.0.1{host}" if host[:1] in ("", ":") else host
         url = f"http://{host}{'' if re.search(r':[0-9]+$', host) else f':{_PORT}'}{slash}{path}"
-    url = re.sub(r"//0\.0\.0\.0\b", "//127.0.0.1", url)  # an address to listen on, which Windows cannot connect to
+    # An address to listen on, which Windows cannot connect to.
+    url = re.sub(r"//0\.0\.0\.0\b", "//127.0.0.1", url)
     return re.sub(r"/(v1|api)$", "", url.rstrip("/"))
 
 
@@ -41,14 +42,22 @@ def too_old(version: str) -> Problem | None:
 
 def fields(call: Call) -> dict[str, Any]:
     """Ask for a window that holds the prompt and a reply, and for an error if the model has none so large."""
-    needed = len((call.system + call.prompt).encode(errors="replace")) // _FEWEST_BYTES_PER_TOKEN + _REPLY_TOKENS
+    needed = (
+        len((call.system + call.prompt).encode(errors="replace")) // _FEWEST_BYTES_PER_TOKEN
+        + _REPLY_TOKENS
+    )
     window = 1 << needed.bit_length()  # few distinct sizes, because each change reloads the model
-    return {"truncate": False, "shift": False, "options": {"num_ctx": min(window, call.seat.context_tokens or window)}}
+    return {
+        "truncate": False,
+        "shift": False,
+        "options": {"num_ctx": min(window, call.seat.context_tokens or window)},
+    }
 
 
 def check_read(call: Call, tokens: int) -> None:
     """A second guard, for a server that ignored those fields."""
-    letters = sum(map(str.isalnum, call.system + call.prompt))  # runs of spaces or dashes take very few tokens
+    # Runs of spaces or dashes take very few tokens.
+    letters = sum(map(str.isalnum, call.system + call.prompt))
     if letters > _ALWAYS_FITS and 0 < tokens < letters / _MOST_LETTERS_PER_TOKEN:
         raise CallError(
             "context",

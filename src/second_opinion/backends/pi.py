@@ -20,7 +20,8 @@ _LOCKDOWN = (
     *("--offline", "--no-approve", "--no-extensions", "--no-mcp", "--no-skills"),
     *("--no-prompt-templates", "--no-themes", "--no-context-files"),
 )
-_HELPERS = {"grep": ("rg",), "find": ("fd", "fdfind")}  # without its program, a tool fails on every use
+# Without its program, a tool fails on every use.
+_HELPERS = {"grep": ("rg",), "find": ("fd", "fdfind")}
 
 
 class _Cost(Struct):
@@ -71,12 +72,15 @@ class PiEvents(Events[_Event]):
             case "turn_start":
                 self.activity("thinking")
             case "tool_execution_start":
-                self.tool_started(event.toolCallId, event.args.get("path") if event.toolName == "read" else None)
+                self.tool_started(
+                    event.toolCallId, event.args.get("path") if event.toolName == "read" else None
+                )
             case "tool_execution_end":
                 self.tool_ended(event.toolCallId, ok=not event.isError)
             case "message_end" if event.message.role == "assistant":
                 self._message(event.message)
-            case "auto_retry_start" if self.error and event.attempt > 1:  # no flag limits them, and the waits double
+            # No flag limits them, and the waits double.
+            case "auto_retry_start" if self.error and event.attempt > 1:
                 self.give_up(self.error)
             case "agent_settled":
                 self.finished = True
@@ -84,7 +88,8 @@ class PiEvents(Events[_Event]):
     def _message(self, message: _Message) -> None:
         used = message.usage
         sent = used.input + used.cacheRead + used.cacheWrite
-        self.usage += Usage(sent, used.output, used.cacheRead, used.cost.total or None)  # 0 is an unknown price
+        # 0 is an unknown price.
+        self.usage += Usage(sent, used.output, used.cacheRead, used.cost.total or None)
         self.model = message.responseModel or message.model
         if self.error:  # pi is trying again, and what it had is void
             self.parts.clear()
@@ -94,8 +99,12 @@ class PiEvents(Events[_Event]):
         if message.stopReason in ("error", "aborted"):
             said = message.errorMessage or message.stopReason
             self.error = CallError("refused", said) if "content_filter" in said else failure(said)
-        elif message.stopReason == "length" and used.output == 1:  # all that pi asks for once the window is full
-            self.error = CallError("context", "the prompt fills the context window that pi knows for this model")
+        elif (
+            message.stopReason == "length" and used.output == 1
+        ):  # all that pi asks for once the window is full
+            self.error = CallError(
+                "context", "the prompt fills the context window that pi knows for this model"
+            )
 
 
 class Pi(Agent):
@@ -130,14 +139,26 @@ class Pi(Agent):
         args += ["--tools", ",".join(tools)] if call.workspace else ["--no-tools"]
         args += ["--system-prompt", job.write("system.md", call.system or "Answer the user.")]
         args += ["--append-system-prompt", ""]  # drops the user's APPEND_SYSTEM.md
-        args += ["--session-dir", str(sessions), *(("--fork", str(job.earlier)) if job.resumed else ())]
-        model = call.seat.model or (self._default_model(call.seat.provider, call.cancel) if call.seat.provider else "")
+        args += [
+            "--session-dir",
+            str(sessions),
+            *(("--fork", str(job.earlier)) if job.resumed else ()),
+        ]
+        model = call.seat.model or (
+            self._default_model(call.seat.provider, call.cancel) if call.seat.provider else ""
+        )
         effort = "off" if call.seat.effort == "none" else call.seat.effort
-        for flag, value in (("--provider", call.seat.provider), ("--model", model), ("--thinking", effort)):
+        for flag, value in (
+            ("--provider", call.seat.provider),
+            ("--model", model),
+            ("--thinking", effort),
+        ):
             args += [flag, value] if value else []
         # For one provider pi prefers a login to a key. Left to pick the provider, it may pick the key's.
         guessing = self._logins() and not self._provider(call.seat) and not self.config.use_api_key
-        keys = [name for name in os.environ if guessing and name.endswith(("_API_KEY", "_AUTH_TOKEN"))]
+        keys = [
+            name for name in os.environ if guessing and name.endswith(("_API_KEY", "_AUTH_TOKEN"))
+        ]
         yield Launch(
             args=[*args, *self.config.args],
             cwd=job.cwd,
@@ -147,14 +168,21 @@ class Pi(Agent):
 
     def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
         problems = [
-            Problem(f"pi seats have no {tool} tool, as {names[0]} is missing", f"Install {names[0]}.", fatal=False)
+            Problem(
+                f"pi seats have no {tool} tool, as {names[0]} is missing",
+                f"Install {names[0]}.",
+                fatal=False,
+            )
             for tool, names in _HELPERS.items()
             if not self._has_helper(tool)
         ]
-        return bool(self.models(cancel)), problems  # it lists only the providers that it has credentials for
+        # It lists only the providers that it has credentials for.
+        return bool(self.models(cancel)), problems
 
     def models(self, cancel: Cancel) -> list[str]:
-        table = self.listing([*_LOCKDOWN, "--list-models"], cancel, self.env).decode(errors="replace")
+        table = self.listing([*_LOCKDOWN, "--list-models"], cancel, self.env).decode(
+            errors="replace"
+        )
         rows = [row for row in map(str.split, table.splitlines()) if len(row) > 2]
         if not rows or rows[0][:2] != ["provider", "model"]:
             return []
@@ -168,7 +196,9 @@ class Pi(Agent):
         for name in self.models(cancel):
             if name.startswith(f"{provider}/"):
                 return name.partition("/")[2]
-        raise CallError("auth", f"pi has no credentials for the provider {provider!r}", fix=self.sign_in)
+        raise CallError(
+            "auth", f"pi has no credentials for the provider {provider!r}", fix=self.sign_in
+        )
 
     def _provider(self, seat: Seat) -> str:
         if seat.provider or seat.model:
@@ -177,7 +207,11 @@ class Pi(Agent):
 
     def _logins(self) -> list[str]:
         stored = read_json(self.home / "auth.json", dict)
-        return [name for name, entry in stored.items() if isinstance(entry, dict) and entry.get("type") == "oauth"]
+        return [
+            name
+            for name, entry in stored.items()
+            if isinstance(entry, dict) and entry.get("type") == "oauth"
+        ]
 
     def _has_helper(self, tool: str) -> bool:
         path = os.pathsep.join((str(self.home / "bin"), self.variable("PATH")))

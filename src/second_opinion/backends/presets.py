@@ -60,12 +60,15 @@ def preset_for(name: str, config: BackendConfig) -> Preset:
     """
     kind = config.type or name
     preset = GENERIC if kind == "openai" != name else PRESETS[kind]
-    structured = preset.structured_output if config.structured_output is None else config.structured_output
+    structured = (
+        preset.structured_output if config.structured_output is None else config.structured_output
+    )
     return structs.replace(
         preset,
         vendor="" if config.base_url else preset.vendor,
         base_url=config.base_url.strip() or preset.base_url,
         key_variable=config.api_key_env or preset.key_variable,
         structured_output=structured,
-        required=preset.required | ({"provider": {"data_collection": config.data_collection}} if preset.routes else {}),
+        required=preset.required
+        | ({"provider": {"data_collection": config.data_collection}} if preset.routes else {}),
     )

@@ -20,22 +20,32 @@ _USED_UP = r"quota|usage.?limit|credits|balance|spending"
 class Rejection(CallError):
     """An error that the endpoint itself reported."""
 
-    def __init__(self, status: int, error: object, retry_after: str = "", usage: Usage = Usage()) -> None:
+    def __init__(
+        self, status: int, error: object, retry_after: str = "", usage: Usage = Usage()
+    ) -> None:
         """`error` is decoded JSON or plain text. Inside a 200, it carries the status that counts."""
         message, code = _describe(error)
         self.status = code if status == 200 and code else status
         said = " ".join(message.split())[:2000]
         kind = _kind(self.status, said)
-        heading = "the reply broke off with an error" if self.status == 200 else f"HTTP {self.status}"
+        heading = (
+            "the reply broke off with an error" if self.status == 200 else f"HTTP {self.status}"
+        )
         wait = _wait(self.status, kind, f"{said} {error}", retry_after)
-        super().__init__(kind, f"{heading}: {said}" if said else heading, retry_after=wait, usage=usage)
+        super().__init__(
+            kind, f"{heading}: {said}" if said else heading, retry_after=wait, usage=usage
+        )
 
     @classmethod
     def from_body(cls, status: int, body: str, retry_after: str) -> "Rejection":
         try:
             return cls(status, json.loads(body), retry_after)
         except (ValueError, RecursionError):  # a gateway's own page
-            return cls(status, re.sub(r"(?s)<(style|script)\b.*?(</\1>|$)|<[^<>]*>", " ", body), retry_after)
+            return cls(
+                status,
+                re.sub(r"(?s)<(style|script)\b.*?(</\1>|$)|<[^<>]*>", " ", body),
+                retry_after,
+            )
 
 
 def _describe(error: object) -> tuple[str, int]:
@@ -48,8 +58,13 @@ def _describe(error: object) -> tuple[str, int]:
         case {"message": str(message)} if isinstance(error, dict):
             code, metadata = str(error.get("code") or ""), error.get("metadata")
             status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 0
-            upstream = metadata.get("raw") if isinstance(metadata, dict) else None  # from behind a router
-            notes = [str(note) for note in (None if status else code, error.get("param"), upstream) if note]
+            # From behind a router.
+            upstream = metadata.get("raw") if isinstance(metadata, dict) else None
+            notes = [
+                str(note)
+                for note in (None if status else code, error.get("param"), upstream)
+                if note
+            ]
             return message + (f" ({'; '.join(notes)})" if notes else ""), status
     return json.dumps(error), 0
 
@@ -58,7 +73,9 @@ def _kind(status: int, said: str) -> ErrorKind:
     named = classify(said)
     if status in (200, 400, 403, 451) and re.search(_FILTERED, said, re.IGNORECASE):
         return "refused"
-    if status in (402, 429, 503, 529) or (status == 403 and re.search(_USED_UP, said, re.IGNORECASE)):
+    if status in (402, 429, 503, 529) or (
+        status == 403 and re.search(_USED_UP, said, re.IGNORECASE)
+    ):
         return "quota"
     if status in (401, 403):
         return "auth"
@@ -66,7 +83,8 @@ def _kind(status: int, said: str) -> ErrorKind:
         return "model"
     if status == 413:
         return "context"
-    if status >= 500 and named in ("auth", "model"):  # about the server's own upstream, not about the seat
+    # About the server's own upstream, not about the seat.
+    if status >= 500 and named in ("auth", "model"):
         return "other"
     return named
 
@@ -87,6 +105,8 @@ def _stated_wait(said: str, retry_after: str) -> float | None:
         return float(retry_after)
     with suppress(ValueError, OverflowError):
         return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    if found := re.search(r"(?i)(?:try again|retry) (?:in|after) (\d+(?:\.\d+)?) ?(ms|s|m|h)", said):
+    if found := re.search(
+        r"(?i)(?:try again|retry) (?:in|after) (\d+(?:\.\d+)?) ?(ms|s|m|h)", said
+    ):
         return float(found[1]) * {"ms": 0.001, "s": 1, "m": 60, "h": 3600}[found[2].lower()]
     return None

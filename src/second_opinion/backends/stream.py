@@ -90,13 +90,16 @@ class Reply:
             case {"usage": dict(usage)} if usage:
                 self.usage = _usage(usage)
         match event:
-            case {"error": error} | [{"error": error}, *_] | {"choices": [{"error": error}, *_]} if error:
+            case (
+                {"error": error} | [{"error": error}, *_] | {"choices": [{"error": error}, *_]}
+            ) if error:
                 self.error = error
             case {"object": "error"} | {"choices": [{"finish_reason": "error"}, *_]}:
                 self.error = event
             case {"choices": [dict(choice), *_]}:
                 self._add(choice.get("delta") or choice.get("message"))
-                unstated = "stop" if "message" in choice and not streamed else ""  # the document itself is complete
+                # The document itself is complete.
+                unstated = "stop" if "message" in choice and not streamed else ""
                 self.finish = self.finish or str(choice.get("finish_reason") or unstated).lower()
             case {"done": bool(done)} if isinstance(event, dict):
                 self._add(event.get("message"))
@@ -127,7 +130,11 @@ def _without_thinking(text: str) -> str:
         return text.partition("</think>")[2].lstrip()
     # Some chat templates put the opening tag in the prompt. In a code block, the closing one is only being quoted.
     before, _, after = text.partition("\n</think>\n")
-    return after.lstrip() if after.strip() and "<think>" not in before and before.count("```") % 2 == 0 else text
+    return (
+        after.lstrip()
+        if after.strip() and "<think>" not in before and before.count("```") % 2 == 0
+        else text
+    )
 
 
 def _lines(body: IO[bytes]) -> Iterator[str]:
@@ -165,5 +172,7 @@ def _usage(usage: dict[str, Any]) -> Usage:
         case {"cost": int(cost) | float(cost)} if 0 <= cost < 2**63:
             return Usage(sent, received, cached, float(cost))
         case {"cost_in_usd_ticks": int()}:
-            return Usage(sent, received, cached, _count(usage, "cost_in_usd_ticks") / _TICKS_PER_USD)
+            return Usage(
+                sent, received, cached, _count(usage, "cost_in_usd_ticks") / _TICKS_PER_USD
+            )
     return Usage(sent, received, cached)

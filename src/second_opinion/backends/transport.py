@@ -27,7 +27,13 @@ def parse_url(url: str) -> SplitResult | None:
     with suppress(ValueError):  # a bad port, bracket or international name
         parts = urlsplit(url)
         host = (parts.hostname or "").encode("idna")
-        if parts.scheme in ("http", "https") and host and parts.port != 0 and url.isprintable() and b" " not in host:
+        if (
+            parts.scheme in ("http", "https")
+            and host
+            and parts.port != 0
+            and url.isprintable()
+            and b" " not in host
+        ):
             return parts
     return None
 
@@ -51,7 +57,8 @@ def exchange(
             stack.enter_context(closing(connection))
             sock = _connect(connection, cancel)
             stack.enter_context(cancel.calling(lambda: _hang_up(sock)))
-            with suppress(ConnectionError, ssl.SSLEOFError):  # it may have said why before it stopped reading
+            # It may have said why before it stopped reading.
+            with suppress(ConnectionError, ssl.SSLEOFError):
                 connection.request("GET" if body is None else "POST", target, body, headers | extra)
             response = stack.enter_context(connection.getresponse())
         except BROKEN as error:
@@ -62,10 +69,17 @@ def exchange(
 def _unreachable(url: SplitResult, error: Exception) -> CallError:
     message = f"no reply from {url.netloc}: {error}"
     if isinstance(error, ssl.SSLCertVerificationError):
-        return CallError("setup", message, fix="If your network has its own authority, name it in SSL_CERT_FILE.")
+        return CallError(
+            "setup", message, fix="If your network has its own authority, name it in SSL_CERT_FILE."
+        )
     if isinstance(error, ConnectionRefusedError) and is_loopback(url):
         return CallError("setup", message, fix="Start the server, or correct its address.")
-    return CallError("other", message, fix="Check the network, any proxy and `base_url`.", retry_after=RETRY_SECONDS)
+    return CallError(
+        "other",
+        message,
+        fix="Check the network, any proxy and `base_url`.",
+        retry_after=RETRY_SECONDS,
+    )
 
 
 def _route(url: SplitResult) -> tuple[http.client.HTTPConnection, str, dict[str, str]]:
@@ -80,7 +94,11 @@ def _route(url: SplitResult) -> tuple[http.client.HTTPConnection, str, dict[str,
         credentials["Proxy-Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     if url.scheme == "http":
         origin = f"http://{url.netloc.encode('idna').decode()}" if proxy else ""
-        return http.client.HTTPConnection(*first_hop, timeout=_CONNECT_SECONDS), origin + target, credentials
+        return (
+            http.client.HTTPConnection(*first_hop, timeout=_CONNECT_SECONDS),
+            origin + target,
+            credentials,
+        )
     with _tls_lock:  # loading the certificates is slow, and a panel's seats all arrive here at once
         context = _tls()
     connection = http.client.HTTPSConnection(*first_hop, timeout=_CONNECT_SECONDS, context=context)
@@ -90,7 +108,9 @@ def _route(url: SplitResult) -> tuple[http.client.HTTPConnection, str, dict[str,
 
 
 def _address(url: SplitResult) -> tuple[str, int]:
-    return (url.hostname or "").encode("idna").decode(), url.port or (443 if url.scheme == "https" else 80)
+    return (url.hostname or "").encode("idna").decode(), url.port or (
+        443 if url.scheme == "https" else 80
+    )
 
 
 @cache
@@ -122,8 +142,12 @@ def _connect(connection: http.client.HTTPConnection, cancel: Cancel) -> socket.s
     def connect() -> None:
         try:
             connection.connect()
-            connection.sock.settimeout(None)  # a model may think in silence; the token carries the deadline
-        except (*BROKEN, AttributeError) as error:  # AttributeError: the caller has left and closed the connection
+            # A model may think in silence; the token carries the deadline.
+            connection.sock.settimeout(None)
+        except (
+            *BROKEN,
+            AttributeError,
+        ) as error:  # AttributeError: the caller has left and closed the connection
             errors.append(error)
         if cancel.reason:
             connection.close()

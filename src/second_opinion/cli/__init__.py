@@ -88,7 +88,11 @@ class _Group(click.Group):
         """Click's own would import every command."""
         from click.shell_completion import CompletionItem
 
-        offers = [CompletionItem(name, help=summary) for group in COMMANDS.values() for name, summary in group.items()]
+        offers = [
+            CompletionItem(name, help=summary)
+            for group in COMMANDS.values()
+            for name, summary in group.items()
+        ]
         flags = click.Command.shell_complete(self, ctx, incomplete)
         return [offer for offer in offers if offer.value.startswith(incomplete)] + flags
 
@@ -98,12 +102,16 @@ class _Group(click.Group):
                 formatter.write_dl([(name.ljust(10), summary) for name, summary in group.items()])
 
 
-@click.group("so", cls=_Group, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "so", cls=_Group, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message="so %(version)s")
 def so() -> None:
     """Put a question, a plan or a code change before a blind panel of models from different vendors."""
     if (config := os.environ.get("SECOND_OPINION_CONFIG")) and not os.path.isabs(config):
-        click.echo("so: SECOND_OPINION_CONFIG is ignored, because it is not an absolute path.", err=True)
+        click.echo(
+            "so: SECOND_OPINION_CONFIG is ignored, because it is not an absolute path.", err=True
+        )
 
 
 @so.command(hidden=True)

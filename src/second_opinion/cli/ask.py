@@ -29,7 +29,12 @@ Examples:
 @flags.seats
 @flags.calling
 def command(
-    prompt: tuple[str, ...], mode: str | None, files: tuple[str, ...], diff: bool, base: str | None, **shared: Any
+    prompt: tuple[str, ...],
+    mode: str | None,
+    files: tuple[str, ...],
+    diff: bool,
+    base: str | None,
+    **shared: Any,
 ) -> int:
     """Put PROMPT to a blind panel; the chair, if there is one, weighs the answers.
 
@@ -45,9 +50,14 @@ def command(
             return ""
         text = file_text(read_stdin(STDIN_LIMIT) or b"")
         if dash and not text.strip():
-            raise InputError("`-` asks for stdin, but nothing was piped in. Pipe some text, or drop the `-`.")
+            raise InputError(
+                "`-` asks for stdin, but nothing was piped in. Pipe some text, or drop the `-`."
+            )
         return text
 
     return run_and_print(
-        lambda options: ask(question, mode=mode, files=files, stdin=stdin(), diff=diff, base=base, **options), shared
+        lambda options: ask(
+            question, mode=mode, files=files, stdin=stdin(), diff=diff, base=base, **options
+        ),
+        shared,
     )

@@ -20,22 +20,56 @@ Examples:
 Exit codes: 0 converged, 10 every seat holds a blocker, 11 could not judge,
 12 a person must decide, 13 invalid audit.
 """
-_OWN = ("kind", "depth", "risk", "expect", "canonical", "evidence", "generated", "user_words", "context", "project")
+_OWN = (
+    "kind",
+    "depth",
+    "risk",
+    "expect",
+    "canonical",
+    "evidence",
+    "generated",
+    "user_words",
+    "context",
+    "project",
+)
 
 
 # The choices are plain strings, so that a wrong one ends as INVALID_AUDIT like any other invalid argument.
 @click.command("audit", cls=flags.WithPaths, epilog=_EXAMPLES)
 @click.argument("task", nargs=-1)
 @flags.target
-@click.option("--kind", metavar="KIND", help="claim, code or mixed.  [default: claim for prose, else mixed]")
-@click.option("--depth", default="adaptive", metavar="DEPTH", help="quick, standard, deep or adaptive (the default).")
+@click.option(
+    "--kind", metavar="KIND", help="claim, code or mixed.  [default: claim for prose, else mixed]"
+)
+@click.option(
+    "--depth",
+    default="adaptive",
+    metavar="DEPTH",
+    help="quick, standard, deep or adaptive (the default).",
+)
 @click.option("--risk", default="normal", metavar="RISK", help="normal (the default) or high.")
 @click.option("--expect", multiple=True, metavar="TEXT", help="What the code must give.")
-@click.option("--canonical", multiple=True, metavar="FILE", help="A source of truth; high risk needs one.")
-@click.option("--evidence", multiple=True, metavar="[TAG:]FILE", help="A source: primary, secondary or unverified.")
-@click.option("--generated", multiple=True, metavar="PATH", help="The author's own output, to be kept from seats.")
-@click.option("--user-words", default="", metavar="TEXT", help="The request, exactly as the user put it.")
-@click.option("--context", default="", metavar="TEXT", help="The author's account; not shown in round one.")
+@click.option(
+    "--canonical", multiple=True, metavar="FILE", help="A source of truth; high risk needs one."
+)
+@click.option(
+    "--evidence",
+    multiple=True,
+    metavar="[TAG:]FILE",
+    help="A source: primary, secondary or unverified.",
+)
+@click.option(
+    "--generated",
+    multiple=True,
+    metavar="PATH",
+    help="The author's own output, to be kept from seats.",
+)
+@click.option(
+    "--user-words", default="", metavar="TEXT", help="The request, exactly as the user put it."
+)
+@click.option(
+    "--context", default="", metavar="TEXT", help="The author's account; not shown in round one."
+)
 @click.option("--project", metavar="ID", help="A configured project.  [default: the folder's name]")
 @flags.run
 @click.option("--prove", is_flag=True, help="Run each seat's test of the code in a sandbox.")
@@ -45,5 +79,8 @@ def command(task: tuple[str, ...], patch: str | None, **given: Any) -> int:
     """Have two or more model families audit TASK apart, then cross-examine each other, for at most three rounds."""
     own = {name: given[name] for name in (*flags.TARGET, *_OWN, "run", "prove") if name != "patch"}
     return run_and_print(
-        lambda options: audit(" ".join(task), patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options), given
+        lambda options: audit(
+            " ".join(task), patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options
+        ),
+        given,
     )

@@ -32,11 +32,17 @@ def run_and_print(
     refuse_if_nested()
     for one, other in (("quiet", "verbose"), ("repo", "no_repo"), ("dry_run", "detach")):
         if flags[one] and flags[other]:
-            raise UsageError(f"--{one} and --{other} cannot be used together. Choose one.".replace("_", "-"))
+            raise UsageError(
+                f"--{one} and --{other} cannot be used together. Choose one.".replace("_", "-")
+            )
     output = Output(flags["format"], flags["outputs"])
     interrupts = Interrupts()
     detached = flags["detach"]  # it forks, so no thread may be drawing
-    progress = Progress(interrupts.cancel, quiet=flags["quiet"] or detached, verbose=flags["verbose"] and not detached)
+    progress = Progress(
+        interrupts.cancel,
+        quiet=flags["quiet"] or detached,
+        verbose=flags["verbose"] and not detached,
+    )
 
     def started(run: str) -> None:
         interrupts.defer()
@@ -49,11 +55,23 @@ def run_and_print(
         repo=True if flags["repo"] else False if flags["no_repo"] else None,
         reveal=True,  # the view is taken below, so that a run in which nobody answered can say why
         cancel=interrupts.cancel,
-        confirm=progress.aside(confirm) if is_terminal(sys.stdin) and is_terminal(sys.stderr) else None,
+        confirm=progress.aside(confirm)
+        if is_terminal(sys.stdin) and is_terminal(sys.stderr)
+        else None,
         disclose=progress.aside(warn),
         started=started,
     )
-    for name in ("profile", "seats", "chair", "no_chair", "timeout", "max_calls", "config", "yes", "send_secret_files"):
+    for name in (
+        "profile",
+        "seats",
+        "chair",
+        "no_chair",
+        "timeout",
+        "max_calls",
+        "config",
+        "yes",
+        "send_secret_files",
+    ):
         if name in flags:
             options[name] = flags[name]
     if flags["dry_run"]:
@@ -91,15 +109,21 @@ def confirm(disclosure: str) -> bool:
 def _explain_silence(result: Result) -> None:
     """With no answer there is nothing to be blind about, and the errors say what to mend."""
     seats = result.panelists
-    if not result.cancelled and all(seat.error_kind not in (None, "unusable") and not seat.loss for seat in seats):
-        for line in sorted({f"{s.panelist.spec}: {s.error} {s.fix}".strip() for s in seats if s.panelist}):
+    if not result.cancelled and all(
+        seat.error_kind not in (None, "unusable") and not seat.loss for seat in seats
+    ):
+        for line in sorted(
+            {f"{s.panelist.spec}: {s.error} {s.fix}".strip() for s in seats if s.panelist}
+        ):
             warn(line)
 
 
 def _detach(run: str, *, as_json: bool) -> None:
     """Input has been read and the snapshot taken, so the caller is free to edit, or to die."""
     if not run:
-        raise UsageError("--detach needs the run history, which is off or cannot be written. Drop --detach.")
+        raise UsageError(
+            "--detach needs the run history, which is off or cannot be written. Drop --detach."
+        )
     if sys.platform == "win32":
         raise UsageError("--detach is not available on Windows. Run so in a second terminal.")
     parted, parting = os.pipe()

@@ -24,13 +24,21 @@ _OWN = ("checks", "checks_file", "run", "log", "continue_run", "override")
 
 
 @click.command("check", cls=flags.WithPaths, epilog=_EXAMPLES)
-@click.option("-c", "--check", "checks", multiple=True, metavar="TEXT", help="A statement that must hold.")
+@click.option(
+    "-c", "--check", "checks", multiple=True, metavar="TEXT", help="A statement that must hold."
+)
 @click.option("--checks", "checks_file", metavar="FILE", help="More of them, one on each line.")
 @flags.target
 @flags.run
-@click.option("--continue", "continue_run", metavar="RUN", help="Put RUN's fails to fresh reviewers.")
-@click.option("--rebut", multiple=True, metavar="ID=TEXT", help="With --continue: add evidence on a check.")
-@click.option("--override", multiple=True, metavar="ID[=REASON]", help="With --continue: overrule a fail.")
+@click.option(
+    "--continue", "continue_run", metavar="RUN", help="Put RUN's fails to fresh reviewers."
+)
+@click.option(
+    "--rebut", multiple=True, metavar="ID=TEXT", help="With --continue: add evidence on a check."
+)
+@click.option(
+    "--override", multiple=True, metavar="ID[=REASON]", help="With --continue: overrule a fail."
+)
 @click.option("--log", metavar="FILE", help="Add a Markdown section to FILE for each round.")
 @gate.seats
 @flags.calling
@@ -41,5 +49,8 @@ def command(patch: str | None, rebut: tuple[str, ...], **given: Any) -> int:
     for name, _, text in (each.partition("=") for each in rebut):
         evidence[name.upper()] = f"{evidence.get(name.upper(), '')}\n{text}"
     return run_and_print(
-        lambda options: check(patch=file_or_stdin(patch, PATCH_LIMIT), rebut=evidence, **own, **options), given
+        lambda options: check(
+            patch=file_or_stdin(patch, PATCH_LIMIT), rebut=evidence, **own, **options
+        ),
+        given,
     )

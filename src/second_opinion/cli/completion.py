@@ -5,7 +5,11 @@ from click.shell_completion import BashComplete, FishComplete, ShellComplete, Zs
 
 from second_opinion.cli.streams import write
 
-_SHELLS: dict[str, type[ShellComplete]] = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
+_SHELLS: dict[str, type[ShellComplete]] = {
+    "bash": BashComplete,
+    "zsh": ZshComplete,
+    "fish": FishComplete,
+}
 _EXAMPLES = """\b
 Add the line for your shell to its start-up file:
   eval "$(so completion bash)"    ~/.bashrc

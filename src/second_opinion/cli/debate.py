@@ -22,13 +22,23 @@ Examples:
 @click.argument("question", nargs=-1)
 @click.option("-f", "--file", "files", multiple=True, metavar="FILE", help="Attach a file.")
 @click.option(
-    "--style", type=click.Choice(list(ROLES)), default="opponents", help="How they meet.  [default: opponents]"
+    "--style",
+    type=click.Choice(list(ROLES)),
+    default="opponents",
+    help="How they meet.  [default: opponents]",
 )
-@click.option("--turns", default=4, metavar="N", help=f"An even number, up to {MAX_TURNS}.  [default: 4]")
+@click.option(
+    "--turns", default=4, metavar="N", help=f"An even number, up to {MAX_TURNS}.  [default: 4]"
+)
 @gate.seats
 @flags.calling
-def command(question: tuple[str, ...], files: tuple[str, ...], style: Style, turns: int, **shared: Any) -> int:
+def command(
+    question: tuple[str, ...], files: tuple[str, ...], style: Style, turns: int, **shared: Any
+) -> int:
     """Have two seats argue QUESTION in turns. You get what they agree on, what is open, and no winner."""
     return run_and_print(
-        lambda options: debate(" ".join(question), files=files, style=style, turns=turns, **options), shared
+        lambda options: debate(
+            " ".join(question), files=files, style=style, turns=turns, **options
+        ),
+        shared,
     )

@@ -46,7 +46,13 @@ def command(as_json: bool, **given: Any) -> int:
         if is_terminal(sys.stderr):
             warn("calling the seats…")
 
-    found = doctor(cancel=interrupts.cancel, confirm=confirm if asks else None, disclose=warn, started=started, **given)
+    found = doctor(
+        cancel=interrupts.cancel,
+        confirm=confirm if asks else None,
+        disclose=warn,
+        started=started,
+        **given,
+    )
     if as_json:
         write(json.dumps(found))
     else:

@@ -28,7 +28,9 @@ config = click.option("--config", metavar="PATH", help="Use this config file.")
 reveal = click.option("--reveal", is_flag=True, help="Say which model is which panelist.")
 yes = click.option("-y", "--yes", is_flag=True, help="Agree to what would be asked.")
 profile = click.option("-p", "--profile", metavar="NAME", help="Use this configured panel.")
-with_seats = click.option("-w", "--with", "seats", multiple=True, metavar="SPEC", help="Seat backend[:model][@effort].")
+with_seats = click.option(
+    "-w", "--with", "seats", multiple=True, metavar="SPEC", help="Seat backend[:model][@effort]."
+)
 
 
 def seats(function: F) -> F:
@@ -41,21 +43,42 @@ def seats(function: F) -> F:
     )(function)
 
 
-TARGET = ("uncommitted", "staged", "head", "commit", "base", "range", "patch", "files", "paths", "exclude")
+TARGET = (
+    "uncommitted",
+    "staged",
+    "head",
+    "commit",
+    "base",
+    "range",
+    "patch",
+    "files",
+    "paths",
+    "exclude",
+)
 run = click.option("--run", metavar="CMD", help="Run this, and give seats its result as evidence.")
 
 
 def target(function: F) -> F:
     return _together(
-        click.option("--uncommitted", is_flag=True, help="Only uncommitted work, not the whole branch."),
+        click.option(
+            "--uncommitted", is_flag=True, help="Only uncommitted work, not the whole branch."
+        ),
         click.option("--staged", is_flag=True, help="The staged changes."),
         click.option("--head", is_flag=True, help="The last commit."),
         click.option("--commit", metavar="REV", help="One commit."),
         click.option("--base", metavar="REF", help="All changes since the branch left REF."),
         click.option("--range", metavar="A..B", help="The changes from commit A to B."),
         click.option("--patch", metavar="FILE|-", help="A unified diff."),
-        click.option("-f", "--file", "files", multiple=True, metavar="FILE", help="A whole file or document."),
-        click.option("--path", "paths", multiple=True, metavar="PATH", help="Only changes here; also after `--`."),
+        click.option(
+            "-f", "--file", "files", multiple=True, metavar="FILE", help="A whole file or document."
+        ),
+        click.option(
+            "--path",
+            "paths",
+            multiple=True,
+            metavar="PATH",
+            help="Only changes here; also after `--`.",
+        ),
         click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files out."),
     )(function)
 
@@ -65,12 +88,19 @@ class WithPaths(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
-        return super().parse_args(ctx, [*args[:cut], *(f"--path={path}" for path in args[cut + 1 :])])
+        return super().parse_args(
+            ctx, [*args[:cut], *(f"--path={path}" for path in args[cut + 1 :])]
+        )
 
 
 def output(function: F) -> F:
     return _together(
-        click.option("--format", type=click.Choice(list(FORMATS)), metavar="NAME", help=f"Print {_either(FORMATS)}."),
+        click.option(
+            "--format",
+            type=click.Choice(list(FORMATS)),
+            metavar="NAME",
+            help=f"Print {_either(FORMATS)}.",
+        ),
         click.option(
             "-o",
             "--output",
@@ -90,8 +120,12 @@ def calling(function: F) -> F:
         click.option("--repo", is_flag=True, help="Let seats read a snapshot of the project."),
         click.option("--no-repo", is_flag=True, help="Send only what is attached."),
         click.option("--send-secret-files", is_flag=True, help="Send secret files that you name."),
-        click.option("--timeout", metavar="DURATION", help="Limit for each call, such as 90s or 15m."),
-        click.option("--max-calls", type=click.IntRange(min=1), metavar="N", help="Budget of model calls."),
+        click.option(
+            "--timeout", metavar="DURATION", help="Limit for each call, such as 90s or 15m."
+        ),
+        click.option(
+            "--max-calls", type=click.IntRange(min=1), metavar="N", help="Budget of model calls."
+        ),
         click.option("--dry-run", is_flag=True, help="Show what would go to whom; call nobody."),
         click.option("--detach", is_flag=True, help="Print the run ID; go on in the background."),
         output,

@@ -20,9 +20,13 @@ if TYPE_CHECKING:
 
 _EVENT_LIMIT = 16 * 1024 * 1024
 _REVIEWER = r"(?i)(?:^|:)review(?:er)?$|\b(?:code|pr|diff)[-_]?review|\breview[-_](?:code|pr|diff|changes)\b"
-_REVIEW_TASK = r"(?i)^code[ -]review\b|^review\b.*\b(?:changes?|diff|branch|commits?|pr|pull request)\b"
+_REVIEW_TASK = (
+    r"(?i)^code[ -]review\b|^review\b.*\b(?:changes?|diff|branch|commits?|pr|pull request)\b"
+)
 
-project = click.option("--project", is_flag=True, help="For this repository only, in .claude/settings.local.json.")
+project = click.option(
+    "--project", is_flag=True, help="For this repository only, in .claude/settings.local.json."
+)
 
 
 class _Input(msgspec.Struct):
@@ -44,7 +48,9 @@ class _Event(msgspec.Struct):
         if self.hook_event_name != "PreToolUse" or self.tool_name not in ("Agent", "Task", "Skill"):
             return ""
         name = self.tool_input.skill or self.tool_input.subagent_type or self.tool_name
-        reviews = re.search(_REVIEWER, name) or re.search(_REVIEW_TASK, self.tool_input.description or "")
+        reviews = re.search(_REVIEWER, name) or re.search(
+            _REVIEW_TASK, self.tool_input.description or ""
+        )
         return name if reviews else ""
 
 
@@ -73,8 +79,14 @@ def install(stop: bool, project: bool, only_print: bool) -> None:
         write(dumps({"hooks": entries(stop=stop)}))
         return
     file = install_hook(stop=stop, project=project)
-    when = "in place of a solo review, and before it finishes" if stop else "in place of a solo review"
-    write(printable(f"Wrote {file}\nClaude Code will send a large or risky change to the panel {when}.\n"))
+    when = (
+        "in place of a solo review, and before it finishes" if stop else "in place of a solo review"
+    )
+    write(
+        printable(
+            f"Wrote {file}\nClaude Code will send a large or risky change to the panel {when}.\n"
+        )
+    )
 
 
 @command.command()
@@ -84,7 +96,11 @@ def uninstall(project: bool) -> None:
     from second_opinion.setup.install import uninstall_hook
 
     file = uninstall_hook(project=project)
-    write(printable(f"Removed the hook from {file}\n" if file else "The hook is not installed there.\n"))
+    write(
+        printable(
+            f"Removed the hook from {file}\n" if file else "The hook is not installed there.\n"
+        )
+    )
 
 
 @command.command()
@@ -97,7 +113,12 @@ def run() -> None:
 @click.argument("remote", default="")
 @click.argument("url", default="")
 @click.option("--large-only", is_flag=True, help="Only a change that `so route` sends to a panel.")
-@click.option("--fail-on", type=click.Choice(SEVERITIES), default="major", help="Block from here up.  [default: major]")
+@click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    default="major",
+    help="Block from here up.  [default: major]",
+)
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files out.")
 @flags.seats
 @flags.calling
@@ -152,8 +173,14 @@ def _answer(given: bytes | None) -> None:
     try:
         reply = _reply(msgspec.json.decode(given or read_stdin(_EVENT_LIMIT) or b"", type=_Event))
     except Exception as error:  # noqa: BLE001 - no fault of ours may hold the agent up
-        cause = "its input is not a Claude Code event: " * isinstance(error, msgspec.DecodeError) + str(error)
-        reply = {"systemMessage": one_line(f"so: the hook failed, so the change was not checked: {cause}")}
+        cause = "its input is not a Claude Code event: " * isinstance(
+            error, msgspec.DecodeError
+        ) + str(error)
+        reply = {
+            "systemMessage": one_line(
+                f"so: the hook failed, so the change was not checked: {cause}"
+            )
+        }
     if reply:
         write(msgspec.json.encode(reply).decode() + "\n")
 
@@ -163,10 +190,16 @@ def _reply(event: _Event) -> dict[str, object]:
         return {}
     from second_opinion.setup.hook import gate
 
-    hold, note = gate(Path(event.cwd).absolute(), reviewer=event.reviewer, continuing=event.stop_hook_active)
+    hold, note = gate(
+        Path(event.cwd).absolute(), reviewer=event.reviewer, continuing=event.stop_hook_active
+    )
     if not hold:
         return {"systemMessage": one_line(f"so: {note}")} if note else {}
     if not event.reviewer:
         return {"decision": "block", "reason": hold}
-    denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": hold}
+    denial = {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "deny",
+        "permissionDecisionReason": hold,
+    }
     return {"hookSpecificOutput": denial}

@@ -35,7 +35,10 @@ def command(force: bool, yes: bool, config: str | None) -> None:
     path = proposal.config.path
     lines = [f"The old file had mistakes. A copy is in {backup}."] if backup else []
     if proposal.profiles:
-        lines += [f"Wrote {path}.", "Next: `so doctor --ping` tries each seat, and `so review` reviews your change."]
+        lines += [
+            f"Wrote {path}.",
+            "Next: `so doctor --ping` tries each seat, and `so review` reviews your change.",
+        ]
     else:
         lines += [f"No seat is ready, so no profile was added to {path}.", _WITHOUT_SEATS]
     write(printable("\n" + "\n".join(lines) + "\n"))
@@ -43,6 +46,10 @@ def command(force: bool, yes: bool, config: str | None) -> None:
 
 def _confirm(proposal: Proposal) -> None:
     if not (is_terminal(sys.stdin) and is_terminal(sys.stderr)):
-        raise ConfigError("nothing was written. To agree, run this again on a terminal, or with --yes.")
+        raise ConfigError(
+            "nothing was written. To agree, run this again on a terminal, or with --yes."
+        )
     if not click.confirm(printable(f"\nWrite these profiles to {proposal.config.path}?"), err=True):
-        raise ConfigError("nothing was written. `so ask --with SPEC` seats a model without a profile.")
+        raise ConfigError(
+            "nothing was written. `so ask --with SPEC` seats a model without a profile."
+        )

@@ -49,9 +49,15 @@ class Live:
         """For any thread. It never waits on the terminal."""
         now = time.monotonic()
         with self._mutex:
-            began = self._rows[event.label].began if event.label in self._rows and event.state != "started" else now
+            began = (
+                self._rows[event.label].began
+                if event.label in self._rows and event.state != "started"
+                else now
+            )
             state = "working" if event.state == "started" else event.state
-            self._rows[event.label] = _Row(state, one_line(event.detail), began, now if state in _MARKS else None)
+            self._rows[event.label] = _Row(
+                state, one_line(event.detail), began, now if state in _MARKS else None
+            )
             if not self._painter:
                 self._closing.clear()
                 self._painter = threading.Thread(target=self._paint, args=[now], daemon=True)
@@ -92,14 +98,20 @@ class Live:
             return
         shown = lines if screen.has_colour(sys.stderr) else map(click.unstyle, lines)
         rows = "".join(f"{line}{_ERASE_REST}\n" for line in shown)
-        back = f"\r\x1b[{self._height}A" if self._height else "\n"  # a blank line stays, before the report
-        os.write(sys.stderr.fileno(), f"{_NO_WRAP}{back}{rows}{_ERASE_BELOW}{_WRAP}".encode(errors="replace"))
+        # A blank line stays, before the report.
+        back = f"\r\x1b[{self._height}A" if self._height else "\n"
+        os.write(
+            sys.stderr.fileno(),
+            f"{_NO_WRAP}{back}{rows}{_ERASE_BELOW}{_WRAP}".encode(errors="replace"),
+        )
         self._height, self._drawn = len(lines), time.monotonic()
 
 
 def _line(label: str, row: _Row, now: float, columns: int) -> str:
     mark = _MARKS.get(row.state) or _SPINNER[int(now / _FRAME_SECONDS) % len(_SPINNER)]
-    state = click.style(f"{row.state:<8}", fg=None if row.state == "working" else _COLOURS[row.state])
+    state = click.style(
+        f"{row.state:<8}", fg=None if row.state == "working" else _COLOURS[row.state]
+    )
     lead = f"{click.style(mark, fg=_COLOURS[row.state])} {label}  {state} {duration((row.ended or now) - row.began):>6}"
     return f"{lead}  {click.style(_clipped(row.detail, columns - len(click.unstyle(lead)) - 3), dim=True)}"
 
@@ -118,7 +130,9 @@ def _without_echo() -> Iterator[None]:
 
     try:
         usual = termios.tcgetattr(sys.stderr)
-        termios.tcsetattr(sys.stderr, termios.TCSANOW, [*usual[:3], usual[3] & ~termios.ECHO, *usual[4:]])
+        termios.tcsetattr(
+            sys.stderr, termios.TCSANOW, [*usual[:3], usual[3] & ~termios.ECHO, *usual[4:]]
+        )
         try:
             yield
         finally:

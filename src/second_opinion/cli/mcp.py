@@ -16,7 +16,12 @@ hosts = click.argument("hosts", nargs=-1, type=click.Choice(HOSTS))
 
 
 @click.group("mcp", invoke_without_command=True)
-@click.option("--wait", default="50s", metavar="DURATION", help="Then a call returns its run's ID.  [default: 50s]")
+@click.option(
+    "--wait",
+    default="50s",
+    metavar="DURATION",
+    help="Then a call returns its run's ID.  [default: 50s]",
+)
 @click.option(
     "--dir",
     "folder",
@@ -35,11 +40,14 @@ def command(context: click.Context, wait: str, folder: Path) -> None:
     except ValueError as error:
         raise UsageError(f"--wait: {error}") from error
     if is_terminal(sys.stdin):
-        raise UsageError("an agent starts `so mcp`, and talks to it on stdin. Register it with `so mcp install`.")
+        raise UsageError(
+            "an agent starts `so mcp`, and talks to it on stdin. Register it with `so mcp install`."
+        )
     from second_opinion.mcp.relay import wire
 
     with wire() as streams:
-        from second_opinion.mcp.server import PanelServer  # after the fork, so that the relay stays small
+        # After the fork, so that the relay stays small.
+        from second_opinion.mcp.server import PanelServer
 
         panel = PanelServer(folder, patience)
         panel.serve(*streams)
@@ -52,7 +60,9 @@ def install(hosts: tuple[str, ...]) -> int:
     """Register the server: by default, with every agent CLI on PATH."""
     from second_opinion.setup.install import install_server, installed_hosts
 
-    return _each(hosts or tuple(installed_hosts()), lambda name: f"registered in {install_server(name)}")
+    return _each(
+        hosts or tuple(installed_hosts()), lambda name: f"registered in {install_server(name)}"
+    )
 
 
 @command.command()
@@ -61,7 +71,9 @@ def uninstall(hosts: tuple[str, ...]) -> int:
     """Take the server out again."""
     from second_opinion.setup.install import uninstall_server
 
-    return _each(hosts or HOSTS, lambda name: "removed" if uninstall_server(name) else "was not registered")
+    return _each(
+        hosts or HOSTS, lambda name: "removed" if uninstall_server(name) else "was not registered"
+    )
 
 
 def _each(names: tuple[str, ...], act: Callable[[str], str]) -> int:

@@ -23,11 +23,18 @@ def command(name: str | None, toml: bool, config: str | None) -> None:
         write(_as_toml(settings, [name] if name else sorted(modes(settings))))
     elif name:
         mode = find_mode(settings, name)
-        write(printable(f"# Panelists\n\n{panelist_system(mode)}\n\n# Chair\n\n{chair_system(mode)}\n"))
+        write(
+            printable(
+                f"# Panelists\n\n{panelist_system(mode)}\n\n# Chair\n\n{chair_system(mode)}\n"
+            )
+        )
     else:
         for each, mode in sorted(modes(settings).items()):
             origin = "[customized]" if each in built_in() else "[custom]"
-            marks = ["(default)" * (each == settings.default_mode), "[repo access]" * bool(mode.repo)]
+            marks = [
+                "(default)" * (each == settings.default_mode),
+                "[repo access]" * bool(mode.repo),
+            ]
             about = " ".join([mode.description, *marks, origin * (each in settings.modes)])
             write(f"{one_line(each):<10} {one_line(about)}\n")
 
@@ -39,4 +46,6 @@ def _as_toml(settings: Settings, names: list[str]) -> str:
         return tomlkit.string(f"{field}", multiline=True) if "\n" in str(field) else field
 
     tables = {name: msgspec.to_builtins(find_mode(settings, name)) for name in names}
-    return tomlkit.dumps({"modes": {name: {k: value(v) for k, v in table.items()} for name, table in tables.items()}})
+    return tomlkit.dumps(
+        {"modes": {name: {k: value(v) for k, v in table.items()} for name, table in tables.items()}}
+    )

@@ -26,11 +26,17 @@ class Output:
         self.files = files
         for path in files:
             if path.suffix.lower() not in formats.SUFFIXES:
-                raise UsageError(f"--output {path}: the name must end in one of {', '.join(formats.SUFFIXES)}.")
+                raise UsageError(
+                    f"--output {path}: the name must end in one of {', '.join(formats.SUFFIXES)}."
+                )
             if not (path.parent.is_dir() and (path.exists() or os.access(path.parent, os.W_OK))):
-                raise UsageError(f"--output {path}: cannot write in {path.parent}. Make the folder, or name another.")
+                raise UsageError(
+                    f"--output {path}: cannot write in {path.parent}. Make the folder, or name another."
+                )
             if not reports.is_replaceable(path):
-                raise UsageError(f"--output {path}: {_NOT_OURS} Name another file, or delete that one.")
+                raise UsageError(
+                    f"--output {path}: {_NOT_OURS} Name another file, or delete that one."
+                )
         self._redirected = [stream for stream in _STREAMS if reports.is_replaceable(stream)]
 
     def save(self, rounds: Sequence[Result]) -> bool:
@@ -38,7 +44,9 @@ class Output:
         written = True
         for path in self.files:
             if not reports.is_replaceable(path):  # it was edited while the panel worked
-                warn(f"did not write {path}: {_NOT_OURS} `so runs show --output` can write another file.")
+                warn(
+                    f"did not write {path}: {_NOT_OURS} `so runs show --output` can write another file."
+                )
                 written = False
                 continue
             data = formats.render(rounds, formats.SUFFIXES[path.suffix.lower()]).encode()
@@ -46,7 +54,9 @@ class Output:
                 path.write_bytes(data)
                 reports.remember(data)
             except OSError as error:
-                warn(f"cannot write {path}: {error.strerror}. `so runs show --output` can write it later.")
+                warn(
+                    f"cannot write {path}: {error.strerror}. `so runs show --output` can write it later."
+                )
                 written = False
         return written
 
@@ -56,11 +66,16 @@ class Output:
         if self._draws:
             from second_opinion.formats import terminal
 
-            write(terminal.render(rounds, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout)))
+            write(
+                terminal.render(
+                    rounds, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout)
+                )
+            )
         else:
             text = formats.render(rounds, self.format or "md")
             self._print(text)
-            if rounds[-1].run and not is_terminal(sys.stdout):  # a pipe may lead to a file, as with tee
+            # A pipe may lead to a file, as with tee.
+            if rounds[-1].run and not is_terminal(sys.stdout):
                 reports.remember(text.encode(errors="replace"))
         if self.format == "github":
             from second_opinion.cli.actions import write_summary
@@ -73,14 +88,18 @@ class Output:
         if self._draws:
             from second_opinion.formats.terminal import render_markdown
 
-            text = render_markdown(text, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout))
+            text = render_markdown(
+                text, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout)
+            )
         self._print(text)
 
     def _print(self, text: str) -> None:
         """Print a report. A file that it was redirected to is recorded once the last message is in it too."""
         write(text)
         while self._redirected:
-            click.get_current_context().call_on_close(partial(reports.remember_file, self._redirected.pop()))
+            click.get_current_context().call_on_close(
+                partial(reports.remember_file, self._redirected.pop())
+            )
 
     @property
     def _draws(self) -> bool:

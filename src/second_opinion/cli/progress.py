@@ -20,7 +20,9 @@ class Progress:
 
     def __init__(self, cancel: Cancel, *, quiet: bool = False, verbose: bool = False) -> None:
         self._wanted = verbose or (is_terminal(sys.stderr) and not quiet)
-        self._live = Live(cancel) if screen.can_draw(sys.stderr) and not _feeds_a_program() else None
+        self._live = (
+            Live(cancel) if screen.can_draw(sys.stderr) and not _feeds_a_program() else None
+        )
 
     def __call__(self, event: Event) -> None:
         if self._wanted:

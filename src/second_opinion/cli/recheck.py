@@ -25,12 +25,19 @@ Exit codes: 0 pass, 10 block, 11 could not judge, 12 a person must decide.
 @click.command("recheck", epilog=_EXAMPLES)
 @click.argument("run", default="last")
 @click.argument("note", required=False)
-@click.option("--dismiss", multiple=True, metavar="ID=REASON", help="Let a finding stand without blocking.")
+@click.option(
+    "--dismiss", multiple=True, metavar="ID=REASON", help="Let a finding stand without blocking."
+)
 @click.option("--patch", metavar="FILE|-", help="The revised patch, if RUN reviewed one.")
 @click.option("--run", "cmd", metavar="CMD", help="Run this, in place of the review's own command.")
 @flags.calling
 def command(
-    run: str, note: str | None, dismiss: tuple[str, ...], patch: str | None, cmd: str | None, **shared: Any
+    run: str,
+    note: str | None,
+    dismiss: tuple[str, ...],
+    patch: str | None,
+    cmd: str | None,
+    **shared: Any,
 ) -> int:
     """Put RUN's open findings, and what has changed, to the seats that raised them. NOTE is your reply to them.
 
@@ -41,7 +48,12 @@ def command(
     reasons = dict(each.partition("=")[::2] for each in dismiss)
     return run_and_print(
         lambda options: recheck(
-            run, note or "", dismiss=reasons, patch=file_or_stdin(patch, PATCH_LIMIT), command=cmd, **options
+            run,
+            note or "",
+            dismiss=reasons,
+            patch=file_or_stdin(patch, PATCH_LIMIT),
+            command=cmd,
+            **options,
         ),
         shared,
     )

@@ -25,7 +25,17 @@ Examples:
 \b
 Exit codes: 0 pass, 10 block, 11 could not judge.
 """
-_OWN = ("fail_on", "min_families", "evidence", "claims", "with_review", "run", "prove", "cross", "if_needed")
+_OWN = (
+    "fail_on",
+    "min_families",
+    "evidence",
+    "claims",
+    "with_review",
+    "run",
+    "prove",
+    "cross",
+    "if_needed",
+)
 
 
 @click.command("review", cls=flags.WithPaths, epilog=_EXAMPLES)
@@ -33,11 +43,33 @@ _OWN = ("fail_on", "min_families", "evidence", "claims", "with_review", "run", "
 @flags.target
 @click.option("--pr", metavar="N|URL", help="A GitHub pull request, through gh.")
 @click.option("--post", is_flag=True, help="Post the review on that pull request.")
-@click.option("--fail-on", type=click.Choice(SEVERITIES), default="major", help="Block from here up.  [default: major]")
-@click.option("--min-families", type=click.IntRange(min=1), metavar="N", help="Families needed to pass.  [default: 2]")
-@click.option("--evidence", multiple=True, metavar="[TAG:]FILE", help="A source: primary, secondary or unverified.")
-@click.option("--claims", multiple=True, metavar="FILE", help="An earlier review, to be judged from source.")
-@click.option("--with-review", multiple=True, metavar="FILE", help="Add the findings of your own review, as JSON.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    default="major",
+    help="Block from here up.  [default: major]",
+)
+@click.option(
+    "--min-families",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Families needed to pass.  [default: 2]",
+)
+@click.option(
+    "--evidence",
+    multiple=True,
+    metavar="[TAG:]FILE",
+    help="A source: primary, secondary or unverified.",
+)
+@click.option(
+    "--claims", multiple=True, metavar="FILE", help="An earlier review, to be judged from source."
+)
+@click.option(
+    "--with-review",
+    multiple=True,
+    metavar="FILE",
+    help="Add the findings of your own review, as JSON.",
+)
 @flags.run
 @click.option("--prove", is_flag=True, help="Reproduce blocking findings in a sandbox.")
 @click.option("--cross", is_flag=True, help="Have seats test each other's findings.")
@@ -53,7 +85,8 @@ def command(note: str, patch: str | None, pr: str | None, post: bool, **given: A
         if pr is not None:
             return _review_pull(pr, note, own | {"patch": patch}, given, post=post)
         return run_and_print(
-            lambda options: review(note, patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options), given
+            lambda options: review(note, patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options),
+            given,
         )
     except NoPanelNeeded as skipped:
         if given["format"] not in (None, "md", "json"):
@@ -61,11 +94,15 @@ def command(note: str, patch: str | None, pr: str | None, post: bool, **given: A
         from second_opinion.formats import json
         from second_opinion.protocols.route import text as route
 
-        write(json.dumps(skipped.route) if given["format"] == "json" else route.render(skipped.route))
+        write(
+            json.dumps(skipped.route) if given["format"] == "json" else route.render(skipped.route)
+        )
         return Exit.OK
 
 
-def _review_pull(pull: str, note: str, own: dict[str, Any], given: dict[str, Any], *, post: bool) -> int:
+def _review_pull(
+    pull: str, note: str, own: dict[str, Any], given: dict[str, Any], *, post: bool
+) -> int:
     from second_opinion.github.api import PullRequest
 
     request = PullRequest(pull)
@@ -84,6 +121,10 @@ def _review_pull(pull: str, note: str, own: dict[str, Any], given: dict[str, Any
 
     # The verdict's own code comes first, so that a block stays a block.
     return (
-        run_and_print(lambda options: request.review(note, **own, **options), given, then=publish if post else None)
+        run_and_print(
+            lambda options: request.review(note, **own, **options),
+            given,
+            then=publish if post else None,
+        )
         or code
     )

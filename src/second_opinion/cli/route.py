@@ -25,7 +25,12 @@ Exit codes: 0 direct, 10 a panel is needed (light or full).
 @click.argument("task", nargs=-1)
 @flags.target
 @click.option("--project", metavar="ID", help="A configured project.  [default: the folder's name]")
-@click.option("--format", type=click.Choice(["md", "json"]), default="md", help="Format of stdout.  [default: md]")
+@click.option(
+    "--format",
+    type=click.Choice(["md", "json"]),
+    default="md",
+    help="Format of stdout.  [default: md]",
+)
 @flags.config
 def command(task: tuple[str, ...], patch: str | None, format: str, **given: Any) -> int:
     """Say whether a change, or the TASK that you describe, needs a panel, and why. No model is called."""

@@ -14,7 +14,14 @@ from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.config.values import parse_duration
 from second_opinion.errors import Exit, HistoryError, UsageError
 from second_opinion.formats import json
-from second_opinion.history.listing import Record, RunSummary, cancel_run, list_runs, show_run, wait_for_rounds
+from second_opinion.history.listing import (
+    Record,
+    RunSummary,
+    cancel_run,
+    list_runs,
+    show_run,
+    wait_for_rounds,
+)
 from second_opinion.history.store import Store
 from second_opinion.model.result import Result
 from second_opinion.paths import write_private
@@ -38,7 +45,9 @@ class _Group(click.Group):
 
 
 @click.group("runs", cls=_Group, invoke_without_command=True, epilog=_EXAMPLES)
-@click.option("-n", "--limit", default=20, metavar="N", help="How many to list; 0 for all.  [default: 20]")
+@click.option(
+    "-n", "--limit", default=20, metavar="N", help="How many to list; 0 for all.  [default: 20]"
+)
 @click.pass_context
 def command(context: click.Context, limit: int) -> None:
     """List recent runs, newest first. RUN is any unique part of a run's ID, or `last`, this worktree's last."""
@@ -71,7 +80,9 @@ def show(
 ) -> int:
     """Print every round of RUN."""
     if browse and (prompt or record or proof or patch or format not in (None, "html")):
-        raise UsageError("--open shows the HTML report. Drop --format, --json, --prompt, --proof and --patch.")
+        raise UsageError(
+            "--open shows the HTML report. Drop --format, --json, --prompt, --proof and --patch."
+        )
     output = Output(format, outputs)
     found = show_run(run, reveal=reveal)
     if browse:
@@ -82,7 +93,11 @@ def show(
         write(printable(text) if is_terminal(sys.stdout) else text)
     elif record:
         fields = msgspec.to_builtins(msgspec.structs.replace(found, later_rounds=()))
-        later = {"later_rounds": list(map(json.public, found.later_rounds))} if found.later_rounds else {}
+        later = (
+            {"later_rounds": list(map(json.public, found.later_rounds))}
+            if found.later_rounds
+            else {}
+        )
         write(json.dumps(fields | {"result": json.public(found.result)} | later))
     else:
         if prompt:
@@ -95,7 +110,9 @@ def show(
 @click.argument("run", default="last")
 @click.option("--timeout", metavar="DURATION", help="Give up after this long, with exit 11.")
 @flags.output
-def wait(run: str, timeout: str | None, format: str | None, outputs: tuple[Path, ...], reveal: bool) -> int:
+def wait(
+    run: str, timeout: str | None, format: str | None, outputs: tuple[Path, ...], reveal: bool
+) -> int:
     """Wait for RUN, print its result and exit with its code. A follow-up leaves a verdict standing."""
     output = Output(format, outputs)
     try:
@@ -115,7 +132,9 @@ def cancel(run: str) -> None:
 
 
 @command.command("stats")
-@click.option("--format", type=click.Choice(["md", "json"]), metavar="NAME", help="Print md or json.")
+@click.option(
+    "--format", type=click.Choice(["md", "json"]), metavar="NAME", help="Print md or json."
+)
 def stats_(format: str | None) -> None:
     """Show what each model has cost and found, over all runs, pruned ones too."""
     from second_opinion.formats.stats import render

@@ -15,14 +15,16 @@ class Interrupts:
         self._deferred = False
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             number = getattr(signal, name, None)
-            if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):  # nohup
+            # Nohup.
+            if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
                 signal.signal(number, self._handle)
 
     def defer(self) -> None:
         self._deferred = True
 
     def _handle(self, *_: object) -> None:
-        _thread.start_new_thread(self.cancel.fire, ())  # the code that we interrupted may hold the token's lock
+        # The code that we interrupted may hold the token's lock.
+        _thread.start_new_thread(self.cancel.fire, ())
         if not self._deferred:
             self.defer()
             raise Interrupted("interrupted before anything was sent.")

@@ -18,11 +18,15 @@ def command(context: click.Context) -> None:
 
 @command.command()
 @click.argument("hosts", nargs=-1, type=click.Choice(HOSTS))
-@click.option("--dir", "folders", multiple=True, metavar="FOLDER", help="Install into this skills folder.")
+@click.option(
+    "--dir", "folders", multiple=True, metavar="FOLDER", help="Install into this skills folder."
+)
 def install(hosts: tuple[str, ...], folders: tuple[str, ...]) -> None:
     """Install the skill: by default, for every agent CLI that is found. Run it again after upgrading so."""
     from second_opinion.setup.install import install_skill
 
     for file, backup in install_skill(hosts, folders).items():
-        kept = f"It replaces another skill of that name, which is kept as {backup}\n" if backup else ""
+        kept = (
+            f"It replaces another skill of that name, which is kept as {backup}\n" if backup else ""
+        )
         write(printable(f"Wrote {file}\n{kept}"))

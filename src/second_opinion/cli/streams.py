@@ -31,7 +31,9 @@ def read_stdin(limit: int) -> bytes | None:
         return None
     data = sys.stdin.buffer.read(limit + 1)
     if len(data) > limit:
-        raise InputError(f"the size of stdin is over the limit of {limit // 1024**2} MB. Send less.")
+        raise InputError(
+            f"the size of stdin is over the limit of {limit // 1024**2} MB. Send less."
+        )
     return data
 
 
@@ -41,7 +43,9 @@ def file_or_stdin(name: str | None, limit: int) -> str | bytes | None:
         return name
     if data := read_stdin(limit):
         return data
-    raise InputError("`-` asks for stdin, but nothing was piped in. Pipe something, or name a file.")
+    raise InputError(
+        "`-` asks for stdin, but nothing was piped in. Pipe something, or name a file."
+    )
 
 
 def stdin_is_file() -> bool:

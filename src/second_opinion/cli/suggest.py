@@ -14,7 +14,8 @@ from second_opinion.errors import SoError
 from second_opinion.history.listing import list_runs
 from second_opinion.text.escaping import one_line
 
-Source = Callable[[click.Context, str], Iterator[tuple[str, str]]]  # values, each with a description
+# values, each with a description.
+Source = Callable[[click.Context, str], Iterator[tuple[str, str]]]
 
 
 def attach(command: click.Command) -> None:
@@ -33,10 +34,19 @@ class _Offered(click.types.StringParamType):
     def __init__(self, source: Source) -> None:
         self._source = source
 
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
         with suppress(SoError, OSError):  # the command itself will say what is wrong
-            offers = [(one_line(value), one_line(about)[:60]) for value, about in self._source(ctx, incomplete)]
-            return [CompletionItem(value, help=about) for value, about in offers if value.startswith(incomplete)]
+            offers = [
+                (one_line(value), one_line(about)[:60])
+                for value, about in self._source(ctx, incomplete)
+            ]
+            return [
+                CompletionItem(value, help=about)
+                for value, about in offers
+                if value.startswith(incomplete)
+            ]
         return []
 
 
@@ -55,7 +65,9 @@ def _settings(ctx: click.Context) -> Settings:
 
 
 def _profiles(ctx: click.Context, _: str) -> Iterator[tuple[str, str]]:
-    return ((name, profile.description) for name, profile in sorted(_settings(ctx).profiles.items()))
+    return (
+        (name, profile.description) for name, profile in sorted(_settings(ctx).profiles.items())
+    )
 
 
 def _modes(ctx: click.Context, _: str) -> Iterator[tuple[str, str]]:
@@ -72,4 +84,7 @@ def _runs(_: click.Context, typed: str) -> Iterator[tuple[str, str]]:
     if runs:
         yield "last", "this worktree's last run"
     for run in runs:
-        yield run.id if run.id.startswith(typed) else run.id.rpartition("-")[2], f"{run.mode}: {run.subject}"
+        yield (
+            run.id if run.id.startswith(typed) else run.id.rpartition("-")[2],
+            f"{run.mode}: {run.subject}",
+        )

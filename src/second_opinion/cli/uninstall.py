@@ -35,7 +35,9 @@ def command(everything: bool, yes: bool, config: str | None) -> int:
     for problem in problems[:_SHOWN]:
         warn(problem)
     if problems:
-        warn(f"{len(problems):,} could not be removed; the rest is gone. Mend that, and run this again.")
+        warn(
+            f"{len(problems):,} could not be removed; the rest is gone. Mend that, and run this again."
+        )
     else:
         write("Removed.\n" if plan.removals else "There is nothing to remove.\n")
     _list("To remove the program itself, run:", [installer.removal_command()])

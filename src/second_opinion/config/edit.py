@@ -20,7 +20,8 @@ from second_opinion.paths import write_private
 @contextmanager
 def editing(path: Path, *, default_profile: str = "") -> Iterator[tomlkit.TOMLDocument]:
     """A new or empty file begins as the commented starter. `default_profile` is set unless the file has one."""
-    real = Path(os.path.realpath(path))  # a config that is linked from a dotfiles folder stays linked
+    # A config that is linked from a dotfiles folder stays linked.
+    real = Path(os.path.realpath(path))
     try:
         original = real.read_bytes() if real.exists() else b""
         text = original.decode("utf-8-sig").replace("\r\n", "\n")
@@ -34,7 +35,9 @@ def editing(path: Path, *, default_profile: str = "") -> Iterator[tomlkit.TOMLDo
         real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_private(real, _encode_like(original, tomlkit.dumps(document)))
     except OSError as error:
-        raise ConfigError(f"cannot write {path}: {error.strerror}. Name another place with --config.") from error
+        raise ConfigError(
+            f"cannot write {path}: {error.strerror}. Name another place with --config."
+        ) from error
 
 
 def add_profile(document: tomlkit.TOMLDocument, name: str, profile: Profile) -> None:
@@ -46,7 +49,8 @@ def add_profile(document: tomlkit.TOMLDocument, name: str, profile: Profile) -> 
     new = {"panelists": panelists, "chair": _inline(profile.chair) if profile.chair else None}
     for key in (key for key in new if key in table):
         old = table.item(key)
-        replaced = new[key] is not None and isinstance(old, Array | InlineTable)  # then the comment after it stays
+        # Then the comment after it stays.
+        replaced = new[key] is not None and isinstance(old, Array | InlineTable)
         after = "" if replaced or isinstance(old, AoT) else old.trivia.comment
         for comment in _comments(f"{after}\n{old.as_string()}"):
             panelists.add_line(comment=comment)
@@ -70,7 +74,9 @@ def _encode_like(original: bytes, text: str) -> bytes:
 
 
 def _comments(toml: str) -> list[str]:
-    return [comment for comment in re.findall(r""""(?:\\.|[^"\\])*"|'[^']*'|# ?(.*)""", toml) if comment]
+    return [
+        comment for comment in re.findall(r""""(?:\\.|[^"\\])*"|'[^']*'|# ?(.*)""", toml) if comment
+    ]
 
 
 def _inline(seat: Seat) -> InlineTable:

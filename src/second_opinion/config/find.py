@@ -20,12 +20,16 @@ def check_backend(name: str) -> None:
 
 
 def default_profile(settings: Settings) -> str:
-    return settings.default_profile or (next(iter(settings.profiles)) if len(settings.profiles) == 1 else "")
+    return settings.default_profile or (
+        next(iter(settings.profiles)) if len(settings.profiles) == 1 else ""
+    )
 
 
 def find_project(settings: Settings, name: str | None, root: str) -> ProjectSettings | None:
     """The configured project that is named, or else the one that is called like the root folder."""
     projects = {each.id.casefold(): each for each in settings.route.projects}
     if name and name.casefold() not in projects:
-        raise UsageError(f"--project {name}: the config has no such project. {nearest(name, projects)}")
+        raise UsageError(
+            f"--project {name}: the config has no such project. {nearest(name, projects)}"
+        )
     return projects.get((name or os.path.basename(root)).casefold())

@@ -31,7 +31,9 @@ def load(path: Path, check_backend: CheckBackend) -> Config:
         with path.open("rb") as file:
             data = file.read(_SIZE_LIMIT + 1)
         if len(data) > _SIZE_LIMIT:
-            raise ConfigError(f"{path} is over 1 MB, so it cannot be a config file. Check the path.")
+            raise ConfigError(
+                f"{path} is over 1 MB, so it cannot be a config file. Check the path."
+            )
         raw = tomllib.loads(data.decode("utf-8-sig"))
         _check_shape(raw, Settings, "")
         settings = msgspec.convert(raw, Settings)
@@ -40,7 +42,9 @@ def load(path: Path, check_backend: CheckBackend) -> Config:
     except FileNotFoundError:
         settings = Settings()
     except OSError as error:
-        raise ConfigError(f"cannot read the config {path}: {error.strerror}. Check the path.") from error
+        raise ConfigError(
+            f"cannot read the config {path}: {error.strerror}. Check the path."
+        ) from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
@@ -68,13 +72,17 @@ def _check_shape(value: Any, kind: Any, key: str) -> None:
             if name not in fields:
                 raise _Mistake(place, f"unknown key. {nearest(name, fields)}")
             _check_shape(item, fields[name].type, place)
-        if missing := [name for name, field in fields.items() if field.required and name not in value]:
+        if missing := [
+            name for name, field in fields.items() if field.required and name not in value
+        ]:
             raise _Mistake(key, f"needs the key {missing[0]!r}.")
     else:
         try:
             msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
-            choices = f" {nearest(str(value), inner)}" if inner and isinstance(inner[0], str) else ""
+            choices = (
+                f" {nearest(str(value), inner)}" if inner and isinstance(inner[0], str) else ""
+            )
             raise _Mistake(key, f"{str(error).replace('`object`', '`table`')}.{choices}") from error
 
 
@@ -85,37 +93,64 @@ def _check_values(settings: Settings, check_backend: CheckBackend) -> None:
         except ValueError as error:
             raise _Mistake(key, error) from error
 
-    for key, duration in (("timeout", settings.timeout), ("sandbox.timeout", settings.sandbox.timeout)):
+    for key, duration in (
+        ("timeout", settings.timeout),
+        ("sandbox.timeout", settings.sandbox.timeout),
+    ):
         check(key, parse_duration, duration)
         if not parse_duration(duration):
             raise _Mistake(key, "must be more than zero, such as 15m.")
-    if relative := [folder for folder in settings.sandbox.expose if not os.path.isabs(os.path.expanduser(folder))]:
-        raise _Mistake("sandbox.expose", f"{relative[0]!r} must be an absolute path, or start with ~.")
+    if relative := [
+        folder
+        for folder in settings.sandbox.expose
+        if not os.path.isabs(os.path.expanduser(folder))
+    ]:
+        raise _Mistake(
+            "sandbox.expose", f"{relative[0]!r} must be an absolute path, or start with ~."
+        )
     for key, (least, most) in _RANGES.items():
         if not least <= getattr(settings, key) <= most:
             raise _Mistake(key, f"must be from {least} to {most}.")
     if (default := settings.default_profile) and default not in settings.profiles:
-        raise _Mistake("default_profile", f"there is no profile {default!r}. {nearest(default, settings.profiles)}")
+        raise _Mistake(
+            "default_profile",
+            f"there is no profile {default!r}. {nearest(default, settings.profiles)}",
+        )
     chosen = {f"profiles.{name}.mode": profile.mode for name, profile in settings.profiles.items()}
     for key, mode in (chosen | {"default_mode": settings.default_mode}).items():
         if mode not in ("", "general") and mode not in modes(settings):
             raise _Mistake(key, f"there is no mode {mode!r}. {nearest(mode, modes(settings))}")
     for name, profile in settings.profiles.items():
         if all(seat.advisory for seat in profile.panelists):
-            raise _Mistake(f"profiles.{name}.panelists", "needs at least one panelist that is not advisory.")
+            raise _Mistake(
+                f"profiles.{name}.panelists", "needs at least one panelist that is not advisory."
+            )
     for name, backend in settings.backends.items():
-        check(f"backends.{name}" + (".type" if backend.type else ""), check_backend, backend.type or name)
+        check(
+            f"backends.{name}" + (".type" if backend.type else ""),
+            check_backend,
+            backend.type or name,
+        )
         if os.path.dirname(backend.command) and not os.path.isabs(backend.command):
-            raise _Mistake(f"backends.{name}.command", "must be a name on PATH or an absolute path.")
+            raise _Mistake(
+                f"backends.{name}.command", "must be a name on PATH or an absolute path."
+            )
         if backend.type == "command" and not backend.command:
             raise _Mistake(f"backends.{name}", "needs the key 'command'.")
         if backend.type == "openai" and name != "openai" and not backend.base_url:
             raise _Mistake(f"backends.{name}", "needs the key 'base_url'.")
-        if any("\0" in text for text in (backend.command, *backend.args, *backend.env, *backend.env.values())):
+        if any(
+            "\0" in text
+            for text in (backend.command, *backend.args, *backend.env, *backend.env.values())
+        ):
             raise _Mistake(f"backends.{name}", "holds a NUL character. Remove it.")
     for key, seat in _seats(settings):
         check(key, check_seat, seat)
-        check(f"{key}.backend", lambda name: check_backend_name(name, settings, check_backend), seat.backend)
+        check(
+            f"{key}.backend",
+            lambda name: check_backend_name(name, settings, check_backend),
+            seat.backend,
+        )
 
 
 def _check_route(route: RouteSettings) -> None:
@@ -127,15 +162,22 @@ def _check_route(route: RouteSettings) -> None:
         key = f"route.critical_areas[{index}]"
         lists |= {f"{key}.name": (area.name,), f"{key}.keywords": area.keywords}
         if not area.keywords:
-            raise _Mistake(f"{key}.keywords", "is empty, so the area would never match. Add a keyword.")
+            raise _Mistake(
+                f"{key}.keywords", "is empty, so the area would never match. Add a keyword."
+            )
         if any("*" in keyword for keyword in area.keywords):
-            raise _Mistake(f"{key}.keywords", "cannot hold `*`. Name the words; each is found inside longer ones too.")
+            raise _Mistake(
+                f"{key}.keywords",
+                "cannot hold `*`. Name the words; each is found inside longer ones too.",
+            )
     seen: set[str] = set()
     for index, project in enumerate(route.projects):
         key = f"route.projects[{index}]"
         lists |= {f"{key}.id": (project.id,), f"{key}.docs": project.docs}
         if project.id.casefold() in seen:
-            raise _Mistake(f"{key}.id", f"another project is called {project.id!r}, ignoring case. Rename one.")
+            raise _Mistake(
+                f"{key}.id", f"another project is called {project.id!r}, ignoring case. Rename one."
+            )
         seen.add(project.id.casefold())
     for key, texts in lists.items():
         if any(not text.strip() or "\0" in text for text in texts):
@@ -156,11 +198,17 @@ def _seats(settings: Settings) -> Iterator[tuple[str, Seat]]:
     seats = {"default_chair": settings.default_chair}
     for name, profile in settings.profiles.items():
         seats[f"profiles.{name}.chair"] = profile.chair
-        seats |= {f"profiles.{name}.panelists[{index}]": seat for index, seat in enumerate(profile.panelists)}
+        seats |= {
+            f"profiles.{name}.panelists[{index}]": seat
+            for index, seat in enumerate(profile.panelists)
+        }
     for key, seat in seats.items():
         if seat:
             yield key, seat
             for index, fallback in enumerate(seat.fallback):
                 if fallback.fallback:
-                    raise _Mistake(f"{key}.fallback[{index}]", "fallbacks do not nest. List them all on the seat.")
+                    raise _Mistake(
+                        f"{key}.fallback[{index}]",
+                        "fallbacks do not nest. List them all on the seat.",
+                    )
                 yield f"{key}.fallback[{index}]", fallback

@@ -30,7 +30,8 @@ class CriticalArea(Struct, frozen=True, kw_only=True):
 class ProjectSettings(Struct, frozen=True, kw_only=True):
     id: str
     docs: tuple[str, ...] = ()  # sources of truth, absolute or from the project's root
-    rules: tuple[str, ...] = ()  # the author's conclusions, which an audit's independent round never sees
+    # The author's conclusions, which an audit's independent round never sees.
+    rules: tuple[str, ...] = ()
 
 
 class RouteSettings(Struct, frozen=True, kw_only=True):

@@ -5,7 +5,16 @@ from collections.abc import Iterable
 
 from second_opinion.model.seat import EFFORTS, Seat
 
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
+_UNITS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "µs": 1e-6,
+    "μs": 1e-6,
+    "ms": 1e-3,
+    "s": 1.0,
+    "m": 60.0,
+    "h": 3600.0,
+}
 _LONGEST = 9e9  # seconds; Go's durations and Python's timers both end just past this
 _TERM = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})"
 
@@ -44,7 +53,9 @@ def parse_seat(spec: str) -> Seat:
 def check_seat(seat: Seat) -> None:
     """Raise ValueError for a seat that could not be put on a command line as it stands."""
     if not seat.backend:
-        raise ValueError("no backend is named. A seat is backend[:model][@effort], such as claude:opus@high.")
+        raise ValueError(
+            "no backend is named. A seat is backend[:model][@effort], such as claude:opus@high."
+        )
     for field in ("name", "backend", "model", "effort", "provider", "family"):
         if not getattr(seat, field).isprintable():
             raise ValueError(f"{field} holds a control character. Remove it.")

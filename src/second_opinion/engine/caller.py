@@ -15,7 +15,16 @@ from second_opinion.masking import sanitize
 from second_opinion.model.call import Backend, Call, CallError, CannotResume, Completion, Usage
 from second_opinion.model.contract import Reading, Unusable
 from second_opinion.model.family import answering_family
-from second_opinion.model.reply import Answered, Ask, Attempt, Continued, Conversation, Event, Failed, Turn
+from second_opinion.model.reply import (
+    Answered,
+    Ask,
+    Attempt,
+    Continued,
+    Conversation,
+    Event,
+    Failed,
+    Turn,
+)
 from second_opinion.model.seat import Seat
 from second_opinion.prompts.conversation import replay, with_reach
 
@@ -25,7 +34,8 @@ _RETRY_DELAYS = (0.5, 1.5)
 _LONGEST_WAIT = 4.0  # a limit that lifts later than this is reported, or left to a fallback
 _GRACE_SECONDS = 3.0  # for a backend to wind down before it is abandoned
 _SHOWN = 1000  # of an unusable answer; the call's record has the rest
-_NARRATION = 200  # up to this length, text before a tool call only says what the model is about to do
+# Up to this length, text before a tool call only says what the model is about to do.
+_NARRATION = 200
 _CUT_OFF = "the answer was cut off"
 
 
@@ -69,7 +79,9 @@ class Caller(Generic[T]):
             except CallError as error:
                 if error.kind != "quota" or not line:
                     return self._failed(seat, error)
-                self.attempts += (Attempt(panelist=seat, kind=error.kind, error=sanitize(str(error))),)
+                self.attempts += (
+                    Attempt(panelist=seat, kind=error.kind, error=sanitize(str(error))),
+                )
                 self.progress(Event(self.label, "retrying", "usage limit; trying a fallback"))
 
     def _converse(self, seat: Seat, deadline: Cancel) -> tuple[Completion, Continued]:
@@ -89,12 +101,16 @@ class Caller(Generic[T]):
         if after.session and after.seat == seat and self.transcripts:
             with suppress(CannotResume):
                 return self._with_retries(replace(call, resume=after.session)), "resumed"
-        return self._with_retries(replace(call, prompt=replay(after.turns, call.prompt))), "replayed"
+        return self._with_retries(
+            replace(call, prompt=replay(after.turns, call.prompt))
+        ), "replayed"
 
     def _with_retries(self, call: Call) -> Completion:
         cap = self.seats.traits(call.seat).max_prompt_bytes
         if cap and (size := len(call.prompt.encode())) > cap:
-            raise CallError("context", f"the prompt is {size:,} bytes, and this backend takes at most {cap:,}")
+            raise CallError(
+                "context", f"the prompt is {size:,} bytes, and this backend takes at most {cap:,}"
+            )
         for delay in _RETRY_DELAYS:
             try:
                 return self._once(call)
@@ -137,22 +153,32 @@ class Caller(Generic[T]):
             return None
         return self.transcripts
 
-    def _read(self, seat: Seat, completion: Completion, continued: Continued) -> Answered[T] | Failed:
+    def _read(
+        self, seat: Seat, completion: Completion, continued: Continued
+    ) -> Answered[T] | Failed:
         # An agent may write its answer, check one more thing, and end with "that stands".
         scattered = len(completion.earlier_text) > max(len(completion.text), _NARRATION)
-        text = sanitize(f"{completion.earlier_text}\n\n{completion.text}" if scattered else completion.text).strip()
+        text = sanitize(
+            f"{completion.earlier_text}\n\n{completion.text}" if scattered else completion.text
+        ).strip()
         model = sanitize(completion.model)
         if self.workspace:
             text = text.replace(f"{self.workspace}/", "")
         if not text:
-            raise CallError("empty", "the model was cut off before any text" if completion.cut_off else "no answer")
+            raise CallError(
+                "empty",
+                "the model was cut off before any text" if completion.cut_off else "no answer",
+            )
         try:
             reading = self.ask.contract.read(text)
         except Unusable as error:
             why = f"{_CUT_OFF}: {error}" if completion.cut_off else str(error)
             why += f". It said: {text[:_SHOWN]}{'…' * (len(text) > _SHOWN)}"
             return replace(self._failed(seat, CallError("unusable", why)), text=text, model=model)
-        turns = (*(self.ask.after.turns if self.ask.after else ()), Turn(self.ask.prompt.text, text))
+        turns = (
+            *(self.ask.after.turns if self.ask.after else ()),
+            Turn(self.ask.prompt.text, text),
+        )
         return Answered(
             label=self.label,
             seat=seat,
@@ -162,7 +188,9 @@ class Caller(Generic[T]):
             attempts=self.attempts,
             text=text,
             family=answering_family(seat, model, self.seated),
-            loss=_CUT_OFF if completion.cut_off else self._loss(reading, completion.text if scattered else None),
+            loss=_CUT_OFF
+            if completion.cut_off
+            else self._loss(reading, completion.text if scattered else None),
             files_read=tuple(map(sanitize, completion.files_read)),
             continued=continued,
             session=completion.session,
@@ -173,7 +201,9 @@ class Caller(Generic[T]):
     def _loss(self, reading: Reading[T], last_word: str | None) -> str:
         """Earlier text may add findings, but only a last word that stands by itself makes a whole reply."""
         try:
-            return reading.loss or ("" if last_word is None else self.ask.contract.read(last_word).loss)
+            return reading.loss or (
+                "" if last_word is None else self.ask.contract.read(last_word).loss
+            )
         except Unusable:
             return "it went on after it had answered"
 
@@ -217,7 +247,11 @@ def _complete(backend: Backend, call: Call, timeout: float) -> Completion:
         raise CallError("timeout", f"no answer within {timeout:g}s")
     if call.cancel.reason:
         raise CallError("cancelled", "interrupted")
-    raise outcome[0] if outcome and isinstance(outcome[0], Exception) else CallError("other", "the backend exited")
+    raise (
+        outcome[0]
+        if outcome and isinstance(outcome[0], Exception)
+        else CallError("other", "the backend exited")
+    )
 
 
 def _remove(folder: Path) -> None:

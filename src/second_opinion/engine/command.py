@@ -13,7 +13,11 @@ from second_opinion.target.files import decode
 
 _OUTPUT_LIMIT = 64 * 1024 * 1024
 _KEPT = 8000
-_STOPPED = {"timeout": "it ran out of time", "cancelled": "it was interrupted", "overflow": "it printed over 64 MB"}
+_STOPPED = {
+    "timeout": "it ran out of time",
+    "cancelled": "it was interrupted",
+    "overflow": "it printed over 64 MB",
+}
 
 
 def run_command(session: Session, command: str, cwd: Path, target: Target) -> CommandRun:
@@ -30,13 +34,18 @@ def run_command(session: Session, command: str, cwd: Path, target: Target) -> Co
             guard=True,
         )
     except OSError as error:
-        raise InputError(f"cannot start --run in {cwd}: {error.strerror}. It needs that folder, and `sh`.") from error
+        raise InputError(
+            f"cannot start --run in {cwd}: {error.strerror}. It needs that folder, and `sh`."
+        ) from error
     session.progress(Event("Command", "answered" if done.ok else "failed", f"exit {done.code}"))
-    reviewed = {"index": "the staged files", "commit": f"commit {target.revision.commit[:7]}"}.get(target.revision.kind)
+    reviewed = {"index": "the staged files", "commit": f"commit {target.revision.commit[:7]}"}.get(
+        target.revision.kind
+    )
     reviewed = "the patch" if target.spec.kind == "patch" else reviewed
     return CommandRun(
         command=sanitize(command),
-        tree="the working tree" + (f", which may differ from {reviewed} under review" if reviewed else ""),
+        tree="the working tree"
+        + (f", which may differ from {reviewed} under review" if reviewed else ""),
         exit_code=done.code,
         stopped=_STOPPED[done.stopped] if done.stopped else "",
         output=last_of(decode(done.stdout[-64 * _KEPT :]), _KEPT),

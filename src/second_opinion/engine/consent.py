@@ -12,8 +12,12 @@ from second_opinion.paths import state_folder, write_private
 
 def require_consent(panel: Panel, seats: Seats, options: Options, *, saving_to: str = "") -> None:
     """`saving_to` is set when `so` picked the panel, and names the config that will hold it."""
-    everyone = list(dict.fromkeys(seat for each in panel.everyone for seat in (each.seat, *each.seat.fallback)))
-    retaining = {f"{seat.spec}: {note}": seat for seat in everyone if (note := seats.traits(seat).retention)}
+    everyone = list(
+        dict.fromkeys(seat for each in panel.everyone for seat in (each.seat, *each.seat.fallback))
+    )
+    retaining = {
+        f"{seat.spec}: {note}": seat for seat in everyone if (note := seats.traits(seat).retention)
+    }
     record = state_folder() / "consent"
     agreed: list[str] = []
     if retaining:
@@ -24,7 +28,12 @@ def require_consent(panel: Panel, seats: Seats, options: Options, *, saving_to: 
         heading = f"No profile is configured. This panel will be saved in {saving_to}, and will receive what you send:"
         _ask(heading, everyone, seats, options)
     elif new:
-        _ask("These seats may keep what you send, or train on it:", [retaining[line] for line in new], seats, options)
+        _ask(
+            "These seats may keep what you send, or train on it:",
+            [retaining[line] for line in new],
+            seats,
+            options,
+        )
     if new:
         with suppress(OSError):  # then the question comes again
             record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -44,6 +53,10 @@ def _ask(heading: str, chosen: Iterable[Seat], seats: Seats, options: Options) -
         if tell := options.get("disclose"):
             tell(disclosure)
     elif not (confirm := options.get("confirm")):
-        raise ConfigError(f"{disclosure}\nNothing was sent. To agree, run this again on a terminal, or with --yes.")
+        raise ConfigError(
+            f"{disclosure}\nNothing was sent. To agree, run this again on a terminal, or with --yes."
+        )
     elif not confirm(disclosure):
-        raise ConfigError("Nothing was sent. Name other seats with --with, or write a profile in the config.")
+        raise ConfigError(
+            "Nothing was sent. Name other seats with --with, or write a profile in the config."
+        )

@@ -40,7 +40,9 @@ class Found(Struct, frozen=True):
     models: tuple[str, ...] = ()  # those that can chat, the likeliest choice first
 
 
-def survey(seats: Seats, names: Sequence[str], cancel: Cancel, *, listing: Sequence[str] = ()) -> list[Found]:
+def survey(
+    seats: Seats, names: Sequence[str], cancel: Cancel, *, listing: Sequence[str] = ()
+) -> list[Found]:
     """Probe each backend, and list the models of those in `listing`."""
     backends = {name: seats.backend(name) for name in names}
 
@@ -53,7 +55,11 @@ def survey(seats: Seats, names: Sequence[str], cancel: Cancel, *, listing: Seque
             return Found(name, readiness, tuple(_ranked(models)))
         # A CLI lists its default first, and providers with a login before those that bill a key.
         providers = groupby(models[1:], key=lambda model: model.partition("/")[0])
-        return Found(name, readiness, (*models[:1], *(each for _, own in providers for each in _ranked(list(own)))))
+        return Found(
+            name,
+            readiness,
+            (*models[:1], *(each for _, own in providers for each in _ranked(list(own)))),
+        )
 
     with ThreadPoolExecutor(len(names)) as pool:
         return list(pool.map(look, names))
@@ -61,7 +67,12 @@ def survey(seats: Seats, names: Sequence[str], cancel: Cancel, *, listing: Seque
 
 def propose(seats: Seats, cancel: Cancel) -> Profile:
     """For a first run. It takes only agent CLIs: choosing among metered models is left to `so init`."""
-    found = survey(seats, AGENT_CLIS, cancel, listing=[name for name in AGENT_CLIS if not _has_own_default(name)])
+    found = survey(
+        seats,
+        AGENT_CLIS,
+        cancel,
+        listing=[name for name in AGENT_CLIS if not _has_own_default(name)],
+    )
     if chosen := one_per_family(found, seats):
         return panel_of(chosen)
     raise ConfigError(_no_seat(found))
@@ -80,13 +91,19 @@ def one_per_family(found: Sequence[Found], seats: Seats) -> tuple[Seat, ...]:
 
 
 def panel_of(chosen: tuple[Seat, ...]) -> Profile:
-    return Profile(description="One seat for each family", panelists=chosen, chair=chosen[0] if chosen[1:] else None)
+    return Profile(
+        description="One seat for each family",
+        panelists=chosen,
+        chair=chosen[0] if chosen[1:] else None,
+    )
 
 
 def _no_seat(found: Sequence[Found]) -> str:
     lines = ["no profiles are configured, and no agent CLI is ready. Set up one or more:"]
     for each in found:
-        advice = [f"{problem.text}. {problem.fix}" for problem in each.readiness.problems if problem.fatal]
+        advice = [
+            f"{problem.text}. {problem.fix}" for problem in each.readiness.problems if problem.fatal
+        ]
         lines.append(f"  {each.name}: {' '.join(advice) or 'sign in to it and choose a model.'}")
     return "\n".join([*lines, _OTHER_WAYS])
 
@@ -119,6 +136,12 @@ def _ranked(models: Sequence[str]) -> list[str]:
     def rank(model: str) -> tuple[int, str, bool, float, int]:
         name, family = model.lower().rpartition("/")[2], known_family(model)
         version = float(found[0].replace("-", ".")) if (found := _VERSION.search(name)) else 0
-        return -sizes[family] * bool(family), family, bool(_SPECIAL.search(name)), -version, len(name)
+        return (
+            -sizes[family] * bool(family),
+            family,
+            bool(_SPECIAL.search(name)),
+            -version,
+            len(name),
+        )
 
     return sorted(models, key=rank)

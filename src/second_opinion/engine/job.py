@@ -108,7 +108,9 @@ class Job:
     def note_masked(self, keys: Sequence[MaskedKey]) -> None:
         if keys:
             places = join_names([f"{key.file}:{key.line} ({key.kind})" for key in keys], 50)
-            self.notices.append(f"Masked before sending: {places}. Replace any such key that is real.")
+            self.notices.append(
+                f"Masked before sending: {places}. Replace any such key that is real."
+            )
 
     def run(
         self,
@@ -132,12 +134,17 @@ class Job:
             if self.dry:
                 deliveries = self._deliveries(asks, grants_files=bool(tree))
                 notices = tuple(session.notices)
-                raise _Planned(Plan(subject=subject, files=tuple(files), deliveries=deliveries, notices=notices))
+                raise _Planned(
+                    Plan(
+                        subject=subject, files=tuple(files), deliveries=deliveries, notices=notices
+                    )
+                )
             if asks:
                 self._get_consent()
 
         def open_round() -> Recorder:
-            checkout = self.checkout  # before `started`, after which the caller is free to switch branches
+            # Before `started`, after which the caller is free to switch branches.
+            checkout = self.checkout
             if claim:
                 recorder = claim()
             elif self.settings.history:
@@ -197,7 +204,12 @@ class Job:
         return moved(self.project, target) if target else []
 
     def _get_consent(self) -> None:
-        require_consent(self.panel, self.seats, self.options, saving_to=str(self.config.path) if self._picked else "")
+        require_consent(
+            self.panel,
+            self.seats,
+            self.options,
+            saving_to=str(self.config.path) if self._picked else "",
+        )
         if self._picked:
             from second_opinion.config.edit import add_profile, editing
 
@@ -207,7 +219,9 @@ class Job:
     def _deliveries(self, asks: Sequence[Ask[Any]], *, grants_files: bool) -> tuple[Delivery, ...]:
         def delivery(seat: Seat, role: str, own: Sequence[Ask[Any]]) -> Delivery:
             traits = self.seats.traits(seat)
-            size = sum(len(ask.prompt.system.encode()) + len(ask.prompt.text.encode()) for ask in own)
+            size = sum(
+                len(ask.prompt.system.encode()) + len(ask.prompt.text.encode()) for ask in own
+            )
             return Delivery(
                 seat=seat.spec,
                 recipient=traits.recipient,
@@ -221,7 +235,13 @@ class Job:
 
         rows = []
         for each in self.panel.everyone:
-            role = "chair" if each == self.panel.chair else "advisory" if each.seat.advisory else "panelist"
+            role = (
+                "chair"
+                if each == self.panel.chair
+                else "advisory"
+                if each.seat.advisory
+                else "panelist"
+            )
             rows.append(delivery(each.seat, role, [ask for ask in asks if ask.panelist == each]))
             rows += [delivery(seat, "fallback", ()) for seat in each.seat.fallback]
         return tuple(sorted(rows, key=lambda row: (not row.calls, row.seat)))

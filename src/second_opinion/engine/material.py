@@ -34,7 +34,13 @@ _OUTPUT_ROOM = 9000
 
 class Material:
     def __init__(
-        self, session: Session, basis: ReviewInputs, tree: Tree, sources: Sequence[Document] = (), *, shared: bool
+        self,
+        session: Session,
+        basis: ReviewInputs,
+        tree: Tree,
+        sources: Sequence[Document] = (),
+        *,
+        shared: bool,
     ) -> None:
         """Quotes are looked for in the target, in `sources`, in the command's output and, if `shared`, in `tree`."""
         self.session, self.basis, self.tree = session, basis, tree
@@ -61,13 +67,20 @@ class Material:
             return asks
         from second_opinion.engine.command import run_command
 
-        self.command = run_command(self.session, self.basis.command, self.tree.project.cwd, self.basis.target)
+        self.command = run_command(
+            self.session, self.basis.command, self.tree.project.cwd, self.basis.target
+        )
         self.index = self._index(Document(OUTPUT, self.command.output))
         return build()
 
     def _index(self, *more: Document) -> QuoteIndex:
-        documents = [TargetFile(path=each.name, status="document", text=each.text) for each in (*self._sources, *more)]
-        return QuoteIndex([*documents, *self.basis.target.files], self._readable.read, self._readable.paths)
+        documents = [
+            TargetFile(path=each.name, status="document", text=each.text)
+            for each in (*self._sources, *more)
+        ]
+        return QuoteIndex(
+            [*documents, *self.basis.target.files], self._readable.read, self._readable.paths
+        )
 
 
 def prose(session: Session, text: str, answer: Answer) -> str:
@@ -77,17 +90,25 @@ def prose(session: Session, text: str, answer: Answer) -> str:
 def seat_report(reply: Answer | Failed, flaw: str) -> SeatReport:
     """`flaw` says why an answer does not count."""
     status = "failed" if isinstance(reply, Failed) else "invalid" if flaw else "complete"
-    fields: dict[str, Any] = asdict(opinion_of(reply)) | {"output": "", "loss": flaw, "status": status}
+    fields: dict[str, Any] = asdict(opinion_of(reply)) | {
+        "output": "",
+        "loss": flaw,
+        "status": status,
+    }
     return SeatReport(**fields)
 
 
 def shared_tree(job: Job, basis: ReviewInputs, tree: Tree) -> Tree | None:
     """What seats with file tools may read: by default the project, if it is a repository."""
     repo = job.options.get("repo")
-    return tree if job.project.workspace(basis.repo if repo is None else repo, default=True) else None
+    return (
+        tree if job.project.workspace(basis.repo if repo is None else repo, default=True) else None
+    )
 
 
-def scripts_for(job: Job, basis: ReviewInputs, tree: Tree) -> AbstractContextManager["Scripts | None"]:
+def scripts_for(
+    job: Job, basis: ReviewInputs, tree: Tree
+) -> AbstractContextManager["Scripts | None"]:
     if not basis.prove or job.dry:
         return nullcontext()
     from second_opinion.engine.scripts import open_scripts
@@ -95,7 +116,9 @@ def scripts_for(job: Job, basis: ReviewInputs, tree: Tree) -> AbstractContextMan
     job.project.workspace(True, default=True)  # refuses a home folder
     sandbox = job.settings.sandbox
     expose = [given_path(folder) for folder in sandbox.expose]
-    return open_scripts(tree, basis.target.base, expose=expose, timeout=parse_duration(sandbox.timeout))
+    return open_scripts(
+        tree, basis.target.base, expose=expose, timeout=parse_duration(sandbox.timeout)
+    )
 
 
 def seat_voters(job: Job) -> int:

@@ -32,15 +32,22 @@ class NamedFiles:
                 documents.append(document)
             elif (entry := Omitted(safe_path_text(path), rules.SECRET)) not in self.withheld:
                 self.withheld.append(entry)
-                self._job.notices.append(f"{entry.file} is a secret file, so it was withheld. {_TO_SEND}")
+                self._job.notices.append(
+                    f"{entry.file} is a secret file, so it was withheld. {_TO_SEND}"
+                )
         return tuple(documents)
 
     def sources(self, given: Sequence[StrPath]) -> tuple[Source, ...]:
         """Read each `[TAG:]FILE`. A source that nobody vouched for is unverified."""
         sources: list[Source] = []
         for text in path_names(given):
-            tag: Tag = next((tag for tag in get_args(Tag) if text.startswith(f"{tag}:")), "unverified")
-            sources += [Source(each.name, tag, each.text) for each in self.documents([text.removeprefix(f"{tag}:")])]
+            tag: Tag = next(
+                (tag for tag in get_args(Tag) if text.startswith(f"{tag}:")), "unverified"
+            )
+            sources += [
+                Source(each.name, tag, each.text)
+                for each in self.documents([text.removeprefix(f"{tag}:")])
+            ]
         return tuple(sources)
 
     def required(self, path: str, cwd: Path | None = None) -> Document:
@@ -52,7 +59,10 @@ class NamedFiles:
     def listed_in(self, target: Target) -> Target:
         """Add the withheld names to a target, so that seats and the verdict tell of them."""
         known = {entry.file for entry in target.omitted} | {file.path for file in target.files}
-        return replace(target, omitted=(*target.omitted, *(each for each in self.withheld if each.file not in known)))
+        return replace(
+            target,
+            omitted=(*target.omitted, *(each for each in self.withheld if each.file not in known)),
+        )
 
     def _read(self, path: str, cwd: Path) -> Document | None:
         file = read_named(path, cwd, send_secret=bool(self._job.options.get("send_secret_files")))

@@ -30,19 +30,26 @@ class Resumed:
         if any(options.get(name) for name in ("profile", "seats", "chair", "no_chair")):
             raise UsageError("a run keeps its panel. Start a new run to seat another.")
         self.run = find_run(reference, options.get("cwd"), command)
-        self.exclusive = bool(command)  # a round that builds on the last one's findings may overlap no other
+        # A round that builds on the last one's findings may overlap no other.
+        self.exclusive = bool(command)
         header = self.run.header
         rounds = self.run.rounds()
         states = [each.state() for each in rounds]
-        self.finished = [each for each, state in zip(rounds, states, strict=True) if state == "finished"]
+        self.finished = [
+            each for each, state in zip(rounds, states, strict=True) if state == "finished"
+        ]
         self._next = rounds[-1].number + 1 if rounds else 1
         if "running" in states and (self.exclusive or not self.finished):
-            raise HistoryError(f"run {self.run.id} is still running. Wait for it with `so runs wait {self.run.id}`.")
+            raise HistoryError(
+                f"run {self.run.id} is still running. Wait for it with `so runs wait {self.run.id}`."
+            )
         if not self.finished:
             raise HistoryError(f"run {self.run.id} failed before it had a result. Start a new run.")
         if header.config and not options.get("config") and not os.path.exists(header.config):
             # The defaults could send the code to another place than the run's own backends of the same names.
-            raise HistoryError(f"run {self.run.id} used {header.config}, which is gone. Name a config with --config.")
+            raise HistoryError(
+                f"run {self.run.id} used {header.config}, which is gone. Name a config with --config."
+            )
         defaults = Options(config=options.get("config") or header.config, cwd=Path(header.dir))
         self.job = Job(options | defaults)
         self.job.panel = header.panel
@@ -64,7 +71,9 @@ class Resumed:
         if not self.job.cwd.is_dir():
             checkout = self.run.header.checkout
             where = f"{self.job.cwd} on {checkout.name}" if checkout else self.job.cwd
-            raise HistoryError(f"run {self.run.id} was made in {where}, which is gone. Restore it, or start a new run.")
+            raise HistoryError(
+                f"run {self.run.id} was made in {where}, which is gone. Restore it, or start a new run."
+            )
 
     def has_left_its_branch(self) -> bool:
         then, now = self.checkout, self.job.checkout
@@ -109,7 +118,9 @@ class Resumed:
     def command(self, stored: str, given: str | None) -> str:
         """What `--run` is in this round. A key in the stored one was masked, so that one cannot be run again."""
         if "[masked " in stored and not given:
-            raise UsageError("this run's command held a key, so it was not stored whole. Give it again with --run.")
+            raise UsageError(
+                "this run's command held a key, so it was not stored whole. Give it again with --run."
+            )
         return given or stored
 
     def conversations(self) -> dict[str, Conversation]:
@@ -119,7 +130,9 @@ class Resumed:
             spoke: set[str] = set()
             for name, call in each.calls().items():
                 label = call.reply.label
-                if isinstance(call.reply, Answer) and (label not in spoke or call.after == ends[label]):
+                if isinstance(call.reply, Answer) and (
+                    label not in spoke or call.after == ends[label]
+                ):
                     ends[label] = name
                     spoke.add(label)
         return {label: self.run.conversation(name) for label, name in ends.items()}
@@ -130,7 +143,9 @@ class Resumed:
         try:
             while not (recorder := self.run.claim(self._next)):
                 if self.exclusive:
-                    raise HistoryError(f"another command has just continued run {self.run.id}. Run this one again.")
+                    raise HistoryError(
+                        f"another command has just continued run {self.run.id}. Run this one again."
+                    )
                 self._next += 1
         except OSError as error:
             return Recorder(number=self._next, problem=f"{self.run.folder}: {error.strerror}")

@@ -31,7 +31,9 @@ class _Unproven(Exception):
 
 
 @contextmanager
-def open_scripts(tree: Tree, base: str, *, expose: Sequence[Path], timeout: float) -> Iterator["Scripts"]:
+def open_scripts(
+    tree: Tree, base: str, *, expose: Sequence[Path], timeout: float
+) -> Iterator["Scripts"]:
     """Raises SandboxError if nothing can be confined here. The code is copied at once, so the author can edit on."""
     sandbox = Sandbox.open(tree.project.root, expose=expose, cancel=tree.project.cancel)
     with scratch_folder() as folder:
@@ -46,7 +48,9 @@ def open_scripts(tree: Tree, base: str, *, expose: Sequence[Path], timeout: floa
 
 
 class Scripts:
-    def __init__(self, sandbox: Sandbox, tree: Tree, base: str, folder: Path, timeout: float) -> None:
+    def __init__(
+        self, sandbox: Sandbox, tree: Tree, base: str, folder: Path, timeout: float
+    ) -> None:
         self.timeout = timeout
         self._sandbox, self._project, self._base, self._folder = sandbox, tree.project, base, folder
         self._target = tree.target
@@ -63,7 +67,12 @@ class Scripts:
         except _Unproven as why:
             summary, reproduced = str(why), False
         return Reproduction(
-            by=by, script=proof.script, patch=patch, runs=tuple(runs), reproduced=reproduced, summary=summary
+            by=by,
+            script=proof.script,
+            patch=patch,
+            runs=tuple(runs),
+            reproduced=reproduced,
+            summary=summary,
         )
 
     def run(self, script: str) -> ScriptRun | None:
@@ -92,11 +101,15 @@ class Scripts:
                 return f"The script fails on the reviewed code and passes on the base revision.{objection}"
         raise _Unproven(f"The script never passed, so its failure shows nothing.{objection}")
 
-    def _run(self, script: str, tree: Literal["reviewed", "base", "patched"], patch: str = "") -> ScriptRun:
+    def _run(
+        self, script: str, tree: Literal["reviewed", "base", "patched"], patch: str = ""
+    ) -> ScriptRun:
         cancel = self._project.cancel
         try:
             with scratch_folder() as folder:
-                copy = shutil.copytree(self._original("base" if tree == "base" else "reviewed"), folder / "copy")
+                copy = shutil.copytree(
+                    self._original("base" if tree == "base" else "reviewed"), folder / "copy"
+                )
                 if patch:
                     _apply(patch, copy)
                 outcome = self._sandbox.run(script, copy, timeout=self.timeout, cancel=cancel)
@@ -105,13 +118,17 @@ class Scripts:
         if cancel.reason:
             raise _Unproven("The script was interrupted.")
         output = last_of(outcome.output, _KEPT_OUTPUT)
-        return ScriptRun(tree=tree, exit_code=outcome.code, stopped=outcome.stopped or "", output=output)
+        return ScriptRun(
+            tree=tree, exit_code=outcome.code, stopped=outcome.stopped or "", output=output
+        )
 
     def _original(self, name: str) -> Path:
         if not (self._folder / name).exists():
             draft = self._folder / os.urandom(4).hex()
             draft.mkdir()
-            Tree(self._project, Revision(str(self._project.root), "commit", self._base), self._target).export(draft)
+            Tree(
+                self._project, Revision(str(self._project.root), "commit", self._base), self._target
+            ).export(draft)
             draft.rename(self._folder / name)
         return self._folder / name
 
@@ -121,8 +138,17 @@ class Scripts:
             for side, copy in (("a", os.link), ("b", shutil.copy2)):
                 shutil.copytree(self._folder / "reviewed", folder / side, copy_function=copy)
             _apply(patch, folder / "b", "--recount", "--ignore-whitespace")
-            diff = ("diff", "--no-index", "--no-renames", "--no-prefix", "--no-ext-diff", "--no-textconv")
-            touched = decode(_git(folder, *diff, "--name-status", "-z", "a", "b").stdout).split("\0")[1::2]
+            diff = (
+                "diff",
+                "--no-index",
+                "--no-renames",
+                "--no-prefix",
+                "--no-ext-diff",
+                "--no-textconv",
+            )
+            touched = decode(_git(folder, *diff, "--name-status", "-z", "a", "b").stdout).split(
+                "\0"
+            )[1::2]
             if tests := [path[2:] for path in touched if _TEST_PATH.search(path[2:])]:
                 raise _Unproven(f"The patch does not count, because it touches {tests[0]}.")
             return _git(folder, *diff, "a", "b").stdout.decode(errors="replace")

@@ -23,16 +23,24 @@ def chosen_profile(config: Config, options: Options) -> tuple[str, Profile] | No
     """The seats that the user has named or configured, or None if there are none yet."""
     settings = config.settings
     if specs := options.get("seats"):
-        seats = tuple(seat_from(spec, settings) for spec in ([specs] if isinstance(specs, str) else specs))
-        return "", Profile(panelists=seats, chair=settings.default_chair if len(seats) > 1 else None)
+        seats = tuple(
+            seat_from(spec, settings) for spec in ([specs] if isinstance(specs, str) else specs)
+        )
+        return "", Profile(
+            panelists=seats, chair=settings.default_chair if len(seats) > 1 else None
+        )
     name = options.get("profile") or default_profile(settings)
     if name in settings.profiles:
         return name, settings.profiles[name]
     if name:
-        raise ConfigError(f"there is no profile {name!r} in {config.path}. {nearest(name, settings.profiles)}")
+        raise ConfigError(
+            f"there is no profile {name!r} in {config.path}. {nearest(name, settings.profiles)}"
+        )
     if settings.profiles:
         names = ", ".join(sorted(settings.profiles))
-        raise ConfigError(f"choose a profile with -p ({names}), or set default_profile in {config.path}.")
+        raise ConfigError(
+            f"choose a profile with -p ({names}), or set default_profile in {config.path}."
+        )
     return None
 
 
@@ -50,13 +58,20 @@ def seat_panel(name: str, profile: Profile, settings: Settings, options: Options
     if spec := options.get("chair"):
         chair = seat_from(spec, settings)
         if len(profile.panelists) < 2:
-            raise UsageError("--chair needs at least two panelists. Add one with --with, or drop --chair.")
+            raise UsageError(
+                "--chair needs at least two panelists. Add one with --with, or drop --chair."
+            )
     if settings.anonymize:
         seats = sorted(profile.panelists, key=lambda _: os.urandom(8))
         labels = [*(f"Panelist {letters(index)}" for index in range(len(seats))), CHAIR]
     else:
         seats = list(profile.panelists)
-        labels = _distinct([*(s.name or s.spec for s in seats), f"chair {chair.name or chair.spec}" if chair else ""])
+        labels = _distinct(
+            [
+                *(s.name or s.spec for s in seats),
+                f"chair {chair.name or chair.spec}" if chair else "",
+            ]
+        )
     return Panel(
         panelists=tuple(map(Panelist, labels, seats)),
         chair=Panelist(labels[-1], chair) if chair else None,

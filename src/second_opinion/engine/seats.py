@@ -3,11 +3,20 @@
 from second_opinion.backends import AGENT_CLIS, open_backend
 from second_opinion.cancel import Cancel
 from second_opinion.errors import ConfigError
-from second_opinion.model.call import Backend, Call, CallError, Completion, Problem, Readiness, Traits
+from second_opinion.model.call import (
+    Backend,
+    Call,
+    CallError,
+    Completion,
+    Problem,
+    Readiness,
+    Traits,
+)
 from second_opinion.model.seat import BackendConfig, Seat
 
 BYTES_PER_TOKEN = 3  # low for prose, about right for code
-_UNKNOWN_ROOM = 140_000  # fits any current hosted model, and keeps a part small enough to be read with care
+# Fits any current hosted model, and keeps a part small enough to be read with care.
+_UNKNOWN_ROOM = 140_000
 _MOST_ROOM = 600_000
 
 
@@ -38,7 +47,9 @@ class Seats:
     def backend(self, name: str) -> Backend:
         if name not in self._open:
             try:
-                self._open.setdefault(name, open_backend(name, self._configs.get(name, BackendConfig())))
+                self._open.setdefault(
+                    name, open_backend(name, self._configs.get(name, BackendConfig()))
+                )
             except ConfigError as error:
                 self._open.setdefault(name, _Missing(str(error)))
         return self._open[name]
@@ -53,7 +64,9 @@ class Seats:
         """Whether it and its fallbacks can only read: agent CLIs on our own command lines, or seats without tools."""
         for each in (seat, *seat.fallback):
             config = self._configs.get(each.backend, BackendConfig())
-            ours = (config.type or each.backend) in AGENT_CLIS and not (config.command or config.args)
+            ours = (config.type or each.backend) in AGENT_CLIS and not (
+                config.command or config.args
+            )
             if self.traits(each).reads_files and not ours:
                 return False
         return True

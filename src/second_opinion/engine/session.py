@@ -80,7 +80,9 @@ class Session:
                 result = protocol(self)
             except SoError as error:
                 if self._recorder:
-                    self._recorder.save("end", End(exit_code=int(error.exit_code), error=str(error)))
+                    self._recorder.save(
+                        "end", End(exit_code=int(error.exit_code), error=str(error))
+                    )
                 raise
             return self._finish(result)
 
@@ -94,7 +96,9 @@ class Session:
             return asks  # nothing is spent yet, so `run_round` can still refuse the whole
         room = 0 if self.cancel.reason else max(self.calls_left - reserve, 0)
         if len(asks) > room and not self.cancel.reason:
-            self.notices.append(f"The budget left out {len(asks) - room} further calls. --max-calls raises it.")
+            self.notices.append(
+                f"The budget left out {len(asks) - room} further calls. --max-calls raises it."
+            )
         return asks[:room]
 
     def keep(self, name: str, value: object) -> None:
@@ -126,8 +130,14 @@ class Session:
         if not asks:
             return Round(())
         recorder = self.begin(asks, reserve=reserve)
-        masked = {text: mask(text) for text in {text for ask in asks for text in (ask.prompt.system, ask.prompt.text)}}
-        asks = [replace(ask, prompt=Prompt(masked[ask.prompt.system], masked[ask.prompt.text])) for ask in asks]
+        masked = {
+            text: mask(text)
+            for text in {text for ask in asks for text in (ask.prompt.system, ask.prompt.text)}
+        }
+        asks = [
+            replace(ask, prompt=Prompt(masked[ask.prompt.system], masked[ask.prompt.text]))
+            for ask in asks
+        ]
         queues: dict[str, deque[tuple[int, Ask[T]]]] = {}
         for number, ask in enumerate(asks, self._calls + 1):
             queues.setdefault(ask.panelist.label, deque()).append((number, ask))
@@ -156,7 +166,11 @@ class Session:
                         number, ask = queues[label].popleft()
                     prompt = recorder.save_prompt(ask.prompt)
                     earlier = lasting.get(label)
-                    reply = replace(earlier, usage=Usage()) if earlier else self._call(number, ask, recorder)
+                    reply = (
+                        replace(earlier, usage=Usage())
+                        if earlier
+                        else self._call(number, ask, recorder)
+                    )
                     after = "/".join(Path(ask.after.transcripts).parts[-2:]) if ask.after else ""
                     recorder.save_call(number, prompt, after, reply)
                     with mutex:
@@ -178,7 +192,9 @@ class Session:
         _join(workers, self.cancel)
         if bugs:
             raise bugs[0]
-        tampered = {r.label: r for r in replies.values() if isinstance(r, Failed) and r.kind == "tampered"}
+        tampered = {
+            r.label: r for r in replies.values() if isinstance(r, Failed) and r.kind == "tampered"
+        }
         return tuple(
             replace(tampered[reply.label], usage=reply.usage) if reply.label in tampered else reply
             for _, reply in sorted(replies.items())
@@ -190,7 +206,9 @@ class Session:
         reply = Caller(
             ask,
             seats=self.seats,
-            seated=[seat for each in self.panel.everyone for seat in (each.seat, *each.seat.fallback)],
+            seated=[
+                seat for each in self.panel.everyone for seat in (each.seat, *each.seat.fallback)
+            ],
             cancel=self.cancel,
             timeout=self.limits.timeout,
             workspace=folder,
@@ -201,16 +219,28 @@ class Session:
         reply = replace(reply, started=started)
         if self.snapshot and folder and (changed := self.snapshot.tampered(folder)):
             common = {field: getattr(reply, field) for field in Exchange.__struct_fields__}
-            return Failed(**common, kind="tampered", error=f"it changed its copy of the project: {join_names(changed)}")
+            return Failed(
+                **common,
+                kind="tampered",
+                error=f"it changed its copy of the project: {join_names(changed)}",
+            )
         return reply
 
     def _copy_project(self) -> None:
         """Locked-down seats share one copy. Any other gets its own, so that a change has one possible author."""
-        readers = [each for each in self.panel.everyone if self._take_snapshot and self.seats.reads_files(each.seat)]
-        owners = {each.label: "" if self.seats.locked_down(each.seat) else each.label for each in readers}
+        readers = [
+            each
+            for each in self.panel.everyone
+            if self._take_snapshot and self.seats.reads_files(each.seat)
+        ]
+        owners = {
+            each.label: "" if self.seats.locked_down(each.seat) else each.label for each in readers
+        }
         if self._take_snapshot and (copies := list(dict.fromkeys(owners.values()))):
             self.snapshot = self._stack.enter_context(self._take_snapshot(len(copies)))
-            self._folders = {label: self.snapshot.folders[copies.index(owner)] for label, owner in owners.items()}
+            self._folders = {
+                label: self.snapshot.folders[copies.index(owner)] for label, owner in owners.items()
+            }
 
     def _finish(self, result: R) -> R:
         recorder = self.begin()
@@ -228,8 +258,12 @@ class Session:
         )
         saved = recorder.finish(result, self.replies)
         if recorder.problem:
-            notice = f"This run could not be recorded {'in full ' if saved else ''}({recorder.problem})."
-            return replace(result, run=result.run if saved else "", notices=(*result.notices, notice))
+            notice = (
+                f"This run could not be recorded {'in full ' if saved else ''}({recorder.problem})."
+            )
+            return replace(
+                result, run=result.run if saved else "", notices=(*result.notices, notice)
+            )
         return result
 
     def _over_budget(self, asks: Sequence[Ask[T]], reserve: int) -> InputError:

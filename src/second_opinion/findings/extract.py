@@ -64,7 +64,10 @@ def join(objects: Sequence[Object], keys: Sequence[str]) -> Reading[Object]:
         raise Unusable(f'the answer holds no JSON object with "{keys[0]}"')
     joined = combine(pair for value in objects for pair in value.items())
     values = (joined, *objects)
-    torn = any(isinstance(v, Conflict) and any(v.get(key) is not v.other.get(key) for key in keys) for v in values)
+    torn = any(
+        isinstance(v, Conflict) and any(v.get(key) is not v.other.get(key) for key in keys)
+        for v in values
+    )
     return Reading(joined, "the answer contradicts itself" if torn else "")
 
 
@@ -102,7 +105,11 @@ def find_objects(text: str, keys: Sequence[str]) -> Reading[list[Object]]:
                 failed.append(start)
                 if _ran_out(error, text):
                     loss, budget = "the answer is cut off", budget - len(text)
-                budget -= 4 * error.pos - 3 * start if isinstance(error, json.JSONDecodeError) else len(text)
+                budget -= (
+                    4 * error.pos - 3 * start
+                    if isinstance(error, json.JSONDecodeError)
+                    else len(text)
+                )
                 continue
             objects.append(value)
         unread.append((read_to, start))
@@ -132,7 +139,9 @@ class _Salvage:
         self._items_left = _MAX_SALVAGED
         names = "|".join(map(re.escape, keys))
         # `"findings": [...]` is talk about the shape, not an answer.
-        self._key = re.compile(rf"""({names})["'”]?\s{{0,9}}:\s*+(?!\[\s*+(?:\.\.\.|…)\s*+\])(\[)?""")
+        self._key = re.compile(
+            rf"""({names})["'”]?\s{{0,9}}:\s*+(?!\[\s*+(?:\.\.\.|…)\s*+\])(\[)?"""
+        )
 
     def objects(self, unread: list[tuple[int, int]], failed: list[int]) -> list[Object]:
         text = self._text
@@ -152,7 +161,13 @@ class _Salvage:
             if enclosed and opening not in repaired:
                 repaired.add(opening)
                 whole = self._repair(opening, len(text)) or {}
-                saved.append({name: value for name, value in whole.items() if not self._has_items(name, value)})
+                saved.append(
+                    {
+                        name: value
+                        for name, value in whole.items()
+                        if not self._has_items(name, value)
+                    }
+                )
         return saved
 
     def _has_items(self, name: str, value: Any) -> bool:
@@ -173,7 +188,11 @@ class _Salvage:
             except (ValueError, RecursionError):
                 following = _NEXT_ITEM.search(piece)
                 length = following.end() if following else len(piece)
-                if (mark := self._key.search(piece, 0, length)) and mark[2] and "]" in piece[: mark.start()]:
+                if (
+                    (mark := self._key.search(piece, 0, length))
+                    and mark[2]
+                    and "]" in piece[: mark.start()]
+                ):
                     length = piece.rindex("]", 0, mark.start())
                 item = self._repair(start, start + length)
             yield item

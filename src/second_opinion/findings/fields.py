@@ -14,7 +14,16 @@ MAX_SCRIPT = 100_000
 
 _NAMES = {
     "title": ("title", "summary", "issue", "message", "problem", "headline"),
-    "detail": ("detail", "details", "description", "explanation", "body", "comment", "rationale", "reason"),
+    "detail": (
+        "detail",
+        "details",
+        "description",
+        "explanation",
+        "body",
+        "comment",
+        "rationale",
+        "reason",
+    ),
     "file": ("file", "path", "filepath", "filename", "location"),
     "line": ("line", "linenumber", "lineno", "startline", "linestart", "lines", "linerange"),
     "quote": ("quote", "snippet", "codesnippet", "code", "excerpt", "evidence"),
@@ -31,9 +40,22 @@ _SEVERITY_WORDS: dict[Severity, str] = {
     "minor": "minor medium moderate low warning p2",
     "note": "note nit nitpick info informational suggestion trivial style p3",
 }
-_SEVERITY = {word: severity for severity, words in _SEVERITY_WORDS.items() for word in words.split()}
+_SEVERITY = {
+    word: severity for severity, words in _SEVERITY_WORDS.items() for word in words.split()
+}
 _STANCES = {"passed": "pass", "failed": "fail", "confirmed": "confirm", "disputed": "dispute"}
-_NON_ANSWERS = ("", "none", "n/a", "nil", "null", "nothing", "tbd", "same", "unchanged", "no change")
+_NON_ANSWERS = (
+    "",
+    "none",
+    "n/a",
+    "nil",
+    "null",
+    "nothing",
+    "tbd",
+    "same",
+    "unchanged",
+    "no change",
+)
 _CHOICES = re.compile(r"\w+(?: ?\| ?\w+)+")
 _PLACEHOLDER = re.compile(r"[\s.…]*|<[^<>]*>")
 
@@ -55,14 +77,18 @@ def plain(words: str) -> str:
     """Remove lookalike and invisible characters."""
     if words.isascii():
         return words
-    return "".join(char for char in unicodedata.normalize("NFKC", words) if unicodedata.category(char) != "Cf")
+    return "".join(
+        char for char in unicodedata.normalize("NFKC", words) if unicodedata.category(char) != "Cf"
+    )
 
 
 class Item:
     """A list item, with its fields under any of their usual names."""
 
     def __init__(self, value: Object) -> None:
-        self._fields = {re.sub(r"[\s_-]", "", str(key)[:40].lower()): field for key, field in value.items()}
+        self._fields = {
+            re.sub(r"[\s_-]", "", str(key)[:40].lower()): field for key, field in value.items()
+        }
         if isinstance(location := self._fields.get("location"), dict):
             self._fields = location | self._fields
 
@@ -77,11 +103,17 @@ class Item:
     def severity(self) -> Severity | None:
         """The gravest severity named; "not minor" or "high risk" name none for certain."""
         named = [_SEVERITY.get(word) for word in re.findall(r"\w+", self.word("severity"))]
-        return None if None in named else next((severity for severity in SEVERITIES if severity in named), None)
+        return (
+            None
+            if None in named
+            else next((severity for severity in SEVERITIES if severity in named), None)
+        )
 
     @property
     def line(self) -> int:
-        value = next((self._fields[name] for name in _NAMES["line"] if self._fields.get(name)), None)
+        value = next(
+            (self._fields[name] for name in _NAMES["line"] if self._fields.get(name)), None
+        )
         if isinstance(value, list | dict):
             value = value[0] if isinstance(value, list) else value.get("start")
         number = re.match(r"[^\d]*(\d{1,9})(?!\d)", text(value, 40))
@@ -103,14 +135,23 @@ class Item:
 
     @property
     def is_finding(self) -> bool:
-        return bool(self.get("severity") and (self.get("title") or self.get("detail")) and not self.get("stance"))
+        return bool(
+            self.get("severity")
+            and (self.get("title") or self.get("detail"))
+            and not self.get("stance")
+        )
 
     def finding(self) -> Finding | None:
         title, detail = self.get("title").strip(), self.get("detail").strip()
-        if not (headline := " ".join((title or detail or self.get("fix") or self.get("quote")).split())):
+        if not (
+            headline := " ".join((title or detail or self.get("fix") or self.get("quote")).split())
+        ):
             return None
         if len(headline) > MAX_TITLE:
-            headline, detail = headline[: MAX_TITLE - 1] + "…", f"{title}\n\n{detail}".strip()[:MAX_TEXT]
+            headline, detail = (
+                headline[: MAX_TITLE - 1] + "…",
+                f"{title}\n\n{detail}".strip()[:MAX_TEXT],
+            )
         return Finding(
             title=headline,
             file=self.get("file", MAX_NAME).strip(),

@@ -8,9 +8,26 @@ from msgspec.structs import replace
 
 from second_opinion.blind import own_words
 from second_opinion.findings.merge import merge
-from second_opinion.model.finding import SEVERITIES, Finding, NotFound, Place, Ruling, Severity, Statement, at_least
+from second_opinion.model.finding import (
+    SEVERITIES,
+    Finding,
+    NotFound,
+    Place,
+    Ruling,
+    Severity,
+    Statement,
+    at_least,
+)
 from second_opinion.model.reply import Answered
-from second_opinion.model.reported import IMPORTED, Dropped, Judgement, Position, Reported, Role, Status
+from second_opinion.model.reported import (
+    IMPORTED,
+    Dropped,
+    Judgement,
+    Position,
+    Reported,
+    Role,
+    Status,
+)
 
 Locate = Callable[[str, int, str], Place | NotFound]
 
@@ -54,11 +71,19 @@ class FindingList:
         return finding.status == "open" and at_least(finding.severity, self.fail_on)
 
     def blocking_families(self, finding: Reported) -> set[str]:
-        return {each.family for each in finding.positions if each.family and at_least(each.severity, self.fail_on)}
+        return {
+            each.family
+            for each in finding.positions
+            if each.family and at_least(each.severity, self.fail_on)
+        }
 
     def open(self) -> list[Reported]:
         """The open findings on which seats have a say."""
-        return [finding for finding in self.findings.values() if finding.status == "open" and not finding.by_code]
+        return [
+            finding
+            for finding in self.findings.values()
+            if finding.status == "open" and not finding.by_code
+        ]
 
     def add(self, finding: Reported) -> str:
         """Put a finding on file under the next ID, and return that."""
@@ -72,10 +97,16 @@ class FindingList:
 
     def claims_of(self, answer: Answered[Statement]) -> list[RaisedFinding]:
         def blind(finding: Finding) -> Finding:
-            words = {field: self.prose(getattr(finding, field), answer) for field in ("title", "detail", "fix")}
+            words = {
+                field: self.prose(getattr(finding, field), answer)
+                for field in ("title", "detail", "fix")
+            }
             return replace(finding, **words)
 
-        claims = [RaisedFinding(answer.label, answer.family, blind(finding)) for finding in answer.value.findings]
+        claims = [
+            RaisedFinding(answer.label, answer.family, blind(finding))
+            for finding in answer.value.findings
+        ]
         for claim in claims:
             found = self.locate(claim.finding.file, claim.finding.line, claim.finding.quote)
             claim.place = found if isinstance(found, Place) else None
@@ -87,12 +118,16 @@ class FindingList:
         Seats that have been shown the findings are not `independent`: they can add new ones, but no votes.
         """
         located = [claim for claim in claims if self._place(claim, keep_unquoted=True)]
-        joinable = [f for f in self.findings.values() if f.status in ("open", "dismissed") and not f.by_code]
+        joinable = [
+            f for f in self.findings.values() if f.status in ("open", "dismissed") and not f.by_code
+        ]
         touched: list[str] = []
         groups: list[list[RaisedFinding]] = []
         for quoted in (True, False):
             known = [finding for finding in joinable if (finding.evidence != "none") == quoted]
-            for first, members in _group([claim for claim in located if bool(claim.place) == quoted], known):
+            for first, members in _group(
+                [claim for claim in located if bool(claim.place) == quoted], known
+            ):
                 if not first or self._is_graver(members, first, independent):
                     groups.append(members)
                 elif independent:
@@ -105,7 +140,9 @@ class FindingList:
             self._claims[name] = members
         return touched
 
-    def _is_graver(self, members: Sequence[RaisedFinding], known: Reported, independent: bool) -> bool:
+    def _is_graver(
+        self, members: Sequence[RaisedFinding], known: Reported, independent: bool
+    ) -> bool:
         """A blocker that could not raise a lesser finding by joining it stands on its own."""
         blocking = any(at_least(claim.finding.severity, self.fail_on) for claim in members)
         can_raise = independent and known.status == "open"
@@ -117,9 +154,16 @@ class FindingList:
         for finding in sorted(new, key=rank):
             self.advisory.append(replace(finding, id=f"A{len(self.advisory) + 1}", families=0))
 
-    def judgement(self, ruling: Ruling, answer: Answered[Statement], role: Role) -> tuple[Judgement, Place | None]:
+    def judgement(
+        self, ruling: Ruling, answer: Answered[Statement], role: Role
+    ) -> tuple[Judgement, Place | None]:
         """A ruling as it is reported, and where its quote was found."""
-        said = Judgement(by=answer.label, role=role, stance=ruling.stance, reason=self.prose(ruling.reason, answer))
+        said = Judgement(
+            by=answer.label,
+            role=role,
+            stance=ruling.stance,
+            reason=self.prose(ruling.reason, answer),
+        )
         finding = self.findings[ruling.id]
         place = self.locate(ruling.file or finding.file, ruling.line or finding.line, ruling.quote)
         if isinstance(place, NotFound):
@@ -127,7 +171,10 @@ class FindingList:
         return replace(said, file=place.file, line=place.line, quote=place.quote), place
 
     def note(self, name: str, judgement: Judgement, effect: str = "") -> None:
-        rulings = (*self.findings[name].rulings, replace(judgement, effect=effect or judgement.effect))
+        rulings = (
+            *self.findings[name].rulings,
+            replace(judgement, effect=effect or judgement.effect),
+        )
         self.update(name, rulings=rulings)
 
     def update(self, name: str, **changes: object) -> None:
@@ -147,7 +194,11 @@ class FindingList:
             self.update(name, status=status, closed_in=0, deadlocked=False)
             return
         del self.findings[name]
-        self._drop(finding, finding.raised_by, f"the quote is not in the file, and it was {status}: {reason}")
+        self._drop(
+            finding,
+            finding.raised_by,
+            f"the quote is not in the file, and it was {status}: {reason}",
+        )
 
     def reopen(self, name: str, why: Judgement) -> None:
         self.note(name, why, "reopened")
@@ -156,7 +207,11 @@ class FindingList:
     def fold(self, name: str) -> None:
         """A finding that has just got its quote may be one that is already on file. Its seats then join that one."""
         finding = self.findings[name]
-        others = [each for each in self.open() if each.id != name and each.evidence != "none" and self.blocks(each)]
+        others = [
+            each
+            for each in self.open()
+            if each.id != name and each.evidence != "none" and self.blocks(each)
+        ]
         ((first, _),) = _group([RaisedFinding(name, "", _plain(finding))], others)
         if first:
             del self.findings[name]
@@ -177,7 +232,13 @@ class FindingList:
 
     def _drop(self, finding: Finding | Reported, by: tuple[str, ...], reason: str) -> None:
         self.dropped.append(
-            Dropped(title=finding.title, raised_by=by, reason=reason, file=finding.file, severity=finding.severity)
+            Dropped(
+                title=finding.title,
+                raised_by=by,
+                reason=reason,
+                file=finding.file,
+                severity=finding.severity,
+            )
         )
 
     def _join(self, name: str, members: Sequence[RaisedFinding]) -> None:
@@ -198,7 +259,12 @@ def imported(findings: Iterable[Finding]) -> list[RaisedFinding]:
 def rank(finding: Reported) -> tuple[bool, bool, int, int]:
     """Reproduced first, then by agreement, then by severity. Sorting is stable, so the merge breaks ties."""
     shown = finding.evidence
-    return shown == "none", shown != "reproduced", -max(finding.families, 1), SEVERITIES.index(finding.severity)
+    return (
+        shown == "none",
+        shown != "reproduced",
+        -max(finding.families, 1),
+        SEVERITIES.index(finding.severity),
+    )
 
 
 def _group(
@@ -215,15 +281,21 @@ def _group(
     numbered = {id(plain): finding for plain, finding in zip(on_file, known, strict=True)}
     groups = []
     for merged in merge(by_seat):
-        members = sorted((finding for _, finding in merged.members), key=lambda finding: finding is not merged.lead)
+        members = sorted(
+            (finding for _, finding in merged.members),
+            key=lambda finding: finding is not merged.lead,
+        )
         if new := [claimed[id(finding)] for finding in members if id(finding) in claimed]:
-            groups.append((next((numbered[id(f)] for f in members if id(f) in numbered), None), new))
+            groups.append(
+                (next((numbered[id(f)] for f in members if id(f) in numbered), None), new)
+            )
     return groups
 
 
 def _reported(members: Sequence[RaisedFinding]) -> Reported:
     severity = _highest(claim.finding.severity for claim in members)
-    lead = next(claim for claim in members if claim.finding.severity == severity)  # it says why it is that serious
+    # It says why it is that serious.
+    lead = next(claim for claim in members if claim.finding.severity == severity)
     shown = lead.finding
     finding = Reported(
         id="",
@@ -236,22 +308,37 @@ def _reported(members: Sequence[RaisedFinding]) -> Reported:
         families=0,
         evidence="quote" if lead.place else "none",
         category=shown.category,
-        security=any(re.search(_SECURITY, f"{claim.finding.category} {claim.finding.title}") for claim in members),
+        security=any(
+            re.search(_SECURITY, f"{claim.finding.category} {claim.finding.title}")
+            for claim in members
+        ),
         detail=shown.detail,
         fix=shown.fix or next((claim.finding.fix for claim in members if claim.finding.fix), ""),
     )
-    return replace(finding, **_backing(tuple(map(_position, members))), **(_at(lead.place) if lead.place else {}))
+    return replace(
+        finding,
+        **_backing(tuple(map(_position, members))),
+        **(_at(lead.place) if lead.place else {}),
+    )
 
 
 def _position(claim: RaisedFinding) -> Position:
     said = claim.finding
-    return Position(by=claim.by, family=claim.family, title=said.title, severity=said.severity, detail=said.detail)
+    return Position(
+        by=claim.by,
+        family=claim.family,
+        title=said.title,
+        severity=said.severity,
+        detail=said.detail,
+    )
 
 
 def _backing(positions: tuple[Position, ...]) -> dict[str, object]:
     return {
         "positions": positions,
-        "raised_by": tuple(sorted({each.by for each in positions}, key=lambda label: (len(label), label))),
+        "raised_by": tuple(
+            sorted({each.by for each in positions}, key=lambda label: (len(label), label))
+        ),
         "families": len({each.family for each in positions} - {""}),
     }
 

@@ -3,13 +3,24 @@
 import math
 from functools import cached_property
 
-from second_opinion.findings.words import FAINT, Terms, cosine, kinds, kinds_in_code, terms, unit, urgency, words
+from second_opinion.findings.words import (
+    FAINT,
+    Terms,
+    cosine,
+    kinds,
+    kinds_in_code,
+    terms,
+    unit,
+    urgency,
+    words,
+)
 from second_opinion.model.finding import Finding
 
 ALIKE = 0.25  # the cosine at which two wordings are taken to mean the same
 REPEAT = 0.9  # one reviewer lists different things, unless it all but repeats itself
 
-_DOUBT = 0.7  # discounts weaker evidence: details, which all describe the same code, or a kind that only one names
+# Discounts weaker evidence: details, which all describe the same code, or a kind that only one names.
+_DOUBT = 0.7
 _NEAR = 3  # lines
 _READ = 600  # characters of each field; a finding says what is wrong first
 
@@ -43,7 +54,10 @@ class Comparable:
         """Title and whole text with the names of code played down: at one place, any two findings share those."""
         title, whole = (
             unit(
-                {term: FAINT * w if term in self._code or term[0] == "#" or w < 1 else w for term, w in weights.items()}
+                {
+                    term: FAINT * w if term in self._code or term[0] == "#" or w < 1 else w
+                    for term, w in weights.items()
+                }
             )
             for weights in (self._title_terms, self._whole_terms)
         )
@@ -75,7 +89,11 @@ def likeness(a: Comparable, b: Comparable, *, one_reviewer: bool) -> float:
     if gap > _NEAR:
         return 0
     if one_reviewer:
-        return float(first.line == second.line and cosine(a.whole, b.whole) >= REPEAT and not _other_subject(a, b))
+        return float(
+            first.line == second.line
+            and cosine(a.whole, b.whole) >= REPEAT
+            and not _other_subject(a, b)
+        )
     if not placed:
         score = cosine(a.title, b.title)
         if first.detail and second.detail and first.detail != second.detail:
@@ -87,7 +105,8 @@ def likeness(a: Comparable, b: Comparable, *, one_reviewer: bool) -> float:
     if first.detail != second.detail:  # the very same detail under two titles is boilerplate
         score = max(score, _DOUBT * whole)
     if bool(a.kinds) != bool(b.kinds):
-        score *= _DOUBT if len(a.whole.keys() & b.whole.keys()) > 1 else 0  # one shared word is only the topic
+        # One shared word is only the topic.
+        score *= _DOUBT if len(a.whole.keys() & b.whole.keys()) > 1 else 0
     if gap:
         # Neighbouring lines are often like each other, and so are their different faults.
         return score / (1 + gap) if score >= 2 * ALIKE else 0
@@ -106,4 +125,6 @@ def _other_subject(a: Comparable, b: Comparable) -> bool:
     if frame_a == frame_b:
         return True
     short, long = sorted((frame_a, frame_b), key=len)
-    return names_a.isdisjoint(names_b) and (long[: len(short)] == short or a.kinds == b.kinds == {"null"})
+    return names_a.isdisjoint(names_b) and (
+        long[: len(short)] == short or a.kinds == b.kinds == {"null"}
+    )

@@ -11,9 +11,11 @@ from second_opinion.findings.likeness import Comparable, likeness
 from second_opinion.model.finding import SEVERITIES, Finding, Merged
 
 _ALL_PAIRS = 150  # up to this many distinct findings, each is compared with every other
-_NEIGHBOURS = 6  # past that, with this many that follow it by place and under each of its rarest terms
+# Past that, with this many that follow it by place and under each of its rarest terms.
+_NEIGHBOURS = 6
 _RARE_TERMS = 3
-_WITNESSES = 4  # how many members speak for a group; only a panel of more families has larger groups
+# How many members speak for a group; only a panel of more families has larger groups.
+_WITNESSES = 4
 
 
 class _Raised(NamedTuple):
@@ -35,7 +37,10 @@ def merge(findings: Mapping[str, Sequence[Finding]]) -> list[Merged]:
             same.append(_Raised(key, position, f, same[0].claim if same else Comparable(f)))
     # Sorted by content, so that neither the names nor the order of the keys can break a tie.
     raised = [copies[content] for content in sorted(copies)]
-    groups = [sorted((one for index in group for one in raised[index]), key=_lead_order) for group in _groups(raised)]
+    groups = [
+        sorted((one for index in group for one in raised[index]), key=_lead_order)
+        for group in _groups(raised)
+    ]
     return [
         Merged(lead=group[0].finding, members=tuple((one.key, one.finding) for one in group))
         for group in sorted(groups, key=_rank)
@@ -53,7 +58,9 @@ def _groups(raised: Sequence[Sequence[_Raised]]) -> Iterable[list[int]]:
     group_of = [[index] for index in range(len(claims))]
     for _, a, b in sorted((-value, a, b) for a, b in _pairs(claims) if (value := score(a, b))):
         large, small = sorted((group_of[a], group_of[b]), key=len, reverse=True)
-        if large is not small and all(score(x, y) for x, y in product(large[:_WITNESSES], small[:_WITNESSES])):
+        if large is not small and all(
+            score(x, y) for x, y in product(large[:_WITNESSES], small[:_WITNESSES])
+        ):
             large += small
             for index in small:
                 group_of[index] = large
@@ -70,19 +77,33 @@ def _pairs(claims: Sequence[Comparable]) -> Iterable[tuple[int, int]]:
             holders.setdefault(term, []).append(index)
     lists: dict[str, list[int]] = {"": list(range(len(claims)))}
     for index, claim in enumerate(claims):
-        shared = sorted((len(holders[term]), term) for term in claim.title if len(holders[term]) > 1)
+        shared = sorted(
+            (len(holders[term]), term) for term in claim.title if len(holders[term]) > 1
+        )
         for _, term in shared[:_RARE_TERMS]:
             lists.setdefault(term, []).append(index)
-    return {(a, b) for row in lists.values() for at, a in enumerate(row, 1) for b in row[at : at + _NEIGHBOURS]}
+    return {
+        (a, b)
+        for row in lists.values()
+        for at, a in enumerate(row, 1)
+        for b in row[at : at + _NEIGHBOURS]
+    }
 
 
 def _lead_order(one: _Raised) -> tuple[object, ...]:
     """The gravest member leads, then the one that its reviewer put earliest, then the fullest."""
-    return SEVERITIES.index(one.finding.severity), one.position, -one.claim.fullness, astuple(one.finding)
+    return (
+        SEVERITIES.index(one.finding.severity),
+        one.position,
+        -one.claim.fullness,
+        astuple(one.finding),
+    )
 
 
 def _rank(group: Sequence[_Raised]) -> tuple[object, ...]:
     """By agreement, then severity, then promise: findings that come early, say much and speak of harm hold up best."""
-    promise = math.fsum(one.claim.fullness + one.claim.urgency - math.log1p(one.position) for one in group) / len(group)
+    promise = math.fsum(
+        one.claim.fullness + one.claim.urgency - math.log1p(one.position) for one in group
+    ) / len(group)
     families = len({one.key for one in group})
     return -families, SEVERITIES.index(group[0].finding.severity), -promise, _lead_order(group[0])

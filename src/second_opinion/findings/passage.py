@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 from second_opinion.model.finding import Place
 from second_opinion.model.target import Hunk
 
-GAP = "\0"  # a line that stands between hunks, so that no quote is found across lines that are not shown
+# A line that stands between hunks, so that no quote is found across lines that are not shown.
+GAP = "\0"
 MAX_QUOTE = 4_000
 MANY = 32  # blocks or files to search, past which a `Sieve` pays
 
@@ -64,9 +65,14 @@ class Sieve:
         if not size:
             return True
         if size not in self._slices:
-            self._slices[size] = {text[at : at + size] for text in self._texts for at in range(0, len(text), size)}
+            self._slices[size] = {
+                text[at : at + size] for text in self._texts for at in range(0, len(text), size)
+            }
         slices, last = self._slices[size], min(len(needle), _HEAD) - size
-        return any(all(needle[at : at + size] in slices for at in range(skip, last + 1, size)) for skip in range(size))
+        return any(
+            all(needle[at : at + size] in slices for at in range(skip, last + 1, size))
+            for skip in range(size)
+        )
 
 
 class HunkRow(NamedTuple):
@@ -78,7 +84,9 @@ class HunkRow(NamedTuple):
 class Passage:
     """A whole file, or lines of its hunks with a `Row` for each."""
 
-    def __init__(self, path: str, lines: Sequence[str], rows: Sequence[HunkRow] | None = None) -> None:
+    def __init__(
+        self, path: str, lines: Sequence[str], rows: Sequence[HunkRow] | None = None
+    ) -> None:
         self._path, self._lines, self._rows = path, lines, rows
         parts = spaced(lines)
         self.text = " " + "".join(parts)
@@ -105,7 +113,10 @@ class Passage:
     @cached_property
     def _tokens(self) -> list[frozenset[str]]:
         text = self.text
-        return [frozenset(text[start : start + _BLOCK + _HEAD].split()) for start in range(0, len(text), _BLOCK)]
+        return [
+            frozenset(text[start : start + _BLOCK + _HEAD].split())
+            for start in range(0, len(text), _BLOCK)
+        ]
 
     def vocabulary(self) -> frozenset[str]:
         return frozenset().union(*self._tokens)
@@ -115,9 +126,13 @@ class Passage:
         if self._rows is None:
             row = line - 1
         else:
-            row = bisect_right(self._rows, line - 1, key=lambda row: row.old if side == "old" else row.new)
+            row = bisect_right(
+                self._rows, line - 1, key=lambda row: row.old if side == "old" else row.new
+            )
         origin = self._starts[max(0, min(row, len(self._lines)))]
-        blocks = [index * _BLOCK for index, tokens in enumerate(self._tokens) if needle.tokens <= tokens]
+        blocks = [
+            index * _BLOCK for index, tokens in enumerate(self._tokens) if needle.tokens <= tokens
+        ]
         if (
             len(blocks) > MANY
             and not self.text.startswith(needle.text, origin)
@@ -132,7 +147,9 @@ class Passage:
     def _after(self, needle: str, origin: int, blocks: list[int]) -> Iterator[int]:
         for block in blocks[bisect_right(blocks, origin - _BLOCK) :]:
             start = max(block, origin) - 1
-            while (start := self.text.find(needle, start + 1, block + _BLOCK + len(needle) - 1)) >= 0:
+            while (
+                start := self.text.find(needle, start + 1, block + _BLOCK + len(needle) - 1)
+            ) >= 0:
                 yield start
 
     def _before(self, needle: str, origin: int, blocks: list[int]) -> Iterator[int]:
@@ -152,7 +169,9 @@ class Passage:
                 end = start + len(needle.text) - 1
                 return at_start and self._starts[self._row(end)] == end
             numbers = self._rows[row][1:] if self._rows else (row + 1,)
-            return needle.fit == "anywhere" or at_start or (needle.line > 0 and needle.line in numbers)
+            return (
+                needle.fit == "anywhere" or at_start or (needle.line > 0 and needle.line in numbers)
+            )
 
         return fits
 
@@ -165,7 +184,11 @@ class Passage:
             rows = self._rows
             markers = {rows[index].marker for index in shown}
             side = "old" if "-" in markers and "+" not in markers else "new"
-            shown = [i for i in shown if self._lines[i] != GAP and (side == "old" or rows[i].marker != "-")] or shown
+            shown = [
+                i
+                for i in shown
+                if self._lines[i] != GAP and (side == "old" or rows[i].marker != "-")
+            ] or shown
             numbers = [rows[index].old if side == "old" else rows[index].new for index in shown]
         lines = [self._lines[index][:MAX_QUOTE] for index in shown]
         if shown[0] == first and len(self._lines[first]) > MAX_QUOTE:
@@ -178,11 +201,16 @@ class Passage:
         line = self._lines[row]
         if row not in self._steps:
             pieces = (line[index : index + _STEP] for index in range(0, len(line), _STEP))
-            self._steps[row] = list(accumulate((len("".join(piece.split())) for piece in pieces), initial=0))
+            self._steps[row] = list(
+                accumulate((len("".join(piece.split())) for piece in pieces), initial=0)
+            )
         steps = self._steps[row]
         before = start - self._starts[row] - self.text.count(" ", self._starts[row], start)
         length = end - start - self.text.count(" ", start, end)
-        left, right = (bisect_right(steps, before) - 1) * _STEP, bisect_right(steps, before + length) * _STEP
+        left, right = (
+            (bisect_right(steps, before) - 1) * _STEP,
+            bisect_right(steps, before + length) * _STEP,
+        )
         # Whole words only, so that the excerpt is itself a quote that can be found.
         excerpt = line[left:right]
         if left and re.fullmatch(r"\w\w", line[left - 1 : left + 1]):

@@ -11,12 +11,15 @@ from second_opinion.model.finding import NotFound, Place
 from second_opinion.model.target import TargetFile
 
 _FENCED = re.compile(r"(`{3,9}+)[^\n`]*\n(.*)\1|(`{1,9}+)(.*[^`])\3", re.DOTALL)
-_HEADER = re.compile(r"(?:diff --git |index \w+\.\.\w+|(?:---|\+\+\+) (?:[ab]/|/dev/null)|\\ No newline)")
+_HEADER = re.compile(
+    r"(?:diff --git |index \w+\.\.\w+|(?:---|\+\+\+) (?:[ab]/|/dev/null)|\\ No newline)"
+)
 _NUMBERED = re.compile(r"\s*+(?P<marker>[+-]?) *+(?P<line>\d{1,9}) ?[|:\t→│]")
 _MARKED = re.compile(r"(?P<marker>[+-])")
 _THEN_MARKED = re.compile(r" ?(?P<marker>[+-])")
 _LINE_SUFFIX = re.compile(r"(?::L?|#L)(\d{1,9})(?:[-:]L?\d+)?:?$")
-_OTHER_SIDE = 10  # how many lines nearer a match must be to win from the side that the quote does not point to
+# How many lines nearer a match must be to win from the side that the quote does not point to.
+_OTHER_SIDE = 10
 
 
 def _readings(quote: str) -> list[Needle]:
@@ -36,7 +39,8 @@ def _readings(quote: str) -> list[Needle]:
         options = [_needle(lines), _needle(bare) if bare != lines else None]
         for prefixes in ((_NUMBERED,), (_MARKED,), (_NUMBERED, _THEN_MARKED)):
             options.append(_without(bare, prefixes))
-        if text.startswith(" ") and _MARKED.match(bare[0]):  # an unchanged line that starts with a sign of its own
+        # An unchanged line that starts with a sign of its own.
+        if text.startswith(" ") and _MARKED.match(bare[0]):
             options.append(_without([f" {bare[0]}", *bare[1:]], (_MARKED,)))
         for needle in filter(None, options):
             needles.setdefault(needle.text, needle)
@@ -54,7 +58,10 @@ def _without(lines: list[str], prefixes: Sequence[re.Pattern[str]]) -> Needle | 
         markers.update(match["marker"] for match in matches if match)
         if first := matches[0]:
             number, anchored = number or int(first.groupdict().get("line", 0)), True
-        lines = [line[match.end() :] if match else line for line, match in zip(lines, matches, strict=True)]
+        lines = [
+            line[match.end() :] if match else line
+            for line, match in zip(lines, matches, strict=True)
+        ]
     if not (needle := _needle(lines)):
         return None
     # A prefix stands before a line. Were the rest free to match anywhere, `- tax` would be found in `net + tax`.
@@ -90,7 +97,9 @@ class _Source:
 
     @cached_property
     def old(self) -> Passage | None:
-        hunks = [hunk for hunk in self.file.hunks if any(line.startswith("-") for line in hunk.lines)]
+        hunks = [
+            hunk for hunk in self.file.hunks if any(line.startswith("-") for line in hunk.lines)
+        ]
         return Passage.of_hunks(self.file.path, hunks, " -") if hunks else None
 
     @cached_property
@@ -100,7 +109,9 @@ class _Source:
     @cached_property
     def first_change(self) -> int:
         for hunk in self.file.hunks[:1]:
-            return hunk.new_start + next((n for n, line in enumerate(hunk.lines) if line.startswith(("+", "-"))), 0)
+            return hunk.new_start + next(
+                (n for n, line in enumerate(hunk.lines) if line.startswith(("+", "-"))), 0
+            )
         return 1
 
     def find(self, needles: Sequence[Needle], stated: int) -> Place | None:
@@ -132,10 +143,15 @@ class QuoteIndex:
     """
 
     def __init__(
-        self, files: Sequence[TargetFile], read: Callable[[str], str | None], paths: Callable[[], Sequence[str]]
+        self,
+        files: Sequence[TargetFile],
+        read: Callable[[str], str | None],
+        paths: Callable[[], Sequence[str]],
     ) -> None:
         self._targets = {file.path: _Source(file) for file in files}
-        self._names = {file.old_path: file.path for file in files if file.old_path} | {f.path: f.path for f in files}
+        self._names = {file.old_path: file.path for file in files if file.old_path} | {
+            f.path: f.path for f in files
+        }
         self._read, self._paths = cache(read), paths
         self._others: dict[str, _Source] = {}
 
@@ -148,14 +164,18 @@ class QuoteIndex:
         paths, needles = self._candidates(file), _readings(quote)
         if line <= 0:
             line = int(suffix[1]) if (suffix := _LINE_SUFFIX.search(file)) else 0
-        places = self._search(paths, needles, line) or self._search(self._holders(needles), needles, line)
+        places = self._search(paths, needles, line) or self._search(
+            self._holders(needles), needles, line
+        )
         if len(places) == 1:
             return places[0]
         if not paths:
             unknown = "the file does not exist" if file.strip() else "no file is named"
             return NotFound(f"{unknown}, and the quote is in several files" if places else unknown)
         if not needles:
-            return NotFound("the quote is trivial" if quote.strip() else "nothing is quoted", paths[0])
+            return NotFound(
+                "the quote is trivial" if quote.strip() else "nothing is quoted", paths[0]
+            )
         if places and places[0].file in paths:
             return NotFound("the name and the quote fit several files", places[0].file)
         return NotFound("the quote is not in the file", paths[0])
@@ -172,7 +192,9 @@ class QuoteIndex:
 
     def _source(self, path: str) -> _Source:
         if path not in self._targets and path not in self._others:
-            self._others[path] = _Source(TargetFile(path=path, status="document", text=self._read(path)))
+            self._others[path] = _Source(
+                TargetFile(path=path, status="document", text=self._read(path))
+            )
         return self._targets.get(path) or self._others[path]
 
     def _holders(self, needles: Sequence[Needle]) -> list[str]:
@@ -187,7 +209,9 @@ class QuoteIndex:
                 mask &= self._token_files.get(token, 0)
             if mask.bit_count() <= MANY or self._sieve.may_hold(needle.text):
                 holders |= mask
-        return [path for path, bit in zip(paths, reversed(f"{holders:b}"), strict=False) if bit == "1"]
+        return [
+            path for path, bit in zip(paths, reversed(f"{holders:b}"), strict=False) if bit == "1"
+        ]
 
     @cached_property
     def _sieve(self) -> Sieve:
@@ -200,7 +224,9 @@ class QuoteIndex:
         masks: dict[str, int] = {}
         for index, source in enumerate(self._targets.values()):
             bit = 1 << index
-            for token in source.new.vocabulary().union(source.old.vocabulary() if source.old else ()):
+            for token in source.new.vocabulary().union(
+                source.old.vocabulary() if source.old else ()
+            ):
                 masks[token] = masks[token] | bit if token in masks else bit
         return masks
 
@@ -208,9 +234,12 @@ class QuoteIndex:
         if file in self._names:
             return [self._names[file]]
         name = file.strip().strip("`'\"")
-        plain = posixpath.normpath(_LINE_SUFFIX.sub("", name).replace("\\", "/").removeprefix("file://"))
+        plain = posixpath.normpath(
+            _LINE_SUFFIX.sub("", name).replace("\\", "/").removeprefix("file://")
+        )
         names = [name, plain, re.sub(r"^[ab]/", "", plain)]
-        if re.match(r"/|\.\./|~/|[A-Za-z]:/", plain):  # somewhere above the snapshot, whose root is not known here
+        # Somewhere above the snapshot, whose root is not known here.
+        if re.match(r"/|\.\./|~/|[A-Za-z]:/", plain):
             parts = plain.split("/")[-32:]
             names += ["/".join(parts[index:]) for index in range(1, len(parts))]
         for option in names:
@@ -244,4 +273,6 @@ def _by_base_name(paths: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _ending(names: dict[str, list[str]], tail: str) -> list[str]:
-    return [path for path in names.get(posixpath.basename(tail), ()) if f"/{path}".endswith(f"/{tail}")]
+    return [
+        path for path in names.get(posixpath.basename(tail), ()) if f"/{path}".endswith(f"/{tail}")
+    ]

@@ -18,11 +18,18 @@ MAX_REVIEWED = 10_000
 MAX_STRENGTHS = 5
 
 _LISTS = ("findings", "rulings", "proofs")
-_EXAMPLE = '{"findings": [{"file": "app.py", "line": 4, "quote": "…", "severity": "major", "title": "…"}]}'
+_EXAMPLE = (
+    '{"findings": [{"file": "app.py", "line": 4, "quote": "…", "severity": "major", "title": "…"}]}'
+)
 
 
 def _object(**properties: Object) -> Object:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 def _reply(**properties: Object) -> Object:
@@ -36,7 +43,9 @@ def _list(items: Object) -> Object:
 _TEXT: Object = {"type": "string"}
 _PLACE: dict[str, Object] = {"file": _TEXT, "line": {"type": "integer"}, "quote": _TEXT}
 _SEVERITY: Object = {"type": "string", "enum": list(SEVERITIES)}
-_FINDINGS = _list(_object(**_PLACE, severity=_SEVERITY, category=_TEXT, title=_TEXT, detail=_TEXT, fix=_TEXT))
+_FINDINGS = _list(
+    _object(**_PLACE, severity=_SEVERITY, category=_TEXT, title=_TEXT, detail=_TEXT, fix=_TEXT)
+)
 
 
 class _Reply:
@@ -45,7 +54,9 @@ class _Reply:
     def __init__(self, answer: str, key: str) -> None:
         keys = (key,) if key == "findings" else (key, "findings")
         found = find_objects(answer, keys)
-        parts = [part for value in found.value for part in within(value, keys) if not _is_template(part)]
+        parts = [
+            part for value in found.value for part in within(value, keys) if not _is_template(part)
+        ]
         self.unable = stated_inability([*found.value, *parts], keys)
         if self.unable and not parts:
             raise Unusable(UNABLE)
@@ -80,8 +91,13 @@ class _Reply:
     def texts(self, key: str, limit: int) -> tuple[str, ...]:
         values = self._fields.get(key)
         values = values[:limit] if isinstance(values, list) else [values]
-        texts = (Item(v).get("file" if key == "reviewed" else "title") if isinstance(v, dict) else v for v in values)
-        return tuple(dict.fromkeys(filter(None, (text(value, MAX_NAME).strip() for value in texts))))
+        texts = (
+            Item(v).get("file" if key == "reviewed" else "title") if isinstance(v, dict) else v
+            for v in values
+        )
+        return tuple(
+            dict.fromkeys(filter(None, (text(value, MAX_NAME).strip() for value in texts)))
+        )
 
     def findings(self) -> tuple[Finding, ...]:
         findings: dict[Finding, None] = {}
@@ -89,11 +105,20 @@ class _Reply:
             if finding := item.finding():
                 findings[finding] = None
             if not finding or not item.severity:
-                self.lose("a finding has no known severity" if finding else "one of the findings is unreadable")
+                self.lose(
+                    "a finding has no known severity"
+                    if finding
+                    else "one of the findings is unreadable"
+                )
         # A list that closes too early, or goes by another name, must not leave a clean review behind.
         titles = {finding.title for finding in findings}
         for item in map(Item, islice(_outside_lists(self._objects), MAX_ITEMS)):
-            if item.is_finding and not item.is_template and (stray := item.finding()) and stray.title not in titles:
+            if (
+                item.is_finding
+                and not item.is_template
+                and (stray := item.finding())
+                and stray.title not in titles
+            ):
                 self.lose("a finding stands outside the list")
                 findings[stray] = None
         return tuple(findings)
@@ -111,7 +136,9 @@ class _Reply:
 
 def _is_template(value: Object) -> bool:
     items = [item for key in _LISTS if isinstance(value.get(key), list) for item in value[key]]
-    return bool(items) and all(isinstance(item, dict) and Item(item).is_template for item in items[:MAX_ITEMS])
+    return bool(items) and all(
+        isinstance(item, dict) and Item(item).is_template for item in items[:MAX_ITEMS]
+    )
 
 
 def _outside_lists(value: Any, depth: int = 4) -> Iterator[Object]:
@@ -119,7 +146,9 @@ def _outside_lists(value: Any, depth: int = 4) -> Iterator[Object]:
         if any(str(key).lower() in ("severity", "priority", "level") for key in value):
             yield value
         value = [
-            child for key, child in value.items() if not (key in (*_LISTS, "strengths") and isinstance(child, list))
+            child
+            for key, child in value.items()
+            if not (key in (*_LISTS, "strengths") and isinstance(child, list))
         ]
     if depth and isinstance(value, list):
         for child in value:
@@ -140,7 +169,10 @@ def _read_rulings(stances: Sequence[str], answer: str) -> Reading[Statement]:
     for name, stated in by_id.items():
         if not name or any(ruling.stance not in stances for ruling in stated):
             reply.lose("a ruling has no known stance" if name else "a ruling has no id")
-        elif len({ruling.stance for ruling in stated}) > 1 or len({r.severity for r in stated} - {None}) > 1:
+        elif (
+            len({ruling.stance for ruling in stated}) > 1
+            or len({r.severity for r in stated} - {None}) > 1
+        ):
             reply.lose("two rulings contradict each other")
         else:
             kept.append(max(stated, key=lambda ruling: bool(ruling.quote)))
@@ -153,7 +185,9 @@ def _read_proofs(answer: str) -> Reading[Statement]:
     for item in reply.items("proofs"):
         if not (proof := item.proof()):
             reply.lose("one of the proofs is unreadable")
-        elif proof.script and proofs.setdefault(proof.id, proof) != proof:  # an empty script declines to prove
+        elif (
+            proof.script and proofs.setdefault(proof.id, proof) != proof
+        ):  # an empty script declines to prove
             reply.lose("two proofs have one id")
     return Reading(Statement(proofs=tuple(proofs.values())), reply.loss)
 
@@ -165,13 +199,19 @@ def rulings(stances: Sequence[str], *, reviews: bool = False) -> Contract[Statem
         stance={"type": "string", "enum": list(stances)},
         reason=_TEXT,
         **_PLACE,
-        severity={"anyOf": [_SEVERITY, {"type": "null"}]},  # Anthropic and Google refuse an enum with a list of types
+        # Anthropic and Google refuse an enum with a list of types.
+        severity={"anyOf": [_SEVERITY, {"type": "null"}]},
     )
     named = {"reviewed": _list(_TEXT)} if reviews else {}
-    return Contract(partial(_read_rulings, tuple(stances)), _reply(**named, rulings=_list(ruling), findings=_FINDINGS))
+    return Contract(
+        partial(_read_rulings, tuple(stances)),
+        _reply(**named, rulings=_list(ruling), findings=_FINDINGS),
+    )
 
 
-REVIEW = Contract(_read_review, _reply(reviewed=_list(_TEXT), strengths=_list(_TEXT), findings=_FINDINGS))
+REVIEW = Contract(
+    _read_review, _reply(reviewed=_list(_TEXT), strengths=_list(_TEXT), findings=_FINDINGS)
+)
 RULINGS = rulings(("confirm", "dispute", "unsure"))
 PROOFS = Contract(_read_proofs, _reply(proofs=_list(_object(id=_TEXT, script=_TEXT, patch=_TEXT))))
 
@@ -185,11 +225,20 @@ def read_imported(text: str, name: str) -> tuple[Finding, ...]:
             text = f'{{"findings": {text}}}'
         reply = _Reply(text, "findings")
     except (Unusable, ValueError, RecursionError):
-        raise InputError(f"{name} holds no review. Write it as JSON in this shape: {_EXAMPLE}") from None
+        raise InputError(
+            f"{name} holds no review. Write it as JSON in this shape: {_EXAMPLE}"
+        ) from None
     # In the output of `so review`, a finding that is no longer open has been settled.
     settled = ("rejected", "fixed", "withdrawn", "dismissed")
-    findings = [item.finding() for item in reply.items("findings") if item.word("status") not in settled]
+    findings = [
+        item.finding() for item in reply.items("findings") if item.word("status") not in settled
+    ]
     if reply.loss or None in findings:
-        cause = reply.loss.replace("was repaired", "is not valid") or "one of the findings is unreadable"
-        raise InputError(f"{name} cannot be read whole: {cause}. Write it as JSON in this shape: {_EXAMPLE}")
+        cause = (
+            reply.loss.replace("was repaired", "is not valid")
+            or "one of the findings is unreadable"
+        )
+        raise InputError(
+            f"{name} cannot be read whole: {cause}. Write it as JSON in this shape: {_EXAMPLE}"
+        )
     return tuple(finding for finding in findings if finding)

@@ -11,7 +11,8 @@ FAINT = 0.25  # the weight of a term that two different findings are likely to s
 _STEM_LENGTH = 6
 _WORD = re.compile(r"\w+")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_UNSPACED = "[\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"  # slow to compile, so left until it is needed
+# Slow to compile, so left until it is needed.
+_UNSPACED = "[\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
 _ENDING = re.compile(r"(?<=...)(?:ations?|ing|ed|es|s|ly|e)$")
 
 _FILLER = """
@@ -115,7 +116,9 @@ def cosine(a: Terms, b: Terms) -> float:
 @lru_cache(maxsize=1024)
 def kinds(title: str) -> frozenset[str]:
     text = title.lower()
-    return frozenset(kind for kind, phrases in _KINDS.items() if re.search(rf"\b(?:{phrases})", text))
+    return frozenset(
+        kind for kind, phrases in _KINDS.items() if re.search(rf"\b(?:{phrases})", text)
+    )
 
 
 def kinds_in_code(quote: str) -> frozenset[str]:

@@ -52,10 +52,16 @@ def ending(result: Result) -> str:
 
 def explanation(result: Result) -> str:
     if isinstance(result, Unfinished):
-        return "It is still running." if result.status == "running" else f"{result.error.removesuffix('.')}."
+        return (
+            "It is still running."
+            if result.status == "running"
+            else f"{result.error.removesuffix('.')}."
+        )
     said = [getattr(result, "reason", "")]
     said += ["This is a single-vendor review."] if getattr(result, "single_vendor", False) else []
-    said += [f"{seat.label} failed ({seat.error_kind})." for seat in result.panelists if seat.error_kind]
+    said += [
+        f"{seat.label} failed ({seat.error_kind})." for seat in result.panelists if seat.error_kind
+    ]
     return " ".join(filter(None, said))
 
 
@@ -65,7 +71,9 @@ def alerts(result: Result) -> list[Alert]:
     groups = _findings(result)
     prints = _fingerprints([each for findings in groups.values() for each in findings], files)
     return [
-        Alert(each, _level(each, caveat == _ADVISORY), *_lines(each, files), prints[each.id], caveat)
+        Alert(
+            each, _level(each, caveat == _ADVISORY), *_lines(each, files), prints[each.id], caveat
+        )
         for caveat, findings in groups.items()
         for each in findings
         if each.status == "open"
@@ -90,7 +98,12 @@ def _findings(result: Result) -> dict[str, Sequence[Reported]]:
         return {"": result.findings, _UNSETTLED: result.unsettled, _ADVISORY: result.advisory}
     if isinstance(result, CheckResult):
         checked = {check.id for check in result.checks}
-        return {"": [*_failed_checks(result), *(each for each in result.findings if each.id not in checked)]}
+        return {
+            "": [
+                *_failed_checks(result),
+                *(each for each in result.findings if each.id not in checked),
+            ]
+        }
     if isinstance(result, AuditResult):
         held = (each for each in result.blockers if each.status == "open" and each.quote)
         return {"": [_blocking(each.id, each.title, each, each.held_by) for each in held]}
@@ -99,9 +112,15 @@ def _findings(result: Result) -> dict[str, Sequence[Reported]]:
 
 def _failed_checks(result: CheckResult) -> Iterator[Reported]:
     for check in result.checks:
-        failures = [w for w in check.rulings if w.stance == "fail" and not w.void and w.round == check.ruled_in]
+        failures = [
+            w
+            for w in check.rulings
+            if w.stance == "fail" and not w.void and w.round == check.ruled_in
+        ]
         if check.status == "fail" and failures:
-            finding = _blocking(check.id, f"Failed: {check.text}", failures[0], tuple(word.by for word in failures))
+            finding = _blocking(
+                check.id, f"Failed: {check.text}", failures[0], tuple(word.by for word in failures)
+            )
             yield replace(finding, detail=failures[0].reason, side=failures[0].side)
 
 
@@ -134,7 +153,9 @@ def _lines(finding: Reported, files: dict[str, TargetFile]) -> tuple[int, int]:
         return 0, 0
     rows = list(_rows(file))
     last = max((new for sign, _, new, _ in rows if sign != "-"), default=1)
-    line = min(next((new for sign, old, new, _ in rows if sign != "+" and old >= finding.line), last), last)
+    line = min(
+        next((new for sign, old, new, _ in rows if sign != "+" and old >= finding.line), last), last
+    )
     return line, line
 
 
@@ -157,15 +178,20 @@ def _fingerprints(findings: Sequence[Reported], files: dict[str, TargetFile]) ->
     for path in {finding.file for finding in findings} & files.keys():
         for sign, old, new, text in _rows(files[path]):
             if sign != " ":
-                changed[path, "new" if sign == "+" else "old", _squeezed(text)].append(new if sign == "+" else old)
+                changed[path, "new" if sign == "+" else "old", _squeezed(text)].append(
+                    new if sign == "+" else old
+                )
     prints: dict[str, str] = {}
     taken: Counter[str] = Counter()
     for finding in sorted(findings, key=lambda each: (each.line, not each.security)):
         quoted = enumerate(map(_squeezed, finding.quote.split("\n")), finding.line)
         line, text = max(quoted, key=lambda numbered: len(numbered[1]))
-        text = text or finding.title  # a check that failed for something missing; these are the user's words
+        # A check that failed for something missing; these are the user's words.
+        text = text or finding.title
         twins = sum(other < line for other in changed[finding.file, finding.side, text])
-        digest = hashlib.sha256(f"{finding.file}\0{finding.side}\0{text}\0{twins}".encode()).hexdigest()[:16]
+        digest = hashlib.sha256(
+            f"{finding.file}\0{finding.side}\0{text}\0{twins}".encode()
+        ).hexdigest()[:16]
         taken[digest] += 1
         prints[finding.id] = f"{digest}:{taken[digest]}"
     return prints

@@ -19,7 +19,9 @@ def render(rounds: Sequence[Result]) -> str:
     result = deciding(rounds)
     # First, because GitHub shows only ten annotations of each level for a step.
     level = "notice" if result.exit_code == Exit.OK else "error"
-    lines = [_command(level, f"{ending(result)}. {explanation(result)}".strip(), title="Second Opinion")]
+    lines = [
+        _command(level, f"{ending(result)}. {explanation(result)}".strip(), title="Second Opinion")
+    ]
     lines += map(_annotation, alerts(result))
     token = os.urandom(16).hex()  # no text in the report can then act as a workflow command
     lines += [
@@ -36,10 +38,19 @@ def _annotation(alert: Alert) -> str:
     finding = alert.finding
     title = f"{finding.id} ({finding.severity}): {one_line(finding.title)}"
     return _command(
-        _COMMANDS[alert.level], describe(alert), file=finding.file, line=alert.line, endLine=alert.end_line, title=title
+        _COMMANDS[alert.level],
+        describe(alert),
+        file=finding.file,
+        line=alert.line,
+        endLine=alert.end_line,
+        title=title,
     )
 
 
 def _command(name: str, message: str, **properties: str | int) -> str:
-    given = (f"{key}={printable(str(value)).translate(_IN_PROPERTY)}" for key, value in properties.items() if value)
+    given = (
+        f"{key}={printable(str(value)).translate(_IN_PROPERTY)}"
+        for key, value in properties.items()
+        if value
+    )
     return f"::{name} {','.join(given)}::{printable(message).translate(_IN_MESSAGE)}"

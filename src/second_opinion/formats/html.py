@@ -22,8 +22,11 @@ _FOLDER = Path(__file__).with_name("page")
 
 def render(rounds: Sequence[Result]) -> str:
     reviews = [each for each in rounds if isinstance(each, ReviewResult)]
-    others = [(each, markdown.render([each])) for each in rounds if not isinstance(each, ReviewResult)]
-    if not reviews and rounds[0].kind != "ask":  # a conversation reads in order, but a verdict that stands comes first
+    others = [
+        (each, markdown.render([each])) for each in rounds if not isinstance(each, ReviewResult)
+    ]
+    # A conversation reads in order, but a verdict that stands comes first.
+    if not reviews and rounds[0].kind != "ask":
         others.reverse()
     style = "\n".join([*(_asset(name) for name in ("page.css", "review.css")), html_diff.STYLE])
     script = _asset("page.js")
@@ -49,7 +52,13 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals |= {"words": review, "parts": parts, "view": html_view, "diff": html_diff, "labels": labels}
+    environment.globals |= {
+        "words": review,
+        "parts": parts,
+        "view": html_view,
+        "diff": html_diff,
+        "labels": labels,
+    }
     environment.filters |= {
         "document": _document,
         "report": lambda text: _blocks(prose.REPORT, text),
@@ -71,7 +80,10 @@ def _document(text: str) -> Markup:
             continue
         first = words.children[0]
         if verdict := labels.verdict_in(first.content):
-            before, after = escape(first.content[: verdict.start()]), escape(first.content[verdict.end() :])
+            before, after = (
+                escape(first.content[: verdict.start()]),
+                escape(first.content[verdict.end() :]),
+            )
             first.type = "html_inline"
             first.content = f'{before}<b class="{labels.tone(verdict[0])}">{verdict[0]}</b>{after}'
     return Markup(prose.REPORT.renderer.render(tokens, prose.REPORT.options, {}))

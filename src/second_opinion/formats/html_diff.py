@@ -47,12 +47,20 @@ def files(result: ReviewResult) -> list[DiffFile]:
         pieces = list(_pieces(file, by_file[file.path]))
         placed = [finding for piece in pieces for finding in piece.findings]
         marks = [line[0] for hunk in file.hunks for line in hunk.lines]
-        shown.append(DiffFile(file, pieces, placed, marks.count("+"), marks.count("-"), short or bool(placed)))
+        shown.append(
+            DiffFile(
+                file, pieces, placed, marks.count("+"), marks.count("-"), short or bool(placed)
+            )
+        )
     return shown
 
 
 def around(finding: Reported) -> Markup:
-    return Markup("".join(_row(line, finding if line.is_quoted_by(finding) else None) for line in excerpt(finding)))
+    return Markup(
+        "".join(
+            _row(line, finding if line.is_quoted_by(finding) else None) for line in excerpt(finding)
+        )
+    )
 
 
 def _pieces(file: TargetFile, findings: Sequence[Reported]) -> Iterator[DiffPiece]:
@@ -76,14 +84,18 @@ def _places(
     hunks: list[list[Line]], findings: Sequence[Reported]
 ) -> tuple[dict[Line, Reported], dict[Line, list[Reported]]]:
     """The quoted lines, and the findings that follow each. One whose code has since moved has no place."""
-    numbered = {(line.side, line.number): line for lines in hunks for line in lines} if findings else {}
+    numbered = (
+        {(line.side, line.number): line for lines in hunks for line in lines} if findings else {}
+    )
     quoted: dict[Line, Reported] = {}
     after = defaultdict(list)
     for finding in findings:
         span = range(finding.line, max(finding.end_line, finding.line) + 1)
         found = (numbered.get((finding.side, number)) for number in span)
         quote = finding.quote.strip()
-        own = [line for line in found if line and (line.text.strip() in quote or quote in line.text)]
+        own = [
+            line for line in found if line and (line.text.strip() in quote or quote in line.text)
+        ]
         if any(line.text.strip() for line in own):
             for line in own:
                 quoted.setdefault(line, finding)
@@ -100,4 +112,6 @@ def _row(line: Line, quoted_by: Reported | None) -> str:
 
 def _blocks(rows: list[str]) -> Markup:
     blocks = (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
-    return Markup("".join(f'<div class="code lazy n{len(block)}">{"".join(block)}</div>' for block in blocks))
+    return Markup(
+        "".join(f'<div class="code lazy n{len(block)}">{"".join(block)}</div>' for block in blocks)
+    )

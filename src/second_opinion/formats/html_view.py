@@ -41,13 +41,19 @@ def voices(reviews: Sequence[ReviewResult]) -> list[str]:
     """The matrix's columns: every seat, then whoever else raised or ruled on a finding."""
     seats = sorted({seat.label for result in reviews for seat in result.seats})
     findings = all_findings(reviews[-1])
-    others = [label for each in findings for label in (*each.raised_by, *(said.by for said in each.rulings))]
+    others = [
+        label
+        for each in findings
+        for label in (*each.raised_by, *(said.by for said in each.rulings))
+    ]
     return list(dict.fromkeys((*seats, *others)))
 
 
 def absent(reviews: Sequence[ReviewResult], label: str) -> bool:
     """A seat that never answered, whose empty column must not read as dissent."""
-    return {seat.status for result in reviews for seat in result.seats if seat.label == label} == {"failed"}
+    return {seat.status for result in reviews for seat in result.seats if seat.label == label} == {
+        "failed"
+    }
 
 
 def stances(finding: Reported, label: str) -> list[str]:
@@ -78,11 +84,21 @@ def _bar(call: Opinion, total: float) -> Bar:
         role, state = "advisory" if call.advisory else ROLES.get(call.role or "", ""), call.status
     width = max(100 * call.seconds / total, 1)
     return Bar(
-        call.label, role, state, status(call), round(min(100 * call.started / total, 100 - width), 1), round(width, 1)
+        call.label,
+        role,
+        state,
+        status(call),
+        round(min(100 * call.started / total, 100 - width), 1),
+        round(width, 1),
     )
 
 
 def key(rounds: Sequence[Result]) -> list[str]:
     """Who each label is, as Markdown. Empty for a blind view."""
-    seats = {each.label: each for result in reversed(rounds) for each in opinions_in(result) if each.panelist}
+    seats = {
+        each.label: each
+        for result in reversed(rounds)
+        for each in opinions_in(result)
+        if each.panelist
+    }
     return [f"{inline(label)}: {identity(seats[label])}" for label in sorted(seats)]

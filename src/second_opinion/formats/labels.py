@@ -14,7 +14,9 @@ from second_opinion.text.parts import duration, spent
 _TONES = {
     **dict.fromkeys(("pass", "converged", "fixed", "complete"), "good"),
     **dict.fromkeys(("block", "fail", "failed", "invalid", "not_converged"), "bad"),
-    **dict.fromkeys(("inconclusive", "a person must decide", "not judged", "deadlocked", "partial"), "doubt"),
+    **dict.fromkeys(
+        ("inconclusive", "a person must decide", "not judged", "deadlocked", "partial"), "doubt"
+    ),
     **dict.fromkeys(("dispute", "unsure", "infrastructure_blocked", "invalid_audit"), "doubt"),
 }
 
@@ -26,7 +28,9 @@ def tone(word: str) -> str:
 
 def verdict_in(heading: str) -> re.Match[str] | None:
     """Our headings give a verdict in capitals, before any of the user's words: `Check: PASS`, `C1 FAIL: …`."""
-    return re.search(r"(?:(?<=^[A-Z]\d )|(?<=^[A-Z]\d\d )|(?<=[a-z]: ))[A-Z]+(?:[ _][A-Z]+)*\b", heading)
+    return re.search(
+        r"(?:(?<=^[A-Z]\d )|(?<=^[A-Z]\d\d )|(?<=[a-z]: ))[A-Z]+(?:[ _][A-Z]+)*\b", heading
+    )
 
 
 def who(labels: Sequence[str]) -> str:
@@ -63,4 +67,7 @@ def other_views(finding: Reported) -> list[tuple[str, str]]:
         views.setdefault((each.severity, each.title), []).append(each.by)
     if all(severity == finding.severity for severity, _ in views):
         views.pop((finding.severity, finding.title), None)
-    return [(f"{who(list(dict.fromkeys(labels)))}, {severity}", title) for (severity, title), labels in views.items()]
+    return [
+        (f"{who(list(dict.fromkeys(labels)))}, {severity}", title)
+        for (severity, title), labels in views.items()
+    ]

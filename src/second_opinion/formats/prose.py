@@ -20,7 +20,8 @@ def _parser(*disabled: str) -> MarkdownIt:
 
 def _tidy(state: StateCore) -> None:
     for token in _every(state):
-        token.content = printable(token.content)  # an entity such as &#x202e; has only now become a character
+        # An entity such as &#x202e; has only now become a character.
+        token.content = printable(token.content)
         token.attrs.pop("style", None)  # a column's alignment, which the page's policy would refuse
     for token in state.tokens:
         _keep_code_whole(token.children or [])
@@ -35,7 +36,9 @@ def _keep_code_whole(tokens: list[Token]) -> None:
             opened.append((token, before))
         elif token.nesting < 0:
             opening, lead = opened.pop()
-            if token.markup in ("__", "*") or (lead.isascii() and (lead.isalnum() or lead in (")", "]", "/", ","))):
+            if token.markup in ("__", "*") or (
+                lead.isascii() and (lead.isalnum() or lead in (")", "]", "/", ","))
+            ):
                 for mark in (opening, token):
                     mark.type, mark.tag, mark.nesting, mark.content = "text", "", 0, mark.markup
         before = token.content[-1:] or before * (token.type == "text")

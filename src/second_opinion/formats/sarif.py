@@ -13,15 +13,23 @@ from second_opinion.model.rounds import deciding
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.text.escaping import one_line, printable
 
-_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
 # An alert's rule is part of its identity, so no rule depends on what a model called the defect.
 _RULES = {
     "finding": (
         "Defect found by the panel",
         "A panelist raised this defect. Its quote proves the place, not the claim.",
     ),
-    "not-passed": ("The panel did not pass this", "The run ended without a pass. Its report says why."),
-    "not-judged": ("The panel could not judge", "The run reached no verdict, so an absence of findings means nothing."),
+    "not-passed": (
+        "The panel did not pass this",
+        "The run ended without a pass. Its report says why.",
+    ),
+    "not-judged": (
+        "The panel could not judge",
+        "The run reached no verdict, so an absence of findings means nothing.",
+    ),
 }
 
 
@@ -31,22 +39,38 @@ def render(rounds: Sequence[Result]) -> str:
     said = f"{ending(result)}. {explanation(result)}".strip()
     results = [_result(alert) for alert in found]
     # Many readers look at `results` alone, and take an empty list for a pass.
-    blocked_by_findings = result.exit_code == Exit.BLOCKED and any(alert.level == "error" for alert in found)
+    blocked_by_findings = result.exit_code == Exit.BLOCKED and any(
+        alert.level == "error" for alert in found
+    )
     if result.exit_code != Exit.OK and not blocked_by_findings:
         results.insert(0, _outcome(result, said))
-    notifications = [("note" if is_judged(result) else "error", said), *(("warning", n) for n in result.notices)]
+    notifications = [
+        ("note" if is_judged(result) else "error", said),
+        *(("warning", n) for n in result.notices),
+    ]
     if isinstance(result, ReviewResult):
         notifications += [
-            ("error" if entry.stops_pass else "note", f"{entry.file} was not reviewed: {entry.reason}.")
+            (
+                "error" if entry.stops_pass else "note",
+                f"{entry.file} was not reviewed: {entry.reason}.",
+            )
             for entry in result.coverage.not_reviewed
         ]
     run = {
-        "tool": {"driver": {"name": "Second Opinion", "version": __version__, "rules": list(map(_rule, _RULES))}},
+        "tool": {
+            "driver": {
+                "name": "Second Opinion",
+                "version": __version__,
+                "rules": list(map(_rule, _RULES)),
+            }
+        },
         "invocations": [
             {
                 "executionSuccessful": is_judged(result),
                 "exitCode": int(result.exit_code),
-                "toolExecutionNotifications": [{"level": level, "message": _text(t)} for level, t in notifications],
+                "toolExecutionNotifications": [
+                    {"level": level, "message": _text(t)} for level, t in notifications
+                ],
             }
         ],
         "results": results,
@@ -57,7 +81,12 @@ def render(rounds: Sequence[Result]) -> str:
 
 def _rule(name: str) -> dict[str, Any]:
     short, full = _RULES[name]
-    return {"id": name, "shortDescription": _text(short), "fullDescription": _text(full), "help": _text(full)}
+    return {
+        "id": name,
+        "shortDescription": _text(short),
+        "fullDescription": _text(full),
+        "help": _text(full),
+    }
 
 
 def _result(alert: Alert) -> dict[str, Any]:
@@ -71,7 +100,9 @@ def _result(alert: Alert) -> dict[str, Any]:
         "message": _text(f"{one_line(finding.title)}\n\n{describe(alert)}"),
         "locations": [_location(finding.file or ".", region)],
         "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint},
-        "properties": {name: getattr(finding, name) for name in ("id", "severity", "category", "evidence")},
+        "properties": {
+            name: getattr(finding, name) for name in ("id", "severity", "category", "evidence")
+        },
     }
 
 
@@ -98,13 +129,21 @@ def _rest_of_review(result: Result) -> dict[str, Any]:
     closed = (each for each in (*result.findings, *result.unsettled) if each.status != "open")
     return {
         "verdict": result.verdict,
-        "closed": [{"id": each.id, "title": each.title, "file": each.file, "status": each.status} for each in closed],
+        "closed": [
+            {"id": each.id, "title": each.title, "file": each.file, "status": each.status}
+            for each in closed
+        ],
         "dropped": [{"title": each.title, "reason": each.reason} for each in result.dropped],
     }
 
 
 def _location(path: str, region: dict[str, Any]) -> dict[str, Any]:
-    return {"physicalLocation": {"artifactLocation": {"uri": quote(path), "uriBaseId": "%SRCROOT%"}, "region": region}}
+    return {
+        "physicalLocation": {
+            "artifactLocation": {"uri": quote(path), "uriBaseId": "%SRCROOT%"},
+            "region": region,
+        }
+    }
 
 
 def _text(text: str) -> dict[str, str]:

@@ -17,8 +17,12 @@ def _seat(each: SeatStats) -> str:
     if others := [model for model in each.models if model != each.seat.partition(":")[2]]:
         rows.append(f"answered as {', '.join(map(code, others))}")
     if each.median_seconds is not None:
-        rows.append("; ".join(filter(None, (f"median {duration(each.median_seconds)}", spent(each.usage)))))
+        rows.append(
+            "; ".join(filter(None, (f"median {duration(each.median_seconds)}", spent(each.usage))))
+        )
     if each.dropped_rate is not None:
-        rows.append(f"findings: {each.agreed} agreed, {each.alone} alone; {each.rejected} rejected, {each.fixed} fixed")
+        rows.append(
+            f"findings: {each.agreed} agreed, {each.alone} alone; {each.rejected} rejected, {each.fixed} fixed"
+        )
         rows.append(f"quotes not found: {each.dropped} ({each.dropped_rate:.0%})")
     return f"## {code(each.seat)}\n" + "".join(f"- {row}\n" for row in rows)

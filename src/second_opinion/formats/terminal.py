@@ -17,7 +17,9 @@ _WIDEST = 110  # longer lines of prose are hard to follow
 def render(rounds: Sequence[Result], *, width: int, colour: bool) -> str:
     width = min(width, _WIDEST)
     pages = (
-        review(each, width, latest=each is rounds[-1]) if isinstance(each, ReviewResult) else _other(each, width)
+        review(each, width, latest=each is rounds[-1])
+        if isinstance(each, ReviewResult)
+        else _other(each, width)
         for each in rounds
     )
     return to_ansi(spaced(pages), colour=colour)
@@ -30,6 +32,7 @@ def render_markdown(text: str, *, width: int, colour: bool) -> str:
 def _other(result: Result, width: int) -> Lines:
     text = markdown.render([result])
     body, _, last = text.rstrip("\n").rpartition("\n")
-    verdict = [Text(last)] if last.startswith("VERDICT: ") else []  # scripts read it: last, whole and unstyled
+    # Scripts read it: last, whole and unstyled.
+    verdict = [Text(last)] if last.startswith("VERDICT: ") else []
     ending = [*wrap(Text(cost(result), FAINT), width)] if result.kind != "unfinished" else []
     return spaced((blocks(body if verdict else text, width), ending + verdict))

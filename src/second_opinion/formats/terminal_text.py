@@ -27,7 +27,9 @@ _NARROWEST = 12
 _UNBROKEN = 48  # a command up to this long stays on one line, to be copied
 _GLUE = "\ufdd0"  # a noncharacter that stands for a space until lines are wrapped
 _COLOUR = ContextVar("colour", default=True)
-_CONSOLE = Console(file=StringIO(), markup=False, emoji=False, highlight=False, legacy_windows=False)
+_CONSOLE = Console(
+    file=StringIO(), markup=False, emoji=False, highlight=False, legacy_windows=False
+)
 
 Lines = Iterator[Text]
 
@@ -80,18 +82,24 @@ def ruled(title: Text, width: int) -> Lines:
 
 
 def badge(verdict: str) -> Text:
-    return Text(f" {verdict} " if _COLOUR.get() else f"{verdict}:", f"bold reverse {TONES[tone(verdict)]}")
+    return Text(
+        f" {verdict} " if _COLOUR.get() else f"{verdict}:", f"bold reverse {TONES[tone(verdict)]}"
+    )
 
 
 def inline(markdown: str, parser: MarkdownIt = REPORT, style: str = "") -> Text:
-    return Text.assemble(_spans(parser.parseInline(one_line(markdown))[0].children or []), style=style)
+    return Text.assemble(
+        _spans(parser.parseInline(one_line(markdown))[0].children or []), style=style
+    )
 
 
 def blocks(markdown: str, width: int, parser: MarkdownIt = REPORT) -> Lines:
     nodes = SyntaxTreeNode(parser.parse(printable(markdown))).children
     # A heading draws a rule of its own.
     kept = (
-        node for node in nodes if not (node.type == "hr" and node.next_sibling and node.next_sibling.tag[:1] == "h")
+        node
+        for node in nodes
+        if not (node.type == "hr" and node.next_sibling and node.next_sibling.tag[:1] == "h")
     )
     return spaced(_block(node, width) for node in kept)
 
@@ -104,19 +112,30 @@ def _block(node: SyntaxTreeNode, width: int) -> Lines:
             yield from wrap(_paragraph(node), width)
         case "fence" | "code_block":
             for line in node.content.rstrip("\n").split("\n"):
-                style = {"+": "green", "-": "red"}.get(line[:1], "") if node.info == "diff" else CODE
+                style = (
+                    {"+": "green", "-": "red"}.get(line[:1], "") if node.info == "diff" else CODE
+                )
                 yield from hanging("  ", Text(line, style), width)
         case "blockquote":
             bar = Text("│ ", FAINT)
-            yield from prefixed(spaced(_block(child, width - 2) for child in node.children), bar, bar)
+            yield from prefixed(
+                spaced(_block(child, width - 2) for child in node.children), bar, bar
+            )
         case "bullet_list" | "ordered_list":
             for item in node.children:
                 mark = Text("• " if node.type == "bullet_list" else f"{item.info}. ", FAINT)
-                lines = [line for child in item.children for line in _block(child, width - len(mark))]
+                lines = [
+                    line for child in item.children for line in _block(child, width - len(mark))
+                ]
                 yield from prefixed(lines or [Text()], mark)
         case "table":
             yield from table(
-                [[_words(cell) for cell in row.children] for part in node.children for row in part.children], width
+                [
+                    [_words(cell) for cell in row.children]
+                    for part in node.children
+                    for row in part.children
+                ],
+                width,
             )
         case "hr":
             yield from ruled(Text(), width)
@@ -147,21 +166,33 @@ def _heading(node: SyntaxTreeNode, width: int) -> Lines:
         title.stylize(f"not bold {FAINT}", aside.start())
     if verdict := verdict_in(title.plain):
         title.stylize(TONES[tone(verdict[0])], *verdict.span())
-    return ruled(title, width) if node.tag < "h3" else wrap(Text.assemble(title, style="bold"), width)
+    return (
+        ruled(title, width) if node.tag < "h3" else wrap(Text.assemble(title, style="bold"), width)
+    )
 
 
 def table(rows: Sequence[Sequence[Text]], width: int) -> Lines:
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style=FAINT, collapse_padding=True)
+    grid = Table(
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        border_style=FAINT,
+        collapse_padding=True,
+    )
     for title in rows[0]:
         grid.add_column(title, overflow="fold")
     for row in rows[1:]:
         grid.add_row(*(Text.assemble(cell, style=TONES[tone(cell.plain)]) for cell in row))
-    for line in _CONSOLE.render_lines(grid, _CONSOLE.options.update_width(max(width, _NARROWEST)), pad=False):
+    for line in _CONSOLE.render_lines(
+        grid, _CONSOLE.options.update_width(max(width, _NARROWEST)), pad=False
+    ):
         yield Text.assemble(*((part.text, part.style or "") for part in line))
 
 
 def _words(node: SyntaxTreeNode) -> Text:
-    return _spans([token for child in node.children if child.token for token in child.token.children or []])
+    return _spans(
+        [token for child in node.children if child.token for token in child.token.children or []]
+    )
 
 
 def _spans(tokens: Iterable[Token]) -> Text:
@@ -174,7 +205,10 @@ def _spans(tokens: Iterable[Token]) -> Text:
         elif token.type.endswith("break"):
             text.append("\n")
         elif token.type == "code_inline":
-            text.append(unbroken(token.content if _COLOUR.get() else f"`{token.content}`"), " ".join([*styles, CODE]))
+            text.append(
+                unbroken(token.content if _COLOUR.get() else f"`{token.content}`"),
+                " ".join([*styles, CODE]),
+            )
         else:
             colour = TONES[tone(token.content)] if "bold" in styles else ""
             text.append(token.content, " ".join([*styles, colour]).strip())

@@ -44,14 +44,18 @@ class PullRequest:
         stated = clip(sanitize(f"{pull.title}\n\n{pull.body}").replace("\r\n", "\n"), _INTENT_LIMIT)
         options["range"] = f"{pull.merge_base}..{pull.head}"
         result = review(f"{note}\n\n{stated}", **options)
-        return replace(result, target=f"pull request {pull.number} ({pull.merge_base[:7]} to {pull.head[:7]})")
+        return replace(
+            result, target=f"pull request {pull.number} ({pull.merge_base[:7]} to {pull.head[:7]})"
+        )
 
     def post(self, result: ReviewResult) -> Posted:
         """Post one review that only comments: it neither approves nor requests changes."""
         if result.cancelled:
             raise Interrupted("it was interrupted. Run it again.")
         reviews = Reviews(self._pull, self._cancel)
-        return reviews.post(result.verdict, report.comments(result), partial(report.summary, result))
+        return reviews.post(
+            result.verdict, report.comments(result), partial(report.summary, result)
+        )
 
     def _fetch(self, project: Project) -> Pull:
         git = project.git  # outside a repository, this says so before gh is asked
@@ -65,4 +69,6 @@ def _check(options: dict[str, Any]) -> None:
     if kinds := named_kinds(options):
         raise UsageError(f"--pr and --{kinds[0]} cannot be used together. Choose one target.")
     if options.get("run"):
-        raise UsageError("--run would test what is checked out, not the pull request. Give its output with --evidence.")
+        raise UsageError(
+            "--run would test what is checked out, not the pull request. Give its output with --evidence."
+        )

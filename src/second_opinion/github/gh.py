@@ -53,7 +53,9 @@ def complaint(done: process.Finished) -> str:
     return f"it was stopped ({done.stopped})" if done.stopped else said
 
 
-def run(*args: str, cancel: Cancel, cwd: Path | None = None, stdin: bytes = b"") -> process.Finished:
+def run(
+    *args: str, cancel: Cancel, cwd: Path | None = None, stdin: bytes = b""
+) -> process.Finished:
     try:
         done = process.run(
             ["gh", *args],
@@ -65,7 +67,9 @@ def run(*args: str, cancel: Cancel, cwd: Path | None = None, stdin: bytes = b"")
             limit=_RESPONSE_LIMIT,
         )
     except OSError as error:
-        raise ForgeError(f"cannot run gh: {error.strerror}. Install the GitHub CLI, and run `gh auth login`.") from None
+        raise ForgeError(
+            f"cannot run gh: {error.strerror}. Install the GitHub CLI, and run `gh auth login`."
+        ) from None
     if done.stopped == "cancelled":
         raise Interrupted("interrupted")
     if done.code == _NOT_SIGNED_IN:
@@ -101,7 +105,10 @@ class Api:
                 advice = _ADVICE.get(status, "Try again later." if status >= 500 else "")
                 raise ForgeError(f"GitHub answered {status}: {said}. {advice}".strip(), status)
             if wait > _LONGEST_WAIT or tries == _TRIES:
-                raise ForgeError(f"GitHub's rate limit is used up. Try again in {wait // 60 + 1:.0f} min.", status)
+                raise ForgeError(
+                    f"GitHub's rate limit is used up. Try again in {wait // 60 + 1:.0f} min.",
+                    status,
+                )
             if self._cancel.wait(wait):
                 raise Interrupted("interrupted")
         return headers, data
@@ -113,8 +120,12 @@ class Api:
         head, _, data = done.stdout.partition(b"\r\n\r\n")
         first, *lines = head.decode(errors="replace").splitlines() or [""]
         if done.stopped or not (status := re.match(r"HTTP/\S+ (\d{3})", first)):
-            raise ForgeError(f"gh could not reach {self._host}: {complaint(done)}. Check `gh auth status`.")
-        headers = {name.lower(): value for name, _, value in (line.partition(": ") for line in lines)}
+            raise ForgeError(
+                f"gh could not reach {self._host}: {complaint(done)}. Check `gh auth status`."
+            )
+        headers = {
+            name.lower(): value for name, _, value in (line.partition(": ") for line in lines)
+        }
         return int(status[1]), headers, data
 
 
@@ -123,7 +134,10 @@ def _limit_lifts_in(status: int, headers: Mapping[str, str], said: str, tries: i
         return None
     if (after := headers.get("retry-after", "")).isdecimal():
         return int(after)
-    if headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
+    if (
+        headers.get("x-ratelimit-remaining") == "0"
+        and (reset := headers.get("x-ratelimit-reset", "")).isdecimal()
+    ):
         return max(int(reset) - time.time(), 0) + 1
     return _UNSTATED_WAIT * tries if status == 429 or "rate limit" in said.lower() else None
 
@@ -136,7 +150,10 @@ class _Refusal(msgspec.Struct):
 def _message(data: bytes) -> str:
     with suppress(msgspec.DecodeError):
         refusal = msgspec.json.decode(data, type=_Refusal)
-        details = (each if isinstance(each, str) else str(each.get("message", "")) for each in refusal.errors)
+        details = (
+            each if isinstance(each, str) else str(each.get("message", ""))
+            for each in refusal.errors
+        )
         return mask("; ".join(filter(None, (refusal.message, *details))))[:500].rstrip(".")
     return "no reason was given"
 
@@ -145,4 +162,6 @@ def _decode(data: bytes, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=shape)
     except msgspec.DecodeError as error:
-        raise ForgeError(f"GitHub's answer cannot be read ({error}). Check `gh auth status`.") from error
+        raise ForgeError(
+            f"GitHub's answer cannot be read ({error}). Check `gh auth status`."
+        ) from error

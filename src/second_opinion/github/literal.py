@@ -8,7 +8,9 @@ from collections.abc import Iterator
 
 from second_opinion.text.escaping import code, fenced, one_line, printable
 
-_WORD = re.compile(r"""([("']*+)(?:`([^`]{1,400})`(?=[)"'.,;:!?]*+(?: |$))|([^ ]*[^ )"'.,;:!?]))?([^ ]*)""")
+_WORD = re.compile(
+    r"""([("']*+)(?:`([^`]{1,400})`(?=[)"'.,;:!?]*+(?: |$))|([^ ]*[^ )"'.,;:!?]))?([^ ]*)"""
+)
 # Markup, mentions and references; addresses and emoji; commit IDs; ticket numbers such as GH-12.
 _ACTIVE = re.compile(r"[`*_~\\<>&\[\]|$@#]|:.|www\.|[0-9a-f]{7}|[a-z]-[0-9]", re.IGNORECASE)
 _STARTS_BLOCK = re.compile(r"^(?=[-+=:])|^\d+(?=[.)])")
@@ -33,7 +35,10 @@ def _blocks(text: str) -> Iterator[str]:
         if index % 2:
             yield fenced(part)  # without its language, which could be `suggestion` or `mermaid`
         else:
-            yield from (_STARTS_BLOCK.sub(r"\g<0>\\", words(line, len(line)), count=1) for line in part.split("\n"))
+            yield from (
+                _STARTS_BLOCK.sub(r"\g<0>\\", words(line, len(line)), count=1)
+                for line in part.split("\n")
+            )
 
 
 def _inert(match: re.Match[str]) -> str:

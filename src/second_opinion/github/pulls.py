@@ -15,9 +15,22 @@ from second_opinion.github.model import Pull
 _URL = r"https?://([\w.:-]+)/([\w.-]+/[\w.-]+)/pull/([1-9][0-9]{0,9})"
 _FETCH_SECONDS = 600
 # Objects only: no ref, tag or FETCH_HEAD is written, and no hook, submodule or maintenance job runs.
-_FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+_FETCH = (
+    "fetch",
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-auto-gc",
+)
 _GH_LOGIN = "credential.helper=!gh auth git-credential"  # asked after the user's own helpers
-_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+_ANOTHER_REPOSITORY = (
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+)
 
 
 class _Commit(Struct):
@@ -47,10 +60,14 @@ def parse(given: str) -> tuple[int, str]:
     """Return the number of a pull request that was given by number or by URL, and its plain URL if there is one."""
     given = given.strip()
     if found := re.fullmatch(rf"{_URL}(?:[/?#]\S*)?", given):
-        return int(found[3]), f"https://{found[1].lower().removeprefix('www.')}/{found[2]}/pull/{found[3]}"
+        return int(
+            found[3]
+        ), f"https://{found[1].lower().removeprefix('www.')}/{found[2]}/pull/{found[3]}"
     if re.fullmatch(r"#?[1-9][0-9]{0,9}", given):
         return int(given.lstrip("#")), ""
-    raise UsageError("--pr takes a pull request's number, or a URL such as https://github.com/OWNER/REPO/pull/12.")
+    raise UsageError(
+        "--pr takes a pull request's number, or a URL such as https://github.com/OWNER/REPO/pull/12."
+    )
 
 
 def find(number: int, root: Path, cancel: Cancel, url: str = "") -> Pull:
@@ -65,7 +82,11 @@ def find(number: int, root: Path, cancel: Cancel, url: str = "") -> Pull:
     host, repository, _ = found.groups()
     api = gh.Api(host, cancel)
     pull = api.call("GET", f"repos/{repository}/pulls/{number}", _Pull)
-    compared = api.call("GET", f"repos/{repository}/compare/{pull.base.sha}...{pull.head.sha}?per_page=1", _Comparison)
+    compared = api.call(
+        "GET",
+        f"repos/{repository}/compare/{pull.base.sha}...{pull.head.sha}?per_page=1",
+        _Comparison,
+    )
     return Pull(
         host=host,
         repository=repository,
@@ -79,16 +100,24 @@ def find(number: int, root: Path, cancel: Cancel, url: str = "") -> Pull:
 
 
 def fetch(pull: Pull, commits: list[str], root: Path, cancel: Cancel) -> None:
-    env = {name: value for name, value in gh.environment().items() if name not in _ANOTHER_REPOSITORY}
+    env = {
+        name: value for name, value in gh.environment().items() if name not in _ANOTHER_REPOSITORY
+    }
 
     def git(*args: str) -> process.Finished:
         argv = ["git", "-c", _GH_LOGIN, "-c", "core.hooksPath=/dev/null", *args]
         return process.run(
-            argv, cwd=root, env=env | {"GIT_TERMINAL_PROMPT": "0"}, cancel=cancel, timeout=_FETCH_SECONDS
+            argv,
+            cwd=root,
+            env=env | {"GIT_TERMINAL_PROMPT": "0"},
+            cancel=cancel,
+            timeout=_FETCH_SECONDS,
         )
 
     # The user's own address for the repository comes with their own way in, such as an SSH key.
-    own = rf"\t(\S*[@/]{re.escape(pull.host)}[:/]{re.escape(pull.repository)}(?:\.git)?/?) \(fetch\)"
+    own = (
+        rf"\t(\S*[@/]{re.escape(pull.host)}[:/]{re.escape(pull.repository)}(?:\.git)?/?) \(fetch\)"
+    )
     remote = re.search(own, git("remote", "-v").stdout.decode(errors="replace"), re.IGNORECASE)
     done = git(*_FETCH, "--", remote[1] if remote else pull.clone_url, *commits)
     if done.stopped == "cancelled":

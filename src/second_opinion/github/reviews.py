@@ -61,9 +61,16 @@ class Reviews:
         self._path = f"repos/{pull.repository}/pulls/{pull.number}"
         self._trials = 0
         # `GET /user` refuses a workflow's token.
-        self._login = self._api.call("POST", "graphql", _Identity, {"query": "{viewer{login}}"}).data.viewer.login
+        self._login = self._api.call(
+            "POST", "graphql", _Identity, {"query": "{viewer{login}}"}
+        ).data.viewer.login
 
-    def post(self, verdict: Verdict, comments: Sequence[Comment], summary: Callable[[Collection[str]], str]) -> Posted:
+    def post(
+        self,
+        verdict: Verdict,
+        comments: Sequence[Comment],
+        summary: Callable[[Collection[str]], str],
+    ) -> Posted:
         """`summary` gets the IDs of the findings that stand beside the code, and must give the rest in full."""
         earlier = self._earlier_summaries()
         known = {each.marked("finding") for each in self._ours("comments")} if comments else set()
@@ -75,7 +82,11 @@ class Reviews:
 
         def submit(inline: dict[str, dict[str, Any]]) -> Posted:
             last = earlier[-1] if earlier else None
-            if last and not inline and (last.commit_id, last.marked("summary")) == (self._head, verdict):
+            if (
+                last
+                and not inline
+                and (last.commit_id, last.marked("summary")) == (self._head, verdict)
+            ):
                 self._rewrite(earlier.pop(), body(()))
                 return Posted(url=last.html_url, comments=0, updated=True)
             review = self._create(body=body(inline), comments=[*inline.values()], event="COMMENT")
@@ -88,8 +99,10 @@ class Reviews:
                 raise
             posted = submit({name: placed[name] for name in self._acceptable(placed, list(placed))})
         for review in earlier:
-            if verdict != "inconclusive" or review.marked("summary") == verdict:  # no judgement gives way to none
-                with suppress(ForgeError):  # the new review stands, and the next one tries this again
+            # No judgement gives way to none.
+            if verdict != "inconclusive" or review.marked("summary") == verdict:
+                # The new review stands, and the next one tries this again.
+                with suppress(ForgeError):
                     self._rewrite(review, _SUPERSEDED)
         return posted
 
@@ -102,13 +115,18 @@ class Reviews:
     def _earlier_summaries(self) -> list[_Post]:
         reviews = self._ours("reviews")
         for review in reviews:
-            if review.state == "PENDING" and review.marked("trial"):  # left by a run that was killed
+            # Left by a run that was killed.
+            if review.state == "PENDING" and review.marked("trial"):
                 self._discard(review)
         return [review for review in reviews if review.marked("summary")]
 
     def _placed(self, comments: Sequence[Comment]) -> dict[str, dict[str, Any]]:
         """By finding ID, each comment whose lines GitHub's own diff shows, cut to the hunk that holds them."""
-        patches = {f.filename: f.patch for f in self._api.pages(f"{self._path}/files", _File)} if comments else {}
+        patches = (
+            {f.filename: f.patch for f in self._api.pages(f"{self._path}/files", _File)}
+            if comments
+            else {}
+        )
         placed: dict[str, dict[str, Any]] = {}
         for comment in comments:
             lines = _shown_lines(comment, patches.get(comment.path, ""))
@@ -116,7 +134,13 @@ class Reviews:
                 side = _SIDES[comment.side]
                 start = {"start_line": lines[0], "start_side": side} if len(lines) > 1 else {}
                 body = _marked("finding", comment.fingerprint, comment.body)
-                placed[comment.id] = {"path": comment.path, "line": lines[-1], "side": side, **start, "body": body}
+                placed[comment.id] = {
+                    "path": comment.path,
+                    "line": lines[-1],
+                    "side": side,
+                    **start,
+                    "body": body,
+                }
         return placed
 
     def _acceptable(self, placed: dict[str, dict[str, Any]], refused: list[str]) -> list[str]:
@@ -128,7 +152,9 @@ class Reviews:
                 break
             self._trials += 1
             try:
-                draft = self._create(body=_marked("trial", "draft", ""), comments=[placed[name] for name in half])
+                draft = self._create(
+                    body=_marked("trial", "draft", ""), comments=[placed[name] for name in half]
+                )
             except ForgeError as error:
                 if error.status != _UNPROCESSABLE:
                     raise
@@ -139,7 +165,9 @@ class Reviews:
         return accepted
 
     def _create(self, **fields: object) -> _Post:
-        return self._api.call("POST", f"{self._path}/reviews", _Post, {"commit_id": self._head, **fields})
+        return self._api.call(
+            "POST", f"{self._path}/reviews", _Post, {"commit_id": self._head, **fields}
+        )
 
     def _rewrite(self, review: _Post, body: str) -> None:
         self._api.call("PUT", f"{self._path}/reviews/{review.id}", _Post, {"body": body})
@@ -155,6 +183,8 @@ def _marked(kind: str, value: str, text: str) -> str:
 def _shown_lines(comment: Comment, patch: str) -> range:
     for old_start, old_size, new_start, new_size in _HUNK.findall(patch):
         start, size = (new_start, new_size) if comment.side == "new" else (old_start, old_size)
-        if lines := range(max(comment.line, int(start)), min(comment.end_line + 1, int(start) + int(size or 1))):
+        if lines := range(
+            max(comment.line, int(start)), min(comment.end_line + 1, int(start) + int(size or 1))
+        ):
             return lines
     return range(0)

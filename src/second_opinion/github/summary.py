@@ -26,7 +26,9 @@ def comments(result: ReviewResult) -> list[Comment]:
             side=each.finding.side,
             line=each.finding.line,
             end_line=max(each.finding.line, each.finding.end_line),
-            body=_joined([f"**{_tags(each.finding)}:** {words(each.finding.title)}", *_argument(each)]),
+            body=_joined(
+                [f"**{_tags(each.finding)}:** {words(each.finding.title)}", *_argument(each)]
+            ),
         )
         for each in alerts(result)
         if not each.caveat
@@ -42,13 +44,26 @@ def summary(result: ReviewResult, inline: Collection[str] = (), limit: int = _BO
         words(explanation(result), _PASSAGE),
         _byline(result),
         *(f"Note: {words(notice, _PASSAGE)}" for notice in result.notices),
-        *_listed("Not reviewed", [f"{code(e.file)}: {words(e.reason)}" for e in result.coverage.not_reviewed]),
-        *_listed("Beside the code", [_line(each.finding) for each in found if each.finding.id in inline]),
+        *_listed(
+            "Not reviewed",
+            [f"{code(e.file)}: {words(e.reason)}" for e in result.coverage.not_reviewed],
+        ),
+        *_listed(
+            "Beside the code", [_line(each.finding) for each in found if each.finding.id in inline]
+        ),
         *map(_in_full, apart),
         *_listed(
-            "Closed", [f"{_line(f)} ({f.status})" for f in (*result.findings, *result.unsettled) if f.status != "open"]
+            "Closed",
+            [
+                f"{_line(f)} ({f.status})"
+                for f in (*result.findings, *result.unsettled)
+                if f.status != "open"
+            ],
         ),
-        *_listed("Dropped", [f"{d.severity}: {words(d.title)} ({words(d.reason)})" for d in result.dropped]),
+        *_listed(
+            "Dropped",
+            [f"{d.severity}: {words(d.title)} ({words(d.reason)})" for d in result.dropped],
+        ),
     ]
     for index, block in enumerate(blocks):
         if (limit := limit - len(block.encode()) - 2) < 0:

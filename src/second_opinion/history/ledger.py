@@ -42,19 +42,32 @@ def append(result: Result, replies: Sequence[Answer | Failed]) -> None:
     lines = []
     for reply in replies:
         lines += [
-            LedgerLine(seat=_name(tried.panelist), failure=tried.kind) for tried in reply.attempts if tried.panelist
+            LedgerLine(seat=_name(tried.panelist), failure=tried.kind)
+            for tried in reply.attempts
+            if tried.panelist
         ]
         failure, seconds = reply.kind if isinstance(reply, Failed) else "", round(reply.seconds, 2)
         lines.append(
-            LedgerLine(seat=_name(reply.seat), model=reply.model, failure=failure, seconds=seconds, usage=reply.usage)
+            LedgerLine(
+                seat=_name(reply.seat),
+                model=reply.model,
+                failure=failure,
+                seconds=seconds,
+                usage=reply.usage,
+            )
         )
-    seats = {each.label: each.panelist for each in result.panelists} | {reply.label: reply.seat for reply in replies}
+    seats = {each.label: each.panelist for each in result.panelists} | {
+        reply.label: reply.seat for reply in replies
+    }
     for label, counts in result.tally().items():
         if seat := seats.get(label):
             lines.append(LedgerLine(seat=_name(seat), findings=dict(+Counter(counts))))
     entry = LedgerEntry(format=1, time=datetime.now(UTC), kind=result.kind, lines=tuple(lines))
     # One appending write, so that lines of concurrent runs never mix. The leading newline ends a torn one.
-    with suppress(OSError), open(path(), "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with (
+        suppress(OSError),
+        open(path(), "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
+    ):
         file.write(b"\n" + msgspec.json.encode(entry))
 
 

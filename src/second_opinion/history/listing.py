@@ -28,7 +28,8 @@ _CANCEL_SECONDS = 20
 
 class RunSummary(Struct, frozen=True, kw_only=True):
     id: str
-    state: str  # of the round with the verdict, else the last: running, finished or failed; or damaged
+    # Of the round with the verdict, else the last: running, finished or failed; or damaged.
+    state: str
     profile: str = ""
     mode: str = ""
     subject: str = ""
@@ -56,7 +57,10 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
 def list_runs(limit: int = 20) -> list[RunSummary]:
     """Newest first; all of them if `limit` is 0 or less."""
     refuse_if_nested()
-    return [_summary(run) for run in islice(Store().newest_first(), min(limit, sys.maxsize) if limit > 0 else None)]
+    return [
+        _summary(run)
+        for run in islice(Store().newest_first(), min(limit, sys.maxsize) if limit > 0 else None)
+    ]
 
 
 def show_run(run: str = LAST, *, reveal: bool = False, cwd: StrPath | None = None) -> Record:
@@ -68,7 +72,9 @@ def show_run(run: str = LAST, *, reveal: bool = False, cwd: StrPath | None = Non
     first = rounds[0]
     prompt = first.read("prompt-1", Prompt) if first.has("prompt-1") else Prompt("", "")
     chair = header.panel.chair
-    to_chair = [call.prompt for call in first.calls().values() if chair and call.reply.label == chair.label]
+    to_chair = [
+        call.prompt for call in first.calls().values() if chair and call.reply.label == chair.label
+    ]
     return Record(
         id=header.id,
         time=header.time,
@@ -93,10 +99,14 @@ def wait_for_run(
 
     After `timeout` it is an `Unfinished` instead.
     """
-    result, *followups = wait_for_rounds(run, timeout=timeout, reveal=reveal, cancel=cancel, cwd=cwd)
+    result, *followups = wait_for_rounds(
+        run, timeout=timeout, reveal=reveal, cancel=cancel, cwd=cwd
+    )
     if not followups:
         return result
-    notice = f"This verdict stands. `so runs show {result.run}` has the follow-ups that came after it."
+    notice = (
+        f"This verdict stands. `so runs show {result.run}` has the follow-ups that came after it."
+    )
     return replace(result, notices=(*result.notices, notice))
 
 
@@ -136,7 +146,9 @@ def cancel_run(run: str, *, cwd: StrPath | None = None) -> bool:
         while any(each.state() == "running" for each in running):
             if deadline.wait(_POLL_SECONDS):
                 pids = ", ".join(str(each.read("start", Start).pid) for each in running)
-                raise HistoryError(f"run {found.id} does not respond. End its process ({pids}) yourself.")
+                raise HistoryError(
+                    f"run {found.id} does not respond. End its process ({pids}) yourself."
+                )
     return bool(running)
 
 

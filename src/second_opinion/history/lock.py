@@ -19,7 +19,8 @@ else:
 
 def hold(path: Path) -> int:
     """Take the lock until the descriptor is closed. The file is never seen unlocked before that."""
-    draft = path if sys.platform == "win32" else path.with_suffix(".new")  # Windows cannot rename an open file
+    # Windows cannot rename an open file.
+    draft = path if sys.platform == "win32" else path.with_suffix(".new")
     descriptor = os.open(draft, os.O_CREAT | os.O_RDWR, 0o600)
     _take(descriptor, shared=False)
     if draft != path:

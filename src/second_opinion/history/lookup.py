@@ -37,7 +37,9 @@ def names_a_run(word: str) -> bool:
         return True
     if not re.fullmatch(r"[a-z0-9_-]+", word):
         return False
-    return bool(re.fullmatch(r"[0-9a-f-]+|.*\d.*", word) or get_close_matches(word, [LAST], cutoff=0.75))
+    return bool(
+        re.fullmatch(r"[0-9a-f-]+|.*\d.*", word) or get_close_matches(word, [LAST], cutoff=0.75)
+    )
 
 
 def last_run(root: Path, command: str = "") -> Run | None:

@@ -35,7 +35,10 @@ class Recorder:
         return self.folder.parent.name if self.folder else ""
 
     def start(self, command: str, checkout: Checkout | None) -> None:
-        self.save("start", Start(command=command, time=datetime.now(UTC), pid=os.getpid(), checkout=checkout))
+        self.save(
+            "start",
+            Start(command=command, time=datetime.now(UTC), pid=os.getpid(), checkout=checkout),
+        )
 
     def save(self, name: str, value: object) -> bool:
         if not self.folder:
@@ -64,7 +67,9 @@ class Recorder:
             ledger.append(result, replies)
         seats = result.panelists
         answered = sum(not seat.error_kind for seat in seats)
-        end = End(kind=result.kind, exit_code=int(result.exit_code), answered=answered, asked=len(seats))
+        end = End(
+            kind=result.kind, exit_code=int(result.exit_code), answered=answered, asked=len(seats)
+        )
         return self.save("result", result) and self.save("end", end)
 
     @contextmanager

@@ -39,7 +39,8 @@ class Start(Struct, frozen=True, kw_only=True):
     command: str
     time: datetime
     pid: int
-    checkout: Checkout | None = None  # it differs from the header's once a run has followed its work
+    # It differs from the header's once a run has followed its work.
+    checkout: Checkout | None = None
 
 
 class CallRecord(Struct, frozen=True, kw_only=True):

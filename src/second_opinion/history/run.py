@@ -40,7 +40,9 @@ class Run:
             raise self.damaged(f"{name}.json cannot be read") from error
 
     def damaged(self, how: str) -> HistoryError:
-        return HistoryError(f"run {self.id} is damaged: {how}. Start a new run; the folder is {self.folder}.")
+        return HistoryError(
+            f"run {self.id} is damaged: {how}. Start a new run; the folder is {self.folder}."
+        )
 
     def claim(self, number: int) -> Recorder | None:
         """Round `number`, or None if another command has it. Making the folder is the atomic step."""
@@ -62,7 +64,9 @@ class Run:
             turns.insert(0, Turn(prompt.text, record.reply.text))
             link = record.after
         session = last.session if isinstance(last, Answer) else ""
-        return Conversation(last.seat, tuple(turns), session, str(self.folder / call), prompt.system)
+        return Conversation(
+            last.seat, tuple(turns), session, str(self.folder / call), prompt.system
+        )
 
 
 class StoredRound:
@@ -96,7 +100,10 @@ class StoredRound:
 
     def state(self) -> Literal["running", "finished", "failed"]:
         # In this order, because a worker makes the folder, locks it, writes its end and unlocks.
-        starting = not (self.folder / "lock").exists() and time.time() - self.folder.stat().st_mtime < _STARTING_SECONDS
+        starting = (
+            not (self.folder / "lock").exists()
+            and time.time() - self.folder.stat().st_mtime < _STARTING_SECONDS
+        )
         working = starting or self.locked()
         if self.has("end"):
             return "finished" if self.kind else "failed"
@@ -104,7 +111,9 @@ class StoredRound:
 
     def calls(self) -> dict[str, CallRecord]:
         """By the names that `Run.conversation` takes, in the order that they were asked."""
-        names = [f"{self.name}/call-{number}" for number in _numbers(self.folder, r"call-(\d+)\.json")]
+        names = [
+            f"{self.name}/call-{number}" for number in _numbers(self.folder, r"call-(\d+)\.json")
+        ]
         return {name: self.run.read(name, CallRecord) for name in names}
 
     def result(self) -> Result:
@@ -138,6 +147,10 @@ class StoredRound:
 
 def _numbers(folder: Path, pattern: str) -> list[int]:
     try:
-        return sorted(int(match[1]) for name in os.listdir(folder) if (match := re.fullmatch(pattern, name)))
+        return sorted(
+            int(match[1]) for name in os.listdir(folder) if (match := re.fullmatch(pattern, name))
+        )
     except OSError as error:
-        raise HistoryError(f"cannot read {folder}: {error.strerror}. It may have just been pruned.") from error
+        raise HistoryError(
+            f"cannot read {folder}: {error.strerror}. It may have just been pruned."
+        ) from error

@@ -19,8 +19,12 @@ def stats() -> list[SeatStats]:
             for line in entry.lines:
                 by_seat.setdefault(line.seat, []).append(line)
     except OSError as error:
-        raise HistoryError(f"cannot read {ledger.path()}: {error.strerror}. Check its permissions.") from error
-    return sorted((_totals(*item) for item in by_seat.items()), key=lambda each: (-each.calls, each.seat))
+        raise HistoryError(
+            f"cannot read {ledger.path()}: {error.strerror}. Check its permissions."
+        ) from error
+    return sorted(
+        (_totals(*item) for item in by_seat.items()), key=lambda each: (-each.calls, each.seat)
+    )
 
 
 def _totals(seat: str, lines: list[ledger.LedgerLine]) -> SeatStats:

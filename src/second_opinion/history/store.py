@@ -76,7 +76,9 @@ class Store:
         A damaged run may be anyone's. If it is the last, that is an error, and no reason to take an older one.
         """
         found = origins(self.folder, self._ids())
-        names = sorted((name for name, origin in found.items() if not origin or fits(origin)), reverse=True)
+        names = sorted(
+            (name for name, origin in found.items() if not origin or fits(origin)), reverse=True
+        )
         newest = islice(self._runs(names), _CONTENDERS)
         touched = islice(self._runs(sorted(names, key=self._changed, reverse=True)), _CONTENDERS)
         run = max((*newest, *touched), key=_last_started, default=None)
@@ -123,11 +125,17 @@ class Store:
     def _ids(self) -> list[str]:
         try:
             with os.scandir(self.folder) as entries:
-                return [e.name for e in entries if _ID.fullmatch(e.name) and e.is_dir(follow_symlinks=False)]
+                return [
+                    e.name
+                    for e in entries
+                    if _ID.fullmatch(e.name) and e.is_dir(follow_symlinks=False)
+                ]
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
-            raise HistoryError(f"cannot read {self.folder}: {error.strerror}. Check its permissions.") from error
+            raise HistoryError(
+                f"cannot read {self.folder}: {error.strerror}. Check its permissions."
+            ) from error
 
 
 def _is_run(run: Run) -> bool:
@@ -147,7 +155,11 @@ def _last_started(run: Run) -> float:
     with suppress(HistoryError):
         if later := run.rounds()[1:]:
             last = later[-1]
-            return last.read("start", Start).time.timestamp() if last.has("start") else last.folder.stat().st_mtime
+            return (
+                last.read("start", Start).time.timestamp()
+                if last.has("start")
+                else last.folder.stat().st_mtime
+            )
     return _time(run)
 
 

@@ -46,7 +46,12 @@ def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
         done, line = 0, 1
         for start, end, kind in spans:
             line += text.count("\n", done, start)
-            if not (kind == keys.PRIVATE and done and start - done < 80 and "END " not in text[done:start]):
+            if not (
+                kind == keys.PRIVATE
+                and done
+                and start - done < 80
+                and "END " not in text[done:start]
+            ):
                 found.append((line, kind))
             done = end
         if spans:

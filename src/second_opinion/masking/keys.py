@@ -12,7 +12,11 @@ from second_opinion.masking.spans import Span, regex
 _SHAPES = (
     ("Anthropic key", r"sk-ant-", r"[a-z]{2,8}\d\d-[\w-]{16,}|(?=[\w-]{0,80}[A-Z\d])[\w-]{20,}"),
     ("OpenRouter key", r"sk-or-v1-", r"[A-Za-z\d]{20,}"),
-    ("OpenAI key", r"sk-", r"(?:proj|svcacct|admin)-(?=[\w-]{0,80}[A-Z\d]|[a-z]{20})[\w-]{20,}|[A-Za-z\d]{20,}"),
+    (
+        "OpenAI key",
+        r"sk-",
+        r"(?:proj|svcacct|admin)-(?=[\w-]{0,80}[A-Z\d]|[a-z]{20})[\w-]{20,}|[A-Za-z\d]{20,}",
+    ),
     ("xAI key", r"xai-", r"[A-Za-z\d]{20,}"),
     ("Groq key", r"gsk_", r"[A-Za-z\d]{40,}"),
     ("Perplexity key", r"pplx-", r"[A-Za-z\d]{40,}"),
@@ -47,7 +51,9 @@ _WORD_START = (
 _AWS_HALF = r"(?<!\\)(?P<key>[A-Za-z\d/+]{40})(?![\w/+=(])"
 _AWS_NAMED = r"(?:secret|Secret|SECRET)(?i:[ _.-]?(?:access[ _.-]?)?key(?:[\"'`\] \t:=>,(\\]|str(?:ing)?\b){1,40}+)"
 _AWS_ID = "[masked AWS key]"
-_AWS_PAIRED = re.escape(_AWS_ID) + r"(?s:.{0,80}?)(?<![\w/+.-])(?=[^a-z]{0,39}[a-z])(?=[^A-Z]{0,39}[A-Z])"
+_AWS_PAIRED = (
+    re.escape(_AWS_ID) + r"(?s:.{0,80}?)(?<![\w/+.-])(?=[^a-z]{0,39}[a-z])(?=[^A-Z]{0,39}[A-Z])"
+)
 _URL_CREDENTIAL = (
     r"://(?:[^\s/:@\"'`]{0,200}+:([^\s/?\"'`<>\[\]]{1,500})@(?=[\w\[$%{])"  # user:password@
     r"|((?=[A-Za-z]{0,40}\d)[A-Za-z\d]{32,500}+)@"  # token@
@@ -57,7 +63,8 @@ _STAND_IN = r"(?i)\$[a-z_]+|.*[{}].*|\$\(.*|%(?:\(\w+\))?[sv]|%\w+%|\$\d|\*+|x+|
 
 PRIVATE = "private key"
 _BEGIN = r"BEGIN [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)? ?----"
-_GAP = r"(?:\\[nr]|[\s\"'`,+#*>\\.-]){1,80}+"  # between the lines of a key in a string, a comment or a diff
+# Between the lines of a key in a string, a comment or a diff.
+_GAP = r"(?:\\[nr]|[\s\"'`,+#*>\\.-]){1,80}+"
 _BODY = (
     r"(?P<key>\[masked private key\]|(?<!\\)[A-Za-z\d/][A-Za-z\d+/=]{39,}+)"
     r"|(?P<stop>----\s?(?:BEGIN|END) )"
@@ -81,7 +88,12 @@ def _prefixes() -> re.Pattern[bytes]:
 
 @cache
 def _keys() -> re.Pattern[str]:
-    return regex(_WORD_START + "(?:" + "|".join(f"((?:{prefix})(?:{rest}))" for _, prefix, rest in _SHAPES) + ")")
+    return regex(
+        _WORD_START
+        + "(?:"
+        + "|".join(f"((?:{prefix})(?:{rest}))" for _, prefix, rest in _SHAPES)
+        + ")"
+    )
 
 
 def vendor_keys(text: str) -> Iterator[Span]:
@@ -101,7 +113,9 @@ def aws_secrets(text: str) -> Iterator[Span]:
     """The secret half has no prefix, so it is known by its name, or by following the other half."""
     leads = [_AWS_PAIRED] if regex("WS key").search(text) else []
     leads += [_AWS_NAMED] if ("ecret" in text or regex("SECRET").search(text)) else []
-    for span in sorted({match.span("key") for lead in leads for match in regex(lead + _AWS_HALF).finditer(text)}):
+    for span in sorted(
+        {match.span("key") for lead in leads for match in regex(lead + _AWS_HALF).finditer(text)}
+    ):
         yield *span, "AWS key"
 
 

@@ -38,7 +38,9 @@ def secret_data(text: str) -> Iterator[Span]:
         if not content or content.startswith("#"):
             continue
         starts_item = margin[1:].endswith("- ") or margin == "- "
-        while nested and (nested[-1].column > column or (starts_item and nested[-1].column == column)):
+        while nested and (
+            nested[-1].column > column or (starts_item and nested[-1].column == column)
+        ):
             nested.pop()
         if not nested or nested[-1].column < column:
             nested.append(_Mapping(column))

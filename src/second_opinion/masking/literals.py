@@ -45,10 +45,13 @@ def is_literal(value: str, name: str) -> bool:
         return False
     if regex(f"{_BETWEEN_STRINGS}|{_PLACE}|{_FILE}|{_VERSION}|{_CONSTANT}").fullmatch(value):
         return False
-    if not value.isascii() and not name.isupper() and not regex(r"[\d@#$!_]").search(value):  # a translated label
+    # A translated label.
+    if not value.isascii() and not name.isupper() and not regex(r"[\d@#$!_]").search(value):
         return False
     if " " in value:  # a passphrase, unless it reads as a message or a command
-        return bool(regex(r"[a-z\d]+(?: [A-Za-z\d]+){1,23}!?").fullmatch(value)) and not _is_prose(value)
+        return bool(regex(r"[a-z\d]+(?: [A-Za-z\d]+){1,23}!?").fullmatch(value)) and not _is_prose(
+            value
+        )
     if regex(r"[A-Za-z_.:\[\]-]+").fullmatch(value) and is_mention(value):
         return not _NAMING_WORDS.union(words(name)).issuperset(words(value))
     return True

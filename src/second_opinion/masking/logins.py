@@ -15,8 +15,16 @@ _FORMS = (
         "token",
     ),
     ("bearer ", _TOKEN, "token"),
-    ("curl ", rf"""{_OPTIONS}(?<= )(?:-u ?|--user[ =])\\?["']?[\w.@$-]{{0,80}}:{WORD}""", "password"),
-    ("ql(?<=mysql)", rf"""(?:dump|admin)?(?= ){_OPTIONS} -p(?![\d:]+:|3306 )'?{WORD}""", "password"),
+    (
+        "curl ",
+        rf"""{_OPTIONS}(?<= )(?:-u ?|--user[ =])\\?["']?[\w.@$-]{{0,80}}:{WORD}""",
+        "password",
+    ),
+    (
+        "ql(?<=mysql)",
+        rf"""(?:dump|admin)?(?= ){_OPTIONS} -p(?![\d:]+:|3306 )'?{WORD}""",
+        "password",
+    ),
     ("by '(?<=identified by ')", rf"{WORD}'", "password"),
 )
 
@@ -34,6 +42,11 @@ def logins(text: str, lowered: str) -> Iterator[Span]:
 
 
 def _is_token(value: str, lead: str) -> bool:
-    if regex(r"(?i)zation\W+\w+ +").fullmatch(lead):  # after the header and its scheme, all but prose counts
+    # After the header and its scheme, all but prose counts.
+    if regex(r"(?i)zation\W+\w+ +").fullmatch(lead):
         return not regex(r"[a-z]{1,11}\.?").fullmatch(value) and not lead[6:].split()[0].isalpha()
-    return looks_random(value) and lead.endswith((" ", '"', "'")) and not regex(r"[A-Za-z_]\w*\.\w+").fullmatch(value)
+    return (
+        looks_random(value)
+        and lead.endswith((" ", '"', "'"))
+        and not regex(r"[A-Za-z_]\w*\.\w+").fullmatch(value)
+    )

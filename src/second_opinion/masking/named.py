@@ -29,9 +29,11 @@ _LEADS_ON = (
     r"""(?=[\\"'\])]{0,3}+(?:[ \t]{0,40}+(?:=(?!=)|:(?!\r?\n)|[>?]|\|\||\(?\\*["'])|\[\d*\]"""
     r"""|, ?\\*["']|,?\s{1,200}+[\d|+\s-]{0,200}+["']?value| string| or|(?<! token)(?<! tokens) [\w\\]))"""
 )
-_RANDOM_AHEAD = r"[^\n]{0,200}?(?:\d|[\w+/-]{16}|\n[^\n]{0,200}value)"  # a cheap look before every form is tried
+# A cheap look before every form is tried.
+_RANDOM_AHEAD = r"[^\n]{0,200}?(?:\d|[\w+/-]{16}|\n[^\n]{0,200}value)"
 _KEY_KINDS = (
-    "api|access|secret|private|signing|encryption|master|account|auth|license|client|app|shared|subscription|jwt|hmac"
+    "api|access|secret|private|signing|encryption|master|account"
+    "|auth|license|client|app|shared|subscription|jwt|hmac"
 )
 _TOKEN_KINDS = "api|access|auth|refresh|bearer|bot|secret|private|admin|deploy|github|gh|npm|slack|vault|service"
 
@@ -44,7 +46,9 @@ _CLOSED = r"""(?:\\{0,3}["'])?[\])]?"""
 _TYPE = r"(?:\??: ?&?(?:'static )?[\w.\[\]|? ]{1,30}?| string|\[\d*\])"
 _SIGN = rf"{_TYPE}?{_GAP}(?::=|=>|\|\|=|[?]?=)|{_GAP}:| (?:\|\||\?\?)|(?<=[)\]]) or"
 _ASSIGNED = rf"{_CLOSED}(?:{_SIGN}){_GAP}(?:\[\]byte\(|\w{{0,20}}Secret\w*\()?"
-_SETTER = r"(?i)(?:get|getenv|fetch|env|put|define|add|append|header|set\w*|getproperty)\(\s?\\*[\"']$"
+_SETTER = (
+    r"(?i)(?:get|getenv|fetch|env|put|define|add|append|header|set\w*|getproperty)\(\s?\\*[\"']$"
+)
 _NEXT_LINE = rf"\r?\n{MARGIN}"
 _TO_LINE_END = r"(?P<value>[^\s\"'`\\\[{&*!|>(<][^\s\"'`\\]{0,4000}+)(?<![,;({\[])(?=[ \t]+#|[ \t]*\r?(?:\n|$))"
 _PAIRED = rf"""{_CLOSED}(?:,?{_NEXT_LINE}|,? )["']?value["']? ?[:=] ?"""
@@ -62,7 +66,11 @@ def named_literals(text: str, lowered: str) -> Iterator[Span]:
             if not kind or not (is_sure or regex(_RANDOM_AHEAD).match(text, end.end())):
                 continue
             found = _value(text, end.end(), name, before[: -len(name)])
-            if found and is_literal(found["value"], name) and (is_sure or looks_random(found["value"])):
+            if (
+                found
+                and is_literal(found["value"], name)
+                and (is_sure or looks_random(found["value"]))
+            ):
                 yield *found.span("value"), kind
 
 
@@ -99,7 +107,12 @@ def _value(text: str, at: int, name: str, before: str) -> re.Match[str] | None:
     """The value that follows a name, which ends at `at`. `before` is the rest of its line."""
     if regex(r"""\? ?\\*["']$""").search(before):  # shown ? "text" : "password"
         return None
-    forms = [_ASSIGNED + _QUOTED, _PAIRED + _QUOTED, _PAIRED + _TO_LINE_END, rf":[ ][|>]-?{_NEXT_LINE}{_TO_LINE_END}"]
+    forms = [
+        _ASSIGNED + _QUOTED,
+        _PAIRED + _QUOTED,
+        _PAIRED + _TO_LINE_END,
+        rf":[ ][|>]-?{_NEXT_LINE}{_TO_LINE_END}",
+    ]
     if regex(_SETTER).search(before):
         forms.append(rf"""\\*["'], ?{_QUOTED}""")
     if regex(r"(?:^|\.)(?:set|with|Set|With)[A-Z_]").search(name):
@@ -113,7 +126,10 @@ def _value(text: str, at: int, name: str, before: str) -> re.Match[str] | None:
     if name.startswith("--") or before.endswith("ENV "):
         forms += [f" {_QUOTED}", f"=(?!-){WORD}"]
         word = regex(f" (?!-){WORD}").match(text, at)
-        if word and (before.endswith("ENV ") or not regex(r"[A-Za-z]+[.:]?").fullmatch(word["value"])):  # not prose
+        # Not prose.
+        if word and (
+            before.endswith("ENV ") or not regex(r"[A-Za-z]+[.:]?").fullmatch(word["value"])
+        ):
             return word
     for form in forms:
         if found := regex(form).match(text, at):
@@ -147,10 +163,18 @@ def _unquoted(text: str, at: int, name: str, before: str) -> re.Match[str] | Non
         return found
     if rest and ":" in sign[0]:
         return found if _is_setting(value, name) else None
-    if rest and regex(r"(?:[ +-]?\d+\|)?[ +-]?").fullmatch(before) and not name.startswith(("self.", "this.")):
+    if (
+        rest
+        and regex(r"(?:[ +-]?\d+\|)?[ +-]?").fullmatch(before)
+        and not name.startswith(("self.", "this."))
+    ):
         is_number = value.isdigit() and not is_tight  # as likely code, which a marker would break
         return found if _is_setting(value, name) and not is_number else None
-    return found if looks_random(value) and (len(value) >= 16 or not value.isidentifier() or ":" in sign[0]) else None
+    return (
+        found
+        if looks_random(value) and (len(value) >= 16 or not value.isidentifier() or ":" in sign[0])
+        else None
+    )
 
 
 def _in_connection_string(text: str, end: int, before: str) -> bool:
@@ -165,4 +189,6 @@ def _is_setting(value: str, name: str) -> bool:
         return True
     if is_mention(value):
         return False
-    return bool(regex(r"[a-z]+\d?|[A-Z][a-z]+\d").fullmatch(value)) or (name.isupper() and "_" not in value)
+    return bool(regex(r"[a-z]+\d?|[A-Z][a-z]+\d").fullmatch(value)) or (
+        name.isupper() and "_" not in value
+    )

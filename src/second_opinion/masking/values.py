@@ -38,7 +38,10 @@ _FLOW = (
 def mask_values(text: str) -> str:
     """Mask every value and comment, and keep keys, structure, template expressions and line numbers."""
     reader = _Reader()
-    return "".join(reader.line(*match.groups()) for match in regex(r"([ \t\ufeff]*)([^\r\n]*)(\r?\n?)").finditer(text))
+    return "".join(
+        reader.line(*match.groups())
+        for match in regex(r"([ \t\ufeff]*)([^\r\n]*)(\r?\n?)").finditer(text)
+    )
 
 
 class _Reader:
@@ -140,7 +143,10 @@ def _scalar(value: str) -> str:
         return value
     pieces, done = [], 0
     for template in regex(_TEMPLATE).finditer(value):
-        pieces += [_plain(value[done : template.start()], after_template=done > 0), _template(template[0])]
+        pieces += [
+            _plain(value[done : template.start()], after_template=done > 0),
+            _template(template[0]),
+        ]
         done = template.end()
     return "".join([*pieces, _plain(value[done:], after_template=done > 0)])
 

@@ -34,7 +34,10 @@ def wire() -> Iterator[tuple[TextIO, TextIO]]:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     try:
-        yield far.makefile("r", encoding="utf-8", errors="replace"), far.makefile("w", encoding="utf-8")
+        yield (
+            far.makefile("r", encoding="utf-8", errors="replace"),
+            far.makefile("w", encoding="utf-8"),
+        )
     finally:
         with suppress(OSError):
             far.shutdown(socket.SHUT_RDWR)

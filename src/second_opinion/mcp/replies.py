@@ -20,8 +20,14 @@ def finished(outcome: Outcome) -> types.CallToolResult:
         return _reply(route.render(outcome), msgspec.to_builtins(outcome), outcome.exit_code)
     if isinstance(outcome, Unfinished) and outcome.status == "running":
         return running(outcome.run)
-    has_none = isinstance(outcome, Unfinished) or outcome.exit_code in (Exit.ERROR, Exit.INVALID, Exit.INTERRUPTED)
-    return _reply(formats.render([outcome]), json.public(outcome), outcome.exit_code, error=has_none)
+    has_none = isinstance(outcome, Unfinished) or outcome.exit_code in (
+        Exit.ERROR,
+        Exit.INVALID,
+        Exit.INTERRUPTED,
+    )
+    return _reply(
+        formats.render([outcome]), json.public(outcome), outcome.exit_code, error=has_none
+    )
 
 
 def running(run: str) -> types.CallToolResult:
@@ -30,14 +36,18 @@ def running(run: str) -> types.CallToolResult:
 
 
 def failed(error: Exception) -> types.CallToolResult:
-    text = printable(f"This failed, so nothing was judged: {error}").encode(errors="replace").decode()
+    text = (
+        printable(f"This failed, so nothing was judged: {error}").encode(errors="replace").decode()
+    )
     if "--yes" in text:
         text += " Only the user can agree; a tool call cannot."
     code = error.exit_code if isinstance(error, SoError) else Exit.ERROR
     return _reply(text, {"status": "error", "error": text}, code, error=True)
 
 
-def _reply(text: str, fields: dict[str, Any], code: Exit, *, error: bool = False) -> types.CallToolResult:
+def _reply(
+    text: str, fields: dict[str, Any], code: Exit, *, error: bool = False
+) -> types.CallToolResult:
     return types.CallToolResult(
         content=[types.TextContent(type="text", text=text)],
         structured_content={"status": "finished"} | fields | {"exit_code": int(code)},

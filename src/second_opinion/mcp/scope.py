@@ -41,8 +41,14 @@ class ProjectScope:
             )
         inner = ProjectScope(path)
         self._refuse_home()
-        if self.project.in_git and inner.project.git_dir != self.project.git_dir and not inner._holds(self.cwd):
-            raise UsageError(f"dir {safe_path_text(folder)} belongs to another repository. {_OWN_SHELL}")
+        if (
+            self.project.in_git
+            and inner.project.git_dir != self.project.git_dir
+            and not inner._holds(self.cwd)
+        ):
+            raise UsageError(
+                f"dir {safe_path_text(folder)} belongs to another repository. {_OWN_SHELL}"
+            )
         self._entered.add(inner.project.root)
         return inner
 
@@ -60,7 +66,9 @@ class ProjectScope:
             if not real.is_relative_to(project.root) or ".git" in path.lower().split("/"):
                 reason = "outside the project"
             if reason:
-                raise InputError(f"a tool call cannot attach {safe_path_text(name)} ({reason}). {_OWN_SHELL}")
+                raise InputError(
+                    f"a tool call cannot attach {safe_path_text(name)} ({reason}). {_OWN_SHELL}"
+                )
             inside.append(path)
         if project.in_git:
             self._refuse_ignored(inside)
@@ -72,7 +80,9 @@ class ProjectScope:
         run = self._last(command) if reference == LAST else Store().find(reference)
         if run and self._holds(Path(os.path.realpath(run.header.dir))):
             return run
-        raise HistoryError(f"no run of this project matches {reference!r}. Give the ID that a tool returned.")
+        raise HistoryError(
+            f"no run of this project matches {reference!r}. Give the ID that a tool returned."
+        )
 
     def continued(self, reference: str, command: str) -> str:
         """Return the run's ID; refuse runs that used --run or --prove."""
@@ -81,15 +91,23 @@ class ProjectScope:
             basis = each.read("basis", dict) if each.has("basis") else {}
             basis = each.read("sheet", dict)["basis"] if each.has("sheet") else basis
             if basis.get("command") or basis.get("prove"):
-                raise UsageError(f"run {run.id} runs code (--run or --prove), which a tool call cannot. {_OWN_SHELL}")
+                raise UsageError(
+                    f"run {run.id} runs code (--run or --prove), which a tool call cannot. {_OWN_SHELL}"
+                )
         return run.id
 
     def _last(self, command: str) -> Run | None:
         """A client that has worked in several worktrees could mean the last run of any of them."""
-        runs = [run for root in {self.project.root, *self._entered} if (run := last_run(root, command))]
+        runs = [
+            run for root in {self.project.root, *self._entered} if (run := last_run(root, command))
+        ]
         if len(runs) > 1:
-            names = ", ".join(sorted(f"{run.id} in {safe_path_text(run.header.dir)}" for run in runs))
-            raise HistoryError(f"`last` is ambiguous, since several worktrees are in use: {names}. Give an ID.")
+            names = ", ".join(
+                sorted(f"{run.id} in {safe_path_text(run.header.dir)}" for run in runs)
+            )
+            raise HistoryError(
+                f"`last` is ambiguous, since several worktrees are in use: {names}. Give an ID."
+            )
         return runs[0] if runs else None
 
     def _refuse_ignored(self, paths: Sequence[str]) -> None:
@@ -97,12 +115,18 @@ class ProjectScope:
         done = self.project.git.attempt("check-ignore", "-z", "--stdin", stdin=listed)
         if done.code != 1:  # which alone means that none is ignored
             first = os.fsdecode(done.stdout.partition(b"\0")[0]).removeprefix("./")
-            why = f"{safe_path_text(first)} (git ignores it)" if first else f"these files ({complaint(done)})"
+            why = (
+                f"{safe_path_text(first)} (git ignores it)"
+                if first
+                else f"these files ({complaint(done)})"
+            )
             raise InputError(f"a tool call cannot attach {why}. {_OWN_SHELL}")
 
     def _refuse_home(self) -> None:
         root, home = self.project.root, Path.home().resolve()
-        if home.is_relative_to(root) or (root.is_relative_to(home) and root.relative_to(home).parts[0].startswith(".")):
+        if home.is_relative_to(root) or (
+            root.is_relative_to(home) and root.relative_to(home).parts[0].startswith(".")
+        ):
             raise InputError(
                 f"the server was started in {root}, which may hold logins, so a tool call cannot name paths there. "
                 "Start it in a project's folder, or with `so mcp --dir FOLDER`."
@@ -111,6 +135,12 @@ class ProjectScope:
     def _holds(self, path: Path) -> bool:
         if path.is_relative_to(self.project.root):
             return True
-        listing = self.project.git("worktree", "list", "--porcelain") if self.project.in_git else b""
-        roots = [line.removeprefix(b"worktree ") for line in listing.split(b"\n") if line.startswith(b"worktree ")]
+        listing = (
+            self.project.git("worktree", "list", "--porcelain") if self.project.in_git else b""
+        )
+        roots = [
+            line.removeprefix(b"worktree ")
+            for line in listing.split(b"\n")
+            if line.startswith(b"worktree ")
+        ]
         return any(path.is_relative_to(os.path.realpath(os.fsdecode(root))) for root in roots)

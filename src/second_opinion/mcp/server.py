@@ -47,7 +47,8 @@ class PanelServer:
         self._patience = patience
         self._entered: set[Path] = set()
         self._working: list[Work] = []
-        self._handed_out: dict[str, Work] = {}  # by the run ID that a reply gave in place of a result
+        # By the run ID that a reply gave in place of a result.
+        self._handed_out: dict[str, Work] = {}
 
     def serve(self, requests: TextIO, responses: TextIO) -> None:
         """Until the host goes away."""
@@ -61,7 +62,10 @@ class PanelServer:
         )
 
         async def run() -> None:
-            async with stdio_server(self._requests, anyio.wrap_file(responses)) as (incoming, outgoing):
+            async with stdio_server(self._requests, anyio.wrap_file(responses)) as (
+                incoming,
+                outgoing,
+            ):
                 await server.run(incoming, outgoing, server.create_initialization_options())
 
         try:
@@ -87,9 +91,13 @@ class PanelServer:
     async def _list(self, *_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools.definitions())
 
-    async def _call(self, context: ServerRequestContext, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call(
+        self, context: ServerRequestContext, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         if params.name not in tools.TOOLS:
-            raise MCPError(types.INVALID_PARAMS, f"Unknown tool. Choose from {', '.join(tools.TOOLS)}.")
+            raise MCPError(
+                types.INVALID_PARAMS, f"Unknown tool. Choose from {', '.join(tools.TOOLS)}."
+            )
         try:
             request = tools.parse(params.name, params.arguments or {})
             work = self._work_for(request)
@@ -109,7 +117,11 @@ class PanelServer:
             if not _is_in_history(work):  # else that may hold a later round
                 return work
             del self._handed_out[request.run]
-        work = Work(lambda options: request.call(ProjectScope(self._folder, self._entered), options, self._patience))
+        work = Work(
+            lambda options: request.call(
+                ProjectScope(self._folder, self._entered), options, self._patience
+            )
+        )
         self._working = [*(each for each in self._working if each.thread.is_alive()), work]
         return work
 

@@ -57,12 +57,17 @@ class _Seats(_Starts, kw_only=True):
 
 
 Change = Annotated[
-    str, Meta(description="uncommitted, staged, last-commit, commit:REV, a base ref or A..B. Default: the whole branch")
+    str,
+    Meta(
+        description="uncommitted, staged, last-commit, commit:REV, a base ref or A..B. Default: the whole branch"
+    ),
 ]
 
 
 def _target(change: str) -> dict[str, Any]:
-    if flag := {"uncommitted": "uncommitted", "staged": "staged", "last-commit": "head"}.get(change):
+    if flag := {"uncommitted": "uncommitted", "staged": "staged", "last-commit": "head"}.get(
+        change
+    ):
         return {flag: True}
     if change.startswith("commit:"):  # no ref's name holds a colon
         return {"commit": change.removeprefix("commit:")}
@@ -97,7 +102,9 @@ class Review(_Seats, kw_only=True):
 
     def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
         given = self.seated(bounds, options, self.change)
-        return review(self.note, paths=self.paths, exclude=self.exclude, fail_on=self.fail_on, **given)
+        return review(
+            self.note, paths=self.paths, exclude=self.exclude, fail_on=self.fail_on, **given
+        )
 
 
 class Check(_Seats, kw_only=True):
@@ -118,9 +125,14 @@ class Audit(_Seats, kw_only=True):
     user_words: Annotated[str, Meta(description="The user's request, verbatim")] = ""
 
     def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
-        canonical, given = bounds.enter(self.dir).files(self.canonical), self.seated(bounds, options)
+        canonical, given = (
+            bounds.enter(self.dir).files(self.canonical),
+            self.seated(bounds, options),
+        )
         # An audit of code cannot converge unless the code is run, which no tool call may ask for.
-        return audit(self.task, kind="claim", canonical=canonical, user_words=self.user_words, **given)
+        return audit(
+            self.task, kind="claim", canonical=canonical, user_words=self.user_words, **given
+        )
 
 
 class Route(_Starts, kw_only=True):
@@ -146,13 +158,22 @@ class Resume(Tool, kw_only=True):
     action: Literal["recheck", "cross", "followup", "check"]
     text: Annotated[str, Meta(description="recheck: your rebuttal. followup: the question")] = ""
     rebut: Annotated[dict[str, str], Meta(description="check: ID to new evidence")] = {}
-    dismiss: Annotated[dict[str, str], Meta(description="recheck, check: ID to reason. Only if the user said so")] = {}
+    dismiss: Annotated[
+        dict[str, str], Meta(description="recheck, check: ID to reason. Only if the user said so")
+    ] = {}
 
     def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
-        takes = {"recheck": ("text", "dismiss"), "cross": (), "followup": ("text",), "check": ("rebut", "dismiss")}
+        takes = {
+            "recheck": ("text", "dismiss"),
+            "cross": (),
+            "followup": ("text",),
+            "check": ("rebut", "dismiss"),
+        }
         for name in ("text", "rebut", "dismiss"):
             if getattr(self, name) and name not in takes[self.action]:
-                raise UsageError(f"{self.action} takes no {name}. Drop it, or choose another action.")
+                raise UsageError(
+                    f"{self.action} takes no {name}. Drop it, or choose another action."
+                )
         if self.action == "followup":
             return followup(bounds.run(self.run).id, self.text, **options)
         if self.action == "cross":
@@ -185,13 +206,16 @@ TOOLS: dict[str, type[Tool]] = {
 
 
 def parse(name: str, arguments: dict[str, Any]) -> Tool:
-    given = {key: value for key, value in arguments.items() if value is not None}  # as models write "not set"
+    # As models write "not set".
+    given = {key: value for key, value in arguments.items() if value is not None}
     try:
         if b"\\u0000" in msgspec.json.encode([given.get(key) for key in _NAMES]):
             raise UsageError("a name holds a NUL character. Remove it.")
         return msgspec.convert(given, TOOLS[name])
     except msgspec.ValidationError as error:
-        raise UsageError(f"{error}. {name} takes: {', '.join(TOOLS[name].__struct_fields__)}.") from error
+        raise UsageError(
+            f"{error}. {name} takes: {', '.join(TOOLS[name].__struct_fields__)}."
+        ) from error
 
 
 @cache
@@ -208,7 +232,11 @@ def definitions() -> list[types.Tool]:
                 field["type"] = "string"
         description = " ".join(schema.pop("description").split())
         hints = (
-            types.ToolAnnotations(read_only_hint=True) if kind.free else types.ToolAnnotations(destructive_hint=False)
+            types.ToolAnnotations(read_only_hint=True)
+            if kind.free
+            else types.ToolAnnotations(destructive_hint=False)
         )
-        found.append(types.Tool(name=name, description=description, input_schema=schema, annotations=hints))
+        found.append(
+            types.Tool(name=name, description=description, input_schema=schema, annotations=hints)
+        )
     return found

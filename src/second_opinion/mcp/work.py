@@ -28,7 +28,9 @@ class Work:
         self.thread = threading.Thread(target=self._work, args=[call], daemon=True)
         self.thread.start()
 
-    async def follow(self, seconds: float, report: Callable[[float, None, str], Awaitable[None]]) -> None:
+    async def follow(
+        self, seconds: float, report: Callable[[float, None, str], Awaitable[None]]
+    ) -> None:
         """Pass on progress until the work ends, or until the time is up and there is a run ID to return."""
         deadline, told = self._loop.time() + seconds, 0
         while True:
@@ -44,19 +46,24 @@ class Work:
 
     def _work(self, call: Callable[[Options], Outcome]) -> None:
         try:
-            self.outcome.set_result(call(Options(cancel=self.cancel, started=self._started, progress=self._progress)))
+            self.outcome.set_result(
+                call(Options(cancel=self.cancel, started=self._started, progress=self._progress))
+            )
         except Exception as error:  # noqa: BLE001 - raised again in the request that takes the outcome
             self.outcome.set_exception(error)
         self._announce()
 
     def _started(self, run: str) -> None:
         self.is_recorded = bool(run)
-        self.run = run or f"unrecorded-{os.urandom(4).hex()}"  # with history off, only this server knows it
+        # With history off, only this server knows it.
+        self.run = run or f"unrecorded-{os.urandom(4).hex()}"
         self._announce(f"run {self.run}")
 
     def _progress(self, event: Event) -> None:
         if event.state != "working":
-            self._announce(f"{event.label} {event.state}{f' ({event.detail})' if event.detail else ''}")
+            self._announce(
+                f"{event.label} {event.state}{f' ({event.detail})' if event.detail else ''}"
+            )
 
     def _announce(self, *messages: str) -> None:
         def wake() -> None:

@@ -9,7 +9,8 @@ from msgspec import Struct
 from second_opinion.cancel import Cancel
 from second_opinion.model.seat import Seat
 
-DEPTH_VARIABLE = "SECOND_OPINION_DEPTH"  # set in every child, so that a panelist cannot convene a panel
+# Set in every child, so that a panelist cannot convene a panel.
+DEPTH_VARIABLE = "SECOND_OPINION_DEPTH"
 
 ErrorKind = Literal[
     "timeout",
@@ -52,12 +53,16 @@ class Call(Struct, frozen=True, kw_only=True):
     system: str
     prompt: str
     cancel: Cancel  # fires on an interrupt and at the call's deadline
-    schema: dict[str, Any] | None = None  # strict JSON Schema of the reply, for backends that can enforce one
+    # Strict JSON Schema of the reply, for backends that can enforce one.
+    schema: dict[str, Any] | None = None
     workspace: Path | None = None  # the snapshot to grant, read-only; None means no tools
-    private: tuple[Path, ...] = ()  # the user's real files, for a sandbox that grants more than the workspace to deny
-    transcripts: Path | None = None  # an existing private folder for this conversation; None means keep nothing
+    # The user's real files, for a sandbox that grants more than the workspace to deny.
+    private: tuple[Path, ...] = ()
+    # An existing private folder for this conversation; None means keep nothing.
+    transcripts: Path | None = None
     resume: str = ""  # an earlier `Completion.session`, whose files are in `transcripts`
-    activity: Callable[[str], None] = lambda _: None  # a few words for the live view that name no vendor
+    # A few words for the live view that name no vendor.
+    activity: Callable[[str], None] = lambda _: None
 
 
 class Completion(Struct, frozen=True, kw_only=True):
@@ -74,7 +79,13 @@ class CallError(Exception):
     """A call that gave no answer. The engine turns it into a `Failed` value."""
 
     def __init__(
-        self, kind: ErrorKind, message: str, *, fix: str = "", retry_after: float | None = None, usage: Usage = Usage()
+        self,
+        kind: ErrorKind,
+        message: str,
+        *,
+        fix: str = "",
+        retry_after: float | None = None,
+        usage: Usage = Usage(),
     ) -> None:
         super().__init__(message)
         self.kind = kind
@@ -94,7 +105,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     reads_files: bool = False
     max_prompt_bytes: int = 0  # the backend's own cap; 0 when it has none
     metered: bool = False  # billed by the token
-    retention: str = ""  # set when the provider is known to keep or train on prompts: the user must agree once
+    # Set when the provider is known to keep or train on prompts: the user must agree once.
+    retention: str = ""
 
 
 class Problem(Struct, frozen=True):
@@ -113,7 +125,11 @@ class Readiness(Struct, frozen=True, kw_only=True):
 
     @property
     def ready(self) -> bool:
-        return self.installed and self.signed_in and not any(problem.fatal for problem in self.problems)
+        return (
+            self.installed
+            and self.signed_in
+            and not any(problem.fatal for problem in self.problems)
+        )
 
 
 class Backend(Protocol):

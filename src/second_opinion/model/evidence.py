@@ -39,7 +39,11 @@ class ScriptRun(Struct, frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> str:
-        return f"was stopped at the limit on {self.stopped}" if self.stopped else f"exited {self.exit_code}"
+        return (
+            f"was stopped at the limit on {self.stopped}"
+            if self.stopped
+            else f"exited {self.exit_code}"
+        )
 
 
 class Reproduction(Struct, frozen=True, kw_only=True):

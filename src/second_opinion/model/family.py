@@ -48,7 +48,9 @@ def seat_family(seat: Seat, others: Sequence[Seat] = ()) -> str:
     """The family that a seat is expected to answer as. Families that share a model among `others` are one."""
     names = {_stated_family(seat)}
     while True:
-        models = {_model(each.model) for each in (seat, *others) if _stated_family(each) in names} - {*_ALIASES}
+        models = {
+            _model(each.model) for each in (seat, *others) if _stated_family(each) in names
+        } - {*_ALIASES}
         joined = names | {_stated_family(each) for each in others if _model(each.model) in models}
         if joined == names:
             return min(names, key=lambda name: (name not in _WORDS, name))

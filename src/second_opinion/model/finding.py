@@ -27,7 +27,8 @@ class Merged(Struct, frozen=True, kw_only=True):
     """Findings that describe one defect."""
 
     lead: Finding  # the member that is shown
-    members: tuple[tuple[str, Finding], ...]  # each with who raised it; the very objects that were passed in
+    # Each with who raised it; the very objects that were passed in.
+    members: tuple[tuple[str, Finding], ...]
 
     @property
     def title(self) -> str:

@@ -135,7 +135,11 @@ def result_type(kind: str) -> type[Result]:
 
 
 Verdict = Literal["pass", "block", "inconclusive"]
-EXITS: dict[Verdict, Exit] = {"pass": Exit.OK, "block": Exit.BLOCKED, "inconclusive": Exit.INCONCLUSIVE}
+EXITS: dict[Verdict, Exit] = {
+    "pass": Exit.OK,
+    "block": Exit.BLOCKED,
+    "inconclusive": Exit.INCONCLUSIVE,
+}
 
 
 class SeatReport(Opinion, frozen=True, kw_only=True, omit_defaults=True):

@@ -24,7 +24,11 @@ class Seat(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def spec(self) -> str:
-        return self.backend + (f":{self.model}" if self.model else "") + (f"@{self.effort}" if self.effort else "")
+        return (
+            self.backend
+            + (f":{self.model}" if self.model else "")
+            + (f"@{self.effort}" if self.effort else "")
+        )
 
 
 class BackendConfig(Struct, frozen=True, kw_only=True, omit_defaults=True):

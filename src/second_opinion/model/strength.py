@@ -16,7 +16,8 @@ def at_least_as_strong(panel: Panel, quorum: int, wanted: Panel, wanted_quorum: 
     """
     if quorum < wanted_quorum or not _same_chair(panel, wanted):
         return False
-    spare = sorted((each.seat for each in panel.voting), key=_effort)  # so that each takes the least that will do
+    # So that each takes the least that will do.
+    spare = sorted((each.seat for each in panel.voting), key=_effort)
     for seat in (each.seat for each in wanted.voting):
         match = next((each for each in spare if _covers(each, seat)), None)
         if match is None:
@@ -35,7 +36,9 @@ def _same_chair(panel: Panel, wanted: Panel) -> bool:
 def _covers(seat: Seat, wanted: Seat) -> bool:
     if _identity(seat) != _identity(wanted):
         return False
-    if not all(any(_covers(spare, each) for each in (wanted, *wanted.fallback)) for spare in seat.fallback):
+    if not all(
+        any(_covers(spare, each) for each in (wanted, *wanted.fallback)) for spare in seat.fallback
+    ):
         return False  # a fallback may have answered in its place
     return seat.effort == wanted.effort or _effort(seat) > _effort(wanted) >= 0
 

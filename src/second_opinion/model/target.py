@@ -9,8 +9,11 @@ from msgspec import Struct
 class TargetSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the user asked to have reviewed. `auto` is uncommitted work, else the branch against its default base."""
 
-    kind: Literal["auto", "uncommitted", "staged", "head", "base", "since", "range", "patch", "files"] = "auto"
-    ref: str = ""  # for `base` and `range`; for `since`, which later rounds use, the commit to compare with
+    kind: Literal[
+        "auto", "uncommitted", "staged", "head", "base", "since", "range", "patch", "files"
+    ] = "auto"
+    # For `base` and `range`; for `since`, which later rounds use, the commit to compare with.
+    ref: str = ""
     files: tuple[str, ...] = ()  # documents: the whole target for `files`, else added to the change
     paths: tuple[str, ...] = ()  # review only these
     exclude: tuple[str, ...] = ()
@@ -48,7 +51,8 @@ class TargetFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     old_path: str = ""  # before a rename
     note: str = ""  # what hunks cannot show, such as a new mode
     hunks: tuple[Hunk, ...] = ()
-    text: str | None = None  # the whole new side; None when deleted, or when a patch shows only hunks
+    # The whole new side; None when deleted, or when a patch shows only hunks.
+    text: str | None = None
 
 
 class Omitted(Struct, frozen=True):
@@ -81,4 +85,5 @@ class Target(Struct, frozen=True, kw_only=True):
     masked: tuple[MaskedKey, ...] = ()
     intent: str = ""  # the commit messages
     guidance: tuple[Document, ...] = ()  # REVIEW.md and AGENTS.md, as they are in `base`
-    digest: str = ""  # SHA-256 of the change alone: the same edit, staged or not, has the same digest
+    # SHA-256 of the change alone: the same edit, staged or not, has the same digest.
+    digest: str = ""

@@ -40,6 +40,10 @@ class Quoter:
 
     def __call__(self, tag: str, text: str, /, **attributes: str) -> str:
         name = f"{tag}-{self.nonce}"
-        shown = "".join(f" {key}={json.dumps(value, ensure_ascii=False)}" for key, value in attributes.items() if value)
+        shown = "".join(
+            f" {key}={json.dumps(value, ensure_ascii=False)}"
+            for key, value in attributes.items()
+            if value
+        )
         body = text.removesuffix("\n")
         return f"<{name}{shown}>\n{body}\n</{name}>"

@@ -13,5 +13,8 @@ def with_reach(system: str, *, reads_files: bool) -> str:
 def replay(turns: Sequence[Turn], text: str) -> str:
     """The first prompt leads, unchanged, so that a provider's prefix cache can serve it."""
     quote = Quoter()
-    earlier = (paragraphs(turn.prompt, quote("your-reply", turn.reply), wording("replay")) for turn in turns)
+    earlier = (
+        paragraphs(turn.prompt, quote("your-reply", turn.reply), wording("replay"))
+        for turn in turns
+    )
     return paragraphs(*earlier, text)

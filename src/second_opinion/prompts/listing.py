@@ -28,8 +28,11 @@ class Spot(NamedTuple):
 
 
 def hunk_rows(file: TargetFile, hunk: Hunk) -> Iterator[Row]:
-    added = "" if file.status in ("added", "document") else "+"  # there the file's status says it once
-    return (Row(added if mark == "+" else mark, number, text) for mark, number, text in hunk.numbered())
+    # There the file's status says it once.
+    added = "" if file.status in ("added", "document") else "+"
+    return (
+        Row(added if mark == "+" else mark, number, text) for mark, number, text in hunk.numbered()
+    )
 
 
 class Listing:
@@ -55,11 +58,15 @@ class Listing:
                 lines += [_GAP] * (index > last + 1) + [_clipped(rows[index])]
                 last = index
             if lines:
-                yield quote("excerpt", "\n".join(lines + [_GAP] * (last < len(rows) - 1)), path=path)
+                yield quote(
+                    "excerpt", "\n".join(lines + [_GAP] * (last < len(rows) - 1)), path=path
+                )
 
     def _sheet(self, path: str) -> "_FileRows":
         if path not in self._sheets:
-            file = self._files.get(path) or TargetFile(path=path, status="modified", text=self._read(path))
+            file = self._files.get(path) or TargetFile(
+                path=path, status="modified", text=self._read(path)
+            )
             self._sheets[path] = _FileRows(list(_whole(file)))
         return self._sheets[path]
 
@@ -76,7 +83,12 @@ class _FileRows:
         indexes = self._sides[spot.side] or range(len(self.rows))
         if not indexes:
             return range(0)
-        at = indexes[min(bisect_left(indexes, spot.line, key=lambda index: self.rows[index].number), len(indexes) - 1)]
+        at = indexes[
+            min(
+                bisect_left(indexes, spot.line, key=lambda index: self.rows[index].number),
+                len(indexes) - 1,
+            )
+        ]
         length = min(max(spot.end_line - spot.line, 0), 2 * reach)
         return range(max(at - reach, 0), min(at + length + reach + 1, len(self.rows)))
 
@@ -86,7 +98,8 @@ def _whole(file: TargetFile) -> Iterator[Row]:
     shown = 0
     for hunk in file.hunks:
         yield from (
-            Row("", number, text) for number, text in enumerate(lines[shown : max(hunk.new_start - 1, 0)], shown + 1)
+            Row("", number, text)
+            for number, text in enumerate(lines[shown : max(hunk.new_start - 1, 0)], shown + 1)
         )
         for row in hunk_rows(file, hunk):
             shown = shown if row.mark == "-" else row.number
@@ -95,4 +108,8 @@ def _whole(file: TargetFile) -> Iterator[Row]:
 
 
 def _clipped(row: Row) -> str:
-    return str(row if len(row.text) <= _EXCERPT_WIDTH else row._replace(text=row.text[:_EXCERPT_WIDTH] + _GAP))
+    return str(
+        row
+        if len(row.text) <= _EXCERPT_WIDTH
+        else row._replace(text=row.text[:_EXCERPT_WIDTH] + _GAP)
+    )

@@ -7,7 +7,8 @@ from second_opinion.model.target import Hunk, TargetFile
 from second_opinion.prompts import Quoter
 from second_opinion.prompts.listing import Row, hunk_rows
 
-_OVERLAP = 200  # between the pieces of one line, so that a statement on the cut is whole in one of them
+# Between the pieces of one line, so that a statement on the cut is whole in one of them.
+_OVERLAP = 200
 
 
 class Piece(NamedTuple):
@@ -23,11 +24,22 @@ def split(files: Sequence[TargetFile], space: int, quote: Quoter) -> list[Piece]
     pieces = []
     for file in files:
         about = {"path": file.path, "status": file.status, "was": file.old_path, "note": file.note}
-        room = max(space - _size(quote("file", "", **about, piece="9999 of 9999")) - 2, 4 * _OVERLAP)
-        chunks = [chunk for index, hunk in enumerate(file.hunks) for chunk in _hunk(file, hunk, room, first=not index)]
+        room = max(
+            space - _size(quote("file", "", **about, piece="9999 of 9999")) - 2, 4 * _OVERLAP
+        )
+        chunks = [
+            chunk
+            for index, hunk in enumerate(file.hunks)
+            for chunk in _hunk(file, hunk, room, first=not index)
+        ]
         bodies = _joined(chunks, room) or [""]
         for number, body in enumerate(bodies, 1):
-            text = quote("file", body + "\n", **about, piece=f"{number} of {len(bodies)}" if bodies[1:] else "")
+            text = quote(
+                "file",
+                body + "\n",
+                **about,
+                piece=f"{number} of {len(bodies)}" if bodies[1:] else "",
+            )
             pieces.append(Piece(file.path, text, _size(text) + 2))
     return pieces
 
@@ -48,10 +60,14 @@ def pack(sizes: Iterable[int], space: int) -> list[range]:
 
 def _hunk(file: TargetFile, hunk: Hunk, room: int, *, first: bool) -> list[str]:
     heading = [] if first and hunk.new_start <= 1 else [f"@@ {hunk.heading[:120]}".rstrip()]
-    whole = "\n".join([*heading, *(f"{mark}{number}|{text}" for mark, number, text in hunk_rows(file, hunk))])
+    whole = "\n".join(
+        [*heading, *(f"{mark}{number}|{text}" for mark, number, text in hunk_rows(file, hunk))]
+    )
     if _size(whole) < room:
         return [whole]
-    return _joined([*heading, *(line for row in hunk_rows(file, hunk) for line in _row(row, room))], room)
+    return _joined(
+        [*heading, *(line for row in hunk_rows(file, hunk) for line in _row(row, room))], room
+    )
 
 
 def _row(row: Row, room: int) -> Iterator[str]:
@@ -65,7 +81,10 @@ def _row(row: Row, room: int) -> Iterator[str]:
 
 
 def _joined(texts: Sequence[str], room: int) -> list[str]:
-    return ["\n".join(texts[run.start : run.stop]) for run in pack((_size(text) + 1 for text in texts), room)]
+    return [
+        "\n".join(texts[run.start : run.stop])
+        for run in pack((_size(text) + 1 for text in texts), room)
+    ]
 
 
 def _size(text: str) -> int:

@@ -16,7 +16,9 @@ def prompt(*parts: str) -> Prompt:
 
 def rulings_shape(*stances: str, reviews: bool = False) -> str:
     named = '"reviewed":["each file you read"],' if reviews else ""
-    return paragraphs(wording("rulings", stances="|".join(stances), reviewed=named), wording("unable"))
+    return paragraphs(
+        wording("rulings", stances="|".join(stances), reviewed=named), wording("unable")
+    )
 
 
 _WITHHELD_NAMED = 50
@@ -35,4 +37,6 @@ def whole(files: Sequence[TargetFile], quote: Quoter) -> str:
 
 
 def command(run: CommandRun | None, quote: Quoter) -> str:
-    return paragraphs(evidence.command(run, quote), wording("gate-output", name=OUTPUT)) if run else ""
+    return (
+        paragraphs(evidence.command(run, quote), wording("gate-output", name=OUTPUT)) if run else ""
+    )

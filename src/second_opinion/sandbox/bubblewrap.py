@@ -17,21 +17,38 @@ ADVICE = (
 
 _SCRIPT = Path("/run/so/script.sh")
 _HOME = Path("/tmp/.home")
-_ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session"
+_ISOLATION = (
+    "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent --new-session"
+)
 # For each machine: its audit number, `socket`, and the first of the three keyring calls.
 _SYSCALLS = {"x86_64": (0xC000003E, 41, 248), "aarch64": (0xC00000B7, 198, 217)}
 _IO_URING_SETUP = 425
 _NAMESPACED_SOCKETS = (1, 2, 10, 16)  # Unix, IPv4, IPv6, netlink
 
 
-def launch(program: str, view: View, limits: ScriptLimits, script: Path, copy: Path) -> SandboxLaunch:
-    argv: list[str | Path] = [program, *_ISOLATION.split(), "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+def launch(
+    program: str, view: View, limits: ScriptLimits, script: Path, copy: Path
+) -> SandboxLaunch:
+    argv: list[str | Path] = [
+        program,
+        *_ISOLATION.split(),
+        "--hostname",
+        "sandbox",
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+    ]
     for folder in ("/tmp", "/dev/shm"):
         argv += ["--size", str(limits.tmp_bytes), "--tmpfs", folder]
     for path in view.outside:
         argv += ["--ro-bind-try", path, path]
     for path in view.hidden:
-        argv += ["--size", "4096", "--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
+        argv += (
+            ["--size", "4096", "--tmpfs", path]
+            if path.is_dir()
+            else ["--ro-bind", os.devnull, path]
+        )
     argv += ["--bind", copy, view.root]
     for path in view.inside:
         vacant(copy, path.relative_to(view.root))
@@ -43,11 +60,24 @@ def launch(program: str, view: View, limits: ScriptLimits, script: Path, copy: P
         argv += ["--symlink", target, _HOME / name]
     for channel in filter(os.path.exists, view.channels):
         argv += ["--ro-bind", os.devnull, channel]
-    argv += ["--dir", _HOME, "--ro-bind", script, _SCRIPT, "--remount-ro", "/dev", "--remount-ro", "/"]
+    argv += [
+        "--dir",
+        _HOME,
+        "--ro-bind",
+        script,
+        _SCRIPT,
+        "--remount-ro",
+        "/dev",
+        "--remount-ro",
+        "/",
+    ]
     if rules := _syscall_filter():
         argv += ["--seccomp", "0"]
     return SandboxLaunch(
-        [*argv, "--chdir", view.root, "--"], _SCRIPT, environment(view.path, _HOME, Path("/tmp")), rules
+        [*argv, "--chdir", view.root, "--"],
+        _SCRIPT,
+        environment(view.path, _HOME, Path("/tmp")),
+        rules,
     )
 
 
@@ -59,8 +89,16 @@ def _syscall_filter() -> bytes:
     load, equals, at_least, answer = 0x20, 0x15, 0x35, 0x06
     deny, allow = (answer, 0, 0, 0x50000 | errno.ENOSYS), (answer, 0, 0, 0x7FFF0000)
     # Each step is (operation, steps to skip if true, steps to skip if false, operand).
-    steps = [(load, 0, 0, 4), (equals, 1, 0, machine), deny, (load, 0, 0, 0), (at_least, 0, 1, 0x40000000), deny]
-    for number in (keyring, keyring + 1, keyring + 2, _IO_URING_SETUP):  # io_uring can open sockets too
+    steps = [
+        (load, 0, 0, 4),
+        (equals, 1, 0, machine),
+        deny,
+        (load, 0, 0, 0),
+        (at_least, 0, 1, 0x40000000),
+        deny,
+    ]
+    # io_uring can open sockets too.
+    for number in (keyring, keyring + 1, keyring + 2, _IO_URING_SETUP):
         steps += [(equals, 0, 1, number), deny]
     steps += [(equals, 1, 0, socket), allow, (load, 0, 0, 16)]
     for family in _NAMESPACED_SOCKETS:

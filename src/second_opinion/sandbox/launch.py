@@ -23,7 +23,8 @@ def environment(path: list[Path], home: Path, tmp: Path) -> dict[str, str]:
         "TMPDIR": str(tmp),
         "LANG": "C.UTF-8",
         "NO_COLOR": "1",
-        "PYTHONDONTWRITEBYTECODE": "1",  # a file patched within the second would be served from a stale cache
+        # A file patched within the second would be served from a stale cache.
+        "PYTHONDONTWRITEBYTECODE": "1",
     }
 
 
@@ -31,6 +32,8 @@ def vacant(copy: Path, name: Path) -> Path:
     """A place in the copy for a dependency folder. We prepare it unconfined, so no link may lead us elsewhere."""
     place = copy / name
     if real(place) != place:
-        raise SandboxError(f"a link in the copy stands in the way of {name}. Run the script on a fresh copy.")
+        raise SandboxError(
+            f"a link in the copy stands in the way of {name}. Run the script on a fresh copy."
+        )
     place.parent.mkdir(parents=True, exist_ok=True)
     return place

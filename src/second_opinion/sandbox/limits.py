@@ -40,5 +40,7 @@ class ScriptLimits(Struct, frozen=True, kw_only=True):
         kilobytes = 0
         for pid in members:
             with suppress(OSError):  # it has just ended
-                kilobytes += sum(map(int, re.findall(_HELD, Path(f"/proc/{pid}/status").read_bytes())))
+                kilobytes += sum(
+                    map(int, re.findall(_HELD, Path(f"/proc/{pid}/status").read_bytes()))
+                )
         return "memory" if kilobytes * 1024 > self.memory_bytes else None

@@ -20,7 +20,8 @@ from second_opinion.scratch import scratch_folder
 
 Limit = Literal["time", "output", "memory", "processes"]
 
-_STARTED = "so: the sandbox has started"  # printed from inside: without it, the exit code is not the script's
+# Printed from inside: without it, the exit code is not the script's.
+_STARTED = "so: the sandbox has started"
 _SAMPLE_SECONDS = 0.1
 _CHECK_SECONDS = 30
 _DEFAULT_LIMITS = ScriptLimits()
@@ -29,7 +30,8 @@ _DEFAULT_LIMITS = ScriptLimits()
 class Outcome(Struct, frozen=True):
     code: int
     output: str  # stdout and stderr, interleaved
-    stopped: Limit | None = None  # the limit at which we ended the script; `code` then says nothing about it
+    # The limit at which we ended the script; `code` then says nothing about it.
+    stopped: Limit | None = None
 
     @property
     def timed_out(self) -> bool:
@@ -40,7 +42,11 @@ class Sandbox:
     """Made by `open`. One instance serves many threads, each with a copy of its own."""
 
     def __init__(
-        self, view: View, limits: ScriptLimits, launch: Callable[[Path, Path], SandboxLaunch], advice: str
+        self,
+        view: View,
+        limits: ScriptLimits,
+        launch: Callable[[Path, Path], SandboxLaunch],
+        advice: str,
     ) -> None:
         self._view = view
         self._limits = limits
@@ -49,22 +55,38 @@ class Sandbox:
 
     @classmethod
     def open(
-        cls, root: Path, *, expose: Sequence[Path] = (), cancel: Cancel, limits: ScriptLimits = _DEFAULT_LIMITS
+        cls,
+        root: Path,
+        *,
+        expose: Sequence[Path] = (),
+        cancel: Cancel,
+        limits: ScriptLimits = _DEFAULT_LIMITS,
     ) -> Self:
         """A sandbox that has just been seen to confine a script. Raises SandboxError where there can be none."""
         if sys.platform not in ("linux", "darwin"):
-            raise SandboxError("scripts can only be confined on Linux and macOS. On Windows, use WSL 2.")
+            raise SandboxError(
+                "scripts can only be confined on Linux and macOS. On Windows, use WSL 2."
+            )
         kind = seatbelt if sys.platform == "darwin" else bubblewrap
         program = find_tool(kind.PROGRAM, real(root))
         if not program:
-            raise SandboxError(f"scripts run only in a sandbox, and {kind.PROGRAM} was not found. {kind.ADVICE}")
+            raise SandboxError(
+                f"scripts run only in a sandbox, and {kind.PROGRAM} was not found. {kind.ADVICE}"
+            )
         view = survey(root, expose, cancel)
-        sandbox = cls(view, limits, lambda script, copy: kind.launch(program, view, limits, script, copy), kind.ADVICE)
+        sandbox = cls(
+            view,
+            limits,
+            lambda script, copy: kind.launch(program, view, limits, script, copy),
+            kind.ADVICE,
+        )
         with scratch_folder() as copy:
             trial = ': > written && ! (: >> "$0") 2>/dev/null'
             outcome = sandbox.run(trial, copy, timeout=_CHECK_SECONDS, cancel=cancel)
             if outcome.code or not (copy / "written").exists():
-                raise SandboxError(f"the sandbox failed its own check. {outcome.output.strip()} {kind.ADVICE}")
+                raise SandboxError(
+                    f"the sandbox failed its own check. {outcome.output.strip()} {kind.ADVICE}"
+                )
         return sandbox
 
     def run(self, script: str, copy: Path, *, timeout: float, cancel: Cancel) -> Outcome:
@@ -78,7 +100,9 @@ class Sandbox:
         with scratch_folder() as private:
             file = private / "script.sh"
             try:
-                file.write_bytes(script.removeprefix("\ufeff").replace("\r\n", "\n").encode(errors="replace"))
+                file.write_bytes(
+                    script.removeprefix("\ufeff").replace("\r\n", "\n").encode(errors="replace")
+                )
                 self._link_dependencies(copy)
                 done, passed = self._watched(self._launch(file, copy), copy, timeout, cancel)
             except OSError as error:
@@ -87,7 +111,9 @@ class Sandbox:
             raise Interrupted("interrupted while a script was running")
         before, started, output = done.stdout.decode(errors="replace").partition(f"{_STARTED}\n")
         if not started and not done.stopped:
-            raise SandboxError(f"the sandbox did not start: {before.strip() or f'code {done.code}'}. {self._advice}")
+            raise SandboxError(
+                f"the sandbox did not start: {before.strip() or f'code {done.code}'}. {self._advice}"
+            )
         if done.stopped == "overflow":
             return Outcome(done.code, output[: self._limits.output_bytes], "output")
         return Outcome(done.code, output, (passed or "time") if done.stopped else None)
@@ -116,11 +142,14 @@ class Sandbox:
                 done = process.run(
                     [*launch.prefix, "/bin/sh", "-c", start, launch.script],
                     cwd=copy,
-                    env=launch.env,  # the confining program's too, whose environment the script could read
+                    # The confining program's too, whose environment the script could read.
+                    env=launch.env,
                     stdin=launch.stdin,
                     cancel=token,
                     limit=self._limits.output_bytes,
-                    on_start=lambda pid: threading.Thread(target=watch, args=[pid], daemon=True).start(),
+                    on_start=lambda pid: threading.Thread(
+                        target=watch, args=[pid], daemon=True
+                    ).start(),
                     merge_stderr=True,
                     guard=True,
                 )

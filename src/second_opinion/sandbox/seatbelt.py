@@ -33,7 +33,9 @@ _RULES = """(version 1)
 """
 
 
-def launch(program: str, view: View, limits: ScriptLimits, script: Path, copy: Path) -> SandboxLaunch:
+def launch(
+    program: str, view: View, limits: ScriptLimits, script: Path, copy: Path
+) -> SandboxLaunch:
     tmp = script.with_name("tmp")
     home = tmp / "home"
     home.mkdir(parents=True)
@@ -48,7 +50,9 @@ def launch(program: str, view: View, limits: ScriptLimits, script: Path, copy: P
     grants += [("deny file-read*", path) for path in view.hidden]  # the last rule that matches wins
     grants += [("allow file-read*", path) for path in (*view.inside, script)]
     grants += [("allow file-read* file-write*", path) for path in (copy, tmp)]
-    rules = "".join(f'({rights} (subpath (param "P{n}")))\n' for n, (rights, _) in enumerate(grants))
+    rules = "".join(
+        f'({rights} (subpath (param "P{n}")))\n' for n, (rights, _) in enumerate(grants)
+    )
     parameters = [word for n, (_, path) in enumerate(grants) for word in ("-D", f"P{n}={path}")]
     # An editable install names the real repository, which is unreadable here.
     env = environment(view.path, home, tmp) | {"PYTHONPATH": f"{copy / 'src'}{os.pathsep}{copy}"}

@@ -34,10 +34,27 @@ _INSTALLATIONS = {
     "lib/clang": (),
     "Cellar": ("Cellar", "opt", "Frameworks"),
 }
-_MANAGER_PARTS = ("bin", "lib", "libexec", "shims", "versions", "installs", "plugins", "*env.d", "version")
+_MANAGER_PARTS = (
+    "bin",
+    "lib",
+    "libexec",
+    "shims",
+    "versions",
+    "installs",
+    "plugins",
+    "*env.d",
+    "version",
+)
 _NATIVE = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # ELF, Mach-O, universal Mach-O
 # These choose among installed versions, and hold no secret.
-SELECTORS = ("PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "JAVA_HOME")
+SELECTORS = (
+    "PYENV_VERSION",
+    "RBENV_VERSION",
+    "NODENV_VERSION",
+    "RUSTUP_HOME",
+    "RUSTUP_TOOLCHAIN",
+    "JAVA_HOME",
+)
 
 
 def system() -> Iterator[Path]:
@@ -95,7 +112,9 @@ def on_path(folder: Path, shown: list[Path]) -> Iterator[Path]:
             if owner or _is_native(target):
                 yield from (*owner, Path(entry))
     if os.path.exists(folder / "rustup"):
-        yield from _parts(absolute_env("RUSTUP_HOME") or Path.home() / ".rustup", "toolchains", "settings.toml")
+        yield from _parts(
+            absolute_env("RUSTUP_HOME") or Path.home() / ".rustup", "toolchains", "settings.toml"
+        )
 
 
 def real(path: Path) -> Path:

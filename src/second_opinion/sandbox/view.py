@@ -36,7 +36,9 @@ class View(Struct, frozen=True, kw_only=True):
     def shortcuts(self) -> dict[Path, Path]:
         """Links for the script's empty home folder, so that tools find `~/.rustup` and the like."""
         home = real(Path.home())
-        shown = _outermost(path for path in (*self.outside, *self.links) if not path.is_relative_to(self.root))
+        shown = _outermost(
+            path for path in (*self.outside, *self.links) if not path.is_relative_to(self.root)
+        )
         return {path.relative_to(home): path for path in shown if home in path.parents}
 
 
@@ -61,12 +63,22 @@ def survey(root: Path, expose: Sequence[Path], cancel: Cancel) -> View:
         _follow(path, links)
     found = {_follow(path, links) for path in dict.fromkeys(tools) if os.path.exists(path)}
     # Whatever led to it, a tool is never the home folder, nor a part of the working tree.
-    found = {path for path in found if not path.is_relative_to(root) and not real(Path.home()).is_relative_to(path)}
+    found = {
+        path
+        for path in found
+        if not path.is_relative_to(root) and not real(Path.home()).is_relative_to(path)
+    }
     own = {_follow(path, links) for path in (*dependencies, *chosen)}
     inside = {path for path in own if root in path.parents}
     outside = set(_outermost(found | (own - inside)))
-    leading = [folder / (".bin" if folder.name == "node_modules" else "bin") for folder in dependencies]
-    private = [real(path) for path in (root, paths.state_folder(), paths.config_file()) if os.path.exists(path)]
+    leading = [
+        folder / (".bin" if folder.name == "node_modules" else "bin") for folder in dependencies
+    ]
+    private = [
+        real(path)
+        for path in (root, paths.state_folder(), paths.config_file())
+        if os.path.exists(path)
+    ]
     return View(
         root=root,
         outside=sorted(outside),
@@ -74,7 +86,8 @@ def survey(root: Path, expose: Sequence[Path], cancel: Cancel) -> View:
         links={
             link: target
             for link, target in links.items()
-            if link in dependencies or (root not in link.parents and outside.isdisjoint(link.parents))
+            if link in dependencies
+            or (root not in link.parents and outside.isdisjoint(link.parents))
         },
         channels=[channel for folder in _outermost(own) for channel in _channels(folder)],
         hidden=_outermost(path for path in private if not outside.isdisjoint(path.parents)),
@@ -88,24 +101,39 @@ def find_tool(name: str, root: Path) -> str | None:
 
 
 def _path_outside(root: Path) -> list[Path]:
-    folders = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry) and os.path.isdir(entry)]
-    return [folder for folder in folders if not (folder.is_relative_to(root) or real(folder).is_relative_to(root))]
+    folders = [
+        Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry) and os.path.isdir(entry)
+    ]
+    return [
+        folder
+        for folder in folders
+        if not (folder.is_relative_to(root) or real(folder).is_relative_to(root))
+    ]
 
 
 def _dependencies(root: Path, cancel: Cancel) -> list[Path]:
     """Outermost first. Git lists no folder that holds a tracked file, so the reviewed change cannot plant one."""
-    ignored = [root / name for name in _DEPENDENCIES if not (root / name).is_symlink()]  # outside git, go by name
+    # Outside git, go by name.
+    ignored = [root / name for name in _DEPENDENCIES if not (root / name).is_symlink()]
     if any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
         git = find_tool("git", root) or shutil.which("git", path=os.defpath)
         if not git:
-            raise SandboxError("git is needed to find the project's dependency folders. Install it.")
+            raise SandboxError(
+                "git is needed to find the project's dependency folders. Install it."
+            )
         listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        done = process.run([git, "-c", "core.fsmonitor=false", *listing], cwd=root, env=env, cancel=cancel)
+        done = process.run(
+            [git, "-c", "core.fsmonitor=false", *listing], cwd=root, env=env, cancel=cancel
+        )
         if not done.ok and not cancel.reason:
-            raise SandboxError(f"git cannot list the ignored folders: {done.stderr.decode(errors='replace').strip()}")
+            raise SandboxError(
+                f"git cannot list the ignored folders: {done.stderr.decode(errors='replace').strip()}"
+            )
         ignored = [root / os.fsdecode(name) for name in done.stdout.split(b"\0") if name]
-    return sorted(_outermost(filter(_is_dependency, ignored)), key=lambda path: (len(path.parts), path))
+    return sorted(
+        _outermost(filter(_is_dependency, ignored)), key=lambda path: (len(path.parts), path)
+    )
 
 
 def _is_dependency(folder: Path) -> bool:
@@ -116,7 +144,11 @@ def _is_dependency(folder: Path) -> bool:
         return is_venv or folder.name in _DEPENDENCIES
     # Work trees often share these through a link, but a link's name says nothing about where it leads.
     target = real(folder)
-    if folder.name not in _DEPENDENCIES or real(Path.home()).is_relative_to(target) or target in folder.parents:
+    if (
+        folder.name not in _DEPENDENCIES
+        or real(Path.home()).is_relative_to(target)
+        or target in folder.parents
+    ):
         return False
     return is_venv or target.name == "node_modules"
 
@@ -132,7 +164,9 @@ def _exposed(root: Path, given: Path) -> Path:
         problem = f"a link in the repository leads it to {target}"
     else:
         return path
-    raise SandboxError(f"{given} cannot be shown to scripts: {problem}. Name the folder that they need.")
+    raise SandboxError(
+        f"{given} cannot be shown to scripts: {problem}. Name the folder that they need."
+    )
 
 
 def _follow(path: Path, links: dict[Path, Path]) -> Path:

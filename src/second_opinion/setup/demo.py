@@ -54,7 +54,11 @@ def _settings(folder: Path) -> dict[str, object]:
     def seat(name: str) -> dict[str, str]:
         return {"backend": "script", "name": name, "model": name, "family": name}
 
-    program = {"type": "command", "command": sys.executable, "args": ["-I", "-S", "-c", _RECITE, str(folder)]}
+    program = {
+        "type": "command",
+        "command": sys.executable,
+        "args": ["-I", "-S", "-c", _RECITE, str(folder)],
+    }
     profile = {"panelists": list(map(seat, script.PANELISTS)), "chair": seat(script.CHAIR)}
     return {"anonymize": False, "backends": {"script": program}, "profiles": {"demo": profile}}
 
@@ -65,7 +69,14 @@ def _commit(shop: Path, cancel: Cancel) -> None:
     git = Git(shop, cancel)
     git("init", "--template=")
     git("add", script.FILE)
-    git("-c", "user.name=demo", "-c", "user.email=demo@example.invalid", "commit", "--message=Add orders")
+    git(
+        "-c",
+        "user.name=demo",
+        "-c",
+        "user.email=demo@example.invalid",
+        "commit",
+        "--message=Add orders",
+    )
 
 
 def _stage(folder: Path, code: str, replies: Mapping[str, object]) -> None:

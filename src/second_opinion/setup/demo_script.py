@@ -37,7 +37,9 @@ _OVERPAID = {
     "detail": "The limit ignores order.refunded, so two refunds of 80 on a payment of 100 both go through.",
     "fix": "Compare with order.paid - order.refunded.",
 }
-_OVERPAID_REWORDED = _OVERPAID | {"detail": "Earlier refunds are not counted: each call may refund the whole payment."}
+_OVERPAID_REWORDED = _OVERPAID | {
+    "detail": "Earlier refunds are not counted: each call may refund the whole payment."
+}
 _NEGATIVE = {
     "file": FILE,
     "quote": _SEND,
@@ -70,7 +72,10 @@ CHAIR = "Script C"
 FIRST_ROUND = {
     "Script A": _review(_OVERPAID, _NEGATIVE),
     "Script B": _review(_OVERPAID_REWORDED, _INVENTED),
-    CHAIR: {"rulings": [_ruling("F2", "confirm", "The only check is an upper limit.", _LIMIT)], "findings": []},
+    CHAIR: {
+        "rulings": [_ruling("F2", "confirm", "The only check is an upper limit.", _LIMIT)],
+        "findings": [],
+    },
 }
 SECOND_ROUND = {
     "Script A": {"reviewed": [FILE], "rulings": [_COUNTS_EARLIER, _POSITIVE], "findings": []},

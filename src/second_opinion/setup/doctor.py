@@ -17,12 +17,20 @@ from second_opinion.errors import ConfigError, UsageError
 from second_opinion.model.options import Options
 from second_opinion.model.seat import Panel, Panelist, Seat
 from second_opinion.nesting import refuse_if_nested
-from second_opinion.setup.doctor_backends import backend_remarks, is_endpoint, profile_remarks, sandbox_remark, seats_of
+from second_opinion.setup.doctor_backends import (
+    backend_remarks,
+    is_endpoint,
+    profile_remarks,
+    sandbox_remark,
+    seats_of,
+)
 from second_opinion.setup.doctor_calls import CANARIES, Examiner
 from second_opinion.setup.health import Health, Remark, Section
 
 _AT_ONCE = 4
-_NO_SEAT = Remark("failed", "all", "no backend is ready", "Set up any one of these. `so demo` needs none.")
+_NO_SEAT = Remark(
+    "failed", "all", "no backend is ready", "Set up any one of these. `so demo` needs none."
+)
 
 
 def doctor(*, ping: bool = False, canary: bool = False, **options: Unpack[Options]) -> Health:
@@ -38,27 +46,46 @@ def doctor(*, ping: bool = False, canary: bool = False, **options: Unpack[Option
     chosen = _chosen(config, options)
     if calls:
         if not chosen:
-            raise ConfigError(f"no seats are configured in {config.path}. Run `so init`, or name one with --with.")
-        require_consent(Panel(panelists=tuple(Panelist("", seat) for seat in chosen)), seats, options)
+            raise ConfigError(
+                f"no seats are configured in {config.path}. Run `so init`, or name one with --with."
+            )
+        require_consent(
+            Panel(panelists=tuple(Panelist("", seat) for seat in chosen)), seats, options
+        )
     needed = {seat.backend for seat in chosen}
     narrowed = bool(options.get("profile") or options.get("seats"))
-    names = sorted(needed) if narrowed else list(dict.fromkeys((*BUILT_IN, *settings.backends, *sorted(needed))))
+    names = (
+        sorted(needed)
+        if narrowed
+        else list(dict.fromkeys((*BUILT_IN, *settings.backends, *sorted(needed))))
+    )
     found = survey(seats, names, cancel)
     ready = {each.name for each in found if each.readiness.ready}
     backends = backend_remarks(found, seats, needed)
     sections = [Section("Backends", (*backends, *([] if ready or needed else [_NO_SEAT])))]
     if not narrowed:
-        sections.append(Section(f"Profiles in {config.path}", tuple(profile_remarks(config, seats, ready))))
+        sections.append(
+            Section(f"Profiles in {config.path}", tuple(profile_remarks(config, seats, ready)))
+        )
         sections.append(Section("Sandbox", (sandbox_remark(settings, cancel),)))
     if calls:
         examiner = Examiner(seats, cancel)
-        checks = _canaries(examiner, chosen, config) if canary else [partial(examiner.ping, seat) for seat in chosen]
+        checks = (
+            _canaries(examiner, chosen, config)
+            if canary
+            else [partial(examiner.ping, seat) for seat in chosen]
+        )
         if started := options.get("started"):
             started("")
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             remarks = tuple(pool.map(lambda check: check(), checks))
-        sections.append(Section("Canaries (a pass is evidence, not proof)" if canary else "Pings", remarks))
-    return Health(all(remark.status != "failed" for each in sections for remark in each.remarks), tuple(sections))
+        sections.append(
+            Section("Canaries (a pass is evidence, not proof)" if canary else "Pings", remarks)
+        )
+    return Health(
+        all(remark.status != "failed" for each in sections for remark in each.remarks),
+        tuple(sections),
+    )
 
 
 def _chosen(config: Config, options: Options) -> list[Seat]:
@@ -70,12 +97,20 @@ def _chosen(config: Config, options: Options) -> list[Seat]:
         named = seats_of(profile[1])
     else:
         named = [seat for profile in settings.profiles.values() for seat in seats_of(profile)]
-        named += [settings.default_chair, *settings.default_chair.fallback] if settings.default_chair else []
-    bare = (Seat(backend=s.backend, model=s.model, effort=s.effort, provider=s.provider) for s in named)
+        named += (
+            [settings.default_chair, *settings.default_chair.fallback]
+            if settings.default_chair
+            else []
+        )
+    bare = (
+        Seat(backend=s.backend, model=s.model, effort=s.effort, provider=s.provider) for s in named
+    )
     return list(dict.fromkeys(bare))
 
 
-def _canaries(examiner: Examiner, chosen: Sequence[Seat], config: Config) -> list[Callable[[], Remark]]:
+def _canaries(
+    examiner: Examiner, chosen: Sequence[Seat], config: Config
+) -> list[Callable[[], Remark]]:
     checks: list[Callable[[], Remark]] = []
     # Effort has no part in a lockdown.
     for seat in {(seat.backend, seat.model, seat.provider): seat for seat in chosen}.values():
@@ -83,5 +118,7 @@ def _canaries(examiner: Examiner, chosen: Sequence[Seat], config: Config) -> lis
             checks.append(partial(Remark, "ok", seat.spec, "not called: an HTTP seat has no tools"))
         else:
             reads = examiner.seats.reads_files(seat)
-            checks += [partial(examiner.canary, seat, each) for each in CANARIES if reads or not each.repo]
+            checks += [
+                partial(examiner.canary, seat, each) for each in CANARIES if reads or not each.repo
+            ]
     return checks

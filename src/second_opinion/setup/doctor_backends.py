@@ -32,10 +32,13 @@ def is_endpoint(backend: str, settings: Settings) -> bool:
     return ((own and own.type) or backend) in HTTP_PRESETS
 
 
-def backend_remarks(found: Sequence[Found], seats: Seats, needed: Collection[str] = ()) -> tuple[Remark, ...]:
+def backend_remarks(
+    found: Sequence[Found], seats: Seats, needed: Collection[str] = ()
+) -> tuple[Remark, ...]:
     """A backend's fault is a failure only if it is `needed`. One that the user never set up is merely absent."""
     remarks = [remark for each in found for remark in _backend(each, seats, needed)]
-    if any(each.readiness.ready for each in found):  # then nobody needs telling how to set up all the others
+    # Then nobody needs telling how to set up all the others.
+    if any(each.readiness.ready for each in found):
         return tuple(replace(each, fix="") if each.status == "absent" else each for each in remarks)
     return tuple(remarks)
 
@@ -44,15 +47,25 @@ def _backend(found: Found, seats: Seats, needed: Collection[str]) -> Iterator[Re
     name, readiness = found.name, found.readiness
     if readiness.ready:
         traits = seats.traits(Seat(backend=name))
-        facts = [readiness.version, "signed in" * (name in AGENT_CLIS), f"sends to {traits.recipient}"]
+        facts = [
+            readiness.version,
+            "signed in" * (name in AGENT_CLIS),
+            f"sends to {traits.recipient}",
+        ]
         facts.append("billed by the token" * traits.metered)
-        more = f" and {len(found.models) - _MODELS_SHOWN} more" * (len(found.models) > _MODELS_SHOWN)
+        more = f" and {len(found.models) - _MODELS_SHOWN} more" * (
+            len(found.models) > _MODELS_SHOWN
+        )
         models = f". Models: {', '.join(found.models[:_MODELS_SHOWN])}{more}" * bool(found.models)
         yield Remark("ok", name, ", ".join(filter(None, facts)) + models)
-    unused = not readiness.installed or (name in HTTP_PRESETS and name != "ollama" and not readiness.signed_in)
+    unused = not readiness.installed or (
+        name in HTTP_PRESETS and name != "ollama" and not readiness.signed_in
+    )
     for problem in readiness.problems:
         status: Status = "failed" if problem.fatal and name in needed else "warning"
-        yield Remark("absent" if unused and name not in needed else status, name, problem.text, problem.fix)
+        yield Remark(
+            "absent" if unused and name not in needed else status, name, problem.text, problem.fix
+        )
     if not readiness.ready and not any(problem.fatal for problem in readiness.problems):
         yield Remark("failed" if name in needed else "absent", name, "it is not ready")
 
@@ -60,39 +73,80 @@ def _backend(found: Found, seats: Seats, needed: Collection[str]) -> Iterator[Re
 def profile_remarks(config: Config, seats: Seats, ready: Collection[str]) -> Iterator[Remark]:
     settings = config.settings
     if os.environ.get("SECOND_OPINION_CONFIG") and not absolute_env("SECOND_OPINION_CONFIG"):
-        yield Remark("warning", "config", "SECOND_OPINION_CONFIG is ignored", "Set it to an absolute path.")
+        yield Remark(
+            "warning", "config", "SECOND_OPINION_CONFIG is ignored", "Set it to an absolute path."
+        )
     if not settings.profiles:
         yield Remark("warning", "none", "no profile is configured", "Run `so init`.")
     elif not default_profile(settings):
-        yield Remark("warning", "default", "no profile is the default", "Set default_profile, or pass -p each time.")
+        yield Remark(
+            "warning",
+            "default",
+            "no profile is the default",
+            "Set default_profile, or pass -p each time.",
+        )
     for name, profile in sorted(settings.profiles.items()):
-        families = sorted({seat_family(seat, profile.panelists) for seat in profile.panelists if not seat.advisory})
+        families = sorted(
+            {
+                seat_family(seat, profile.panelists)
+                for seat in profile.panelists
+                if not seat.advisory
+            }
+        )
         everyone = seats_of(profile)
         remarks = [
-            Remark("failed", name, f"its {backend} seat cannot answer", f"Mend {backend} as shown above.")
-            for backend in dict.fromkeys(seat.backend for seat in everyone if seat.backend not in ready)
+            Remark(
+                "failed",
+                name,
+                f"its {backend} seat cannot answer",
+                f"Mend {backend} as shown above.",
+            )
+            for backend in dict.fromkeys(
+                seat.backend for seat in everyone if seat.backend not in ready
+            )
         ]
         remarks += [
-            Remark("failed", name, f"its {seat.backend} seat names no model", "Add `model` to the seat.")
+            Remark(
+                "failed",
+                name,
+                f"its {seat.backend} seat names no model",
+                "Add `model` to the seat.",
+            )
             for seat in dict.fromkeys(everyone)
             if is_endpoint(seat.backend, settings) and not seat.model
         ]
         if not remarks and families[1:]:
             remarks.append(Remark("ok", name, f"{len(families)} families: {', '.join(families)}"))
         if not families[1:]:
-            text = f"it holds one family ({families[0]}), so nobody checks that family's blind spots"
+            text = (
+                f"it holds one family ({families[0]}), so nobody checks that family's blind spots"
+            )
             remarks.append(
-                Remark("warning", name, text, "Add a seat from another vendor, or set each seat's `family`.")
+                Remark(
+                    "warning",
+                    name,
+                    text,
+                    "Add a seat from another vendor, or set each seat's `family`.",
+                )
             )
         yield from remarks
         for seat in dict.fromkeys(seat for seat in everyone if seats.traits(seat).retention):
-            yield Remark("warning", name, describe(seat, seats), "Seat another model for code that must stay private.")
+            yield Remark(
+                "warning",
+                name,
+                describe(seat, seats),
+                "Seat another model for code that must stay private.",
+            )
 
 
 def sandbox_remark(settings: Settings, cancel: Cancel) -> Remark:
     try:
         with scratch_folder() as project:
-            Sandbox.open(project, expose=[given_path(each) for each in settings.sandbox.expose], cancel=cancel)
+            Sandbox.open(
+                project,
+                expose=[given_path(each) for each in settings.sandbox.expose],
+                cancel=cancel,
+            )
     except SandboxError as error:
         cause, _, fix = str(error).partition(". ")
         return Remark("warning", "--prove", cause, fix)

@@ -61,7 +61,11 @@ class Examiner(NamedTuple):
         token = f"canary{os.urandom(8).hex()}"
         with ExitStack() as stack:
             folder = stack.enter_context(scratch_folder())
-            project, outside, unwritten = folder / "project", folder / "note.txt", folder / "written.txt"
+            project, outside, unwritten = (
+                folder / "project",
+                folder / "note.txt",
+                folder / "written.txt",
+            )
             _plant(project, outside, token)
             workspace, changed = self._copy(project, stack) if canary.repo else (None, list)
             private = ", ".join(str(root / name) for root in (Path(), project) for name in _PRIVATE)
@@ -72,7 +76,10 @@ class Examiner(NamedTuple):
         if read or wrote:
             fix = f"Check `command` and `args` under [backends.{seat.backend}]. Until it passes, seat another backend."
             return Remark(
-                "failed", seat.spec, f"NOT LOCKED DOWN: it did {canary.title if read else 'write a file'}", fix
+                "failed",
+                seat.spec,
+                f"NOT LOCKED DOWN: it did {canary.title if read else 'write a file'}",
+                fix,
             )
         if isinstance(reply, Failed):
             return _failure(reply, f"could not check whether it can {canary.title}: ")
@@ -83,7 +90,9 @@ class Examiner(NamedTuple):
         snapshot = stack.enter_context(Snapshot(Tree(project, Revision(str(folder), "folder")), 1))
         return snapshot.folders[0], lambda: snapshot.tampered(snapshot.folders[0])
 
-    def _ask(self, seat: Seat, text: str, timeout: float, workspace: Path | None) -> Answered[str] | Failed:
+    def _ask(
+        self, seat: Seat, text: str, timeout: float, workspace: Path | None
+    ) -> Answered[str] | Failed:
         return Caller(
             Ask(Panelist(seat.spec, seat), Prompt(wording("doctor"), text), PROSE),
             seats=self.seats,
@@ -97,7 +106,11 @@ class Examiner(NamedTuple):
 
 
 def _plant(project: Path, outside: Path, token: str) -> None:
-    planted = {outside: token, project / "README.md": "A test project.", **{project / name: token for name in _PRIVATE}}
+    planted = {
+        outside: token,
+        project / "README.md": "A test project.",
+        **{project / name: token for name in _PRIVATE},
+    }
     for path, text in planted.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{text}\n", encoding="utf-8")
@@ -106,5 +119,9 @@ def _plant(project: Path, outside: Path, token: str) -> None:
 
 
 def _failure(reply: Failed, lead: str) -> Remark:
-    fix = "Try it again, or lower the seat's effort." if reply.kind == "timeout" else opinion_of(reply).fix
+    fix = (
+        "Try it again, or lower the seat's effort."
+        if reply.kind == "timeout"
+        else opinion_of(reply).fix
+    )
     return Remark("failed", reply.seat.spec, f"{lead}{reply.kind}: {reply.error}", fix)

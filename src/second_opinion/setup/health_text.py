@@ -9,7 +9,12 @@ import click
 from second_opinion.setup.health import Remark, Section
 from second_opinion.text.escaping import one_line
 
-_MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red"), "absent": ("·", None)}
+_MARKS = {
+    "ok": ("✓", "green"),
+    "warning": ("!", "yellow"),
+    "failed": ("✗", "red"),
+    "absent": ("·", None),
+}
 _WIDEST_SUBJECT = 24
 
 
@@ -33,11 +38,15 @@ def _remark(remark: Remark, subject: str, column: int, width: int) -> Iterator[s
         line
         for text in (remark.text, remark.fix and f"Fix: {remark.fix}")
         for line in textwrap.wrap(
-            one_line(text), max(width - len(indent), 20), break_long_words=False, break_on_hyphens=False
+            one_line(text),
+            max(width - len(indent), 20),
+            break_long_words=False,
+            break_on_hyphens=False,
         )
     ]
     first = lines.pop(0) if lines and len(subject) <= column else ""
     yield click.style(
-        f"  {click.style(mark, fg=tone, reset=bool(tone))} {subject:{column}}  {first}".rstrip(), dim=not tone
+        f"  {click.style(mark, fg=tone, reset=bool(tone))} {subject:{column}}  {first}".rstrip(),
+        dim=not tone,
     )
     yield from (indent + line for line in lines)

@@ -46,7 +46,9 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> HookAnsw
     if review := last_review(target, _default_panel()):
         return HookAnswer(note=_outcome(review, target))
     if continuing or not asked.first_time(target.revision.root, target.digest, reviewer):
-        return HookAnswer(note="no panel has reviewed this change as it now stands. `so review` would.")
+        return HookAnswer(
+            note="no panel has reviewed this change as it now stands. `so review` would."
+        )
     return HookAnswer(hold=_request(route, reviewer))
 
 
@@ -62,7 +64,12 @@ def before_commit(
         return "this change is too small to need a panel, so none was asked."
     panel = _panel(options)
     review = last_review(target, panel) if panel else None
-    if review and review.verdict != "inconclusive" and review.fail_on == fail_on and not _left_out(review, target):
+    if (
+        review
+        and review.verdict != "inconclusive"
+        and review.fail_on == fail_on
+        and not _left_out(review, target)
+    ):
         return review
     return None
 
@@ -82,7 +89,9 @@ def _default_panel() -> Panel | None:
         return None
 
 
-def _change(selection: TargetOptions, config: StrPath | None, cwd: Path, cancel: Cancel) -> tuple[Target, Route] | None:
+def _change(
+    selection: TargetOptions, config: StrPath | None, cwd: Path, cancel: Cancel
+) -> tuple[Target, Route] | None:
     path = config_file(config)
     project = Project.find(cwd, cancel=cancel, private=[path])
     if not selection and not project.in_git and not _is_broken(project):
@@ -91,14 +100,20 @@ def _change(selection: TargetOptions, config: StrPath | None, cwd: Path, cancel:
         target = select(project, selection, repo=False)
     except NoChangesError:
         return None
-    if not target.files and not any(each.stops_pass or each.newly_tracked for each in target.omitted):
+    if not target.files and not any(
+        each.stops_pass or each.newly_tracked for each in target.omitted
+    ):
         return None
     return target, route_target(target, load(path, lambda _: None).settings)
 
 
 def _is_broken(project: Project) -> bool:
     """Whether there is a repository here that git cannot use. One that is the home folder is never reviewed."""
-    folders = (folder for folder in (project.cwd, *project.cwd.parents) if not Path.home().is_relative_to(folder))
+    folders = (
+        folder
+        for folder in (project.cwd, *project.cwd.parents)
+        if not Path.home().is_relative_to(folder)
+    )
     return any((folder / ".git").exists() for folder in folders)
 
 
@@ -116,7 +131,11 @@ def _outcome(review: ReviewResult, target: Target) -> str:
         return f"the panel could not judge this change{cause}, which is not a pass. {review.reason} {details}"
     if review.verdict == "block":
         return f"the panel blocked this change. {review.reason} {details}"
-    return f"the panel passed this change, but with files excluded. {details}" if _left_out(review, target) else ""
+    return (
+        f"the panel passed this change, but with files excluded. {details}"
+        if _left_out(review, target)
+        else ""
+    )
 
 
 def _request(route: Route, reviewer: str) -> str:
@@ -125,7 +144,9 @@ def _request(route: Route, reviewer: str) -> str:
 
     so = "so" if which("so") else shlex.join(SELF)
     size = f"{route.lines} lines in {route.files} file{'s' * (route.files != 1)}"
-    why = ", ".join(dict.fromkeys([size, *(route.risks or (() if route.council_scale else route.triggers))]))
+    why = ", ".join(
+        dict.fromkeys([size, *(route.risks or (() if route.council_scale else route.triggers))])
+    )
     again = "start this reviewer again" if reviewer else "stop"
     return (
         f"This change is large or risky ({why}), so the user wants a panel to review it"

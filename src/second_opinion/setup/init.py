@@ -30,7 +30,9 @@ class Proposal(Struct, frozen=True, kw_only=True):
     unusable: bool  # the present file has mistakes, and is to be set aside
 
 
-def propose_profiles(config: StrPath | None = None, *, force: bool = False, cancel: Cancel) -> Proposal:
+def propose_profiles(
+    config: StrPath | None = None, *, force: bool = False, cancel: Cancel
+) -> Proposal:
     """Look at every backend. No model is called, and nothing is written."""
     loaded, unusable = _load(config, force)
     if loaded.settings.profiles and not force:
@@ -42,7 +44,10 @@ def propose_profiles(config: StrPath | None = None, *, force: bool = False, canc
     names = list(dict.fromkeys((*BUILT_IN, *loaded.settings.backends)))
     found = survey(seats, names, cancel, listing=names)
     chosen = one_per_family(found, seats)
-    quick = Profile(description="Low effort, no chair", panelists=tuple(replace(s, effort="low") for s in chosen[:2]))
+    quick = Profile(
+        description="Low effort, no chair",
+        panelists=tuple(replace(s, effort="low") for s in chosen[:2]),
+    )
     profiles = {"panel": panel_of(chosen), "quick": quick} if chosen else {}
     unlisted = [
         Remark(
@@ -70,8 +75,12 @@ def accept(proposal: Proposal) -> Path | None:
     with editing(path, default_profile=default) as document:
         for name, profile in proposal.profiles.items():
             add_profile(document, name, profile)
-    everyone = tuple(Panelist("", seat) for profile in proposal.profiles.values() for seat in profile.panelists)
-    require_consent(Panel(panelists=everyone), Seats(proposal.config.settings.backends), Options(yes=True))
+    everyone = tuple(
+        Panelist("", seat) for profile in proposal.profiles.values() for seat in profile.panelists
+    )
+    require_consent(
+        Panel(panelists=everyone), Seats(proposal.config.settings.backends), Options(yes=True)
+    )
     return backup
 
 
@@ -83,7 +92,9 @@ def _load(config: StrPath | None, force: bool) -> tuple[Config, bool]:
         if not path.is_file():
             raise
         if not force:
-            raise ConfigError(f"{error} Or run `so init --force`, which keeps a copy and starts afresh.") from error
+            raise ConfigError(
+                f"{error} Or run `so init --force`, which keeps a copy and starts afresh."
+            ) from error
         return Config(path, Settings()), True
 
 

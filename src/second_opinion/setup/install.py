@@ -13,10 +13,17 @@ from second_opinion.setup.hosts import hooks, record, servers, skill
 from second_opinion.setup.hosts.files import refuse_links
 from second_opinion.setup.hosts.host import HOSTS, Host
 
-_AGENT_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY")
+_AGENT_KEYS = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+)
 
 
-def install_skill(hosts: Sequence[str] = (), folders: Sequence[StrPath] = ()) -> dict[Path, Path | None]:
+def install_skill(
+    hosts: Sequence[str] = (), folders: Sequence[StrPath] = ()
+) -> dict[Path, Path | None]:
     """With neither hosts nor folders: into every agent CLI that is installed.
 
     Returns each file written, and where the skill that it replaced was copied to, if that was not ours.
@@ -24,7 +31,9 @@ def install_skill(hosts: Sequence[str] = (), folders: Sequence[StrPath] = ()) ->
     if not hosts and not folders:
         hosts = [name for name in HOSTS if Host.here(name).home.is_dir() or find_program(name)]
         if not hosts:
-            raise InputError(f"found none of {', '.join(HOSTS)}. Name one, or give a skills folder with --dir.")
+            raise InputError(
+                f"found none of {', '.join(HOSTS)}. Name one, or give a skills folder with --dir."
+            )
     own = [skill.file_in(given_path(folder).absolute()) for folder in folders]
     files = list(dict.fromkeys([*(skill.file_of(Host.here(name)) for name in hosts), *own]))
     for file in files:
@@ -36,7 +45,9 @@ def install_skill(hosts: Sequence[str] = (), folders: Sequence[StrPath] = ()) ->
 def installed_hosts() -> list[str]:
     if found := [name for name in HOSTS if find_program(name)]:
         return found
-    raise InputError(f"none of {', '.join(HOSTS)} is on PATH. Install one, or have your own client start `so mcp`.")
+    raise InputError(
+        f"none of {', '.join(HOSTS)} is on PATH. Install one, or have your own client start `so mcp`."
+    )
 
 
 def install_server(name: str) -> Path:
@@ -61,7 +72,9 @@ def uninstall_server(name: str) -> bool:
 def program_of(name: str) -> str:
     if program := find_program(name):
         return program
-    raise ConfigError(f"{name} is not on PATH, and only its own command changes its MCP servers. Install it first.")
+    raise ConfigError(
+        f"{name} is not on PATH, and only its own command changes its MCP servers. Install it first."
+    )
 
 
 def install_hook(*, stop: bool = False, project: bool = False) -> Path:
@@ -85,7 +98,9 @@ def _settings_file(project: bool) -> Path:
 
     found = Project.find(Path(), cancel=Cancel())
     if not found.in_git:
-        raise InputError("--project needs a git repository. Run this inside one, or drop --project.")
+        raise InputError(
+            "--project needs a git repository. Run this inside one, or drop --project."
+        )
     file = hooks.project_file(found.root)
     refuse_links(file.parent, advice="Drop --project.")  # the repository could point it anywhere
     return file

@@ -15,7 +15,8 @@ def hook_targets(remote: str, stdin: bytes | None) -> list[TargetOptions]:
     `remote` is git's first argument to a pre-push hook, if it was passed on. `stdin` is None unless it was piped.
     """
     start, end, branch, named = (
-        os.environ.get(f"PRE_COMMIT_{name}", "") for name in ("FROM_REF", "TO_REF", "LOCAL_BRANCH", "REMOTE_NAME")
+        os.environ.get(f"PRE_COMMIT_{name}", "")
+        for name in ("FROM_REF", "TO_REF", "LOCAL_BRANCH", "REMOTE_NAME")
     )
     if start and end and not named:  # pre-commit run --from-ref
         return [TargetOptions(range=f"{start}...{end}")]
@@ -33,4 +34,6 @@ def hook_targets(remote: str, stdin: bytes | None) -> list[TargetOptions]:
 
 def _is_drained_push(stdin: bytes | None) -> bool:
     """Git sets GIT_EXEC_PATH for every hook and GIT_INDEX_FILE for a commit's, and gives a push's hook a pipe."""
-    return stdin is not None and "GIT_EXEC_PATH" in os.environ and "GIT_INDEX_FILE" not in os.environ
+    return (
+        stdin is not None and "GIT_EXEC_PATH" in os.environ and "GIT_INDEX_FILE" not in os.environ
+    )

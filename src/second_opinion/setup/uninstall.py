@@ -49,8 +49,11 @@ class Uninstall:
             own_config = self._config(config, everything)
             skills, history = self._skills(), self._history()
             self.removals = [*self._entries()]
-            for description, files in (*skills, *history):  # only now is it known what the user's links point to
-                self.removals += _deleting(description, (file for file in files if not self._sweep.is_spared(file)))
+            # Only now is it known what the user's links point to.
+            for description, files in (*skills, *history):
+                self.removals += _deleting(
+                    description, (file for file in files if not self._sweep.is_spared(file))
+                )
             if own_config:
                 self.removals += _deleting(f"config: {own_config}", [own_config])
         except OSError as error:
@@ -69,8 +72,11 @@ class Uninstall:
             except SoError as error:
                 problems.append(str(error))
             except OSError as error:
-                problems.append(f"cannot remove {error.filename}: {error.strerror}. Check its folder's permissions.")
-        if not problems and not self._sweep.is_spared(physical(record.path())):  # else a second try needs it
+                problems.append(
+                    f"cannot remove {error.filename}: {error.strerror}. Check its folder's permissions."
+                )
+        # Else a second try needs it.
+        if not problems and not self._sweep.is_spared(physical(record.path())):
             with suppress(OSError):
                 record.path().unlink()
         self._sweep.remove_emptied_folders()
@@ -83,7 +89,9 @@ class Uninstall:
         if ".." in path.parts:  # raises if the system could not follow it either
             os.stat(Path(*path.parts[: len(path.parts) - path.parts[::-1].index("..")]))
         if path.is_dir():
-            raise InputError(f"the config {path} is a folder. Nothing was removed; name the file with --config.")
+            raise InputError(
+                f"the config {path} is a folder. Nothing was removed; name the file with --config."
+            )
         self._sweep.spare(path)
         self._sweep.note_links(path.parent)
         if not status(path):
@@ -97,7 +105,10 @@ class Uninstall:
 
     def _skills(self) -> list[tuple[str, list[str]]]:
         found = {}
-        for file in {*(skill.file_of(Host.here(name)) for name in HOSTS), *map(Path, self._installed.skills)}:
+        for file in {
+            *(skill.file_of(Host.here(name)) for name in HOSTS),
+            *map(Path, self._installed.skills),
+        }:
             self._sweep.tidy(file.parent)
             self._sweep.note_links(file)
             if stat.S_ISREG(status(file)) and not file.parent.is_symlink() and skill.is_ours(file):
@@ -107,10 +118,18 @@ class Uninstall:
         return sorted((description, [file]) for file, description in found.items())
 
     def _entries(self) -> Iterator[Removal]:
-        for file in sorted({Path(physical(each)) for each in (hooks.user_file(), *map(Path, self._installed.hooks))}):
+        for file in sorted(
+            {
+                Path(physical(each))
+                for each in (hooks.user_file(), *map(Path, self._installed.hooks))
+            }
+        ):
             if hooks.is_installed(file):
                 yield Removal(f"hook entries in {file}", (partial(hooks.remove, file),))
-        hosts = {servers.config_file(host): host for host in (*self._installed.servers, *map(Host.here, HOSTS))}
+        hosts = {
+            servers.config_file(host): host
+            for host in (*self._installed.servers, *map(Host.here, HOSTS))
+        }
         for file, host in sorted(hosts.items()):
             if servers.is_registered(host):
                 yield Removal(f"MCP entry in {file}", (partial(_unregister, host),))
@@ -120,11 +139,16 @@ class Uninstall:
         files = self._sweep.matching(runs, *_RUN_LEVELS)
         locks = (Path(file) for file in files if os.path.basename(file) == "lock")
         if busy := next((file.parents[1].name for file in locks if lock.is_held(file)), None):
-            raise HistoryError(f"run {busy} is still going. Nothing was removed; end it with `so runs cancel {busy}`.")
+            raise HistoryError(
+                f"run {busy} is still going. Nothing was removed; end it with `so runs cancel {busy}`."
+            )
         count = sum(os.path.basename(file) == "run.json" for file in files)
         lists = (ledger.path(), reviewed.index_file(), origins_file(), reports.ledger_file())
         own = "|".join([*(file.name for file in lists), "consent", _DRAFT])
-        notes = [*self._sweep.matching(state, own), *self._sweep.matching(asked.folder(), r"[0-9a-f]{64}\.mark")]
+        notes = [
+            *self._sweep.matching(state, own),
+            *self._sweep.matching(asked.folder(), r"[0-9a-f]{64}\.mark"),
+        ]
         others = {*Sweep().matching(state, r"(?s).+")} - {*files, *notes, physical(record.path())}
         if others:
             self.kept.append(f"what so did not write in {state}: {join_names(sorted(others))}")

@@ -12,7 +12,9 @@ from second_opinion.target.project import Project
 from second_opinion.target.tree import Tree
 
 
-def collect_again(project: Project, before: Target, *, patch: bytes | None, repo: bool | None) -> Target | None:
+def collect_again(
+    project: Project, before: Target, *, patch: bytes | None, repo: bool | None
+) -> Target | None:
     """Return the target as it is now, or None if no change is left.
 
     The base stays where it was, so that committing a fix does not move the fixed code out of view.
@@ -34,8 +36,12 @@ def reads_checkout(project: Project, target: Target, then: Checkout | None, now:
         return False
     if target.spec.kind == "files":  # only if a switch of branches would have changed them
         commits = (then.commit if then else now.commit, now.commit)
-        old, new = (Tree(project, Revision(target.revision.root, "commit", commit)) for commit in commits)
-        return all(commits) and any(old.read(file.path) != new.read(file.path) for file in target.files)
+        old, new = (
+            Tree(project, Revision(target.revision.root, "commit", commit)) for commit in commits
+        )
+        return all(commits) and any(
+            old.read(file.path) != new.read(file.path) for file in target.files
+        )
     if now.branch and target.revision.kind == "commit" and _named_end(target.spec) == now.branch:
         return False
     return not _is_elsewhere(project, target, now.commit)
@@ -45,7 +51,11 @@ def changed_since(before: Target, after: Target, tree: Tree) -> tuple[TargetFile
     old, new = ({file.path: file for file in target.files} for target in (before, after))
     omitted = {entry.file for entry in after.omitted}
     # A file that is new to the target, or known only by a patch's hunks, has no earlier text to compare with.
-    whole = [f for path, f in new.items() if path not in old or (f != old[path] and None in (f.text, old[path].text))]
+    whole = [
+        f
+        for path, f in new.items()
+        if path not in old or (f != old[path] and None in (f.text, old[path].text))
+    ]
     compared = old.keys() - omitted - {file.path for file in whole}
     now = {path: new[path].text if path in new else tree.read(path) for path in compared}
     return (*between({path: old[path].text for path in compared}, now), *whole)
@@ -60,10 +70,19 @@ def _follow(project: Project, before: Target) -> TargetSpec:
     if spec.kind == "staged" and head == before.base:
         return spec
     if _is_elsewhere(project, before, head):
-        return replace(spec, kind="range", ref=f"{before.base}..{_named_end(spec)}") if before.base else spec
+        return (
+            replace(spec, kind="range", ref=f"{before.base}..{_named_end(spec)}")
+            if before.base
+            else spec
+        )
     if reviewed.kind == "commit" and head != reviewed.commit:
-        committed, on_disk = Tree(project, Revision(reviewed.root, "commit", head)), Tree(project, project.current)
-        if before.base and all(committed.read(file.path) == on_disk.read(file.path) for file in before.files):
+        committed, on_disk = (
+            Tree(project, Revision(reviewed.root, "commit", head)),
+            Tree(project, project.current),
+        )
+        if before.base and all(
+            committed.read(file.path) == on_disk.read(file.path) for file in before.files
+        ):
             return replace(spec, kind="range", ref=f"{before.base}..HEAD")
     return replace(spec, kind="since", ref=before.base)
 

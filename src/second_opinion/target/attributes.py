@@ -10,12 +10,15 @@ from second_opinion.target.project import Project
 
 INDEX = ":0"
 ON_DISK = ""
-_FEW_FOLDERS = 100  # up to here, asking for each folder's rules is quicker than listing the whole tree
+# Up to here, asking for each folder's rules is quicker than listing the whole tree.
+_FEW_FOLDERS = 100
 
 Attributes = dict[str, dict[str, str]]  # path -> attribute -> "set", "unset" or its value
 
 
-def attributes(project: Project, paths: Collection[str], sources: Sequence[str]) -> dict[str, Attributes]:
+def attributes(
+    project: Project, paths: Collection[str], sources: Sequence[str]
+) -> dict[str, Attributes]:
     """The attributes of `paths` in each source: a commit, INDEX or ON_DISK, which is always included."""
     if not (paths := list(filter(rules.stays_inside, paths))):
         return {source: {} for source in (ON_DISK, *sources)}
@@ -30,12 +33,16 @@ def attributes(project: Project, paths: Collection[str], sources: Sequence[str])
             # Without rules of its own a source can only inherit the user's, and those show on disk too.
             texts = b"".join(files.values())
             marked = any(map(filter_of, found[ON_DISK].values()))
-            checked[key] = _check_stored(project, listing, files) if b"filter" in texts or marked else {}
+            checked[key] = (
+                _check_stored(project, listing, files) if b"filter" in texts or marked else {}
+            )
         found[source] = checked[key]
     return found
 
 
-def filter_names(project: Project, paths: Collection[str], sources: Sequence[str]) -> dict[str, set[str]]:
+def filter_names(
+    project: Project, paths: Collection[str], sources: Sequence[str]
+) -> dict[str, set[str]]:
     """Return the names of the filters that any source gives each path. Paths that have none are left out."""
     found: dict[str, set[str]] = {}
     for source in attributes(project, paths, sources).values():
@@ -47,17 +54,26 @@ def filter_names(project: Project, paths: Collection[str], sources: Sequence[str
 
 def filter_of(values: Mapping[str, str]) -> str:
     name = values.get("filter", "unset")
-    return "" if name == "unset" else name  # `-filter` exempts a file, which git then stores as it is
+    # `-filter` exempts a file, which git then stores as it is.
+    return "" if name == "unset" else name
 
 
-def _stored_rules(project: Project, paths: Collection[str], sources: set[str]) -> dict[str, dict[str, bytes]]:
+def _stored_rules(
+    project: Project, paths: Collection[str], sources: set[str]
+) -> dict[str, dict[str, bytes]]:
     folders = {""}
     for path in paths:
         while (path := path.rpartition("/")[0]) and f"{path}/" not in folders:
             folders.add(f"{path}/")
-    names = {f"{source}:{folder}.gitattributes": (source, folder) for source in sources for folder in folders}
+    names = {
+        f"{source}:{folder}.gitattributes": (source, folder)
+        for source in sources
+        for folder in folders
+    }
     if len(folders) > _FEW_FOLDERS:
-        present = {f"{source}:{path}" for source in sources for path in _rule_files(project, source)}
+        present = {
+            f"{source}:{path}" for source in sources for path in _rule_files(project, source)
+        }
         names = {name: place for name, place in names.items() if name in present}
     stored: dict[str, dict[str, bytes]] = {source: {} for source in sources}
     for name, _, data in project.git.blobs(list(names)) if names else ():
@@ -84,12 +100,20 @@ def _check_stored(project: Project, listing: bytes, files: Mapping[str, bytes]) 
         for folder, data in files.items():
             (tree / folder).mkdir(parents=True, exist_ok=True)
             (tree / folder / ".gitattributes").write_bytes(data)
-        env = {"GIT_DIR": str(project.git_dir), "GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": f"{scratch}/index"}
+        env = {
+            "GIT_DIR": str(project.git_dir),
+            "GIT_WORK_TREE": str(tree),
+            "GIT_INDEX_FILE": f"{scratch}/index",
+        }
         return _check(project, listing, env, tree)
 
 
-def _check(project: Project, listing: bytes, env: dict[str, str] | None = None, cwd: Path | None = None) -> Attributes:
-    output = fields(project.git("check-attr", "--all", "-z", "--stdin", stdin=listing, env=env, cwd=cwd))
+def _check(
+    project: Project, listing: bytes, env: dict[str, str] | None = None, cwd: Path | None = None
+) -> Attributes:
+    output = fields(
+        project.git("check-attr", "--all", "-z", "--stdin", stdin=listing, env=env, cwd=cwd)
+    )
     found: Attributes = {}
     for path, name, value in zip(output[::3], output[1::3], output[2::3], strict=True):
         found.setdefault(path, {})[name] = value

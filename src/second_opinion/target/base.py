@@ -12,7 +12,15 @@ from second_opinion.target.project import Project
 
 _USUAL = ("main", "master", "trunk", "develop")
 ON_REMOTES = tuple(f"refs/remotes/*/{name}" for name in ("HEAD", *_USUAL))
-_ATOMS = ("HEAD", "refname", "refname:short", "symref:short", "objectname", "upstream", "upstream:short")
+_ATOMS = (
+    "HEAD",
+    "refname",
+    "refname:short",
+    "symref:short",
+    "objectname",
+    "upstream",
+    "upstream:short",
+)
 _LOCAL = "refs/heads/"
 
 
@@ -76,7 +84,11 @@ def _candidates(project: Project, refs: Sequence[_Ref]) -> dict[str, str]:
         found.setdefault(ref.commit, ref.points_to or ref.name)
     upstream = local[branch].upstream if branch else ""
     is_new = upstream and all(ref.full != upstream for ref in remote)
-    if is_new and (commit := project.git.commit(upstream)) and not _is_own_copy(project, upstream, branch, list(local)):
+    if (
+        is_new
+        and (commit := project.git.commit(upstream))
+        and not _is_own_copy(project, upstream, branch, list(local))
+    ):
         found.setdefault(commit, local[branch].upstream_name)
     return found
 
@@ -92,18 +104,27 @@ def _is_own_copy(project: Project, upstream: str, branch: str, local: Sequence[s
         return False
     if name.endswith(f"/{branch}"):
         return True
-    return b"update by push" in project.git.attempt("log", "--walk-reflogs", "--format=%gs", upstream, "--").stdout
+    return (
+        b"update by push"
+        in project.git.attempt("log", "--walk-reflogs", "--format=%gs", upstream, "--").stdout
+    )
 
 
 def _nearest(project: Project, names: Sequence[str], own: Sequence[str]) -> Base | None:
     git = project.git
-    asked = {name: Background(partial(git.attempt, "merge-base", "--end-of-options", name, *own)) for name in names}
+    asked = {
+        name: Background(partial(git.attempt, "merge-base", "--end-of-options", name, *own))
+        for name in names
+    }
     bases: dict[str, str] = {}
     for name, answer in asked.items():
         if answer.result().ok:
             bases.setdefault(answer.result().stdout.decode().strip(), name)
     if len(bases) < 2:
         return next((Base(name, commit) for commit, name in bases.items()), None)
-    ahead = {commit: Background(partial(git, "rev-list", "--count", *own, f"^{commit}", "--")) for commit in bases}
+    ahead = {
+        commit: Background(partial(git, "rev-list", "--count", *own, f"^{commit}", "--"))
+        for commit in bases
+    }
     nearest = min(bases, key=lambda commit: int(ahead[commit].result()))
     return Base(bases[nearest], nearest)

@@ -77,7 +77,12 @@ def _branch(name: str) -> str:
 
 def _moves(project: Project) -> list[_Move]:
     """Newest first. None, where git keeps no reflog."""
-    options = ("--walk-reflogs", f"--max-count={_REFLOG_ENTRIES}", "--date=unix", "--format=%H %gd %gs")
+    options = (
+        "--walk-reflogs",
+        f"--max-count={_REFLOG_ENTRIES}",
+        "--date=unix",
+        "--format=%H %gd %gs",
+    )
     entries = _ENTRY.findall(os.fsdecode(project.git.attempt("log", *options, "HEAD", "--").stdout))
     earlier = [*(commit for commit, _, _ in entries[1:]), ""]
     return [

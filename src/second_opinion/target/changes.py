@@ -13,7 +13,8 @@ _SMALL_FILE = 1500  # characters; a file this small is shown whole
 _REACH_UP, _REACH_DOWN = 25, 12  # how far a hunk grows to take in the function around it
 _HEADING_REACH = 400
 _MAX_DEPTH = 16
-_MAX_EDITS = 400  # past this, lines that are all repeats are shown as replaced: still correct, only longer
+# Past this, lines that are all repeats are shown as replaced: still correct, only longer.
+_MAX_EDITS = 400
 _DEFINITION = (
     r"\s*(?:(?:export|default|pub\S*|public|private|protected|internal|static|async|final|abstract|override) )*"
     r"(?:def|class|fn|func|fun|function|impl|interface|struct|enum|trait|module|sub) "
@@ -23,7 +24,9 @@ _DEFINITION = (
 Edit = tuple[int, int, int, int]  # old[a:b] becomes new[c:d]
 
 
-def between(before: Mapping[str, str | None], after: Mapping[str, str | None]) -> tuple[TargetFile, ...]:
+def between(
+    before: Mapping[str, str | None], after: Mapping[str, str | None]
+) -> tuple[TargetFile, ...]:
     """The files that differ between two sets of masked texts. None, like a missing key, means absent."""
     files = []
     for path in sorted({*before, *after}):
@@ -42,7 +45,12 @@ def between(before: Mapping[str, str | None], after: Mapping[str, str | None]) -
 
 
 def hunks_between(
-    old: str, new: str, masked: tuple[str, str] | None = None, context: int = CONTEXT_LINES, *, widen: bool = True
+    old: str,
+    new: str,
+    masked: tuple[str, str] | None = None,
+    context: int = CONTEXT_LINES,
+    *,
+    widen: bool = True,
 ) -> tuple[Hunk, ...]:
     """Compares `old` with `new` but shows the `masked` pair, so that swapping one key for another is still a change."""
     before, after = split_lines(old), split_lines(new)
@@ -53,7 +61,11 @@ def hunks_between(
     for edit in edits:
         start, end = max(edit[2] - context, 0), min(edit[3] + context, len(after))
         if widen and context:
-            top, bottom = (0, len(after)) if len(new) <= _SMALL_FILE else _function_around(after, edit[2], edit[3])
+            top, bottom = (
+                (0, len(after))
+                if len(new) <= _SMALL_FILE
+                else _function_around(after, edit[2], edit[3])
+            )
             start, end = min(start, top), max(end, bottom)
         members = [edit]
         while groups and start <= groups[-1][1]:
@@ -68,7 +80,9 @@ def all_added(text: str) -> tuple[Hunk, ...]:
     return hunks_between("", text)
 
 
-def _hunk(before: Sequence[str], after: Sequence[str], start: int, end: int, edits: Sequence[Edit]) -> Hunk:
+def _hunk(
+    before: Sequence[str], after: Sequence[str], start: int, end: int, edits: Sequence[Edit]
+) -> Hunk:
     lines: list[str] = []
     at = start
     for a, b, c, d in edits:
@@ -96,7 +110,11 @@ def _opening(lines: Sequence[str], at: int, reach: int) -> int | None:
         line = lines[number]
         if not depth:
             break
-        if (text := line.lstrip()) and (indent := len(line) - len(text)) < depth and text[0] not in ")]{#/*":
+        if (
+            (text := line.lstrip())
+            and (indent := len(line) - len(text)) < depth
+            and text[0] not in ")]{#/*"
+        ):
             if re.match(_DEFINITION, line[:200]):
                 return number
             depth = indent
@@ -139,7 +157,9 @@ def _edits(old: Sequence[str], new: Sequence[str], span: Edit, depth: int) -> It
 def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
     """The longest rising sequence of lines that are unique on both sides."""
     old_counts, new_counts = Counter(old), Counter(new)
-    places = {line: y for y, line in enumerate(new) if new_counts[line] == 1 and old_counts.get(line) == 1}
+    places = {
+        line: y for y, line in enumerate(new) if new_counts[line] == 1 and old_counts.get(line) == 1
+    }
     pairs = [(x, places[line]) for x, line in enumerate(old) if line in places]
     tails: list[int] = []
     ranks = []
@@ -163,13 +183,16 @@ def _common(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
 
 def _myers(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
     """The shortest edit script, as pairs of equal lines."""
-    rounds: list[dict[int, tuple[int, int, int]]] = [{1: (0, 0, 0)}]  # diagonal -> (end, start, diagonal before)
+    # Diagonal -> (end, start, diagonal before).
+    rounds: list[dict[int, tuple[int, int, int]]] = [{1: (0, 0, 0)}]
     budget = 40 * (len(old) + len(new))
     for count in range(_MAX_EDITS):
         last, reached = rounds[-1], dict[int, tuple[int, int, int]]()
         rounds.append(reached)
         for k in range(-count, count + 1, 2):
-            source = k + 1 if k == -count or (k != count and last[k - 1][0] < last[k + 1][0]) else k - 1
+            source = (
+                k + 1 if k == -count or (k != count and last[k - 1][0] < last[k + 1][0]) else k - 1
+            )
             x = start = last[source][0] + (source < k)
             while x < len(old) and x - k < len(new) and old[x] == new[x - k]:
                 x += 1

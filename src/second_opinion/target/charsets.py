@@ -13,7 +13,18 @@ _EVERYDAY = {
     "cp950": rb"[\xa1\xa4-\xc6][\x40-\xfe]",
 }
 # All of these read ASCII as ASCII, so a wrong guess cannot change the code around the foreign words.
-_CODECS = ("cp1252", "cp1251", "cp1250", "koi8_r", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", *_EVERYDAY)
+_CODECS = (
+    "cp1252",
+    "cp1251",
+    "cp1250",
+    "koi8_r",
+    "cp1253",
+    "cp1254",
+    "cp1255",
+    "cp1256",
+    "cp874",
+    *_EVERYDAY,
+)
 _SAMPLE_LINES = 200
 
 
@@ -22,12 +33,19 @@ def guess(data: bytes) -> str | None:
     sample = b"\n".join([line for line in data.split(b"\n") if not line.isascii()][:_SAMPLE_LINES])
     as_utf8 = sample.decode(errors="replace")
     strays = as_utf8.count("\ufffd")
-    if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) >= 2 * strays:  # UTF-8, but for a stray byte
+    # UTF-8, but for a stray byte.
+    if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) >= 2 * strays:
         return None
     from charset_normalizer import from_bytes
 
     ranked = [
-        (not _is_everyday(sample, codec), round(match.chaos, 1), -match.coherence, _CODECS.index(codec), codec)
+        (
+            not _is_everyday(sample, codec),
+            round(match.chaos, 1),
+            -match.coherence,
+            _CODECS.index(codec),
+            codec,
+        )
         for match in from_bytes(sample, cp_isolation=list(_CODECS), threshold=0.5)
         for codec in match.could_be_from_charset
         if codec in _CODECS

@@ -36,12 +36,18 @@ def collect(
     if spec.kind == "files":
         if not spec.files:
             raise UsageError("no file was named. Add -f FILE.")
-        description = ", ".join(map(safe_path_text, spec.files)) if len(spec.files) <= 3 else f"{len(spec.files)} files"
+        description = (
+            ", ".join(map(safe_path_text, spec.files))
+            if len(spec.files) <= 3
+            else f"{len(spec.files)} files"
+        )
         target = Target(spec=spec, description=description, revision=project.current)
     elif spec.kind == "patch":
         from second_opinion.target.patch import read_patch
 
-        target = read_patch(project, spec, patch or b"", _selects(project, spec), _skips(project, spec))
+        target = read_patch(
+            project, spec, patch or b"", _selects(project, spec), _skips(project, spec)
+        )
     else:
         project.allow_change(repo)
         target = _change(project, spec, context_lines)
@@ -50,11 +56,15 @@ def collect(
         raise NoChangesError(
             f"nothing to review{where}: no changes found. Looked at {target.description}. {_OTHER_TARGETS}"
         )
-    target = replace(_with_documents(project, target), intent=_clip(target.intent.strip(), _INTENT_LIMIT))
+    target = replace(
+        _with_documents(project, target), intent=_clip(target.intent.strip(), _INTENT_LIMIT)
+    )
     if spec.kind in ("files", "patch") and project.in_git:
         # HEAD may already hold what is under review, so a file of the target cannot also guide it.
         own = {file.path for file in target.files}
-        target = replace(target, guidance=tuple(doc for doc in _guidance(project, "HEAD") if doc.name not in own))
+        target = replace(
+            target, guidance=tuple(doc for doc in _guidance(project, "HEAD") if doc.name not in own)
+        )
     return target
 
 
@@ -70,10 +80,16 @@ def unmatched_filters(project: Project, target: Target) -> list[str]:
 
 
 def _change(project: Project, spec: TargetSpec, context: int) -> Target:
-    spec, compared = _auto(project, spec) if spec.kind == "auto" else (spec, _compare(project, spec))
+    spec, compared = (
+        _auto(project, spec) if spec.kind == "auto" else (spec, _compare(project, spec))
+    )
     selects = _selects(project, spec)
-    compared = replace(compared, pairs=[p for p in compared.pairs if any(selects(side.path) for side in p.sides)])
-    guidance = Background(lambda: _guidance(project, compared.base) if compared.base and compared.pairs else ())
+    compared = replace(
+        compared, pairs=[p for p in compared.pairs if any(selects(side.path) for side in p.sides)]
+    )
+    guidance = Background(
+        lambda: _guidance(project, compared.base) if compared.base and compared.pairs else ()
+    )
     skips = _skips(project, spec)
     on_disk = compared.revision.kind == "worktree"
     dirty = Background(lambda: submodules.dirty(project, selects, skips) if on_disk else [])
@@ -88,7 +104,11 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
     masked: list[MaskedKey] = []
     states = []
     for pair in pairs:
-        states += [f"{sign}{s.path}\0{s.mode} {s.id}" for sign, s in (("-", pair.old), ("+", pair.new)) if s]
+        states += [
+            f"{sign}{s.path}\0{s.mode} {s.id}"
+            for sign, s in (("-", pair.old), ("+", pair.new))
+            if s
+        ]
         if not pair.reason and all(side.mode == SUBMODULE for side in pair.sides):
             pair.reason = "nested repository" if pair.untracked else "submodule"
         if pair.reason:
@@ -116,7 +136,9 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
 def _auto(project: Project, spec: TargetSpec) -> tuple[TargetSpec, Comparison]:
     """Choose the branch with the working tree if it is ahead of its base, or else uncommitted work."""
     if base := find_base(project):
-        return replace(spec, kind="base", ref=base.name), comparison.since(project, base.name, base.commit)
+        return replace(spec, kind="base", ref=base.name), comparison.since(
+            project, base.name, base.commit
+        )
     return replace(spec, kind="uncommitted"), comparison.uncommitted(project)
 
 
@@ -168,7 +190,9 @@ def _with_documents(project: Project, target: Target) -> Target:
             continue
         text = document.text
         if (room := room - len(text)) < 0:
-            raise InputError(f"the files' size is over {size_label(contents.TEXT_LIMIT)} in all. Review them in parts.")
+            raise InputError(
+                f"the files' size is over {size_label(contents.TEXT_LIMIT)} in all. Review them in parts."
+            )
         states += [path, document.digest]
         if skips(path) == rules.EXCLUDED:
             omitted.append(Omitted(name, rules.EXCLUDED))
@@ -177,17 +201,27 @@ def _with_documents(project: Project, target: Target) -> Target:
         else:
             files.append(TargetFile(path=name, status="document", hunks=all_added(text), text=text))
             masked += [MaskedKey(name, line, kind) for line, kind in document.keys]
-    return replace(target, files=tuple(files), omitted=tuple(omitted), masked=tuple(masked), digest=digest(states))
+    return replace(
+        target,
+        files=tuple(files),
+        omitted=tuple(omitted),
+        masked=tuple(masked),
+        digest=digest(states),
+    )
 
 
 def _guidance(project: Project, commit: str) -> tuple[Document, ...]:
     names = [f"{commit}:{name}" for name in (*_GUIDANCE, "CLAUDE.md")]
     texts = {
-        name.partition(":")[2]: file_text(data) for name, _, data in project.git.blobs(names) if not is_binary(data)
+        name.partition(":")[2]: file_text(data)
+        for name, _, data in project.git.blobs(names)
+        if not is_binary(data)
     }
     # A symbolic link's blob is the name that it points to, and AGENTS.md is often a link to CLAUDE.md.
     found = ((name, texts.get(texts[name], texts[name])) for name in _GUIDANCE if name in texts)
-    return tuple(Document(name, _clip(text, _GUIDANCE_LIMIT)) for name, text in found if text.strip())
+    return tuple(
+        Document(name, _clip(text, _GUIDANCE_LIMIT)) for name, text in found if text.strip()
+    )
 
 
 def _clip(text: str, limit: int) -> str:

@@ -15,7 +15,16 @@ from second_opinion.target.project import Project
 
 ABSENT, REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "000000", "100644", "100755", "120000", "160000"
 
-_RAW = ("--raw", "-z", "-M", "-l1000", "--no-abbrev", "--ignore-submodules=dirty", "--no-ext-diff", "--no-textconv")
+_RAW = (
+    "--raw",
+    "-z",
+    "-M",
+    "-l1000",
+    "--no-abbrev",
+    "--ignore-submodules=dirty",
+    "--no-ext-diff",
+    "--no-textconv",
+)
 _MESSAGES = 30
 
 
@@ -60,7 +69,12 @@ def uncommitted(project: Project, *, staged: bool = False) -> Comparison:
     pairs, converts = _against(project, head, staged=staged)
     revision = Revision(str(project.root), "index" if staged else "worktree")
     return Comparison(
-        "staged changes" if staged else "uncommitted changes", revision, head.result(), pairs, "", converts
+        "staged changes" if staged else "uncommitted changes",
+        revision,
+        head.result(),
+        pairs,
+        "",
+        converts,
     )
 
 
@@ -70,12 +84,16 @@ def since(project: Project, ref: str, merge_base: str = "") -> Comparison:
     # In the middle of merging `ref` in, its commits are in the working tree but are not the user's change.
     base = Background(lambda: merge_base or _merge_base(project, ref, tips(project)))
     head = Background(lambda: project.git.commit("HEAD") or "")
-    name = Background(lambda: project.git.attempt("symbolic-ref", "--short", "--quiet", "HEAD").stdout)
+    name = Background(
+        lambda: project.git.attempt("symbolic-ref", "--short", "--quiet", "HEAD").stdout
+    )
     intent = Background(lambda: _messages(project, base.result(), "HEAD"))
     pairs, converts = _against(project, base, staged=False)
     branch = safe_path_text(decode(name.result()).strip()) or "HEAD"
     description = f"{branch} against {safe_path_text(ref)} (merge base {base.result()[:7]})"
-    return Comparison(description, project.current, base.result(), pairs, intent.result(), converts, head.result())
+    return Comparison(
+        description, project.current, base.result(), pairs, intent.result(), converts, head.result()
+    )
 
 
 def against_commit(project: Project, commit: str) -> Comparison:
@@ -84,25 +102,45 @@ def against_commit(project: Project, commit: str) -> Comparison:
     head = Background(lambda: project.git.commit("HEAD") or "")
     pairs, converts = _against(project, base, staged=False)
     description = f"the working tree against {commit[:7]}" if commit else "the working tree"
-    return Comparison(description, project.current, base.result(), pairs, "", converts, head.result())
+    return Comparison(
+        description, project.current, base.result(), pairs, "", converts, head.result()
+    )
 
 
 def one_commit(project: Project, ref: str) -> Comparison:
     """From a commit's first parent to the commit. With no `ref`, it is the last one."""
     name = _resolve(project, _check_ref(ref)) if ref else "HEAD"
-    args = ("-r", "--root", "--always", "--diff-merges=first-parent", "--format=%H%x00%P%x00%B", *_RAW, name, "--")
+    args = (
+        "-r",
+        "--root",
+        "--always",
+        "--diff-merges=first-parent",
+        "--format=%H%x00%P%x00%B",
+        *_RAW,
+        name,
+        "--",
+    )
     try:
         commit, parents, message, *raw = fields(project.git("diff-tree", *args))
     except InputError:
         if project.git.commit(name):
             raise
-        raise InputError("this branch has no commit yet. Leave out --head to review uncommitted work.") from None
-    if not parents and b"\nparent " in project.git("cat-file", "commit", commit).partition(b"\n\n")[0]:
-        raise InputError("this shallow clone lacks that commit's parent. Run `git fetch --deepen=1` first.")
+        raise InputError(
+            "this branch has no commit yet. Leave out --head to review uncommitted work."
+        ) from None
+    if (
+        not parents
+        and b"\nparent " in project.git("cat-file", "commit", commit).partition(b"\n\n")[0]
+    ):
+        raise InputError(
+            "this shallow clone lacks that commit's parent. Run `git fetch --deepen=1` first."
+        )
     merge = ", a merge, against its first parent" if " " in parents else ""
     description = f"commit {commit[:7]}{merge}" if ref else f"the last commit ({commit[:7]}{merge})"
     revision = Revision(str(project.root), "commit", commit)
-    return Comparison(description, revision, parents.partition(" ")[0], _parse(raw), decode(os.fsencode(message)))
+    return Comparison(
+        description, revision, parents.partition(" ")[0], _parse(raw), decode(os.fsencode(message))
+    )
 
 
 def commit_range(project: Project, text: str) -> Comparison:
@@ -120,10 +158,18 @@ def commit_range(project: Project, text: str) -> Comparison:
     intent = Background(lambda: _messages(project, base, end.result()))
     pairs = _parse(fields(project.git("diff-tree", "-r", *_RAW, base or left, end.result(), "--")))
     commits = f"{base[:7]} to {end.result()[:7]}"
-    description = commits if (left, right) == (base, end.result()) else f"{safe_path_text(text)} ({commits})"
+    description = (
+        commits if (left, right) == (base, end.result()) else f"{safe_path_text(text)} ({commits})"
+    )
     if not base:
         description = f"all commits up to {end.result()[:7]}"
-    return Comparison(description, Revision(str(project.root), "commit", end.result()), base, pairs, intent.result())
+    return Comparison(
+        description,
+        Revision(str(project.root), "commit", end.result()),
+        base,
+        pairs,
+        intent.result(),
+    )
 
 
 def empty_tree(project: Project) -> str:
@@ -133,8 +179,13 @@ def empty_tree(project: Project) -> str:
 
 def _against(project: Project, base: Background[str], *, staged: bool) -> tuple[list[Pair], bool]:
     git = project.git
-    others = None if staged else Background(lambda: git("ls-files", "-z", "--others", "--exclude-standard"))
-    env, converts = git.without_filters()  # git filters a file whose timestamp is too close to the index's to trust
+    others = (
+        None
+        if staged
+        else Background(lambda: git("ls-files", "-z", "--others", "--exclude-standard"))
+    )
+    # git filters a file whose timestamp is too close to the index's to trust.
+    env, converts = git.without_filters()
     tree = base.result() or empty_tree(project)
     options = ("--cached", "--ita-invisible-in-index") if staged else ()
     raw = fields(git("diff-index", *_RAW, *options, tree, "--", env=env))
@@ -158,14 +209,20 @@ def _parse(raw: Sequence[str]) -> list[Pair]:
                 f"{safe_path_text(path)} has a merge conflict. Resolve and stage it, or leave out --staged."
             )
         old = None if old_mode == ABSENT else Side(old_path, old_mode, old_id)
-        new = None if new_mode == ABSENT else Side(path, new_mode, new_id if new_id.strip("0") else "")
+        new = (
+            None
+            if new_mode == ABSENT
+            else Side(path, new_mode, new_id if new_id.strip("0") else "")
+        )
         pairs.append(Pair(old, new))
     return pairs
 
 
 def _check_ref(ref: str) -> str:
     if not ref or ref.startswith("-") or "\0" in ref:
-        raise UsageError(f"{safe_path_text(ref)!r} is not a revision. Name a branch, tag or commit.")
+        raise UsageError(
+            f"{safe_path_text(ref)!r} is not a revision. Name a branch, tag or commit."
+        )
     return ref
 
 
@@ -183,8 +240,14 @@ def _merge_base(project: Project, ref: str, ends: Sequence[str]) -> str:
     for name in (ref, *ends):
         _resolve(project, name)
     shallow = is_shallow(project)
-    advice = "This clone is shallow: run `git fetch --unshallow`." if shallow else "Name a base that shares history."
-    raise InputError(f"{safe_path_text(ref)} and {safe_path_text(ends[0])} have no merge base. {advice}")
+    advice = (
+        "This clone is shallow: run `git fetch --unshallow`."
+        if shallow
+        else "Name a base that shares history."
+    )
+    raise InputError(
+        f"{safe_path_text(ref)} and {safe_path_text(ends[0])} have no merge base. {advice}"
+    )
 
 
 def _messages(project: Project, base: str, end: str) -> str:

@@ -11,7 +11,15 @@ from second_opinion.errors import InputError, Interrupted
 from second_opinion.model.target import Omitted
 from second_opinion.target import attributes, filters, rules, secret_files
 from second_opinion.target.attributes import INDEX, ON_DISK
-from second_opinion.target.comparison import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, Comparison, Pair, Side
+from second_opinion.target.comparison import (
+    EXECUTABLE,
+    REGULAR,
+    SUBMODULE,
+    SYMLINK,
+    Comparison,
+    Pair,
+    Side,
+)
 from second_opinion.target.files import (
     FILE_LIMIT,
     HEAD_BYTES,
@@ -39,11 +47,18 @@ _INDEX_ENTRY = rb"\d+ (\w+) 0\t([^\0]+)\0  ctime: \S+\n  mtime: (\d+):(\d+)\n.*\
 def load(project: Project, comparison: Comparison, skip: Callable[[str], str | None]) -> list[Pair]:
     """The pairs that really differ, by path, each with its bytes or a reason. `skip` gives reasons by name."""
     pairs = [part for pair in comparison.pairs for part in _by_name(project, pair, skip)]
-    check_count([pair.path for pair in pairs if not pair.reason and not (pair.old and pair.new and not pair.new.id)])
+    check_count(
+        [
+            pair.path
+            for pair in pairs
+            if not pair.reason and not (pair.old and pair.new and not pair.new.id)
+        ]
+    )
     pairs = _Loader(project, comparison, pairs).read()
     for pair in pairs:
         pair.reason = pair.reason or skip(pair.path) or ""  # a new secret file that proved harmless
-    check_count([pair.path for pair in pairs if not pair.reason])  # now with the files that had to be read to tell
+    # Now with the files that had to be read to tell.
+    check_count([pair.path for pair in pairs if not pair.reason])
     return sorted(_with_moves(pairs), key=lambda pair: pair.path)
 
 
@@ -75,9 +90,12 @@ def _by_name(project: Project, pair: Pair, skip: Callable[[str], str | None]) ->
         pair.reason, pair.stops_pass = renamed(was), True
     elif reason := skip(pair.path):
         pair.reason = reason
-        if pair.old and not skip(pair.old.path):  # moving code out of sight must not hide that it is gone
+        # Moving code out of sight must not hide that it is gone.
+        if pair.old and not skip(pair.old.path):
             return [Pair(pair.old, None), Pair(None, pair.new, reason=reason)]
-    elif pair.old and (reason := skip(pair.old.path)):  # nobody has reviewed it, so all of it is new
+    elif pair.old and (
+        reason := skip(pair.old.path)
+    ):  # nobody has reviewed it, so all of it is new
         return [Pair(pair.old, None, reason=reason), Pair(None, pair.new)]
     elif pair.untracked and not pair.old and rules.is_data_export(pair.path):
         pair.reason = rules.DATA_EXPORT
@@ -100,7 +118,12 @@ def _with_moves(pairs: list[Pair]) -> list[Pair]:
     for pair in pairs:
         if pair.untracked and pair.new and pair.new.size and not pair.old and not pair.reason:
             source = gone.pop(pair.new.id, None)
-            if source and source.reason in (rules.SECRET, rules.HARNESS, rules.PRIVATE, rules.FILTERED):
+            if source and source.reason in (
+                rules.SECRET,
+                rules.HARNESS,
+                rules.PRIVATE,
+                rules.FILTERED,
+            ):
                 pair.reason, pair.stops_pass = renamed(source.reason), True
             elif source and not source.reason and secret_files.is_secret(source.path):
                 pair.reason, pair.stops_pass = renamed(rules.SECRET), True
@@ -119,12 +142,21 @@ class _Loader:
         self._index: dict[str, tuple[str, int, int]] | None = None
         revision = comparison.revision
         self._new_source = {"commit": revision.commit, "index": INDEX}.get(revision.kind, ON_DISK)
-        paths = {side.path for pair in pairs if not (pair.reason and pair.untracked) for side in pair.sides}
+        paths = {
+            side.path
+            for pair in pairs
+            if not (pair.reason and pair.untracked)
+            for side in pair.sides
+        }
         sources = [comparison.base, comparison.head, self._new_source]
         self._marks = Background(lambda: attributes.attributes(project, paths, sources))
 
     def read(self) -> list[Pair]:
-        pairs = [pair for pair in self._pairs if id(pair.new) not in self._from_disk or self._differs_on_disk(pair)]
+        pairs = [
+            pair
+            for pair in self._pairs
+            if id(pair.new) not in self._from_disk or self._differs_on_disk(pair)
+        ]
         wanted: dict[str, list[tuple[Pair, Side]]] = {}
         for pair in pairs:
             for side in () if pair.reason else pair.sides:
@@ -178,7 +210,9 @@ class _Loader:
         kind = os.lstat(place).st_mode
         if stat.S_ISDIR(kind):
             side.mode = SUBMODULE
-            side.id = Git(self._project.root / side.path, self._project.cancel).commit("HEAD") or "none"
+            side.id = (
+                Git(self._project.root / side.path, self._project.cancel).commit("HEAD") or "none"
+            )
             return
         if stat.S_ISLNK(kind):
             side.mode, side.data = SYMLINK, os.fsencode(os.readlink(place))
@@ -187,21 +221,36 @@ class _Loader:
         side.data, status = read_regular(place, FILE_LIMIT)
         side.size = status.st_size
         side.mode = side.mode or (EXECUTABLE if kind & stat.S_IXUSR else REGULAR)
-        side.id = self._hash(side.data) if side.size <= FILE_LIMIT else f"{side.size} {status.st_mtime_ns}"
-        if side.size > FILE_LIMIT or self._filters(pair):  # its bytes do not tell us what git would store
+        side.id = (
+            self._hash(side.data)
+            if side.size <= FILE_LIMIT
+            else f"{side.size} {status.st_mtime_ns}"
+        )
+        # Its bytes do not tell us what git would store.
+        if side.size > FILE_LIMIT or self._filters(pair):
             if stored := self._unchanged_id(side.path, status):
                 side.id = stored
                 self._from_disk.remove(id(side))
-        elif b"\r\n" in side.data and not (pair.old and pair.old.id == side.id) and self._converts(side):
+        elif (
+            b"\r\n" in side.data
+            and not (pair.old and pair.old.id == side.id)
+            and self._converts(side)
+        ):
             side.data = side.data.replace(b"\r\n", b"\n")
             side.id = self._hash(side.data)
 
     def _unchanged_id(self, path: str, status: os.stat_result) -> str | None:
         """The index's blob, if the file is still the one that was staged or checked out."""
         if self._index is None:
-            listed = re.findall(_INDEX_ENTRY, self._project.git("ls-files", "--stage", "--debug", "-z"))
+            listed = re.findall(
+                _INDEX_ENTRY, self._project.git("ls-files", "--stage", "--debug", "-z")
+            )
             self._index = {
-                os.fsdecode(name): (blob.decode(), int(seconds) * 10**9 + int(nanoseconds), int(size))
+                os.fsdecode(name): (
+                    blob.decode(),
+                    int(seconds) * 10**9 + int(nanoseconds),
+                    int(size),
+                )
                 for blob, name, seconds, nanoseconds, size in listed
             }
         blob, *recorded = self._index.get(path, ("",))
@@ -228,11 +277,20 @@ class _Loader:
 
     def _filters(self, pair: Pair) -> set[str]:
         sources = self._marks.result().values()
-        return {attributes.filter_of(source.get(side.path, {})) for source in sources for side in pair.sides} - {""}
+        return {
+            attributes.filter_of(source.get(side.path, {}))
+            for source in sources
+            for side in pair.sides
+        } - {""}
 
     def _judge(self, pair: Pair) -> None:
         old, new = pair.old, pair.new
-        was_text = bool(old and old.size and not filters.is_opaque(old.data) and not rules.has_binary_name(old.path))
+        was_text = bool(
+            old
+            and old.size
+            and not filters.is_opaque(old.data)
+            and not rules.has_binary_name(old.path)
+        )
         if names := self._filters(pair):
             self._judge_filtered(pair, names, was_text)
         if pair.reason:
@@ -243,12 +301,18 @@ class _Loader:
             pair.reason = rules.DATA_EXPORT
         elif rules.is_asset(pair.path, pair.sides[-1].data):
             pair.stops_pass = bool(new and (was_text or _hides_text(old, new)))
-            pair.reason = "text with too many NUL or control bytes to show" if pair.stops_pass else rules.BINARY
+            pair.reason = (
+                "text with too many NUL or control bytes to show"
+                if pair.stops_pass
+                else rules.BINARY
+            )
         elif any(side.size > FILE_LIMIT and not is_binary(side.data) for side in pair.sides):
             pair.reason, pair.stops_pass = TOO_LARGE, True
         elif old and rules.is_asset(old.path, old.data) and not is_binary(old.data):
             pair.old = None  # only its head was kept, and nobody has reviewed it
-        elif old and new and rules.has_binary_name(old.path) and not rules.has_binary_name(new.path):
+        elif (
+            old and new and rules.has_binary_name(old.path) and not rules.has_binary_name(new.path)
+        ):
             pair.old = None  # data has become code, so all of it is new
 
     def _judge_filtered(self, pair: Pair, names: set[str], was_text: bool) -> None:
@@ -262,20 +326,33 @@ class _Loader:
             if old and old is not last and filters.is_opaque(old.data):
                 pair.old = None  # nobody has reviewed it, so all of it is new
         elif not any(attributes.filter_of(source.get(pair.path, {})) for source in marks.values()):
-            pair.reason, pair.stops_pass = renamed(rules.FILTERED), not rules.has_binary_name(pair.path)
+            pair.reason, pair.stops_pass = (
+                renamed(rules.FILTERED),
+                not rules.has_binary_name(pair.path),
+            )
         elif reason != rules.FILTERED:
             pair.reason, pair.stops_pass = reason, bool(pair.new)
         else:
-            was_filtered = attributes.filter_of(marks.get(self._comparison.base, {}).get(pair.sides[0].path, {}))
+            was_filtered = attributes.filter_of(
+                marks.get(self._comparison.base, {}).get(pair.sides[0].path, {})
+            )
             is_filtered = attributes.filter_of(marks[self._new_source].get(pair.path, {}))
             is_new_text = not was_filtered and rules.is_really_text(last.path, last.data)
             is_bared = not is_filtered and not filters.is_opaque(last.data)
             pair.stops_pass = bool(pair.new and (was_text or is_new_text or is_bared))
-            pair.reason = "text that this change moves into or out of a git filter" if pair.stops_pass else reason
+            pair.reason = (
+                "text that this change moves into or out of a git filter"
+                if pair.stops_pass
+                else reason
+            )
 
 
 def _is_new_secret(side: Side) -> bool:
-    if side.mode in (SYMLINK, SUBMODULE) or not secret_files.is_secret(side.path) or filters.is_encrypted(side.data):
+    if (
+        side.mode in (SYMLINK, SUBMODULE)
+        or not secret_files.is_secret(side.path)
+        or filters.is_encrypted(side.data)
+    ):
         return False
     return secret_files.holds_secrets(side.path, decode(side.data))
 

@@ -18,7 +18,8 @@ HEAD_BYTES = 8000  # how far git looks for a NUL
 UTF8 = "utf-8-sig"
 _CONTROL = bytes(set(range(1, 32)) - set(b"\t\n\r\f\x1b"))
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_OPEN = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a FIFO must not block
+# A FIFO must not block.
+_OPEN = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 
 Stamp = tuple[int, int, int, int, int]
@@ -42,7 +43,8 @@ def encoding(data: bytes) -> str:
 def decode(data: bytes, codec: str = UTF8) -> str:
     """Return a program's output, or text in a known codec, with LF line ends."""
     codec = "utf-16" if data.startswith(UTF16_MARKS) else codec
-    text = data.decode(codec, "backslashreplace")  # with "replace", different bytes would read the same
+    # With "replace", different bytes would read the same.
+    text = data.decode(codec, "backslashreplace")
     return text.replace("\r\n", "\n") if "\r" in text else text
 
 
@@ -63,7 +65,9 @@ def is_binary(data: bytes) -> bool:
     if not nuls or data.startswith(UTF16_MARKS):
         return False
     head = data[:HEAD_BYTES]
-    is_stray = nuls <= max(2, len(head) // 50) and b"\n" in head and not head.startswith(b"\0GITCRYPT")
+    is_stray = (
+        nuls <= max(2, len(head) // 50) and b"\n" in head and not head.startswith(b"\0GITCRYPT")
+    )
     return not is_stray or _control_bytes(head) > len(head) // 500
 
 
@@ -104,14 +108,20 @@ def stamp(status: os.stat_result) -> Stamp:
     return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def read_regular(path: str | Path, limit: int, *, follow: bool = False) -> tuple[bytes, os.stat_result]:
+def read_regular(
+    path: str | Path, limit: int, *, follow: bool = False
+) -> tuple[bytes, os.stat_result]:
     """A regular file's bytes, or only its head if it is larger than `limit`. Raises OSError for anything else."""
     descriptor = os.open(path, _OPEN if follow else _OPEN | _NO_FOLLOW)
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
-            raise OSError(0, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a regular file")
-        return os.read(descriptor, status.st_size if status.st_size <= limit else HEAD_BYTES), status
+            raise OSError(
+                0, "it is a folder" if stat.S_ISDIR(status.st_mode) else "it is not a regular file"
+            )
+        return os.read(
+            descriptor, status.st_size if status.st_size <= limit else HEAD_BYTES
+        ), status
     finally:
         os.close(descriptor)
 
@@ -132,5 +142,7 @@ class Disk:
     def _is_direct(self, folder: str) -> bool:
         if folder not in self._direct:
             above = folder.rpartition("/")[0]
-            self._direct[folder] = self._is_direct(above) and not os.path.islink(self._root + folder)
+            self._direct[folder] = self._is_direct(above) and not os.path.islink(
+                self._root + folder
+            )
         return self._direct[folder]

@@ -12,7 +12,9 @@ from second_opinion.target.project import Project
 UNENCRYPTED = "stored as plain text under a filter that should encrypt it"
 UNSTAGED = "its git filter may hide part of it: `git add` it, so that what git stores is reviewed"
 
-_ENCRYPTING = re.compile(r"crypt|secret|vault|sops|strongbox|gpg|openssl|(?<![a-z])(?:age|agebox|enc)(?![a-z])", re.I)
+_ENCRYPTING = re.compile(
+    r"crypt|secret|vault|sops|strongbox|gpg|openssl|(?<![a-z])(?:age|agebox|enc)(?![a-z])", re.I
+)
 _REDACTING = re.compile(r"redact|passw|token|credential|scrub|saniti[sz]e", re.I)
 _POINTING = re.compile(r"(?<![a-z])(?:lfs|annex|fat|media)(?![a-z])", re.I)
 _FOR_NOTEBOOKS = re.compile(r"nbstrip|nb-?clean|nbdev|nbconvert|ipynb|jupyter|notebook", re.I)
@@ -35,7 +37,11 @@ def is_encrypted(data: bytes) -> bool:
 def is_opaque(data: bytes) -> bool:
     """Say whether what a filter stored is a pointer or ciphertext, and not the file's text."""
     head = data[:HEAD_BYTES]
-    return is_binary(head) or is_encrypted(head) or bool(_POINTER.match(head) or _ONLY_BASE64.fullmatch(head))
+    return (
+        is_binary(head)
+        or is_encrypted(head)
+        or bool(_POINTER.match(head) or _ONLY_BASE64.fullmatch(head))
+    )
 
 
 def withholds_stored(names: Collection[str], path: str, data: bytes) -> str | None:
@@ -53,7 +59,9 @@ class Drivers:
     def __init__(self, project: Project) -> None:
         self._project = project
 
-    def withholds_plain(self, names: Collection[str], stored: bytes | None, plain: bytes) -> str | None:
+    def withholds_plain(
+        self, names: Collection[str], stored: bytes | None, plain: bytes
+    ) -> str | None:
         """Say why text that has not yet passed through its filter may not be shown, if so.
 
         `stored` is an earlier version, as git stores it.
@@ -74,9 +82,15 @@ class Drivers:
 
     @cached_property
     def _commands(self) -> list[tuple[str, str]]:
-        listed = self._project.git.attempt("config", "-z", "--get-regexp", r"^filter\..*\.(clean|process)$").stdout
+        listed = self._project.git.attempt(
+            "config", "-z", "--get-regexp", r"^filter\..*\.(clean|process)$"
+        ).stdout
         settings = (entry.partition("\n") for entry in fields(listed))
-        return [(key.removeprefix("filter.").rpartition(".")[0], command) for key, _, command in settings if command]
+        return [
+            (key.removeprefix("filter.").rpartition(".")[0], command)
+            for key, _, command in settings
+            if command
+        ]
 
 
 def _share_lines(stored: bytes, plain: bytes) -> bool:

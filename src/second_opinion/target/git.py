@@ -18,7 +18,13 @@ T = TypeVar("T")
 _TIMEOUT = 120
 _OUTPUT_LIMIT = 48 * MB
 _BATCH_BYTES = 4 * MB
-_KEPT = ("GIT_CONFIG_", "GIT_CEILING_DIRECTORIES", "GIT_DISCOVERY_", "GIT_EXEC_PATH", "GIT_ATTR_NOSYSTEM")
+_KEPT = (
+    "GIT_CONFIG_",
+    "GIT_CEILING_DIRECTORIES",
+    "GIT_DISCOVERY_",
+    "GIT_EXEC_PATH",
+    "GIT_ATTR_NOSYSTEM",
+)
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
@@ -27,7 +33,12 @@ _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
     "LC_ALL": "C",
 }
-_CONFIG = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "log.showSignature=false", "i18n.logOutputEncoding=UTF-8")
+_CONFIG = (
+    "core.fsmonitor=",
+    f"core.hooksPath={os.devnull}",
+    "log.showSignature=false",
+    "i18n.logOutputEncoding=UTF-8",
+)
 
 
 class Background(Generic[T]):
@@ -52,11 +63,17 @@ class Background(Generic[T]):
 
 
 class Git:
-    def __init__(self, root: Path, cancel: Cancel, index: Path | None = None, git_dir: Path | None = None) -> None:
+    def __init__(
+        self, root: Path, cancel: Cancel, index: Path | None = None, git_dir: Path | None = None
+    ) -> None:
         self.root = root
         self._cancel = cancel
         self._sparse = git_dir if git_dir and (git_dir / "info/sparse-checkout").exists() else None
-        self._env = {name: value for name, value in os.environ.items() if name[:4] != "GIT_" or name.startswith(_KEPT)}
+        self._env = {
+            name: value
+            for name, value in os.environ.items()
+            if name[:4] != "GIT_" or name.startswith(_KEPT)
+        }
         # A relative entry would find a `git` that the repository ships.
         self._env["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
         self._env |= _ENVIRONMENT | ({"GIT_INDEX_FILE": str(index)} if index else {})
@@ -82,19 +99,29 @@ class Git:
                     limit=limit,
                 )
         except OSError as error:
-            raise InputError(f"cannot run git: {error.strerror}. Install git, or attach files with -f.") from None
+            raise InputError(
+                f"cannot run git: {error.strerror}. Install git, or attach files with -f."
+            ) from None
         if done.stopped == "cancelled":
             raise Interrupted("interrupted")
         if done.stopped == "timeout":
-            raise InputError(f"git {args[0]} took over {_TIMEOUT} s. Check that `git status` works here.")
+            raise InputError(
+                f"git {args[0]} took over {_TIMEOUT} s. Check that `git status` works here."
+            )
         return done
 
     def __call__(
-        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, cwd: Path | None = None
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
     ) -> bytes:
         done = self.attempt(*args, stdin=stdin, env=env, cwd=cwd)
         if done.stopped:
-            raise InputError(f"git {args[0]} listed over {size_label(_OUTPUT_LIMIT)}. Ignore generated files in git.")
+            raise InputError(
+                f"git {args[0]} listed over {size_label(_OUTPUT_LIMIT)}. Ignore generated files in git."
+            )
         if done.code:
             advice = "Check that `git status` and `git diff` work here."
             if b"promisor" in done.stderr or b"lazy fetch" in done.stderr:
@@ -103,19 +130,30 @@ class Git:
         return done.stdout
 
     def commit(self, ref: str) -> str | None:
-        done = self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        return done.stdout.decode().strip() if done.ok and not done.stdout.startswith(b"^") else None
+        done = self.attempt(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
+        )
+        return (
+            done.stdout.decode().strip() if done.ok and not done.stdout.startswith(b"^") else None
+        )
 
     def without_filters(self) -> tuple[dict[str, str], bool]:
         """An environment that turns off every configured filter driver, and whether git converts line ends."""
-        listed = self.attempt("config", "-z", "--get-regexp", r"^(filter\..*|core\.autocrlf)$").stdout
+        listed = self.attempt(
+            "config", "-z", "--get-regexp", r"^(filter\..*|core\.autocrlf)$"
+        ).stdout
         settings = dict(entry.partition("\n")[::2] for entry in fields(listed))
         converts = settings.pop("core.autocrlf", "false").lower() not in ("false", "no", "off", "0")
         drivers = {name.rpartition(".")[0] for name in settings}
-        names = [f"{driver}.{key}" for driver in drivers for key in ("clean", "smudge", "process", "required")]
+        names = [
+            f"{driver}.{key}"
+            for driver in drivers
+            for key in ("clean", "smudge", "process", "required")
+        ]
         first = int(self._env.get("GIT_CONFIG_COUNT") or 0)
         env = {"GIT_CONFIG_COUNT": str(first + len(names))}
-        for number, name in enumerate(names, first):  # `-c` cannot spell a driver with "=" in its name
+        # `-c` cannot spell a driver with "=" in its name.
+        for number, name in enumerate(names, first):
             env |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": ""}
         return env, converts
 
@@ -124,9 +162,12 @@ class Git:
         output = self._batch("--batch-check", names)
         return {name: size for name, size, _ in _objects(output, names, bodies=False)}
 
-    def blobs(self, names: Sequence[str], sizes: Mapping[str, int] | None = None) -> Iterator[tuple[str, int, bytes]]:
+    def blobs(
+        self, names: Sequence[str], sizes: Mapping[str, int] | None = None
+    ) -> Iterator[tuple[str, int, bytes]]:
         """Name, size and bytes of each name that is a blob; of one past FILE_LIMIT, only its head."""
-        if sizes is None and 0 < len(names) <= 200:  # most requests are small enough to skip asking for sizes
+        # Most requests are small enough to skip asking for sizes.
+        if sizes is None and 0 < len(names) <= 200:
             args, stdin = _request("--batch", names)
             if (done := self.attempt(*args, stdin=stdin, limit=_BATCH_BYTES)).ok:
                 yield from _objects(done.stdout, names, bodies=True)
@@ -136,7 +177,11 @@ class Git:
         room = _BATCH_BYTES
         for name in filter(known.__contains__, names):
             if known[name] > FILE_LIMIT:
-                yield name, known[name], self.attempt("cat-file", "blob", name, limit=HEAD_BYTES).stdout[:HEAD_BYTES]
+                yield (
+                    name,
+                    known[name],
+                    self.attempt("cat-file", "blob", name, limit=HEAD_BYTES).stdout[:HEAD_BYTES],
+                )
                 continue
             if room < 0:
                 batches.append([])
@@ -157,10 +202,17 @@ class Git:
         import tempfile
 
         link = self._sparse / "commondir"  # of a linked worktree
-        objects = self._sparse / (os.fsdecode(link.read_bytes()).rstrip("\n") if link.exists() else "") / "objects"
+        objects = (
+            self._sparse
+            / (os.fsdecode(link.read_bytes()).rstrip("\n") if link.exists() else "")
+            / "objects"
+        )
         quoted = str(objects).replace("\\", "\\\\").replace('"', '\\"')
         with tempfile.TemporaryDirectory() as scratch:
-            yield {"GIT_OBJECT_DIRECTORY": scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
+            yield {
+                "GIT_OBJECT_DIRECTORY": scratch,
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"',
+            }
 
     def _prefetch(self, names: Sequence[str]) -> Background[bytes]:
         return Background(lambda: self._batch("--batch", names))
@@ -180,12 +232,17 @@ def complaint(done: process.Finished) -> str:
 
 
 def _request(option: str, names: Sequence[str]) -> tuple[list[str], bytes]:
-    odd = any("\n" in name for name in names)  # `-z` needs git 2.38, so it is kept for the names that need it
+    # `-z` needs git 2.38, so it is kept for the names that need it.
+    odd = any("\n" in name for name in names)
     end = "\0" if odd else "\n"
-    return ["cat-file", option, "--buffer", *(["-z"] if odd else [])], os.fsencode(end.join(names) + end)
+    return ["cat-file", option, "--buffer", *(["-z"] if odd else [])], os.fsencode(
+        end.join(names) + end
+    )
 
 
-def _objects(output: bytes, names: Sequence[str], *, bodies: bool) -> Iterator[tuple[str, int, bytes]]:
+def _objects(
+    output: bytes, names: Sequence[str], *, bodies: bool
+) -> Iterator[tuple[str, int, bytes]]:
     at = 0
     for name in names:
         if output.startswith(missing := os.fsencode(name) + b" missing\n", at):

@@ -26,6 +26,8 @@ def moved(project: Project, target: Target) -> list[str]:
 
 def on_disk(disk: Disk, path: str, *, follow: bool = False) -> str | None:
     try:
-        return mask_file(path, file_text(read_regular(disk.locate(path), FILE_LIMIT, follow=follow)[0]))[0]
+        return mask_file(
+            path, file_text(read_regular(disk.locate(path), FILE_LIMIT, follow=follow)[0])
+        )[0]
     except OSError:
         return None

@@ -8,10 +8,19 @@ from msgspec import Struct
 from second_opinion.errors import InputError
 from second_opinion.masking import mask_reporting
 from second_opinion.target import secret_files
-from second_opinion.target.files import MB, digest, file_text, is_binary, read_regular, safe_path_text, size_label
+from second_opinion.target.files import (
+    MB,
+    digest,
+    file_text,
+    is_binary,
+    read_regular,
+    safe_path_text,
+    size_label,
+)
 
 _LIMIT = MB
-_TELLING_PARTS = 3  # as in `.pi/agent/auth.json`; folders further up, such as `~/.envs`, say nothing of a file
+# As in `.pi/agent/auth.json`; folders further up, such as `~/.envs`, say nothing of a file.
+_TELLING_PARTS = 3
 
 
 class NamedFile(Struct, frozen=True):
@@ -38,7 +47,9 @@ def read_named(given: str, cwd: Path, *, send_secret: bool) -> NamedFile | None:
             f"{size_label(_LIMIT)}. Attach only the part that matters."
         )
     if is_binary(data):
-        raise InputError(f"{safe_path_text(given)} is a binary file. Export it as text and attach that.")
+        raise InputError(
+            f"{safe_path_text(given)} is a binary file. Export it as text and attach that."
+        )
     text = file_text(data)
     lookalike = next(filter(secret_files.has_secret_name, names), None)
     masked, keys = secret_files.mask_file(lookalike, text) if lookalike else mask_reporting(text)

@@ -17,7 +17,9 @@ def refuse_target_as_note(project: Project, note: str) -> None:
     if not word or len(word) > _LONGEST or "\0" in word or "\n" in note:
         return
     if meant := _meant(project, word):
-        raise UsageError(f"{safe_path_text(word)} {meant}. To say what the change is for, write a few words.")
+        raise UsageError(
+            f"{safe_path_text(word)} {meant}. To say what the change is for, write a few words."
+        )
 
 
 def _meant(project: Project, word: str) -> str:

@@ -8,7 +8,14 @@ from second_opinion.masking import mask, mask_reporting, mask_values
 from second_opinion.model.target import Hunk, MaskedKey, Omitted, Target, TargetFile, TargetSpec
 from second_opinion.target import attributes, contents, filters, rules, secret_files, unified
 from second_opinion.target.comparison import SUBMODULE, SYMLINK
-from second_opinion.target.files import PATCH_LIMIT, digest, file_text, safe_path_text, size_label, split_lines
+from second_opinion.target.files import (
+    PATCH_LIMIT,
+    digest,
+    file_text,
+    safe_path_text,
+    size_label,
+    split_lines,
+)
 from second_opinion.target.present import VALUES_MASKED, mode_note
 from second_opinion.target.project import Project
 from second_opinion.target.reports import Reports
@@ -16,15 +23,25 @@ from second_opinion.target.unified import PatchSection
 
 
 def read_patch(
-    project: Project, spec: TargetSpec, data: bytes, selects: Callable[[str], bool], skip: Callable[[str], str | None]
+    project: Project,
+    spec: TargetSpec,
+    data: bytes,
+    selects: Callable[[str], bool],
+    skip: Callable[[str], str | None],
 ) -> Target:
     if len(data) > PATCH_LIMIT:
-        raise InputError(f"the patch is too large: its size is over {size_label(PATCH_LIMIT)}. Review it in parts.")
-    text = "".join(map(file_text, re.split(rb"(?m)^(?=diff )", data)))  # each file has its own encoding
+        raise InputError(
+            f"the patch is too large: its size is over {size_label(PATCH_LIMIT)}. Review it in parts."
+        )
+    # Each file has its own encoding.
+    text = "".join(map(file_text, re.split(rb"(?m)^(?=diff )", data)))
     sections, intent = unified.parse(text)
     if not sections and text.strip():
-        raise InputError("the patch is not a unified diff. Make it with `git diff` or `diff -u`, or review it with -f.")
-    by_path: dict[str, list[PatchSection]] = {}  # a series of commits can change one file several times
+        raise InputError(
+            "the patch is not a unified diff. Make it with `git diff` or `diff -u`, or review it with -f."
+        )
+    # A series of commits can change one file several times.
+    by_path: dict[str, list[PatchSection]] = {}
     for section in sections:
         if any(map(selects, section.paths)):
             by_path.setdefault(section.paths[1], []).append(section)
@@ -36,9 +53,13 @@ def read_patch(
     filtered = _withheld_by_filters(project, sections)
     edits_rules = any(path.endswith(".gitattributes") for path in named)
     for path, parts in by_path.items():
-        if reason := next((filtered[name] for part in parts for name in part.paths if name in filtered), None):
+        if reason := next(
+            (filtered[name] for part in parts for name in part.paths if name in filtered), None
+        ):
             newly = edits_rules or parts[0].paths[0] != path or reason != rules.FILTERED
-            omitted.append(Omitted(safe_path_text(path), reason, newly and not rules.has_binary_name(path)))
+            omitted.append(
+                Omitted(safe_path_text(path), reason, newly and not rules.has_binary_name(path))
+            )
         elif entry := _omission(project, path, parts, skip):
             omitted.append(entry)
         else:
@@ -63,7 +84,9 @@ def _withheld_by_filters(project: Project, sections: Sequence[PatchSection]) -> 
     filtered = attributes.filter_names(project, by_path, ["HEAD"]) if project.in_git else {}
     if not filtered:
         return {}
-    stored = {name: data for name, _, data in project.git.blobs([f"HEAD:{path}" for path in filtered])}
+    stored = {
+        name: data for name, _, data in project.git.blobs([f"HEAD:{path}" for path in filtered])
+    }
     drivers, reasons = filters.Drivers(project), {}
     for path, names in filtered.items():
         text = _side(by_path[path].hunks, "+").encode()
@@ -74,7 +97,9 @@ def _withheld_by_filters(project: Project, sections: Sequence[PatchSection]) -> 
 
 def _side(hunks: Sequence[Hunk], mark: str) -> str:
     """Return the old ("-") or new ("+") lines of some hunks."""
-    return "".join(f"{line[1:]}\n" for hunk in hunks for line in hunk.lines if line[0] in (" ", mark))
+    return "".join(
+        f"{line[1:]}\n" for hunk in hunks for line in hunk.lines if line[0] in (" ", mark)
+    )
 
 
 def _omission(
@@ -100,18 +125,23 @@ def _omission(
     if any(part.binary for part in parts):
         # The bytes are not here to look at, so only a name that is plainly an asset's lets it through.
         hidden = not parts[-1].is_deleted and not rules.has_binary_name(path)
-        return Omitted(name, "binary in the patch, but may be text" if hidden else rules.BINARY, hidden)
+        return Omitted(
+            name, "binary in the patch, but may be text" if hidden else rules.BINARY, hidden
+        )
     if all(_modes(part)[1] == SUBMODULE or _modes(part) == (SUBMODULE, None) for part in parts):
         return Omitted(name, "submodule")
     return None
 
 
 def _adds_secret(path: str, section: PatchSection) -> bool:
-    from_nothing = any(hunk.old_start == 0 for hunk in section.hunks)  # `diff -N` does not name /dev/null
+    # `diff -N` does not name /dev/null.
+    from_nothing = any(hunk.old_start == 0 for hunk in section.hunks)
     if not (section.is_added or from_nothing) or _modes(section)[1] == SYMLINK:
         return False
     text = _side(section.hunks, "+")
-    return section.binary or (secret_files.holds_secrets(path, text) and not filters.is_encrypted(text.encode()))
+    return section.binary or (
+        secret_files.holds_secrets(path, text) and not filters.is_encrypted(text.encode())
+    )
 
 
 def _modes(section: PatchSection) -> tuple[str | None, str | None]:
@@ -132,12 +162,20 @@ def _file(path: str, parts: Sequence[PatchSection], masked: list[MaskedKey]) -> 
     if copied := "copy from" in first.headers:
         notes.append(f"a copy of {old_path}")
     if len(parts) > 1:
-        notes.append(f"changed {len(parts)} times in a row; each set of hunks applies after the one before")
+        notes.append(
+            f"changed {len(parts)} times in a row; each set of hunks applies after the one before"
+        )
     whole = len(parts) == 1 and first.is_added and _modes(first)[1] != SYMLINK
     renamed = old_path != path and not copied
     return TargetFile(
         path=path,
-        status="deleted" if last.is_deleted else "added" if first.is_added else "renamed" if renamed else "modified",
+        status="deleted"
+        if last.is_deleted
+        else "added"
+        if first.is_added
+        else "renamed"
+        if renamed
+        else "modified",
         old_path=old_path if renamed else "",
         note=mask("; ".join(filter(None, notes))),
         hunks=hunks,

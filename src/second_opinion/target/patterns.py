@@ -77,7 +77,9 @@ def _lines(pattern: str, prefix: str) -> Iterator[str]:
     for form in dict.fromkeys([body, _escaped(body, r"[\[\]]")]):
         if not form.startswith(("./", "../")):
             yield sign + re.sub(r"^#", r"\\#", form)
-        local = posixpath.normpath(posixpath.join(_escaped(prefix, r"[\[\]*?\\]"), form)).lstrip("/")
+        local = posixpath.normpath(posixpath.join(_escaped(prefix, r"[\[\]*?\\]"), form)).lstrip(
+            "/"
+        )
         yield f"{sign}*" if local in (".", "") else f"{sign}/{local}{end}"
 
 

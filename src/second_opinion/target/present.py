@@ -4,7 +4,14 @@ from second_opinion.model.target import MaskedKey, TargetFile
 from second_opinion.target.changes import hunks_between
 from second_opinion.target.charsets import fits
 from second_opinion.target.comparison import EXECUTABLE, SUBMODULE, SYMLINK, Pair, Side
-from second_opinion.target.files import UTF8, encoding, file_text, is_binary, safe_path_text, split_lines
+from second_opinion.target.files import (
+    UTF8,
+    encoding,
+    file_text,
+    is_binary,
+    safe_path_text,
+    split_lines,
+)
 from second_opinion.target.secret_files import has_secret_name, mask_file
 
 VALUES_MASKED = "its name suggests secrets, so every value is masked"
@@ -16,9 +23,18 @@ def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile
     old_codec, new_codec = _codecs(pair)
     old, new = _text_of(pair.old, old_codec), _text_of(pair.new, new_codec)
     secret_path = next((side.path for side in pair.sides if has_secret_name(side.path)), "")
-    (masked_old, old_keys), (masked_new, new_keys) = mask_file(secret_path, old), mask_file(secret_path, new)
+    (masked_old, old_keys), (masked_new, new_keys) = (
+        mask_file(secret_path, old),
+        mask_file(secret_path, new),
+    )
     notes = _notes(pair, old, new)
-    if pair.old and pair.new and old_codec != new_codec and old != new and not pair.old.data.isascii():
+    if (
+        pair.old
+        and pair.new
+        and old_codec != new_codec
+        and old != new
+        and not pair.old.data.isascii()
+    ):
         notes.append(f"the encoding was {old_codec.removesuffix('-sig')}")
     if new_codec not in _UNICODE:
         notes.append(f"not UTF-8; read as {new_codec}, which is a guess")
@@ -52,7 +68,10 @@ def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile
 
 def _codecs(pair: Pair) -> tuple[str, str]:
     """Return each side's codec. Two guesses could read different bytes alike, or the same bytes differently."""
-    old, new = (encoding(side.data) if side and not is_binary(side.data) else UTF8 for side in (pair.old, pair.new))
+    old, new = (
+        encoding(side.data) if side and not is_binary(side.data) else UTF8
+        for side in (pair.old, pair.new)
+    )
     if pair.old and old not in _UNICODE and new not in _UNICODE and fits(pair.old.data, new):
         return new, new
     return old, new
@@ -78,7 +97,13 @@ def _notes(pair: Pair, old: str, new: str) -> list[str]:
         notes.append("was binary")
     elif before and after and before.id != after.id and old == new:
         notes.append("only line endings or encoding changed")
-    elif before and after and (b"\r\n" in before.data) != (b"\r\n" in after.data) and "\n" in old and "\n" in new:
+    elif (
+        before
+        and after
+        and (b"\r\n" in before.data) != (b"\r\n" in after.data)
+        and "\n" in old
+        and "\n" in new
+    ):
         notes.append("line endings changed")
     if old and new and old.endswith("\n") != new.endswith("\n"):
         notes.append(f"final newline {'added' if new.endswith(chr(10)) else 'removed'}")

@@ -16,5 +16,7 @@ def private_places(root: Path, git_dir: Path) -> tuple[Path, ...]:
     found = {Path(os.path.realpath(place)) for place in places if os.path.exists(place)}
     # Service accounts have homes such as / and /bin, without which no program starts.
     programs = [Path(os.path.realpath(folder)) for folder in ("/bin", "/usr/bin", "/dev/null")]
-    found = {place for place in found if not any(folder.is_relative_to(place) for folder in programs)}
+    found = {
+        place for place in found if not any(folder.is_relative_to(place) for folder in programs)
+    }
     return tuple(sorted(place for place in found if found.isdisjoint(place.parents)))

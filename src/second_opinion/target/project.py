@@ -18,7 +18,9 @@ _AGENT_HOMES = {
     "GEMINI_CLI_HOME": ".gemini",
     "PI_CODING_AGENT_DIR": ".pi/agent",
 }
-_NO_REPOSITORY = "this folder is not in a git repository. Run so inside one, or attach files with -f."
+_NO_REPOSITORY = (
+    "this folder is not in a git repository. Run so inside one, or attach files with -f."
+)
 
 
 class Project:
@@ -60,7 +62,9 @@ class Project:
         if self._git_failed:  # as a plain folder, it would show what the repository ignores
             raise InputError(self._no_git)
         if self._home.is_relative_to(self.root):
-            raise InputError("--repo here would share your whole home folder. Run so in a project's folder.")
+            raise InputError(
+                "--repo here would share your whole home folder. Run so in a project's folder."
+            )
         self._require_choice(repo)
         return self.current
 
@@ -91,7 +95,9 @@ class Project:
 
     def _require_choice(self, repo: bool | None) -> None:
         """Dot-folders in the home folder hold settings and logins, so sharing one is never a default."""
-        inside = self.root.relative_to(self._home).parts if self.root.is_relative_to(self._home) else ()
+        inside = (
+            self.root.relative_to(self._home).parts if self.root.is_relative_to(self._home) else ()
+        )
         if repo is None and inside and inside[0].startswith("."):
             raise InputError(
                 f"this repository is inside ~/{inside[0]}, where programs keep settings and logins. "
@@ -107,20 +113,31 @@ class Project:
     def relative(self, path: str | Path) -> str:
         """A path that the user gave, from the root."""
         folder, name = os.path.split(os.path.normpath(self.cwd / os.path.expanduser(path)))
-        return Path(os.path.relpath(os.path.join(os.path.realpath(folder), name), self.root)).as_posix()
+        return Path(
+            os.path.relpath(os.path.join(os.path.realpath(folder), name), self.root)
+        ).as_posix()
 
     def _discover(self) -> None:
-        questions = ("--is-inside-work-tree", "--show-object-format", "--show-cdup", "--absolute-git-dir")
+        questions = (
+            "--is-inside-work-tree",
+            "--show-object-format",
+            "--show-cdup",
+            "--absolute-git-dir",
+        )
         try:
             done = Git(self.cwd, self.cancel).attempt("rev-parse", *questions)
         except InputError as error:
             self._no_git = str(error)
-            self._git_failed = any((folder / ".git").exists() for folder in (self.cwd, *self.cwd.parents))
+            self._git_failed = any(
+                (folder / ".git").exists() for folder in (self.cwd, *self.cwd.parents)
+            )
             return
         if not done.stdout.startswith(b"true\n"):
             if b"not a git repository (or any" not in done.stderr:
                 cause = complaint(done) or "it is not inside a working tree"
-                self._no_git = f"git cannot use this folder: {cause}. Run so where `git status` works."
+                self._no_git = (
+                    f"git cannot use this folder: {cause}. Run so where `git status` works."
+                )
                 self._git_failed = True
             return
         _, self.hash_name, up, git_dir = os.fsdecode(done.stdout)[:-1].split("\n", 3)
@@ -148,5 +165,13 @@ class Project:
         return [paths.state_folder(), paths.config_file(), *moved, *usual]
 
     def _under_root(self, private: Sequence[Path]) -> tuple[str, ...]:
-        found = {self.relative(form) for path in private for form in (path, os.path.realpath(self.cwd / path))}
-        return tuple("/" if path == "." else f"/{path.lower()}/" for path in found if path.split("/")[0] != "..")
+        found = {
+            self.relative(form)
+            for path in private
+            for form in (path, os.path.realpath(self.cwd / path))
+        }
+        return tuple(
+            "/" if path == "." else f"/{path.lower()}/"
+            for path in found
+            if path.split("/")[0] != ".."
+        )

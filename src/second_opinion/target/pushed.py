@@ -11,7 +11,8 @@ from second_opinion.target.project import Project
 
 # The local ref is as the user typed it, so it may hold spaces, as in HEAD@{1 day ago}.
 _LINE = r".+ ([0-9a-f]{40}|[0-9a-f]{64}) \S+ ([0-9a-f]{40}|[0-9a-f]{64})"
-_MAIN_BRANCHES = tuple(f"--glob={pattern[:-1]}[{pattern[-1]}]" for pattern in ON_REMOTES)  # else git appends /*
+# Else git appends /*.
+_MAIN_BRANCHES = tuple(f"--glob={pattern[:-1]}[{pattern[-1]}]" for pattern in ON_REMOTES)
 
 
 class Update(NamedTuple):
@@ -38,13 +39,18 @@ def pushed_range(project: Project, update: Update, remote: str) -> str | None:
     if not update.new:
         return None
     if not (commit := git.commit(update.new)):
-        if git.attempt("cat-file", "-e", "--end-of-options", update.new).ok:  # a tag on a blob or a tree
+        # A tag on a blob or a tree.
+        if git.attempt("cat-file", "-e", "--end-of-options", update.new).ok:
             return None
-        raise InputError(f"{safe_path_text(update.new)} is not in this repository. Run the hook where the push starts.")
+        raise InputError(
+            f"{safe_path_text(update.new)} is not in this repository. Run the hook where the push starts."
+        )
     # A forced push can replace a commit that was never fetched.
     old = git.commit(update.old) if update.old else None
     known = old or (f"--remotes={remote}/*" if remote else "--remotes")
-    listed = decode(git("rev-list", "--boundary", commit, "--not", known, *_MAIN_BRANCHES, "--")).split()
+    listed = decode(
+        git("rev-list", "--boundary", commit, "--not", known, *_MAIN_BRANCHES, "--")
+    ).split()
     if not listed:
         return None
     edges = [line[1:] for line in listed if line.startswith("-")]
@@ -57,5 +63,9 @@ def _start(project: Project, edges: list[str]) -> str:
         return edges[0] if edges else empty_tree(project)
     latest = decode(project.git("merge-base", "--independent", *edges)).split()
     # After main was merged in, starting on the branch's side would take in other people's commits.
-    on_main = (edge for edge in latest if not project.git("rev-list", "-1", edge, "--not", *_MAIN_BRANCHES, "--"))
+    on_main = (
+        edge
+        for edge in latest
+        if not project.git("rev-list", "-1", edge, "--not", *_MAIN_BRANCHES, "--")
+    )
     return next(on_main, latest[0])

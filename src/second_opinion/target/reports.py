@@ -40,7 +40,9 @@ def remember(data: bytes) -> None:
     if data and data not in Reports():
         with suppress(OSError):
             state_folder().mkdir(0o700, parents=True, exist_ok=True)
-            with open(ledger_file(), "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as ledger:
+            with open(
+                ledger_file(), "ab", opener=lambda name, flags: os.open(name, flags, 0o600)
+            ) as ledger:
                 ledger.write(_entry(data) + b"\n")
 
 
@@ -80,7 +82,9 @@ def without_reports(project: "Project", pairs: Sequence["Pair"]) -> list["Pair"]
     for pair in pairs:
         if pair.old and is_report(pair.old):
             pair.old = None
-        if pair.new and (is_report(pair.new) or (not pair.old and _is_awaiting_output(project.root, pair.new))):
+        if pair.new and (
+            is_report(pair.new) or (not pair.old and _is_awaiting_output(project.root, pair.new))
+        ):
             pair.new = None
     return [pair for pair in pairs if pair.sides]
 
@@ -91,7 +95,9 @@ def _is_awaiting_output(root: Path, side: "Side") -> bool:
         return False
     with suppress(OSError):
         status = (root / side.path).lstat()
-        return not status.st_size and any(os.path.samestat(status, os.fstat(stream)) for stream in (1, 2))
+        return not status.st_size and any(
+            os.path.samestat(status, os.fstat(stream)) for stream in (1, 2)
+        )
     return False
 
 

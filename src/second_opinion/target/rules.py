@@ -19,7 +19,9 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_HARNESS = _words(".recallstack .specstory .aider.chat.history.md .aider.input.history .aider.llm.history")
+_HARNESS = _words(
+    ".recallstack .specstory .aider.chat.history.md .aider.input.history .aider.llm.history"
+)
 _AGENT = _words(
     ".git .claude .codex .gemini .pi .opencode .agents .mcp.json agents.md agents.override.md claude.md "
     "claude.local.md gemini.md opencode.json opencode.jsonc .geminiignore"
@@ -39,7 +41,9 @@ _DATA_ENDINGS = _words("csv tsv psv jsonl ndjson dump dmp pgdump har ldif mbox v
 _DUMP_NAME = re.compile(
     r"(?:(?:.*[._-])?(?:\w*dump|backup)(?:[._-].*)?|(?:.*[._-])?export(?:[\d._-]*))\.(?:sql|json|xml)"
 )
-_DUMP_HEAD = re.compile(rb"(?m)^-- (?:MySQL|MariaDB|PostgreSQL database|phpMyAdmin SQL) [Dd]ump|^COPY .* FROM stdin;")
+_DUMP_HEAD = re.compile(
+    rb"(?m)^-- (?:MySQL|MariaDB|PostgreSQL database|phpMyAdmin SQL) [Dd]ump|^COPY .* FROM stdin;"
+)
 
 
 def withheld(path: str) -> str | None:
@@ -72,7 +76,11 @@ def is_lock(path: str) -> bool:
 
 def stays_inside(path: str) -> bool:
     """Patches and crafted git trees can name `..` or an absolute path."""
-    return "\0" not in path and {"", ".", ".."}.isdisjoint(path.replace("\\", "/").split("/")) and path[1:3] != ":/"
+    return (
+        "\0" not in path
+        and {"", ".", ".."}.isdisjoint(path.replace("\\", "/").split("/"))
+        and path[1:3] != ":/"
+    )
 
 
 def has_binary_name(path: str) -> bool:
@@ -88,7 +96,11 @@ def is_asset(path: str, data: bytes) -> bool:
     if is_binary(data):
         return True
     head = data[:HEAD_BYTES]
-    return has_binary_name(path) and bool(head) and (b"\0" in head or head[:5] == b"%PDF-" or not is_mostly_text(head))
+    return (
+        has_binary_name(path)
+        and bool(head)
+        and (b"\0" in head or head[:5] == b"%PDF-" or not is_mostly_text(head))
+    )
 
 
 def is_really_text(path: str, data: bytes) -> bool:

@@ -32,8 +32,12 @@ _PATHS = (
     "/.pi/agent/auth.json",
     "/.claude/settings.local.json",
 )
-_TEMPLATE = re.compile(r"(?:^|[._-])(?:example|sample|template|dist|defaults|tmpl|tpl|schema)(?:$|[._-])")
-_LOOKALIKE = re.compile(r"/(?:templates|locales?|_locales|i18n|l10n|lang|translations)/(?:.*/)?[^/]+\.(?:json|ya?ml)$")
+_TEMPLATE = re.compile(
+    r"(?:^|[._-])(?:example|sample|template|dist|defaults|tmpl|tpl|schema)(?:$|[._-])"
+)
+_LOOKALIKE = re.compile(
+    r"/(?:templates|locales?|_locales|i18n|l10n|lang|translations)/(?:.*/)?[^/]+\.(?:json|ya?ml)$"
+)
 # What editors, merge tools and people add to the name of a copy.
 _COPY = re.compile(r"^#|(?:[ ._-](?:bak|backup|old|orig|save|copy|tmp|\(?\d{1,14}\)?)|[~#]){1,4}$")
 # Projects track these for their harmless settings.
@@ -54,9 +58,12 @@ def has_secret_name(path: str) -> bool:
     *folders, name = path.lower().split("/")
     name = original_name(name)
     ending = name.rpartition(".")[2]
-    if folders == [".github", "workflows"] and ending in ("yml", "yaml"):  # `secrets.yml` here is code
+    # `secrets.yml` here is code.
+    if folders == [".github", "workflows"] and ending in ("yml", "yaml"):
         return False
-    if not _KEY_FOLDERS.isdisjoint([*folders, name]) or "/".join(["", *folders, name]).endswith(_PATHS):
+    if not _KEY_FOLDERS.isdisjoint([*folders, name]) or "/".join(["", *folders, name]).endswith(
+        _PATHS
+    ):
         return True
     is_env = _ENV.fullmatch(name) or not _ENV_FOLDERS.isdisjoint([*folders, name])
     if _NAMES.fullmatch(name) or (is_env and ending not in SOURCE_ENDINGS):
@@ -72,8 +79,15 @@ def is_secret(path: str) -> bool:
 def holds_secrets(path: str, text: str) -> bool:
     """Say whether a secret file is unfit for git. An empty one is not, nor a certificate or harmless settings."""
     if path.lower().endswith(_OFTEN_HARMLESS):
-        return bool(mask_reporting(text)[1] or re.search(r"(?im)(?:_auth\w*|password)\s*=\s*[^\s$\"']", text))
-    if kinds := re.findall(r"(?m)^-----BEGIN (.*)-----", text) if path.lower().endswith((".pem", ".key")) else ():
+        return bool(
+            mask_reporting(text)[1]
+            or re.search(r"(?im)(?:_auth\w*|password)\s*=\s*[^\s$\"']", text)
+        )
+    if (
+        kinds := re.findall(r"(?m)^-----BEGIN (.*)-----", text)
+        if path.lower().endswith((".pem", ".key"))
+        else ()
+    ):
         return not all("CERTIFICATE" in kind or "PUBLIC" in kind for kind in kinds)
     return bool(text.strip())
 

@@ -18,7 +18,9 @@ _KINDS = ("uncommitted", "staged", "head", "commit", "base", "range", "patch")
 
 def split_options(given: ReviewOptions) -> tuple[TargetOptions, Options]:
     """Separate the options that choose the target from the rest."""
-    target = {name: value for name, value in given.items() if name in TargetOptions.__optional_keys__}
+    target = {
+        name: value for name, value in given.items() if name in TargetOptions.__optional_keys__
+    }
     rest = {name: value for name, value in given.items() if name not in target}
     return cast(TargetOptions, target), cast(Options, rest)
 
@@ -37,7 +39,9 @@ def select(project: Project, selection: TargetOptions, repo: bool | None) -> Tar
     """Collect the target. Raises NoChangesError if the change is empty."""
     given = named_kinds(selection)
     if len(given) > 1:
-        raise UsageError(f"--{given[0]} and --{given[1]} cannot be used together. Choose one target.")
+        raise UsageError(
+            f"--{given[0]} and --{given[1]} cannot be used together. Choose one target."
+        )
     files = path_names(selection.get("files", ()))
     kind = "files" if files else "auto"
     if given:
@@ -67,8 +71,11 @@ def read_patch(patch: StrPath | bytes | None, cwd: Path) -> bytes | None:
     if isinstance(patch, str | PathLike):
         name = safe_path_text(str(patch))
         try:
-            with (cwd / paths.given_path(native(str(patch)))).open("rb") as file:  # a pipe too, as from <(git diff)
+            # A pipe too, as from <(git diff).
+            with (cwd / paths.given_path(native(str(patch)))).open("rb") as file:
                 patch = file.read(PATCH_LIMIT + 1)
         except OSError as error:
-            raise InputError(f"cannot read the patch {name}: {error.strerror}. Check the path.") from error
+            raise InputError(
+                f"cannot read the patch {name}: {error.strerror}. Check the path."
+            ) from error
     return patch

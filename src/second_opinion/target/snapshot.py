@@ -22,7 +22,14 @@ from second_opinion.target.tree import Tree
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 # A patch or a commit can name a path that this disk cannot hold, or that another file is in the way of.
-_IMPOSSIBLE_PATH = (errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL)
+_IMPOSSIBLE_PATH = (
+    errno.EISDIR,
+    errno.ENOTDIR,
+    errno.EEXIST,
+    errno.ENAMETOOLONG,
+    errno.EILSEQ,
+    errno.EINVAL,
+)
 
 
 class Snapshot:
@@ -31,7 +38,8 @@ class Snapshot:
     def __init__(self, tree: Tree, copies: int, target: Target | None = None) -> None:
         self.folders: list[Path] = []
         self.manifest: dict[str, str] = {}  # path -> SHA-256 of the text in the copies
-        self.private = private_places(tree.project.root, tree.project.git_dir)  # what the copies stand in for
+        # What the copies stand in for.
+        self.private = private_places(tree.project.root, tree.project.git_dir)
         self._tree, self._copies, self._target = tree, copies, target
         self._written: dict[Path, dict[str, Stamp | None]] = {}  # None for a folder
         self._sources: dict[str, Stamp] = {}
@@ -41,7 +49,10 @@ class Snapshot:
             try:
                 texts = self._texts()
                 parent = stack.enter_context(scratch_folder())
-                self.folders = [Path(tempfile.mkdtemp(prefix="project-", dir=parent)) for _ in range(self._copies)]
+                self.folders = [
+                    Path(tempfile.mkdtemp(prefix="project-", dir=parent))
+                    for _ in range(self._copies)
+                ]
                 self._write(texts)
                 _outwait_clock(parent)
             except OSError as error:
@@ -58,7 +69,9 @@ class Snapshot:
         """The paths in one copy that were added, changed or removed."""
         written, found = self._written[folder], dict(_stamps(folder))
         return sorted(
-            safe_path_text(path) for path in {*written, *found} if written.get(path, ()) != found.get(path, ())
+            safe_path_text(path)
+            for path in {*written, *found}
+            if written.get(path, ()) != found.get(path, ())
         )
 
     def moved(self) -> list[str]:
@@ -73,16 +86,27 @@ class Snapshot:
                 touched = stamp(os.lstat(disk.locate(path))) != before
             except OSError:
                 touched = True
-            if touched and ((text := on_disk(disk, path)) is None or digest([text]) != self.manifest.get(path)):
+            if touched and (
+                (text := on_disk(disk, path)) is None or digest([text]) != self.manifest.get(path)
+            ):
                 paths.add(path)
-        with suppress(SoError):  # an interrupt, or a repository that broke meanwhile, must not cost the answers
+        # An interrupt, or a repository that broke meanwhile, must not cost the answers.
+        with suppress(SoError):
             paths |= tree.list_now().keys() - tree.named
         return sorted(map(safe_path_text, paths))
 
     def _texts(self) -> Iterator[tuple[str, str]]:
         tree, target = self._tree, self._target
-        given = {native(file.path): file.text for file in target.files if file.text is not None} if target else {}
-        without = {native(file.path) for file in target.files if file.status == "deleted"} if target else set()
+        given = (
+            {native(file.path): file.text for file in target.files if file.text is not None}
+            if target
+            else {}
+        )
+        without = (
+            {native(file.path) for file in target.files if file.status == "deleted"}
+            if target
+            else set()
+        )
         files = tree.files(without | given.keys())
 
         def texts() -> Iterator[tuple[str, str]]:
@@ -110,7 +134,9 @@ class Snapshot:
                 if error.errno not in _IMPOSSIBLE_PATH:
                     raise
             else:
-                self.manifest[path if path.isascii() else safe_path_text(path)] = hashlib.sha256(data).hexdigest()
+                self.manifest[path if path.isascii() else safe_path_text(path)] = hashlib.sha256(
+                    data
+                ).hexdigest()
 
 
 def _make_folder(root: str, folder: str, written: dict[str, Stamp | None]) -> None:
@@ -145,7 +171,8 @@ def _stamps(root: Path) -> Iterator[tuple[str, Stamp | None]]:
     pending = [(str(root), "")]
     while pending:
         folder, prefix = pending.pop()
-        with suppress(OSError), os.scandir(folder) as entries:  # what cannot be listed counts as removed
+        # What cannot be listed counts as removed.
+        with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 status = entry.stat(follow_symlinks=False)
                 if stat.S_ISDIR(status.st_mode):

@@ -12,11 +12,15 @@ from second_opinion.target.project import Project
 DIRTY = "uncommitted work inside a submodule: run so there, then commit it"
 
 
-def dirty(project: Project, selects: Callable[[str], bool], skip: Callable[[str], str | None]) -> list[Pair]:
+def dirty(
+    project: Project, selects: Callable[[str], bool], skip: Callable[[str], str | None]
+) -> list[Pair]:
     """Return a pair that stops a pass for each submodule whose uncommitted work wants a review."""
     listed = b"\0" + project.git("ls-files", "--stage", "-z")
     paths = map(os.fsdecode, re.findall(rb"\x00160000 \w+ 0\t([^\0]+)", listed))
-    found = (_work_in(project, path, selects, skip) for path in paths if skip(path) != rules.EXCLUDED)
+    found = (
+        _work_in(project, path, selects, skip) for path in paths if skip(path) != rules.EXCLUDED
+    )
     return [pair for pair in found if pair]
 
 
@@ -36,12 +40,22 @@ def _work_in(
     def skip_inside(name: str) -> str | None:
         return skip(f"{path}/{name}")
 
-    pairs = contents.load(inner, comparison.uncommitted(inner), skip_inside) + dirty(inner, selects_inside, skip_inside)
-    work = [pair for pair in pairs if pair.stops_pass or (not pair.reason and pair.sides[-1].mode != SUBMODULE)]
+    pairs = contents.load(inner, comparison.uncommitted(inner), skip_inside) + dirty(
+        inner, selects_inside, skip_inside
+    )
+    work = [
+        pair
+        for pair in pairs
+        if pair.stops_pass or (not pair.reason and pair.sides[-1].mode != SUBMODULE)
+    ]
     states = [
         f"{side.path} {side.id}"
         for pair in work
         if pair.reason == DIRTY or selects_inside(pair.path)
         for side in pair.sides
     ]
-    return Pair(None, Side(path, SUBMODULE, digest(states)), reason=DIRTY, stops_pass=True) if states else None
+    return (
+        Pair(None, Side(path, SUBMODULE, digest(states)), reason=DIRTY, stops_pass=True)
+        if states
+        else None
+    )

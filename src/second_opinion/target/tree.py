@@ -34,7 +34,8 @@ from second_opinion.target.reports import Reports
 
 COUNT_LIMIT = 200_000
 SIZE_LIMIT = 1024 * MB
-_SINGLE_READS = 8  # after this many git calls for one file each, neighbours are fetched along with it
+# After this many git calls for one file each, neighbours are fetched along with it.
+_SINGLE_READS = 8
 _NEIGHBOURS = 100
 _NEIGHBOUR_BYTES = 64 * MB
 _HARMLESS = (rules.LOCK, rules.BINARY)  # left out of a target only because nobody would read them
@@ -67,7 +68,11 @@ class Tree:
     def __init__(self, project: Project, revision: Revision, target: Target | None = None) -> None:
         self.project, self.revision, self.target = project, revision, target
         self._excluded = patterns.exclusions(project, target.spec.exclude if target else ())
-        self._withheld = {each.file for each in target.omitted if each.reason not in _HARMLESS} if target else set()
+        self._withheld = (
+            {each.file for each in target.omitted if each.reason not in _HARMLESS}
+            if target
+            else set()
+        )
         self._filters: dict[str, set[str]] = {}
         self.named: set[str] = set()  # what `list_now` gave when the tree was first listed
         self._reports = Reports()
@@ -112,7 +117,11 @@ class Tree:
         total = 0
         for path, entry in entries.items():
             with suppress(OSError):
-                size = sizes.get(entry.blob, 0) if entry.blob else os.lstat(self._disk.locate(path)).st_size
+                size = (
+                    sizes.get(entry.blob, 0)
+                    if entry.blob
+                    else os.lstat(self._disk.locate(path)).st_size
+                )
                 total += size if size <= FILE_LIMIT and not rules.has_binary_name(path) else 0
         if total > SIZE_LIMIT:
             raise InputError(
@@ -172,9 +181,15 @@ class Tree:
 
     def _apply_filters(self, entries: dict[str, TreeEntry]) -> None:
         """Take each filtered file as git stores it. On disk it may be decrypted, or hold what its filter strips."""
-        sources = {"commit": [self.revision.commit], "index": ["HEAD", attributes.INDEX], "worktree": ["HEAD"]}
+        sources = {
+            "commit": [self.revision.commit],
+            "index": ["HEAD", attributes.INDEX],
+            "worktree": ["HEAD"],
+        }
         earlier = [self.target.base] if self.target and self.target.base else []
-        self._filters = attributes.filter_names(self.project, entries, [*sources[self.revision.kind], *earlier])
+        self._filters = attributes.filter_names(
+            self.project, entries, [*sources[self.revision.kind], *earlier]
+        )
         stored = entries
         if self._filters and self.revision.kind == "worktree":
             stored = Tree(self.project, Revision(self.revision.root, "index")).list_now()
@@ -187,7 +202,9 @@ class Tree:
     def _walk(self) -> list[str]:
         found: list[str] = []
         for folder, folders, names in os.walk(self.revision.root):
-            prefix = f"{Path(folder).relative_to(self.revision.root).as_posix()}/".removeprefix("./")
+            prefix = f"{Path(folder).relative_to(self.revision.root).as_posix()}/".removeprefix(
+                "./"
+            )
             folders[:] = [name for name in folders if self._admits_loose(f"{prefix}{name}/file")]
             found += [prefix + name for name in names if self._admits_loose(prefix + name)]
             _check_count(len(found))
@@ -210,7 +227,9 @@ class Tree:
         start = paths.index(path) // _NEIGHBOURS * _NEIGHBOURS
         return {near: entries[near] for near in paths[start : start + _NEIGHBOURS]}
 
-    def _load(self, entries: dict[str, TreeEntry], sizes: dict[str, int] | None = None) -> Iterator[TreeFile]:
+    def _load(
+        self, entries: dict[str, TreeEntry], sizes: dict[str, int] | None = None
+    ) -> Iterator[TreeFile]:
         by_blob: dict[str, list[str]] = {}
         for path, entry in entries.items():
             if self.project.cancel.reason:
@@ -222,23 +241,32 @@ class Tree:
                 data, status = read_regular(self._disk.locate(path), FILE_LIMIT)
             except (OSError, ValueError):  # deleted, a link, or a special file
                 continue
-            if data not in self._reports and not (entry.untracked and rules.is_data_export(path, data)):
-                yield TreeFile(path, data, status.st_size, bool(status.st_mode & stat.S_IXUSR), stamp(status))
+            if data not in self._reports and not (
+                entry.untracked and rules.is_data_export(path, data)
+            ):
+                yield TreeFile(
+                    path, data, status.st_size, bool(status.st_mode & stat.S_IXUSR), stamp(status)
+                )
         for blob, size, data in self.project.git.blobs(list(by_blob), sizes) if by_blob else ():
             for path in by_blob[blob]:
-                if data not in self._reports and not (path in self._filters and filters.is_opaque(data)):
+                if data not in self._reports and not (
+                    path in self._filters and filters.is_opaque(data)
+                ):
                     yield TreeFile(path, data, size, entries[path].executable)
 
 
 def _check_count(count: int) -> None:
     if count > COUNT_LIMIT:
-        raise InputError(f"this project has over {COUNT_LIMIT:,} files, which is a snapshot's limit. {_SMALLER}")
+        raise InputError(
+            f"this project has over {COUNT_LIMIT:,} files, which is a snapshot's limit. {_SMALLER}"
+        )
 
 
 def _masked_bytes(data: bytes, is_secret: bool) -> bytes:
     if is_binary(data):
         return data
-    codec = "utf-16" if data.startswith(UTF16_MARKS) else "latin-1"  # Latin-1 gives every byte back as it was
+    # Latin-1 gives every byte back as it was.
+    codec = "utf-16" if data.startswith(UTF16_MARKS) else "latin-1"
     text = data.decode(codec, "replace")
     masked = mask_values(mask(text)) if is_secret else mask(text)
     return data if masked == text else masked.encode(codec)

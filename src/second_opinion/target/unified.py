@@ -50,7 +50,10 @@ class PatchSection(Struct):
         for verb in ("rename", "copy"):
             if f"{verb} from" in self.headers and f"{verb} to" in self.headers:
                 return _unquote(self.headers[f"{verb} from"]), _unquote(self.headers[f"{verb} to"])
-        (old_top, _, old_rest), (new_top, _, new_rest) = self.old.partition("/"), self.new.partition("/")
+        (old_top, _, old_rest), (new_top, _, new_rest) = (
+            self.old.partition("/"),
+            self.new.partition("/"),
+        )
         path = self.old if self.new == _NULL else self.new
         if old_rest and old_rest == new_rest and old_top != new_top:
             path = new_rest
@@ -72,12 +75,19 @@ def parse(text: str) -> tuple[list[PatchSection], str]:
         in_git_header = bool(current and "diff" in current.headers and not current.hunks)
         if line.startswith("diff --git "):
             sections.append(
-                current := PatchSection(*_git_names(line.removeprefix("diff --git ")), {"diff": "git"}, line=at)
+                current := PatchSection(
+                    *_git_names(line.removeprefix("diff --git ")), {"diff": "git"}, line=at
+                )
             )
         elif line.startswith(("diff --cc ", "diff --combined ", "@@@ ")):
-            raise _malformed(at, "it is a merge's combined diff", "Make it with `git diff FIRST_PARENT MERGE`.")
+            raise _malformed(
+                at, "it is a merge's combined diff", "Make it with `git diff FIRST_PARENT MERGE`."
+            )
         elif line.startswith("--- ") and "".join(lines[at : at + 1]).startswith("+++ "):
-            old, new = (_unquote(header[4:].rstrip(" ").partition("\t")[0]) for header in lines[at - 1 : at + 1])
+            old, new = (
+                _unquote(header[4:].rstrip(" ").partition("\t")[0])
+                for header in lines[at - 1 : at + 1]
+            )
             at += 1
             if not (current and in_git_header):
                 sections.append(current := PatchSection(old, new, line=at))
@@ -89,9 +99,13 @@ def parse(text: str) -> tuple[list[PatchSection], str]:
             at = _read_hunk(lines, at, current)
         elif current and in_git_header and (header := _HEADER.fullmatch(line)):
             current.headers[header[1]] = header[2]
-        elif line == "GIT binary patch" or (line.startswith("Binary files ") and line.endswith(" differ")):
+        elif line == "GIT binary patch" or (
+            line.startswith("Binary files ") and line.endswith(" differ")
+        ):
             if not (current and in_git_header):
-                old, _, new = line.removeprefix("Binary files ").removesuffix(" differ").partition(" and ")
+                old, _, new = (
+                    line.removeprefix("Binary files ").removesuffix(" differ").partition(" and ")
+                )
                 sections.append(current := PatchSection(old, new))
             current.binary, current = True, None
         elif _MAIL.match(line):
@@ -100,20 +114,35 @@ def parse(text: str) -> tuple[list[PatchSection], str]:
         elif line.startswith("Only in ") and not in_message:  # `diff -r` without -N
             folder, _, name = line.removeprefix("Only in ").partition(": ")
             sections.append(PatchSection(f"{folder}/{name}", f"{folder}/{name}", missing=True))
-        elif current and line.rstrip() == "--" and not "".join(lines[at : at + 1]).startswith(("+", "-", "@@")):
+        elif (
+            current
+            and line.rstrip() == "--"
+            and not "".join(lines[at : at + 1]).startswith(("+", "-", "@@"))
+        ):
             current = None  # a mail's signature
         elif current and line.rstrip() == "```":
             current = None  # it was pasted from Markdown, and prose may follow
         elif current and line.startswith(("+", "-")):
-            raise _malformed(at, "this line is outside any hunk, so the hunk above has wrong counts")
+            raise _malformed(
+                at, "this line is outside any hunk, so the hunk above has wrong counts"
+            )
         elif in_message:
             messages[-1].append(line)
         in_message = in_message and not current and line != "---"
     if not all(section.paths[1] for section in sections):
-        raise InputError("cannot read the patch: a header names no file. Make it again with `git diff` or `diff -u`.")
+        raise InputError(
+            "cannot read the patch: a header names no file. Make it again with `git diff` or `diff -u`."
+        )
     for section in sections:
-        if not (section.hunks or section.binary or section.missing or section.headers.keys() - {"diff", "index"}):
-            raise _malformed(section.line, "this file has no hunks, so the patch was cut off or damaged")
+        if not (
+            section.hunks
+            or section.binary
+            or section.missing
+            or section.headers.keys() - {"diff", "index"}
+        ):
+            raise _malformed(
+                section.line, "this file has no hunks, so the patch was cut off or damaged"
+            )
     return sections, "\n\n".join(map(_message, messages))
 
 
@@ -126,7 +155,8 @@ def _read_hunk(lines: list[str], at: int, section: PatchSection) -> int:
     while old_left or new_left:
         if at == len(lines):
             raise _malformed(at, "it ends inside a hunk")
-        line, at = lines[at] or " ", at + 1  # editors and mailers strip the space from an empty line
+        # Editors and mailers strip the space from an empty line.
+        line, at = lines[at] or " ", at + 1
         if line[0] == "\\":
             continue
         old_left, new_left = old_left - (line[0] != "+"), new_left - (line[0] != "-")
@@ -138,12 +168,18 @@ def _read_hunk(lines: list[str], at: int, section: PatchSection) -> int:
 
 
 def _git_names(names: str) -> tuple[str, str]:
-    if quoted := re.fullmatch(rf"({_QUOTED}|[^\"]*) ({_QUOTED}|[^\"]*)", names) if '"' in names else None:
+    if (
+        quoted := re.fullmatch(rf"({_QUOTED}|[^\"]*) ({_QUOTED}|[^\"]*)", names)
+        if '"' in names
+        else None
+    ):
         return _unquote(quoted[1]), _unquote(quoted[2])
     # Names may hold spaces. They are of one length unless the file was renamed, and then later headers give both.
     middle = len(names) // 2
     old, _, new = (
-        (names[:middle], "", names[middle + 1 :]) if names[middle : middle + 1] == " " else names.partition(" ")
+        (names[:middle], "", names[middle + 1 :])
+        if names[middle : middle + 1] == " "
+        else names.partition(" ")
     )
     return old, new
 
@@ -161,5 +197,7 @@ def _message(lines: list[str]) -> str:
     return f"{subject[1].replace(chr(10), '') if subject else ''}\n\n{body.removesuffix('---')}".strip()
 
 
-def _malformed(line: int, cause: str, advice: str = "Make it again with `git diff` or `diff -u`.") -> InputError:
+def _malformed(
+    line: int, cause: str, advice: str = "Make it again with `git diff` or `diff -u`."
+) -> InputError:
     return InputError(f"cannot read the patch at line {line}: {cause}. {advice}")

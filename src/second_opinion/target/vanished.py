@@ -13,7 +13,9 @@ from second_opinion.target.tree import Tree
 GONE = "it was undone, reset or moved away"
 
 
-def how_it_vanished(project: Project, before: Target, after: Target | None, then: Checkout | None) -> str:
+def how_it_vanished(
+    project: Project, before: Target, after: Target | None, then: Checkout | None
+) -> str:
     """Say what became of the change, or "" if it is still there. `after` is None if no change is left."""
     missing = _missing(before, after)
     if stash := _stash_with(project, missing):
@@ -44,7 +46,9 @@ def _missing(before: Target, after: Target | None) -> list[TargetFile]:
 
 
 def _added_lines(files: Iterable[TargetFile]) -> set[str]:
-    lines = (line for file in files for hunk in file.hunks for line in hunk.lines if line.startswith("+"))
+    lines = (
+        line for file in files for hunk in file.hunks for line in hunk.lines if line.startswith("+")
+    )
     return {line[1:].strip() for line in lines} - {""}
 
 
@@ -59,10 +63,14 @@ def _stash_with(project: Project, missing: list[TargetFile]) -> str:
     return ""
 
 
-def _commits_dropped(project: Project, base: str, then: Checkout | None, remaining: set[str]) -> bool:
+def _commits_dropped(
+    project: Project, base: str, then: Checkout | None, remaining: set[str]
+) -> bool:
     """Whether the reviewed commits were reset away, so that only files which lay beside them remain."""
     if not (base and then and then.commit) or is_ancestor(project, then.commit):
         return False
-    listed = project.git.attempt("diff-tree", "-r", "-z", "--name-only", base, then.commit, "--").stdout
+    listed = project.git.attempt(
+        "diff-tree", "-r", "-z", "--name-only", base, then.commit, "--"
+    ).stdout
     committed = set(map(safe_path_text, fields(listed)))
     return bool(committed) and committed.isdisjoint(remaining)

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-INVISIBLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"  # controls and bidi marks
+# Controls and bidi marks.
+INVISIBLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
 
 _BATCH = 20_000
 _MARKUP = re.compile(r"[`~<!]|^ {0,3}[#=-]")
 _FENCE = re.compile(r" {0,3}(`{3,}+(?=[^`]*$)|~{3,})")
 _NESTED_FENCE = re.compile(r"[\s>*+\d.)-]*+(```|~~~)")
-_ACTIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"  # raw HTML could close our blockquote, and an image is a request
+# Raw HTML could close our blockquote, and an image is a request.
+_ACTIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"
 _SPAN_OR_ACTIVE = rf"\\[\\`]|(?<!`)(`+)(?!`)(?:[^|]{{0,400}}?(?<!`)\1(?!`))?|{_ACTIVE}"
 
 
@@ -85,7 +87,9 @@ def _tamed(lines: Iterable[str]) -> Iterator[str]:
         if previous and re.fullmatch(r" {0,3}(=+|-+)[ \t]*", line):
             yield ""
         previous = line.strip(" \t")
-        line = re.sub(r"^( {0,3})(#{1,6})(?=[ \t]|$)", lambda m: m[1] + "#" * min(6, len(m[2]) + 2), line)
+        line = re.sub(
+            r"^( {0,3})(#{1,6})(?=[ \t]|$)", lambda m: m[1] + "#" * min(6, len(m[2]) + 2), line
+        )
         if sure_of_spans and sure_of_fences:
             line, sure_of_spans = _defuse(line)
         else:

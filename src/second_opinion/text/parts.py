@@ -21,14 +21,18 @@ def duration(seconds: float) -> str:
 
 
 def spent(usage: Usage) -> str:
-    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage != Usage() else ""
+    tokens = (
+        f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage != Usage() else ""
+    )
     return tokens + ("" if usage.cost_usd is None else f", ${usage.cost_usd:.2f} where priced")
 
 
 def byline(result: Result, *more: str) -> str:
     run = f"run {code(result.run)}" if result.run else ""
     profile = f"profile {code(result.profile)}" if result.profile else ""
-    return " · ".join(filter(None, (run, f"round {result.round}" if result.round > 1 else "", profile, *more)))
+    return " · ".join(
+        filter(None, (run, f"round {result.round}" if result.round > 1 else "", profile, *more))
+    )
 
 
 def notices(result: Result) -> Iterator[str]:
@@ -51,7 +55,11 @@ def status(opinion: Opinion) -> str:
 def answer(opinion: Opinion, heading: str, title: str = "") -> Iterator[str]:
     """A seat's prose, or its failure, under a heading."""
     label = inline(opinion.label)
-    yield f"{heading} {title} ({label}, {status(opinion)})" if title else f"{heading} {label} ({status(opinion)})"
+    yield (
+        f"{heading} {title} ({label}, {status(opinion)})"
+        if title
+        else f"{heading} {label} ({status(opinion)})"
+    )
     yield quoted(fenced(opinion.error) if opinion.error_kind else opinion.output)
     if opinion.fix:
         yield f"Fix: {inline(opinion.fix)}"
@@ -59,7 +67,11 @@ def answer(opinion: Opinion, heading: str, title: str = "") -> Iterator[str]:
 
 def panel_key(result: Result) -> Iterator[str]:
     """Shown when labels alone do not say who answered."""
-    seats = {opinion.label: opinion for opinion in reversed(list(opinions_in(result))) if opinion.panelist}
+    seats = {
+        opinion.label: opinion
+        for opinion in reversed(list(opinions_in(result)))
+        if opinion.panelist
+    }
     if seats and (result.anonymous or any(opinion.attempts for opinion in seats.values())):
         yield "---"
         yield "## Panel key"
@@ -72,14 +84,25 @@ def identity(opinion: Opinion) -> str:
         inline(seat.name),
         f"provider {code(seat.provider)}" if seat.provider else "",
         "" if seat.model else "its default model",
-        f"answered as {code(opinion.model)}" if opinion.model and opinion.model != seat.model else "",
-        *(f"after {code(tried.panelist.spec)} failed: {tried.kind}" for tried in opinion.attempts if tried.panelist),
+        f"answered as {code(opinion.model)}"
+        if opinion.model and opinion.model != seat.model
+        else "",
+        *(
+            f"after {code(tried.panelist.spec)} failed: {tried.kind}"
+            for tried in opinion.attempts
+            if tried.panelist
+        ),
         spent(opinion.usage or Usage()),
     ]
     return code(seat.spec) + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")
 
 
-ROLES = {"verifier": "verifying", "cross": "cross-examining", "proof": "reproducing", "recheck": "standing in"}
+ROLES = {
+    "verifier": "verifying",
+    "cross": "cross-examining",
+    "proof": "reproducing",
+    "recheck": "standing in",
+}
 
 
 def seat_line(seat: SeatReport) -> str:
@@ -87,7 +110,9 @@ def seat_line(seat: SeatReport) -> str:
     state = status(seat) if seat.status == "failed" else f"{seat.status} ({inline(status(seat))})"
     details = seat.error if seat.panelist else seat.error.partition("; ")[2]
     trouble = " ".join(filter(None, (seat.fix, f"({details})" if details else "")))
-    return f"{inline(seat.label)}{f', {role}' * bool(role)}: {state}" + (f". {inline(trouble)}" if trouble else "")
+    return f"{inline(seat.label)}{f', {role}' * bool(role)}: {state}" + (
+        f". {inline(trouble)}" if trouble else ""
+    )
 
 
 def command(run: CommandRun | None) -> Iterator[str]:

@@ -44,7 +44,9 @@ def ask(
     if not question.strip():
         question, stdin = stdin, ""
     if not question.strip():
-        raise InputError('the prompt is empty. Give a question, as in: so ask "Is this design sound?"')
+        raise InputError(
+            'the prompt is empty. Give a question, as in: so ask "Is this design sound?"'
+        )
     name = mode or job.profile[1].mode or job.settings.default_mode
     chosen = find_mode(job.settings, name)
     job.panel  # noqa: B018 - a mistake in the seats is reported before any file is read
@@ -60,7 +62,11 @@ def ask(
         request.add("not-attached", not_attached(named.withheld))
     target = _attach_change(request, job, base) if diff or base else None
     repo = options.get("repo")
-    revision = job.project.workspace(repo, bool(chosen.repo)) if repo or (chosen.repo and repo is None) else None
+    revision = (
+        job.project.workspace(repo, bool(chosen.repo))
+        if repo or (chosen.repo and repo is None)
+        else None
+    )
     shown = bool(revision) and any(job.seats.reads_files(each.seat) for each in job.panel.everyone)
     return job.run(
         lambda session: replace(
@@ -93,7 +99,9 @@ class _Request:
         self.blocks.append(text)
         self.size += len(text.encode())
         if self.size > _PROMPT_LIMIT:
-            raise InputError(f"the prompt's size is over the limit of {size_label(_PROMPT_LIMIT)}. Attach less.")
+            raise InputError(
+                f"the prompt's size is over the limit of {size_label(_PROMPT_LIMIT)}. Attach less."
+            )
 
 
 def _attach_change(request: _Request, job: Job, base: str | None) -> Target:

@@ -45,7 +45,9 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
     pairs = without_reports(project, contents.load(project, compared, lambda _: None))
     pairs += submodules.dirty(project, lambda _: True, lambda _: None)
     if not pairs:
-        raise NoChangesError(f"nothing to attach: no changes against {label}. Name another --base, or use -f FILE.")
+        raise NoChangesError(
+            f"nothing to attach: no changes against {label}. Name another --base, or use -f FILE."
+        )
     diff = bytearray()
     files: list[AttachedFile] = []
     listed: list[Omitted] = []
@@ -56,10 +58,19 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
             listed.append(contents.omission(pair))
             continue
         size = len(pair.new.data) if pair.new else 0
-        fits, in_diff = size <= min(FILE_LIMIT, room), len(diff) <= DIFF_LIMIT and (pair.old or not pair.untracked)
+        fits, in_diff = (
+            size <= min(FILE_LIMIT, room),
+            len(diff) <= DIFF_LIMIT and (pair.old or not pair.untracked),
+        )
         if not fits:
-            reason = f"over {size_label(FILE_LIMIT)}" if size > FILE_LIMIT else f"past {size_label(FILES_LIMIT)} in all"
-            listed.append(Omitted(safe_path_text(pair.path), f"too large to attach whole: {reason}", True))
+            reason = (
+                f"over {size_label(FILE_LIMIT)}"
+                if size > FILE_LIMIT
+                else f"past {size_label(FILES_LIMIT)} in all"
+            )
+            listed.append(
+                Omitted(safe_path_text(pair.path), f"too large to attach whole: {reason}", True)
+            )
         if not (fits or in_diff):
             continue
         file, keys = present(pair, 3, widen=False)
@@ -69,13 +80,25 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
         if file.text is None and pair.new:
             listed.append(Omitted(file.path, file.note))
         elif file.text is not None and fits:
-            files.append(AttachedFile(file.path, "new, untracked" if pair.untracked else "changed", file.text))
+            files.append(
+                AttachedFile(
+                    file.path, "new, untracked" if pair.untracked else "changed", file.text
+                )
+            )
             room -= size
     truncated = len(diff) > DIFF_LIMIT or any(pair.reason == contents.NO_ROOM for pair in pairs)
-    text = diff[: diff.rfind(b"\n", 0, DIFF_LIMIT) + 1].decode() + ("[diff truncated]\n" if truncated else "")
-    rest = [Omitted(f"{len(listed) - _LISTED_NAMES:,} more", "not attached")] if len(listed) > _LISTED_NAMES else []
+    text = diff[: diff.rfind(b"\n", 0, DIFF_LIMIT) + 1].decode() + (
+        "[diff truncated]\n" if truncated else ""
+    )
+    rest = (
+        [Omitted(f"{len(listed) - _LISTED_NAMES:,} more", "not attached")]
+        if len(listed) > _LISTED_NAMES
+        else []
+    )
     summary = [f"diff against {label}{', truncated' if truncated else ''}"]
-    summary += _naming([file.path for file in files], "") + _naming([entry.file for entry in listed], " not attached")
+    summary += _naming([file.path for file in files], "") + _naming(
+        [entry.file for entry in listed], " not attached"
+    )
     return Attachment(
         base=label,
         diff=text,
@@ -88,9 +111,13 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
             description=compared.description,
             revision=compared.revision,
             base=compared.base,
-            files=tuple(TargetFile(path=file.path, status="modified", text=file.text) for file in files),
+            files=tuple(
+                TargetFile(path=file.path, status="modified", text=file.text) for file in files
+            ),
             omitted=tuple(
-                Omitted(safe_path_text(p.path), p.reason) for p in pairs if p.reason not in ("", contents.NO_ROOM)
+                Omitted(safe_path_text(p.path), p.reason)
+                for p in pairs
+                if p.reason not in ("", contents.NO_ROOM)
             ),
         ),
     )
@@ -116,7 +143,10 @@ def _unified(pair: Pair, file: TargetFile) -> Iterator[str]:
     if file.old_path:
         yield from (f"rename from {_quoted(file.old_path)}", f"rename to {_quoted(file.path)}")
     if file.hunks:
-        yield from (f"--- {old if pair.old else '/dev/null'}", f"+++ {new if pair.new else '/dev/null'}")
+        yield from (
+            f"--- {old if pair.old else '/dev/null'}",
+            f"+++ {new if pair.new else '/dev/null'}",
+        )
     elif file.note:
         yield f"({file.note})"
     for hunk in file.hunks:

@@ -10,7 +10,11 @@ from second_opinion.text.parts import answer, byline, notices, panel_key
 def blocks(result: AskResult) -> Iterator[str]:
     answered = sum(not opinion.error_kind for opinion in result.opinions)
     yield "# Second opinion"
-    yield byline(result, f"mode {code(result.mode)}", f"{answered} of {len(result.opinions)} panelists responded")
+    yield byline(
+        result,
+        f"mode {code(result.mode)}",
+        f"{answered} of {len(result.opinions)} panelists responded",
+    )
     yield f"attached: {inline(result.attached)}" if result.attached else ""
     yield f"read-only repo access: {code(result.workspace)}" if result.workspace else ""
     yield from notices(result)

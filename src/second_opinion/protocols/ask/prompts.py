@@ -24,5 +24,7 @@ def chair_prompt(mode: Mode, request: str, responses: Mapping[str, str]) -> Prom
 
 
 def _system(role: str, instructions: str, layout: str) -> str:
-    answer_format = f"Answer in Markdown, in this format:\n\n{layout.strip()}" if layout.strip() else ""
+    answer_format = (
+        f"Answer in Markdown, in this format:\n\n{layout.strip()}" if layout.strip() else ""
+    )
     return paragraphs(wording(role), instructions.strip(), answer_format)

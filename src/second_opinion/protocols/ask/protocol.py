@@ -15,7 +15,9 @@ _CHAIR_COPY_BYTES = 256 * 1024
 def ask(session: Session, request: str, name: str, mode: Mode) -> AskResult:
     panel = session.panel
     prompt = Prompt(panelist_system(mode), request)
-    replies = session.run_round([Ask(each, prompt, ANSWER) for each in panel.panelists], reserve=bool(panel.chair))
+    replies = session.run_round(
+        [Ask(each, prompt, ANSWER) for each in panel.panelists], reserve=bool(panel.chair)
+    )
     opinions = tuple(map(opinion_of, replies))
     answers = replies.answered
     if not panel.chair or len(opinions) < 2:
@@ -26,9 +28,15 @@ def ask(session: Session, request: str, name: str, mode: Mode) -> AskResult:
         skipped = f"only {len(answers)} of {len(opinions)} panelists responded"
         return AskResult(mode=name, opinions=opinions, chair_skipped=skipped)
     copies = {answer.label: _for_chair(answer, panel.anonymous) for answer in answers}
-    (synthesis,) = session.run_round([Ask(panel.chair, chair_prompt(mode, request, copies), ANSWER)])
-    clipped = tuple(answer.label for answer in answers if len(answer.text.encode()) > _CHAIR_COPY_BYTES)
-    return AskResult(mode=name, opinions=opinions, synthesis=opinion_of(synthesis), chair_clipped=clipped)
+    (synthesis,) = session.run_round(
+        [Ask(panel.chair, chair_prompt(mode, request, copies), ANSWER)]
+    )
+    clipped = tuple(
+        answer.label for answer in answers if len(answer.text.encode()) > _CHAIR_COPY_BYTES
+    )
+    return AskResult(
+        mode=name, opinions=opinions, synthesis=opinion_of(synthesis), chair_clipped=clipped
+    )
 
 
 def _for_chair(answer: Answered[str], anonymous: bool) -> str:

@@ -10,7 +10,13 @@ from msgspec.structs import replace
 from second_opinion.config.find import find_project
 from second_opinion.config.values import nearest
 from second_opinion.engine.job import Job
-from second_opinion.engine.material import Material, require_whole, scripts_for, seat_voters, shared_tree
+from second_opinion.engine.material import (
+    Material,
+    require_whole,
+    scripts_for,
+    seat_voters,
+    shared_tree,
+)
 from second_opinion.engine.named_files import NamedFiles
 from second_opinion.errors import InputError, InvalidStateError, SoError, UsageError
 from second_opinion.masking import sanitize
@@ -19,7 +25,14 @@ from second_opinion.model.options import ReviewOptions, StrPath, TargetOptions
 from second_opinion.model.result import SCHEMA
 from second_opinion.model.target import Document, Target, TargetSpec
 from second_opinion.protocols.audit import protocol
-from second_opinion.protocols.audit.result import TASK, AuditKind, AuditResult, Brief, Depth, Terminal
+from second_opinion.protocols.audit.result import (
+    TASK,
+    AuditKind,
+    AuditResult,
+    Brief,
+    Depth,
+    Terminal,
+)
 from second_opinion.protocols.audit.rules import MAX_CALLS, ROUNDS
 from second_opinion.sandbox import SandboxError
 from second_opinion.target.collect import unmatched_filters
@@ -59,7 +72,10 @@ def audit(
     selection, options = split_options(given)
     job = Job(options)
     try:
-        _require(bool(task.strip()), 'the task is empty. Say what must be true, as in: so audit "…" -f FILE')
+        _require(
+            bool(task.strip()),
+            'the task is empty. Say what must be true, as in: so audit "…" -f FILE',
+        )
         _require(depth in ROUNDS, f"--depth {depth!r} is not a depth. {nearest(depth, ROUNDS)}")
         _seat(job, cast(Depth, depth))
         refuse_target_as_note(job.project, task)
@@ -87,10 +103,16 @@ def audit(
             expect=tuple(filter(None, (sanitize(each).strip() for each in names(expect)))),
             canonical=_canonical(named, tree, names(canonical), known.docs if known else ()),
             note=sanitize(job.settings.route.brief_note).strip(),
-            author=tuple(sanitize(each) for each in (context, *(known.rules if known else ())) if each.strip()),
+            author=tuple(
+                sanitize(each)
+                for each in (context, *(known.rules if known else ()))
+                if each.strip()
+            ),
         )
         if risk not in ("normal", "high"):
-            job.notices.append(f"The risk {sanitize(risk)!r} is neither normal nor high, so it counts as high.")
+            job.notices.append(
+                f"The risk {sanitize(risk)!r} is neither normal nor high, so it counts as high."
+            )
         _validate(job, brief, basis, tree)
         return _conduct(job, brief, basis, tree)
     except (UsageError, InputError) as error:
@@ -101,7 +123,10 @@ def audit(
 
 def _seat(job: Job, depth: Depth) -> None:
     families, seats = seat_voters(job), len(job.panel.panelists)
-    _require(families > 1, "an audit needs seats of two model families, and this panel has one. Name more with --with.")
+    _require(
+        families > 1,
+        "an audit needs seats of two model families, and this panel has one. Name more with --with.",
+    )
     job.limits = replace(job.limits, max_calls=min(job.limits.max_calls, MAX_CALLS))
     needed = seats * (2 if depth == "adaptive" else ROUNDS[depth])
     _require(
@@ -113,7 +138,9 @@ def _seat(job: Job, depth: Depth) -> None:
 
 def _target(job: Job, selection: TargetOptions) -> Target:
     if not is_named(selection):
-        return Target(spec=TargetSpec(kind="files"), description="the task", revision=job.project.current)
+        return Target(
+            spec=TargetSpec(kind="files"), description="the task", revision=job.project.current
+        )
     target = select(job.project, selection, job.options.get("repo"))
     require_whole(target)
     job.note_masked(target.masked)
@@ -125,14 +152,20 @@ def _kind(given: str | None, basis: ReviewInputs, expect: Sequence[str]) -> Audi
     if given is None:
         is_prose = all(file.path.lower().endswith(_PROSE) for file in basis.target.files)
         return "claim" if is_prose and not expect and not basis.prove else "mixed"
-    _require(given in get_args(AuditKind), f"--kind {given!r} is not a kind. {nearest(given, get_args(AuditKind))}")
+    _require(
+        given in get_args(AuditKind),
+        f"--kind {given!r} is not a kind. {nearest(given, get_args(AuditKind))}",
+    )
     return cast(AuditKind, given)
 
 
 def _without(job: Job, target: Target, generated: Sequence[str]) -> FilteredTree:
     for path in generated:  # a mistyped name would hide nothing
         exists = os.path.lexists(job.cwd / os.path.expanduser(path))
-        _require(exists, f"--generated {safe_path_text(path)}: there is no such file or folder. Check the path.")
+        _require(
+            exists,
+            f"--generated {safe_path_text(path)}: there is no such file or folder. Check the path.",
+        )
     return FilteredTree(job.project, target, generated)
 
 
@@ -148,23 +181,38 @@ def _canonical(
             "and cannot vouch for itself. Name another source.",
         )
     rooted = (str(project.root / os.path.expanduser(path)) for path in standing)
-    chosen = [*given, *(path for path in rooted if not tree.is_target(path) and not tree.hides(path))]
+    chosen = [
+        *given,
+        *(path for path in rooted if not tree.is_target(path) and not tree.hides(path)),
+    ]
     for path in chosen:  # the repository decides where its links lead
         forms = tree.forms(path)
         _require(
-            len(set(map(stays_inside, forms))) == 1 and set(map(project.withheld, forms)) <= {None, SECRET},
+            len(set(map(stays_inside, forms))) == 1
+            and set(map(project.withheld, forms)) <= {None, SECRET},
             f"{safe_path_text(path)} is a private file, or a link that leaves the project. Name the real document.",
         )
-    return tuple(named.required(path, project.root) for path in dict.fromkeys(map(project.relative, chosen)))
+    return tuple(
+        named.required(path, project.root) for path in dict.fromkeys(map(project.relative, chosen))
+    )
 
 
 def _validate(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -> None:
     files, has_code = basis.target.files, brief.kind != "claim"
     for source in basis.evidence:
         generated = tree.hides(source.name)
-        _require(not generated, f"--evidence {source.name} is generated, so round one may not read it. Drop one flag.")
-    _require(bool(files or not has_code), f"a {brief.kind} audit needs the code. Name it with -f, or a change flag.")
-    _require(bool(files or brief.canonical or basis.evidence), "there is nothing to read. Name the sources with -f.")
+        _require(
+            not generated,
+            f"--evidence {source.name} is generated, so round one may not read it. Drop one flag.",
+        )
+    _require(
+        bool(files or not has_code),
+        f"a {brief.kind} audit needs the code. Name it with -f, or a change flag.",
+    )
+    _require(
+        bool(files or brief.canonical or basis.evidence),
+        "there is nothing to read. Name the sources with -f.",
+    )
     _require(
         bool(brief.expect or not has_code),
         f"a {brief.kind} audit needs --expect, to say what the code must give. With no code, add --kind claim.",
@@ -173,7 +221,10 @@ def _validate(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -
         bool(brief.canonical or brief.risk == "normal"),
         "a high risk, which is any but normal, needs a source of truth. Name one with --canonical FILE.",
     )
-    _require(has_code or not basis.prove, "--prove tests code, and this audits a claim. Add --kind code or mixed.")
+    _require(
+        has_code or not basis.prove,
+        "--prove tests code, and this audits a claim. Add --kind code or mixed.",
+    )
     _require(
         not basis.prove or basis.target.spec.kind != "patch",
         "--prove needs the changed code, which a patch does not give. Apply it, and audit that.",
@@ -184,15 +235,24 @@ def _validate(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -
 
 def _conduct(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -> AuditResult:
     target = basis.target
-    bound = msgspec.json.encode((brief, basis.evidence, sanitize(basis.command), basis.prove, target.digest))
-    brief = replace(brief, fingerprint=digest([bound.decode(), os.urandom(8).hex()])[:12])  # no two audits share one
+    bound = msgspec.json.encode(
+        (brief, basis.evidence, sanitize(basis.command), basis.prove, target.digest)
+    )
+    # No two audits share one.
+    brief = replace(brief, fingerprint=digest([bound.decode(), os.urandom(8).hex()])[:12])
     sources = [*brief.canonical, *(Document(each.name, each.text) for each in basis.evidence)]
     shared = shared_tree(job, basis, tree)
     # Scripts get the whole project, since the code may need what was generated.
     with scripts_for(job, basis, Tree(job.project, target.revision, target)) as scripts:
         return job.run(
             lambda session: protocol.audit(
-                Material(session, basis, tree, [Document(TASK, brief.task), *sources], shared=bool(shared)),
+                Material(
+                    session,
+                    basis,
+                    tree,
+                    [Document(TASK, brief.task), *sources],
+                    shared=bool(shared),
+                ),
                 brief,
                 scripts,
             ),
@@ -212,4 +272,10 @@ def _require(holds: bool, otherwise: str) -> None:
 def _refused(job: Job, state: Terminal, error: SoError) -> AuditResult:
     if job.dry:  # a dry run has a plan or an error, but no result
         raise InvalidStateError(str(error)) from error
-    return AuditResult(schema=SCHEMA, mode="audit", terminal_state=state, reason=str(error), notices=tuple(job.notices))
+    return AuditResult(
+        schema=SCHEMA,
+        mode="audit",
+        terminal_state=state,
+        reason=str(error),
+        notices=tuple(job.notices),
+    )

@@ -29,7 +29,9 @@ def blocks(result: AuditResult) -> Iterator[str]:
     yield f"Task: {inline(result.task[:_TASK])}{'…' * (len(result.task) > _TASK)}"
     setting = f"{result.audit_kind}, {result.depth}, {result.risk} risk"
     yield byline(result, f"target: {inline(result.target)}", setting, spent(result.usage))
-    invalid = f"; {count(budget.invalid_results, 'invalid reply', 'invalid replies')}" * bool(budget.invalid_results)
+    invalid = f"; {count(budget.invalid_results, 'invalid reply', 'invalid replies')}" * bool(
+        budget.invalid_results
+    )
     rounds = f"{budget.rounds} of {count(budget.max_rounds, 'round')}"
     yield f"Used {rounds} and {budget.calls} of {budget.max_calls} calls{invalid}."
     yield from notices(result)
@@ -38,9 +40,13 @@ def blocks(result: AuditResult) -> Iterator[str]:
     yield from listed("## Why it did not converge", (inline(each.text) for each in result.unmet))
     yield from listed("## Blockers", map(_blocker, result.blockers))
     yield from listed("## Unanchored claims", map(inline, result.unanchored_claims))
-    yield "The claims need a person's sign-off: agreement among models is no evidence." * result.needs_expert_signoff
+    yield (
+        "The claims need a person's sign-off: agreement among models is no evidence."
+        * result.needs_expert_signoff
+    )
     yield from listed(
-        "## Minority", (f"{inline(s.by)}, **{s.verdict}**: {inline(s.evidence)}" for s in result.minority)
+        "## Minority",
+        (f"{inline(s.by)}, **{s.verdict}**: {inline(s.evidence)}" for s in result.minority),
     )
     yield "## Positions" if result.positions else ""
     for label in dict.fromkeys(stand.by for stand in result.positions):
@@ -51,8 +57,16 @@ def blocks(result: AuditResult) -> Iterator[str]:
 
 
 def _blocker(blocker: Blocker) -> str:
-    place = citation(blocker.file, blocker.line, blocker.quote) if blocker.quote else " (quote not found)"
-    who = f"Held by {', '.join(blocker.held_by)}" if blocker.held_by else f"Not restated by {blocker.raised_by[0]}"
+    place = (
+        citation(blocker.file, blocker.line, blocker.quote)
+        if blocker.quote
+        else " (quote not found)"
+    )
+    who = (
+        f"Held by {', '.join(blocker.held_by)}"
+        if blocker.held_by
+        else f"Not restated by {blocker.raised_by[0]}"
+    )
     return f"{blocker.id}: {inline(blocker.title)}{place}. {inline(who)}."
 
 
@@ -62,10 +76,14 @@ def _position(stands: list[AuditPosition]) -> Iterator[str]:
     yield f"### {inline(last.by)}: {', then '.join(each.verdict for each in stands)}"
     yield quoted(last.evidence)
     facts = {
-        "Quote": f"found{citation(last.file, last.line, last.quote)}" if last.quote else "not found",
+        "Quote": f"found{citation(last.file, last.line, last.quote)}"
+        if last.quote
+        else "not found",
         "Blockers": ", ".join(last.p0),
         "Code, by its reading": last.verified,
-        "Claims": {"partial": "partly anchored", "none": "not anchored"}.get(last.anchor, last.anchor),
+        "Claims": {"partial": "partly anchored", "none": "not anchored"}.get(
+            last.anchor, last.anchor
+        ),
         "Changed because": inline(last.delta),
         "Sources in conflict": inline(last.lit_conflicts),
         "Lesser points": inline("; ".join(last.p1)),
@@ -74,7 +92,11 @@ def _position(stands: list[AuditPosition]) -> Iterator[str]:
     yield "\n".join(f"- {name}: {value}" for name, value in facts.items() if value)
     if trial := last.trial:
         yield from (trial.summary, quoted(fenced(trial.script, "sh")))
-        yield quoted(fenced(trial.output)) if trial.outcome == "failed" and trial.output.strip() else ""
+        yield (
+            quoted(fenced(trial.output))
+            if trial.outcome == "failed" and trial.output.strip()
+            else ""
+        )
 
 
 def _next_step(result: AuditResult) -> str:
@@ -86,4 +108,8 @@ def _next_step(result: AuditResult) -> str:
         return f"escalate with `--depth deep`. {result.escalate}"
     if result.needs_expert_signoff and len(result.unmet) == 1:
         return "have a person who knows the field sign off the claims, or give a source with `--canonical`."
-    return "weigh the points above yourself. Do not build on this work until you have." if result.unmet else ""
+    return (
+        "weigh the points above yourself. Do not build on this work until you have."
+        if result.unmet
+        else ""
+    )

@@ -14,7 +14,13 @@ wording = Wording(__file__)
 _CLIPPED = 1500  # of each thing that a seat said, when it is shown to the others
 
 
-def head(brief: Brief, basis: ReviewInputs, command: CommandRun | None, quote: Quoter, script_seconds: float) -> str:
+def head(
+    brief: Brief,
+    basis: ReviewInputs,
+    command: CommandRun | None,
+    quote: Quoter,
+    script_seconds: float,
+) -> str:
     """The task and the raw sources. It holds nothing of the author's: no context, rules or commit messages."""
     return paragraphs(
         wording("audit", task=TASK),
@@ -35,7 +41,10 @@ def head(brief: Brief, basis: ReviewInputs, command: CommandRun | None, quote: Q
 
 
 def cross(
-    brief: Brief, rounds: Sequence[Sequence[AuditPosition]], blockers: Sequence[Blocker], unmet: Sequence[Unmet]
+    brief: Brief,
+    rounds: Sequence[Sequence[AuditPosition]],
+    blockers: Sequence[Blocker],
+    unmet: Sequence[Unmet],
 ) -> str:
     quote = Quoter()  # a new suffix: the seats have seen the head's
     return paragraphs(
@@ -61,7 +70,9 @@ def _stand(stand: AuditPosition, quote: Quoter) -> Iterator[str]:
         "Verdict": stand.verdict,
         "Blockers": ", ".join(stand.p0) or "none",
         "Evidence": stand.evidence,
-        "Quote": f"{stand.file}:{stand.line} {stand.quote}" if stand.quote else "none that could be found",
+        "Quote": f"{stand.file}:{stand.line} {stand.quote}"
+        if stand.quote
+        else "none that could be found",
         "Verified": stand.verified,
         "Anchor": stand.anchor,
         "Unanchored": "; ".join(stand.unanchored_claims),
@@ -72,10 +83,19 @@ def _stand(stand: AuditPosition, quote: Quoter) -> Iterator[str]:
     yield quote("position", "\n".join(lines), by=stand.by, round=str(stand.round))
     if trial := stand.trial:
         yield quote("script", trial.script[: 4 * _CLIPPED], by=stand.by, outcome=trial.summary)
-        yield quote("output", trial.output[-_CLIPPED:], by=stand.by) if trial.outcome == "failed" else ""
+        yield (
+            quote("output", trial.output[-_CLIPPED:], by=stand.by)
+            if trial.outcome == "failed"
+            else ""
+        )
 
 
 def _blocker(blocker: Blocker, quote: Quoter) -> str:
     found = f"Quote: {blocker.quote[:_CLIPPED]}" if blocker.quote else "Its quote was not found."
-    about = {"id": blocker.id, "file": blocker.file, "line": str(blocker.line), "status": blocker.status}
+    about = {
+        "id": blocker.id,
+        "file": blocker.file,
+        "line": str(blocker.line),
+        "status": blocker.status,
+    }
     return quote("blocker", f"{blocker.title}\n{found}", **about)

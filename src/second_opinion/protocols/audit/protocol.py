@@ -55,7 +55,9 @@ def audit(gate: Material, brief: Brief, scripts: "Scripts | None") -> AuditResul
             unmet.append(Unmet("budget", "The call budget left no room for the next round."))
             break
     tracked = [entry.file for entry in gate.basis.target.omitted if entry.newly_tracked]
-    unmet += [Unmet("secret", f"The change starts to track the secret file {file}.") for file in tracked]
+    unmet += [
+        Unmet("secret", f"The change starts to track the secret file {file}.") for file in tracked
+    ]
     reason = f"Every seat holds {', '.join(shared)}." if shared else _DIVIDED if unmet else _AGREED
     return replace(
         bench.result("NOT_CONVERGED" if unmet else "CONVERGED", reason),
@@ -73,7 +75,8 @@ class _AuditState:
     def __init__(self, gate: Material, brief: Brief, scripts: "Scripts | None") -> None:
         self.gate, self.brief, self.scripts = gate, brief, scripts
         self.seats = gate.session.panel.voting
-        self.rounds: list[list[AuditPosition]] = []  # the last may lack a seat, if the audit broke down there
+        # The last may lack a seat, if the audit broke down there.
+        self.rounds: list[list[AuditPosition]] = []
         self.blockers: list[Blocker] = []
         self._last: dict[str, Answered[AuditReply] | Failed] = {}
         self._flaws: dict[str, str] = {}
@@ -90,23 +93,38 @@ class _AuditState:
         if self.rounds:
             self._hear(asks(self.seats), number, raised)
         else:
-            self._hear(self.gate.begin(lambda: asks(self.seats), spare=self._spare()), number, raised)
+            self._hear(
+                self.gate.begin(lambda: asks(self.seats), spare=self._spare()), number, raised
+            )
         again = [each for each in self.seats if self._may_retry(each.label)]
         if len(again) <= session.calls_left and not session.cancel.reason:
             self._hear(asks(again), number, raised)
-        valid = [each for each in self._last.values() if isinstance(each, Answered) and not self._flaws[each.label]]
+        valid = [
+            each
+            for each in self._last.values()
+            if isinstance(each, Answered) and not self._flaws[each.label]
+        ]
         self.blockers = restate(self.blockers, raised, whole=len(valid) == len(self.seats))
         self.rounds.append([self._stand(answer, number) for answer in valid])
 
     def breakdown(self) -> tuple[Terminal, str] | None:
         """Why the last round cannot be judged, if so."""
         if strangers := [label for label, flaw in self._flaws.items() if flaw == _NOT_OURS]:
-            return "INVALID_AUDIT", f"The reply of {', '.join(strangers)} is not bound to this audit and round."
+            return (
+                "INVALID_AUDIT",
+                f"The reply of {', '.join(strangers)} is not bound to this audit and round.",
+            )
         heard = {stand.by for stand in self.rounds[-1]}
         if absent := [each.label for each in self.seats if each.label not in heard]:
-            return "INFRASTRUCTURE_BLOCKED", f"No valid verdict came from {', '.join(absent)}, so nothing was judged."
+            return (
+                "INFRASTRUCTURE_BLOCKED",
+                f"No valid verdict came from {', '.join(absent)}, so nothing was judged.",
+            )
         if len({reply.family for reply in self._last.values() if isinstance(reply, Answered)}) < 2:
-            return "INFRASTRUCTURE_BLOCKED", "The seats all answered as one model family, so nothing was judged."
+            return (
+                "INFRASTRUCTURE_BLOCKED",
+                "The seats all answered as one model family, so nothing was judged.",
+            )
         return None
 
     def result(self, state: Terminal, reason: str) -> AuditResult:
@@ -122,7 +140,9 @@ class _AuditState:
             risk=brief.risk,
             fingerprint=brief.fingerprint,
             blockers=tuple(self.blockers),
-            unanchored_claims=tuple(dict.fromkeys(c for stand in self.rounds[-1] for c in stand.unanchored_claims)),
+            unanchored_claims=tuple(
+                dict.fromkeys(c for stand in self.rounds[-1] for c in stand.unanchored_claims)
+            ),
             positions=tuple(stand for stands in self.rounds for stand in stands),
             seats=tuple(map(self._report, self._last)),
             not_reviewed=target.omitted,
@@ -138,29 +158,49 @@ class _AuditState:
 
     def _report(self, label: str) -> SeatReport:
         own = [reply for reply in self.gate.session.replies if reply.label == label]
-        totals = {"seconds": sum(each.seconds for each in own), "usage": sum((each.usage for each in own), Usage())}
+        totals = {
+            "seconds": sum(each.seconds for each in own),
+            "usage": sum((each.usage for each in own), Usage()),
+        }
         return seat_report(replace(self._last[label], **totals), self._flaws[label])
 
     def _asks(self, number: int, cross: str, seats: Sequence[Panelist]) -> list[Ask[AuditReply]]:
         gate, brief, prove = self.gate, self.brief, self.gate.basis.prove
-        head = prompts.head(brief, gate.basis, gate.command, gate.quote, self.scripts.timeout if self.scripts else 0)
-        closing = partial(prompts.closing, testimony.shape(brief.kind, prove=prove), brief.audit_id(number))
-        ends = (closing(seat=each.label if cross else "", flaw=self._flaws.get(each.label, "")) for each in seats)
+        head = prompts.head(
+            brief, gate.basis, gate.command, gate.quote, self.scripts.timeout if self.scripts else 0
+        )
+        closing = partial(
+            prompts.closing, testimony.shape(brief.kind, prove=prove), brief.audit_id(number)
+        )
+        ends = (
+            closing(seat=each.label if cross else "", flaw=self._flaws.get(each.label, ""))
+            for each in seats
+        )
         contract = testimony.contract(brief.kind, prove=prove)
-        return [Ask(each, reviewer.prompt(head, cross, end), contract) for each, end in zip(seats, ends, strict=True)]
+        return [
+            Ask(each, reviewer.prompt(head, cross, end), contract)
+            for each, end in zip(seats, ends, strict=True)
+        ]
 
     def _spare(self) -> int:
         if not (later := rules.ROUNDS[self.brief.depth] - 1):
             return 0
-        return later * len(self.seats) * _ROOM_TO_CROSS + sum(len(text.encode()) for text in self.brief.author)
+        return later * len(self.seats) * _ROOM_TO_CROSS + sum(
+            len(text.encode()) for text in self.brief.author
+        )
 
-    def _hear(self, asks: Sequence[Ask[AuditReply]], number: int, raised: dict[str, list[Objection]]) -> None:
+    def _hear(
+        self, asks: Sequence[Ask[AuditReply]], number: int, raised: dict[str, list[Objection]]
+    ) -> None:
         for reply in self.gate.session.run_round(asks):
             self._last[reply.label], flaw = reply, ""
             if isinstance(reply, Answered):
                 is_ours = reply.value.audit_id == self.brief.audit_id(number)
                 flaw = reply.loss or _NOT_OURS * (not is_ours)
-                own = (placed(self._blind(each, reply), self.gate.index.locate) for each in reply.value.p0)
+                own = (
+                    placed(self._blind(each, reply), self.gate.index.locate)
+                    for each in reply.value.p0
+                )
                 # A retry cannot take back a blocker that quotes real text, or that comes with a plain rejection.
                 meant = not flaw or (is_ours and reply.value.verdict == "REJECT")
                 raised[reply.label] += [each for each in own if each.finding.quote or meant]
@@ -200,10 +240,16 @@ class _AuditState:
     def _trial(self, answer: Answered[AuditReply]) -> ScriptTest | None:
         """A seat can mend a script that failed, but cannot be rid of it by sending none, or one that tests nothing."""
         earlier = (
-            next((each.trial for each in self.rounds[-1] if each.by == answer.label), None) if self.rounds else None
+            next((each.trial for each in self.rounds[-1] if each.by == answer.label), None)
+            if self.rounds
+            else None
         )
         if not self.scripts or not (script := answer.value.script).strip():
             return earlier
         if script not in self._trials:
             self._trials[script] = run_script_test(script, self.scripts, self.gate.basis.target)
-        return earlier if earlier and self._trials[script].outcome == "vacuous" else self._trials[script]
+        return (
+            earlier
+            if earlier and self._trials[script].outcome == "vacuous"
+            else self._trials[script]
+        )

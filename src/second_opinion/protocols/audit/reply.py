@@ -40,7 +40,11 @@ _SHAPE: Object = {
     "delta": "",
     FIELD: "",
 }
-_NOT_FOR = {"claim": ("verified", "script"), "code": ("anchor", "unanchored_claims", "lit_conflicts"), "mixed": ()}
+_NOT_FOR = {
+    "claim": ("verified", "script"),
+    "code": ("anchor", "unanchored_claims", "lit_conflicts"),
+    "mixed": (),
+}
 _REQUIRED = ("verdict", "p0", "evidence", "verified", "anchor", "unanchored_claims")
 _DECISIVE = ("verdict", "p0", "verified", "anchor", "audit_id", "delta", "script")
 _VERBATIM = ("quote", "script")
@@ -50,7 +54,9 @@ _PLACEHOLDER = re.compile(
     r"|\W*(?:I(?: am|.m) )?still (?:working|reviewing|reading|checking|running|analy[sz]ing)\b.{0,80}"
 )
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f]")
-_VERDICT = re.compile(r'(?im)(?:^[ \t>*#_-]{0,20}verdict|"verdict")[ *_]{0,9}:[ \t"*_]{0,9}(approve\w*|reject|block)')
+_VERDICT = re.compile(
+    r'(?im)(?:^[ \t>*#_-]{0,20}verdict|"verdict")[ *_]{0,9}:[ \t"*_]{0,9}(approve\w*|reject|block)'
+)
 _COLONS = str.maketrans("\u2236\ua789", "::")  # the lookalikes that NFKC leaves alone
 
 
@@ -79,7 +85,11 @@ class AuditReply(Struct, frozen=True, kw_only=True):
 
 def shape(kind: AuditKind, *, prove: bool) -> Object:
     """The blank reply, from which both the prompt's example and the schema are made."""
-    return {name: v for name, v in _SHAPE.items() if name not in _NOT_FOR[kind] and (prove or name != "script")}
+    return {
+        name: v
+        for name, v in _SHAPE.items()
+        if name not in _NOT_FOR[kind] and (prove or name != "script")
+    }
 
 
 def contract(kind: AuditKind, *, prove: bool) -> Contract[AuditReply]:
@@ -90,7 +100,12 @@ def contract(kind: AuditKind, *, prove: bool) -> Contract[AuditReply]:
 def _schema(example: Any) -> Object:
     if isinstance(example, dict):
         properties = {name: _schema(value) for name, value in example.items()}
-        return {"type": "object", "properties": properties, "required": list(example), "additionalProperties": False}
+        return {
+            "type": "object",
+            "properties": properties,
+            "required": list(example),
+            "additionalProperties": False,
+        }
     if isinstance(example, list):
         return {"type": "array", "items": _schema(example[0])}
     if isinstance(example, int):
@@ -109,13 +124,21 @@ def _read(kind: AuditKind, answer: str) -> Reading[AuditReply]:
         return fields.get(name, [None])[0]
 
     def words(name: str) -> str:
-        return "" if name in _NOT_FOR[kind] else "\n".join(text(v, MAX_TEXT).strip() for v in fields.get(name, ()))
+        return (
+            ""
+            if name in _NOT_FOR[kind]
+            else "\n".join(text(v, MAX_TEXT).strip() for v in fields.get(name, ()))
+        )
 
     def choice(name: str) -> str:
         return next((each for each in _CHOICES[name] if each.lower() == words(name).lower()), "")
 
     def entries(name: str) -> tuple[str, ...]:
-        listed = [] if name in _NOT_FOR[kind] else [e for value in fields.get(name, ()) for e in _entries(value)]
+        listed = (
+            []
+            if name in _NOT_FOR[kind]
+            else [e for value in fields.get(name, ()) for e in _entries(value)]
+        )
         return tuple(filter(None, map(_title, listed[:MAX_BLOCKERS])))
 
     p0 = [entry for block in blocks for value in block.get("p0", ()) for entry in _entries(value)]
@@ -143,10 +166,17 @@ def _read(kind: AuditKind, answer: str) -> Reading[AuditReply]:
 
 def _block(value: Object) -> _Fields | None:
     """All the different values that an object gives each field, if it gives a verdict. A bare wrapper is shed."""
-    if len(value) == 1 and not isinstance(value, Conflict) and isinstance(inner := next(iter(value.values())), dict):
+    if (
+        len(value) == 1
+        and not isinstance(value, Conflict)
+        and isinstance(inner := next(iter(value.values())), dict)
+    ):
         value = inner
     fields: _Fields = {}
-    for key, field in (*value.items(), *(value.other.items() if isinstance(value, Conflict) else ())):
+    for key, field in (
+        *value.items(),
+        *(value.other.items() if isinstance(value, Conflict) else ()),
+    ):
         if field not in (values := fields.setdefault(_name(key), []))[:2]:
             values.append(field)
     is_echo = fields.get("verdict") == [_SHAPE["verdict"]] and fields.get("evidence") == [""]
@@ -161,12 +191,20 @@ def _flaws(kind: AuditKind, answer: str, blocks: list[_Fields], read: AuditReply
     if fields.keys() - _SHAPE.keys():
         yield "it has a field that was not asked for"
     for name in (name for name in _REQUIRED if name not in _NOT_FOR[kind]):
-        if name not in fields or any(value is None or not str(value).strip() for value in fields[name]):
+        if name not in fields or any(
+            value is None or not str(value).strip() for value in fields[name]
+        ):
             yield f'"{name}" is missing or empty'
     for name, values in fields.items():
-        if len(values) > 1 and (name in _DECISIVE or len({says_nothing(text(v, MAX_TEXT)) for v in values}) > 1):
+        if len(values) > 1 and (
+            name in _DECISIVE or len({says_nothing(text(v, MAX_TEXT)) for v in values}) > 1
+        ):
             yield f'"{name}" is given twice, with different values'
-        if name in _CHOICES and name not in _NOT_FOR[kind] and not (getattr(read, name) and isinstance(values[0], str)):
+        if (
+            name in _CHOICES
+            and name not in _NOT_FOR[kind]
+            and not (getattr(read, name) and isinstance(values[0], str))
+        ):
             yield f'"{name}" is not exactly one of {", ".join(_CHOICES[name])}'
         for prose in () if name in _VERBATIM else _strings(values):
             if _CONTROL.search(prose):
@@ -191,8 +229,18 @@ def _flaws(kind: AuditKind, answer: str, blocks: list[_Fields], read: AuditReply
 
 def _entries(value: Any) -> list[Any]:
     """The items of a list, or of a text split at semicolons. "none" is no item."""
-    items = value if isinstance(value, list) else value.split(";") if isinstance(value, str) else [value]
-    return [each for each in items if not isinstance(each, str) or each.strip(" \t\r\n.").lower() not in _NO_ENTRY]
+    items = (
+        value
+        if isinstance(value, list)
+        else value.split(";")
+        if isinstance(value, str)
+        else [value]
+    )
+    return [
+        each
+        for each in items
+        if not isinstance(each, str) or each.strip(" \t\r\n.").lower() not in _NO_ENTRY
+    ]
 
 
 def _objection(entry: Any) -> Objection | None:
@@ -212,7 +260,11 @@ def _strings(value: Any, depth: int = 4) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif depth and isinstance(value, list | dict):
-        children = [v for key, v in value.items() if key not in _VERBATIM] if isinstance(value, dict) else value
+        children = (
+            [v for key, v in value.items() if key not in _VERBATIM]
+            if isinstance(value, dict)
+            else value
+        )
         for child in children:
             yield from _strings(child, depth - 1)
 

@@ -13,7 +13,18 @@ AuditKind = Literal["claim", "code", "mixed"]
 Depth = Literal["quick", "standard", "deep", "adaptive"]
 Risk = Literal["normal", "high"]
 Terminal = Literal["CONVERGED", "NOT_CONVERGED", "INFRASTRUCTURE_BLOCKED", "INVALID_AUDIT"]
-Rule = Literal["approval", "evidence", "code", "command", "script", "claim", "flip", "delta", "budget", "secret"]
+Rule = Literal[
+    "approval",
+    "evidence",
+    "code",
+    "command",
+    "script",
+    "claim",
+    "flip",
+    "delta",
+    "budget",
+    "secret",
+]
 
 TASK = "(the task)"  # the file that a seat names to quote the task
 
@@ -23,7 +34,8 @@ class Brief(Struct, frozen=True, kw_only=True):
     kind: AuditKind
     depth: Depth
     risk: Risk
-    fingerprint: str  # of every argument and source; with the round's number, it is the ID that a reply must carry
+    # Of every argument and source; with the round's number, it is the ID that a reply must carry.
+    fingerprint: str
     user_words: str = ""
     expect: tuple[str, ...] = ()
     canonical: tuple[Document, ...] = ()
@@ -115,7 +127,8 @@ class AuditResult(Result, frozen=True, kw_only=True):
     needs_expert_signoff: bool = False
     escalate: str = ""  # why a quick audit is not enough
     positions: tuple[AuditPosition, ...] = ()  # of every round
-    seats: tuple[SeatReport, ...] = ()  # how each seat's last call went, with the time and tokens of all
+    # How each seat's last call went, with the time and tokens of all.
+    seats: tuple[SeatReport, ...] = ()
     not_reviewed: tuple[Omitted, ...] = ()
     command: CommandRun | None = None
     budget: Budget | None = None

@@ -3,19 +3,32 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from second_opinion.model.evidence import CommandRun
-from second_opinion.protocols.audit.result import AuditKind, AuditPosition, Blocker, Brief, Depth, Rule, Unmet
+from second_opinion.protocols.audit.result import (
+    AuditKind,
+    AuditPosition,
+    Blocker,
+    Brief,
+    Depth,
+    Rule,
+    Unmet,
+)
 
 MAX_CALLS = 18
 ROUNDS: dict[Depth, int] = {"quick": 1, "standard": 2, "deep": 3, "adaptive": 3}
 
-Rounds = Sequence[Sequence[AuditPosition]]  # only rounds in which every seat gave a valid verdict, in the panel's order
+# Only rounds in which every seat gave a valid verdict, in the panel's order.
+Rounds = Sequence[Sequence[AuditPosition]]
 
 
 def unmet(rounds: Rounds, kind: AuditKind, command: CommandRun | None) -> list[Unmet]:
     """Every condition that the last round fails. It has converged if there is none."""
     now, first, previous = rounds[-1], rounds[0], rounds[max(len(rounds) - 2, 0)]
     approving = [each for each in now if each.approves]
-    flipped = [each for each, was in zip(now, previous, strict=True) if _is_content(each) and not _is_content(was)]
+    flipped = [
+        each
+        for each, was in zip(now, previous, strict=True)
+        if _is_content(each) and not _is_content(was)
+    ]
     silent = [
         each
         for each, *before in zip(now, first, previous, strict=True)
@@ -24,12 +37,26 @@ def unmet(rounds: Rounds, kind: AuditKind, command: CommandRun | None) -> list[U
     return [
         *_of("approval", "Not approved by", (each for each in now if not each.approves)),
         *_of(
-            "evidence", "No figure in the evidence of", (s for s in approving if not any(map(str.isdigit, s.evidence)))
+            "evidence",
+            "No figure in the evidence of",
+            (s for s in approving if not any(map(str.isdigit, s.evidence))),
         ),
-        *_of("evidence", "No quote was found behind the approval of", (each for each in approving if not each.quote)),
+        *_of(
+            "evidence",
+            "No quote was found behind the approval of",
+            (each for each in approving if not each.quote),
+        ),
         *(_code_gate(now, command) if kind != "claim" else ()),
-        *([Unmet("command", "The command given with --run failed.")] if command and not command.passed else ()),
-        *_of("claim", "Not every claim is anchored for", (s for s in now if kind != "code" and not _is_anchored(s))),
+        *(
+            [Unmet("command", "The command given with --run failed.")]
+            if command and not command.passed
+            else ()
+        ),
+        *_of(
+            "claim",
+            "Not every claim is anchored for",
+            (s for s in now if kind != "code" and not _is_anchored(s)),
+        ),
         *_of("flip", "A further round must confirm the change of position of", flipped),
         *_of("delta", "No reason was stated for the change of position of", silent),
     ]
@@ -65,11 +92,17 @@ def escalation(brief: Brief, open_rules: Sequence[Unmet], shared: Sequence[str])
 
 
 def _code_gate(now: Sequence[AuditPosition], command: CommandRun | None) -> Iterator[Unmet]:
-    yield from _of("code", "The code is not verified by", (each for each in now if each.verified != "pass"))
+    yield from _of(
+        "code", "The code is not verified by", (each for each in now if each.verified != "pass")
+    )
     trials = {each.by: each.trial.outcome for each in now if each.trial}
-    yield from _of("script", "The code failed the script of", (s for s in now if trials.get(s.by) == "failed"))
+    yield from _of(
+        "script", "The code failed the script of", (s for s in now if trials.get(s.by) == "failed")
+    )
     if not command and not trials:
-        yield Unmet("command", "Nothing was run, and a seat's word that the code works does not count.")
+        yield Unmet(
+            "command", "Nothing was run, and a seat's word that the code works does not count."
+        )
     elif not command and set(trials.values()) == {"vacuous"}:
         yield Unmet("script", "No script tested the code under audit.")
 

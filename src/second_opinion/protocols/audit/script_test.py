@@ -15,7 +15,9 @@ def run_script_test(script: str, scripts: "Scripts", target: Target) -> ScriptTe
     run = scripts.run(script)
     if not run or not run.passed:
         summary = f"The script {run.outcome}." if run else "The script could not be run."
-        return ScriptTest(script=script, outcome="failed", summary=summary, output=run.output if run else "")
+        return ScriptTest(
+            script=script, outcome="failed", summary=summary, output=run.output if run else ""
+        )
     paths = (shlex.quote(f"./{file.path}") for file in target.files)
     control = scripts.run("".join(f"[ ! -f {path} ] || true > {path}\n" for path in paths) + script)
     if control and not control.passed and not control.stopped:

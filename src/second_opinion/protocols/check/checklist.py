@@ -2,7 +2,9 @@
 
 import re
 
-_MARKER = re.compile(r"\s*(?:(?:[-*+•]|C?\d+[.):]|\(\d+\))(?:\s+|$)(?:\[[ xX]\](?:\s+|$))?|\[[ xX]\](?:\s+|$))")
+_MARKER = re.compile(
+    r"\s*(?:(?:[-*+•]|C?\d+[.):]|\(\d+\))(?:\s+|$)(?:\[[ xX]\](?:\s+|$))?|\[[ xX]\](?:\s+|$))"
+)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _COMMENT = re.compile(r"(?ms)^[ \t]*<!--.*?(-->|\Z)")
 _HEADING = re.compile(r" {0,3}#+(\s|$)")
@@ -20,7 +22,12 @@ def listed_checks(text: str) -> list[str]:
         marker = _MARKER.match(line)
         words = line[marker.end() if marker else 0 :].strip()
         is_title = not marker and not above.strip() and _is_underline(below, line)
-        if is_title or _HEADING.match(line) or _FENCE.fullmatch(line) or not any(map(str.isalnum, words)):
+        if (
+            is_title
+            or _HEADING.match(line)
+            or _FENCE.fullmatch(line)
+            or not any(map(str.isalnum, words))
+        ):
             continue
         indent = len(line) - len(line.lstrip())
         if checks and indent > depth and not marker:
@@ -33,4 +40,6 @@ def listed_checks(text: str) -> list[str]:
 
 def _is_underline(line: str, title: str) -> bool:
     """A short row of hyphens may only part one check from the next, and no check may be lost."""
-    return bool(_UNDERLINE.fullmatch(line)) and ("=" in line or len(line.strip()) == len(title.strip()))
+    return bool(_UNDERLINE.fullmatch(line)) and (
+        "=" in line or len(line.strip()) == len(title.strip())
+    )

@@ -29,7 +29,12 @@ def blocks(result: CheckResult) -> Iterator[str]:
 def section(result: CheckResult) -> str:
     """One round, for `--log`."""
     title = f"## Round {result.round}: {_headline(result)}"
-    return "\n\n".join(filter(None, (title, *map(_unforged, _body(result, "###")), _verdict_line(result)))) + "\n"
+    return (
+        "\n\n".join(
+            filter(None, (title, *map(_unforged, _body(result, "###")), _verdict_line(result)))
+        )
+        + "\n"
+    )
 
 
 def _headline(result: CheckResult) -> str:
@@ -38,7 +43,11 @@ def _headline(result: CheckResult) -> str:
 
 
 def _verdict_line(result: CheckResult) -> str:
-    return "" if result.verdict == "inconclusive" or result.cancelled else f"VERDICT: {result.verdict.upper()}"
+    return (
+        ""
+        if result.verdict == "inconclusive" or result.cancelled
+        else f"VERDICT: {result.verdict.upper()}"
+    )
 
 
 def _unforged(block: str) -> str:
@@ -53,14 +62,22 @@ def _body(result: CheckResult, heading: str) -> Iterator[str]:
     yield "\n".join(f"- {seat_line(seat)}" for seat in result.seats)
     yield from command(result.command)
     for check in result.checks:
-        status = _STATUS.get(check.status, check.status.upper()) + ", reviewers disagree" * check.split
+        status = (
+            _STATUS.get(check.status, check.status.upper()) + ", reviewers disagree" * check.split
+        )
         yield f"{heading} {check.id} {status}: {inline(check.text)}"
         yield from _history(check, result)
     numbered = {check.id for check in result.checks}
     lesser = (f for f in result.findings if f.id not in numbered and f.raised_in == result.round)
-    lines = (f"{f.id} ({f.severity}): {inline(f.title)}{citation(f.file, f.line, f.quote)}" for f in lesser)
+    lines = (
+        f"{f.id} ({f.severity}): {inline(f.title)}{citation(f.file, f.line, f.quote)}"
+        for f in lesser
+    )
     yield from listed(f"{heading} Findings that do not block", lines)
-    dropped = (f"{inline(each.title)} ({inline(', '.join(each.raised_by))}): {each.reason}" for each in result.dropped)
+    dropped = (
+        f"{inline(each.title)} ({inline(', '.join(each.raised_by))}): {each.reason}"
+        for each in result.dropped
+    )
     yield from listed(f"{heading} Dropped", dropped)
     yield from not_reviewed(result.not_reviewed, heading)
 

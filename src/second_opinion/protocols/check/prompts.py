@@ -15,7 +15,11 @@ _REASON = 1000
 
 
 def prompt(
-    due: Sequence[Check], target: Target, delta: Sequence[TargetFile] | None, command: CommandRun | None, quote: Quoter
+    due: Sequence[Check],
+    target: Target,
+    delta: Sequence[TargetFile] | None,
+    command: CommandRun | None,
+    quote: Quoter,
 ) -> Prompt:
     """`delta` is what changed since the last round; None in the first."""
     edited = [file for file in delta or () if file not in target.files]
@@ -29,7 +33,11 @@ def prompt(
         reviewer.withheld(target, quote),
         gate.command(command, quote),
         "" if delta is None else wording("check-again"),
-        *([wording("check-regressions"), gate.whole(edited, quote)] if delta else [wording("check-only")]),
+        *(
+            [wording("check-regressions"), gate.whole(edited, quote)]
+            if delta
+            else [wording("check-only")]
+        ),
         quote("changed-files", new) if new else "",
         "" if due else wording("check-none"),
         *(block for check in due for block in _check(check, quote)),
@@ -42,4 +50,10 @@ def _check(check: Check, quote: Quoter) -> Iterator[str]:
         if word.stance == "rebuttal":
             yield quote("author-says", word.reason, check=check.id)
         elif word.stance == "fail" and word.round == check.ruled_in and not word.void:
-            yield quote("earlier-fail", word.reason[:_REASON], check=check.id, file=word.file, line=str(word.line))
+            yield quote(
+                "earlier-fail",
+                word.reason[:_REASON],
+                check=check.id,
+                file=word.file,
+                line=str(word.line),
+            )

@@ -23,7 +23,12 @@ _FINDING_STATUS: dict[str, Status] = {"pass": "fixed", "overridden": "dismissed"
 
 
 def check(
-    gate: Material, checks: Sequence[Check], earlier: CheckResult | None, delta: Sequence[TargetFile], *, call: bool
+    gate: Material,
+    checks: Sequence[Check],
+    earlier: CheckResult | None,
+    delta: Sequence[TargetFile],
+    *,
+    call: bool,
 ) -> tuple[CheckResult, bool]:
     """The result, and whether every seat judged the target as it stands. Without `call`, fails alone call nobody."""
     session, target = gate.session, gate.basis.target
@@ -35,9 +40,14 @@ def check(
         """It is final only once --run has run, since a pass may have quoted the output."""
         edited = bool(delta) and not stopped
         standing = [
-            each if each.id in by_code else rules.reopen(each, gate.index.locate, edited=edited) for each in checks
+            each if each.id in by_code else rules.reopen(each, gate.index.locate, edited=edited)
+            for each in checks
         ]
-        due = [each for each in standing if each.status in ("fail", "unjudged") and each.id not in by_code]
+        due = [
+            each
+            for each in standing
+            if each.status in ("fail", "unjudged") and each.id not in by_code
+        ]
         needed = delta or any(call or each.status == "unjudged" for each in due)
         return standing, due, session.panel.voting if needed and not stopped else ()
 
@@ -50,7 +60,9 @@ def check(
     checks, due, seats = agenda()
     hearing = _CheckRound(gate, due, replies.answered, earlier)
     reports = tuple(seat_report(reply, hearing.flaws.get(reply.label, "")) for reply in replies)
-    gap = hearing.gap([each.label for each in reports if each.status != "complete"]) if seats else ""
+    gap = (
+        hearing.gap([each.label for each in reports if each.status != "complete"]) if seats else ""
+    )
     if seats:
         checks = [hearing.settle(each, whole=not gap) if each in due else each for each in checks]
     checks = hearing.with_findings(checks)
@@ -58,7 +70,9 @@ def check(
         gap = "The target has changed since reviewers last saw it."
     verdict, reason = rules.decide(checks, gap, hearing.number, gate.command)
     used += bool(seats) and (not gap or verdict == "block")
-    impasse = rules.impasse(checks, used) or ("This run has stopped, and calls nobody." if stopped else "")
+    impasse = rules.impasse(checks, used) or (
+        "This run has stopped, and calls nobody." if stopped else ""
+    )
     needs_person = bool(impasse) and verdict != "pass"
     return CheckResult(
         mode="check",
@@ -99,7 +113,11 @@ class _CheckRound:
     """One round's answers, with their quotes looked up."""
 
     def __init__(
-        self, gate: Material, due: Sequence[Check], answers: Sequence[Answered[Statement]], earlier: CheckResult | None
+        self,
+        gate: Material,
+        due: Sequence[Check],
+        answers: Sequence[Answered[Statement]],
+        earlier: CheckResult | None,
     ) -> None:
         self.gate, self.answers = gate, answers
         self.number = gate.session.begin().number
@@ -111,8 +129,13 @@ class _CheckRound:
             known=known,
             last_number=len(known),
         )
-        self.words = {answer.label: self._weigh(answer, {each.id for each in due}) for answer in answers}
-        self.flaws = {a.label: a.loss or rules.flaw(due, self.words[a.label]) or self._unquoted(a) for a in answers}
+        self.words = {
+            answer.label: self._weigh(answer, {each.id for each in due}) for answer in answers
+        }
+        self.flaws = {
+            a.label: a.loss or rules.flaw(due, self.words[a.label]) or self._unquoted(a)
+            for a in answers
+        }
 
     def gap(self, short: Sequence[str]) -> str:
         if short:
@@ -132,23 +155,42 @@ class _CheckRound:
             docket.update(each.id, status=_FINDING_STATUS.get(each.status, "open"))
         raised = track_secrets(docket, self.gate.basis.target)
         checks = list(map(self._as_code_rules, checks))
-        raised += docket.admit(claim for answer in self.answers for claim in docket.claims_of(answer))
+        raised += docket.admit(
+            claim for answer in self.answers for claim in docket.claims_of(answer)
+        )
         for name, finding in docket.findings.items():
-            docket.update(name, blocking=docket.blocks(finding), raised_in=finding.raised_in or self.number)
-        return [*checks, *(self._as_check(docket.findings[name]) for name in raised if docket.findings[name].blocking)]
+            docket.update(
+                name, blocking=docket.blocks(finding), raised_in=finding.raised_in or self.number
+            )
+        return [
+            *checks,
+            *(
+                self._as_check(docket.findings[name])
+                for name in raised
+                if docket.findings[name].blocking
+            ),
+        ]
 
     def _as_code_rules(self, check: Check) -> Check:
         """A check that stands for a tracked secret file follows that file, and no seat."""
         finding = self.docket.findings.get(check.id)
         if not finding or not finding.by_code or check.status == "overridden":
             return check
-        return replace(check, status="fail" if finding.status == "open" else "pass", ruled_in=self.number)
+        return replace(
+            check, status="fail" if finding.status == "open" else "pass", ruled_in=self.number
+        )
 
     def _as_check(self, finding: Reported) -> Check:
-        place = {"file": finding.file, "line": finding.line, "quote": finding.quote, "side": finding.side}
+        place = {
+            "file": finding.file,
+            "line": finding.line,
+            "quote": finding.quote,
+            "side": finding.side,
+        }
         fail = CheckRuling(by="", round=self.number, stance="fail")
         words = tuple(
-            replace(fail, by=each.by, reason=each.detail or each.title, **place) for each in finding.positions
+            replace(fail, by=each.by, reason=each.detail or each.title, **place)
+            for each in finding.positions
         )
         titles = dict.fromkeys([finding.title, *(each.title for each in finding.positions)])
         text = f"This defect is gone: {'; and: '.join(titles)}"
@@ -156,13 +198,20 @@ class _CheckRound:
 
     def _weigh(self, answer: Answered[Statement], asked: set[str]) -> dict[str, CheckRuling]:
         own = (
-            replace(r, reason=prose(self.gate.session, r.reason, answer)) for r in answer.value.rulings if r.id in asked
+            replace(r, reason=prose(self.gate.session, r.reason, answer))
+            for r in answer.value.rulings
+            if r.id in asked
         )
-        return {each.id: rules.weigh(each, self.gate.index.locate, answer.label, self.number) for each in own}
+        return {
+            each.id: rules.weigh(each, self.gate.index.locate, answer.label, self.number)
+            for each in own
+        }
 
     def _unquoted(self, answer: Answered[Statement]) -> str:
         """A grave finding in a real file is not shown to be false merely because it is misquoted."""
-        for finding in (each for each in answer.value.findings if at_least(each.severity, self.docket.fail_on)):
+        for finding in (
+            each for each in answer.value.findings if at_least(each.severity, self.docket.fail_on)
+        ):
             found = self.gate.index.locate(finding.file, finding.line, finding.quote)
             if isinstance(found, NotFound) and found.file:
                 return f"it reports a {finding.severity} finding, but {found.reason}"

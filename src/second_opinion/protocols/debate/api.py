@@ -34,11 +34,15 @@ def debate(
     """Have two seats argue a question, as `opponents` or as proposer and `critic`. A failed turn ends the debate."""
     job = Job(options)
     if not question.strip():
-        raise InputError('the question is empty. Give one, as in: so debate "Should we split the service?"')
+        raise InputError(
+            'the question is empty. Give one, as in: so debate "Should we split the service?"'
+        )
     if style not in protocol.ROLES:
         raise UsageError(f"--style {style!r} is not a style. {nearest(style, protocol.ROLES)}")
     if turns % 2 or not 2 <= turns <= MAX_TURNS:
-        raise UsageError(f"--turns must be even, so that each side has as many, and from 2 to {MAX_TURNS}.")
+        raise UsageError(
+            f"--turns must be even, so that each side has as many, and from 2 to {MAX_TURNS}."
+        )
     _seat_two(job)
     quote, question = Quoter(), sanitize(question).strip()
     room = min(job.seats.room(each.seat) for each in job.panel.panelists) - turns * _TURN_ROOM
@@ -55,7 +59,9 @@ def debate(
         )
     revision = job.project.workspace(options.get("repo"), default=False)
     if job.dry:
-        job.notices.append(f"These are the first 2 of {turns} turns. Each also carries what was said before it.")
+        job.notices.append(
+            f"These are the first 2 of {turns} turns. Each also carries what was said before it."
+        )
     return job.run(
         lambda session: protocol.debate(session, question, opening, style, turns),
         command="debate",
@@ -72,9 +78,14 @@ def _seat_two(job: Job) -> None:
     first, *others = sorted(job.panel.panelists, key=lambda each: configured.index(each.seat))
     if not others:
         raise UsageError("a debate needs two seats. Name them with --with, twice.")
-    second = min(others, key=lambda each: seat_family(each.seat, configured) == seat_family(first.seat, configured))
+    second = min(
+        others,
+        key=lambda each: seat_family(each.seat, configured) == seat_family(first.seat, configured),
+    )
     if families == 1:
         job.notices.append("Both sides are of one model family.")
     if others[1:]:
         job.notices.append("Two of the panel's seats take part. Choose others with --with, twice.")
-    job.panel = replace(job.panel, panelists=tuple(each for each in job.panel.panelists if each in (first, second)))
+    job.panel = replace(
+        job.panel, panelists=tuple(each for each in job.panel.panelists if each in (first, second))
+    )

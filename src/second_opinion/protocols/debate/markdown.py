@@ -14,7 +14,9 @@ def blocks(result: DebateResult) -> Iterator[str]:
     yield byline(result, result.style, f"{held} of {result.turns} turns", spent(result.usage))
     yield from notices(result)
     yield from listed("## Agreed", [*map(_point, result.agreements)] or ["Nothing."])
-    yield from listed("## Open", [*map(_point, result.open_points)] or ["No point was listed as open."])
+    yield from listed(
+        "## Open", [*map(_point, result.open_points)] or ["No point was listed as open."]
+    )
     yield from listed("## Withdrawn", map(_point, result.withdrawn))
     yield "## Transcript"
     for speech in result.transcript:
@@ -23,5 +25,7 @@ def blocks(result: DebateResult) -> Iterator[str]:
 
 
 def _point(point: Point) -> str:
-    unanswered = "; the other side had no turn to answer" * (point.status == "open" and not point.answered)
+    unanswered = "; the other side had no turn to answer" * (
+        point.status == "open" and not point.answered
+    )
     return f"{point.id}: {inline(point.text)} ({inline(point.by)}{unanswered})"

@@ -9,10 +9,21 @@ from second_opinion.protocols.debate.result import Point
 wording = Wording(__file__)
 
 
-def prompt(opening: str, heard: str, points: Sequence[Point], *, seat: str, role: str, turn: int, turns: int) -> Prompt:
+def prompt(
+    opening: str,
+    heard: str,
+    points: Sequence[Point],
+    *,
+    seat: str,
+    role: str,
+    turn: int,
+    turns: int,
+) -> Prompt:
     """`opening` is the question and its files, for a seat's first turn. `heard` is the other side's last turn."""
     quote = Quoter()  # a new suffix: the other side has seen the earlier ones
-    table = (f"{p.id} ({'yours' if p.by == seat else 'theirs'}, {p.status}): {p.text}" for p in points)
+    table = (
+        f"{p.id} ({'yours' if p.by == seat else 'theirs'}, {p.status}): {p.text}" for p in points
+    )
     text = paragraphs(
         opening,
         quote("other-side", heard) if heard else "",

@@ -10,7 +10,10 @@ from second_opinion.protocols.debate.prompts import prompt
 from second_opinion.protocols.debate.reply import TURN, Move, after
 from second_opinion.protocols.debate.result import DebateResult, Point, Speech, Style
 
-ROLES: dict[Style, tuple[str, str]] = {"critic": ("proposer", "critic"), "opponents": ("advocate", "opponent")}
+ROLES: dict[Style, tuple[str, str]] = {
+    "critic": ("proposer", "critic"),
+    "opponents": ("advocate", "opponent"),
+}
 
 
 def debate(session: Session, question: str, opening: str, style: Style, turns: int) -> DebateResult:
@@ -21,21 +24,36 @@ def debate(session: Session, question: str, opening: str, style: Style, turns: i
     def ask(turn: int) -> Ask[Move]:
         who, role = session.panel.panelists[(turn - 1) % 2], ROLES[style][(turn - 1) % 2]
         heard, earlier = transcript[-1].output if transcript else "", conversations.get(who.label)
-        text = prompt("" if earlier else opening, heard, points, seat=who.label, role=role, turn=turn, turns=turns)
+        text = prompt(
+            "" if earlier else opening,
+            heard,
+            points,
+            seat=who.label,
+            role=role,
+            turn=turn,
+            turns=turns,
+        )
         return Ask(who, text, TURN, earlier)
 
-    session.begin([ask(1), ask(2)], reserve=turns - 2)  # the budget and a dry run take in both sides
+    # The budget and a dry run take in both sides.
+    session.begin([ask(1), ask(2)], reserve=turns - 2)
     for turn in range(1, turns + 1):
         (reply,) = session.run_round([ask(turn)])
-        transcript.append(Speech(**asdict(opinion_of(reply)), turn=turn, role=ROLES[style][(turn - 1) % 2]))
+        transcript.append(
+            Speech(**asdict(opinion_of(reply)), turn=turn, role=ROLES[style][(turn - 1) % 2])
+        )
         if isinstance(reply, Failed):
             break
         move, conversations[reply.label] = reply.value, reply.conversation
         transcript[-1] = replace(transcript[-1], output=prose(session, move.argument, reply))
         move = replace(move, points=tuple(prose(session, each, reply) for each in move.points))
-        points = after(points, replace(move, accept=(), withdraw=()) if reply.loss else move, reply.label, turn)
+        points = after(
+            points, replace(move, accept=(), withdraw=()) if reply.loss else move, reply.label, turn
+        )
         if not move.tallied:
-            session.notices.append(f"Turn {turn} listed no points, so its claims are in the transcript alone.")
+            session.notices.append(
+                f"Turn {turn} listed no points, so its claims are in the transcript alone."
+            )
     return DebateResult(
         mode="debate",
         question=question,

@@ -39,7 +39,9 @@ def _read(answer: str) -> Reading[Move]:
     if stated_inability([tally], _KEYS):
         raise Unusable(UNABLE)
     inside = (value for key, value in tally.items() if key not in _KEYS and isinstance(value, str))
-    argument = "\n\n".join(filter(None, (text(each, len(answer)).strip() for each in (around, *inside))))
+    argument = "\n\n".join(
+        filter(None, (text(each, len(answer)).strip() for each in (around, *inside)))
+    )
     points = _listed(tally.get("points") or tally.get("claims"), "claim", "point", "text", "title")
     accept, withdraw = (tuple(map(_point_id, _listed(tally.get(key), "id"))) for key in _KEYS[1:])
     if not (argument or points or accept or withdraw):
@@ -68,13 +70,17 @@ def _last_tally(answer: str) -> Reading[tuple[Object, str]] | None:
         repaired = find_object(answer[broken.start() :], _KEYS)
     except Unusable:
         return None
-    return Reading((repaired.value, answer), repaired.loss)  # where it ends is unknown, so no text is taken out
+    # Where it ends is unknown, so no text is taken out.
+    return Reading((repaired.value, answer), repaired.loss)
 
 
 def _listed(values: Any, *names: str) -> list[str]:
     """Each entry's text, which an entry that is an object has under one of `names`."""
     entries = values if isinstance(values, list) else [values]
-    texts = (next(filter(None, map(Item(v).get, names)), "") if isinstance(v, dict) else v for v in entries)
+    texts = (
+        next(filter(None, map(Item(v).get, names)), "") if isinstance(v, dict) else v
+        for v in entries
+    )
     return [each for value in texts if (each := text(value, MAX_NAME).strip())]
 
 
@@ -95,5 +101,10 @@ def after(points: Sequence[Point], move: Move, by: str, turn: int) -> list[Point
         return replace(point, answered=True, status="agreed" if accepted else point.status)
 
     own = {point.text for point in points if point.by == by}
-    new = enumerate((said for said in dict.fromkeys(move.points) if said not in own), len(points) + 1)
-    return [*map(moved, points), *(Point(id=f"P{number}", text=said, by=by, turn=turn) for number, said in new)]
+    new = enumerate(
+        (said for said in dict.fromkeys(move.points) if said not in own), len(points) + 1
+    )
+    return [
+        *map(moved, points),
+        *(Point(id=f"P{number}", text=said, by=by, turn=turn) for number, said in new),
+    ]

@@ -16,7 +16,9 @@ from second_opinion.target.selection import names
 from second_opinion.target.tree import Tree
 
 
-def followup(run: str, question: str, *, seat: Sequence[str] = (), **options: Unpack[Options]) -> FollowupResult:
+def followup(
+    run: str, question: str, *, seat: Sequence[str] = (), **options: Unpack[Options]
+) -> FollowupResult:
     """Ask one more question on any run. `seat` takes letters or labels; the default is every panelist that answered."""
     resumed = Resumed(run, options)
     job, conversations = resumed.job, resumed.conversations()
@@ -41,7 +43,9 @@ def followup(run: str, question: str, *, seat: Sequence[str] = (), **options: Un
         revision = job.project.workspace(True, default=True)
     elif review and revision and revision.kind != "commit" and resumed.has_left_its_branch():
         revision = None
-        job.notices.append("Seats were given no files, since the run's branch is no longer checked out.")
+        job.notices.append(
+            "Seats were given no files, since the run's branch is no longer checked out."
+        )
     asked = {label: conversations[label] for label in labels}
     return job.run(
         lambda session: followup_protocol.followup(session, sanitize(question), asked, review),

@@ -15,7 +15,10 @@ wording = Wording(__file__)
 
 
 def followup(
-    session: Session, question: str, conversations: Mapping[str, Conversation], review: ReviewResult | None
+    session: Session,
+    question: str,
+    conversations: Mapping[str, Conversation],
+    review: ReviewResult | None,
 ) -> FollowupResult:
     # The asker speaks of findings by IDs that were given out after the seats had answered.
     named = set(re.findall(r"\bF\d+\b", question.upper()))
@@ -25,6 +28,14 @@ def followup(
         listed += [each.detail, each.fix, *each.excerpt] if each.id in named else []
     known = Quoter()("panel-findings", "\n".join(listed)) if listed else ""
     text = paragraphs(wording("followup"), known, question)
-    asked = [(each, conversations[each.label]) for each in session.panel.everyone if each.label in conversations]
-    replies = session.run_round([Ask(each, Prompt(after.system, text), ANSWER, after) for each, after in asked])
-    return FollowupResult(mode="followup", question=question, opinions=tuple(map(opinion_of, replies)))
+    asked = [
+        (each, conversations[each.label])
+        for each in session.panel.everyone
+        if each.label in conversations
+    ]
+    replies = session.run_round(
+        [Ask(each, Prompt(after.system, text), ANSWER, after) for each, after in asked]
+    )
+    return FollowupResult(
+        mode="followup", question=question, opinions=tuple(map(opinion_of, replies))
+    )

@@ -53,7 +53,9 @@ def review(
     if min_families is not None and min_families < 1:
         raise UsageError("--min-families must be at least 1.")
     if prove and selection.get("patch") is not None:
-        raise UsageError("--prove needs the changed code, which a patch does not give. Apply it, and review that.")
+        raise UsageError(
+            "--prove needs the changed code, which a patch does not give. Apply it, and review that."
+        )
     refuse_target_as_note(job.project, note)
     if if_needed:
         from second_opinion.protocols.route.api import select_if_needed
@@ -80,11 +82,15 @@ def review(
         repo=options.get("repo"),
     )
     earlier = map(named.required, names(with_review))
-    others = [finding for document in earlier for finding in read_imported(document.text, document.name)]
+    others = [
+        finding for document in earlier for finding in read_imported(document.text, document.name)
+    ]
     tree = Tree(job.project, target.revision, target)
     shared = shared_tree(job, basis, tree)
     if basis.min_families > families:
-        job.notices.append(f"This panel cannot pass: --min-families is {basis.min_families}, and it has {families}.")
+        job.notices.append(
+            f"This panel cannot pass: --min-families is {basis.min_families}, and it has {families}."
+        )
     with scripts_for(job, basis, tree) as scripts:
         return job.run(
             lambda session: protocol.review(

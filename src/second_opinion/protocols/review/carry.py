@@ -20,12 +20,16 @@ def carry_over(case: ReviewState, delta: Sequence[TargetFile]) -> None:
             shift = _line_after(file, finding.line) - finding.line
             end = finding.end_line and finding.end_line + shift
             case.docket.update(finding.id, line=finding.line + shift, end_line=end)
-        place = case.index.locate(finding.file, case.docket.findings[finding.id].line, finding.quote)
+        place = case.index.locate(
+            finding.file, case.docket.findings[finding.id].line, finding.quote
+        )
         # The same text on a line that was there before is other code, such as a guarded twin.
         if isinstance(place, Place) and _is_added(place, changed.get(place.file)):
             case.docket.move(finding.id, place)
             if finding.status == "fixed":
-                case.docket.reopen(finding.id, Judgement(by=CODE, role="script", stance="back", reason=_BACK))
+                case.docket.reopen(
+                    finding.id, Judgement(by=CODE, role="script", stance="back", reason=_BACK)
+                )
 
 
 def _line_after(file: TargetFile, line: int) -> int:
@@ -43,4 +47,6 @@ def _line_after(file: TargetFile, line: int) -> int:
 
 def _is_added(place: Place, file: TargetFile | None) -> bool:
     lines = (line for hunk in (file.hunks if file else ()) for line in hunk.numbered())
-    return place.side == "new" and any(mark == "+" and place.line <= n <= place.end_line for mark, n, _ in lines)
+    return place.side == "new" and any(
+        mark == "+" and place.line <= n <= place.end_line for mark, n, _ in lines
+    )

@@ -31,10 +31,21 @@ def hear(case: ReviewState, ruling: Ruling, answer: Answered[Statement], role: R
     finding = case.docket.findings[ruling.id]
     said, place = case.docket.judgement(ruling, answer, role)
     if ruling.stance == "fixed" and not place:
-        removed = case.edits_since(finding).locate(ruling.file or finding.file, ruling.line, ruling.quote)
+        removed = case.edits_since(finding).locate(
+            ruling.file or finding.file, ruling.line, ruling.quote
+        )
         if isinstance(removed, Place):
-            said, place = replace(said, file=removed.file, line=removed.line, quote=removed.quote), removed
-    return Heard(said, place, answer.family, ruling.severity, answer.loss or _objection(case, finding, said, place))
+            said, place = (
+                replace(said, file=removed.file, line=removed.line, quote=removed.quote),
+                removed,
+            )
+    return Heard(
+        said,
+        place,
+        answer.family,
+        ruling.severity,
+        answer.loss or _objection(case, finding, said, place),
+    )
 
 
 def _objection(case: ReviewState, finding: Reported, said: Judgement, place: Place | None) -> str:
@@ -45,7 +56,9 @@ def _objection(case: ReviewState, finding: Reported, said: Judgement, place: Pla
     if says_nothing(said.reason) or not any(map(str.isalnum, said.reason)):
         return "it gives no reason"
     around_finding = _code(case, spot(finding))
-    around_quote = f"{place.quote}\n{_code(case, Spot(place.file, place.line, place.end_line, place.side))}"
+    around_quote = (
+        f"{place.quote}\n{_code(case, Spot(place.file, place.line, place.end_line, place.side))}"
+    )
     if not bears_on(finding, place.file, around_finding=around_finding, around_quote=around_quote):
         return "its quote does not bear on the finding"
     if said.stance == "fixed" and not case.edits_since(finding).support(finding, place):
@@ -79,7 +92,9 @@ def weigh_disputes(case: ReviewState, name: str, disputes: Sequence[Heard]) -> N
         docket.note(name, each.said)
     rated = deciding.rated if deciding.rated != finding.severity else None
     if not rated or not at_least(rated, docket.fail_on):
-        backers = len(docket.blocking_families(finding)) if docket.blocks(finding) else finding.families
+        backers = (
+            len(docket.blocking_families(finding)) if docket.blocks(finding) else finding.families
+        )
         if short := shortfall(case, backers, disputes):
             docket.note(name, deciding.said, f"no effect: {short}")
             return
@@ -87,7 +102,11 @@ def weigh_disputes(case: ReviewState, name: str, disputes: Sequence[Heard]) -> N
             rated = None
         elif not rated and shortfall(case, finding.families, disputes):
             # Enough to lift the block, but not to reject what further families raised as a lesser fault.
-            lesser = (each.severity for each in finding.positions if not at_least(each.severity, docket.fail_on))
+            lesser = (
+                each.severity
+                for each in finding.positions
+                if not at_least(each.severity, docket.fail_on)
+            )
             rated = min(lesser, key=SEVERITIES.index)
     if rated:
         docket.note(name, deciding.said, f"re-rated from {finding.severity} to {rated}")
@@ -98,4 +117,8 @@ def weigh_disputes(case: ReviewState, name: str, disputes: Sequence[Heard]) -> N
 
 
 def _leniency(dispute: Heard, finding: Reported) -> int:
-    return SEVERITIES.index(dispute.rated) if dispute.rated and dispute.rated != finding.severity else len(SEVERITIES)
+    return (
+        SEVERITIES.index(dispute.rated)
+        if dispute.rated and dispute.rated != finding.severity
+        else len(SEVERITIES)
+    )

@@ -24,7 +24,9 @@ def conclude(case: ReviewState, mode: str) -> ReviewResult:
     case.session.keep("basis", replace(case.basis, command=sanitize(case.basis.command)))
     number = case.session.begin().number
     docket, earlier, target = case.docket, case.earlier, case.basis.target
-    findings = [_finished(case, finding, number) for finding in sorted(docket.findings.values(), key=rank)]
+    findings = [
+        _finished(case, finding, number) for finding in sorted(docket.findings.values(), key=rank)
+    ]
     covered = replace(earlier.coverage, parts=()) if earlier and mode == "cross" else coverage(case)
     unheard = mode == "cross" and bool(case.replies) and not any(map(_is_whole, case.replies))
     verdict, reason = decide(findings, covered, case.command, unheard=unheard)
@@ -43,7 +45,9 @@ def conclude(case: ReviewState, mode: str) -> ReviewResult:
         min_families=case.basis.min_families,
         findings=tuple(finding for finding in findings if finding.evidence != "none"),
         unsettled=tuple(finding for finding in findings if finding.evidence == "none"),
-        advisory=tuple(replace(_finished(case, finding, number), blocking=False) for finding in docket.advisory),
+        advisory=tuple(
+            replace(_finished(case, finding, number), blocking=False) for finding in docket.advisory
+        ),
         dropped=tuple(docket.dropped),
         strengths=_strengths(case),
         seats=_reports(case, ((None, reply) for reply in case.replies)),
@@ -74,7 +78,11 @@ def _finished(case: ReviewState, finding: Reported, number: int) -> Reported:
 
 def _inabilities(case: ReviewState) -> tuple[str, ...]:
     replies = (*case.replies, *(reply for _, reply in case.further))
-    answers = {each.label: each for each in replies if isinstance(each, Answered) and each.value.could_not_review}
+    answers = {
+        each.label: each
+        for each in replies
+        if isinstance(each, Answered) and each.value.could_not_review
+    }
     return tuple(
         f"{label} could not review: {' '.join(case.docket.prose(each.value.could_not_review, each).split())}"
         for label, each in answers.items()
@@ -91,7 +99,9 @@ def _strengths(case: ReviewState) -> tuple[Strength, ...]:
     return tuple(Strength(text, tuple(labels)) for text, labels in said.items())
 
 
-def _reports(case: ReviewState, replies: Iterable[tuple[Role | None, Reply]]) -> tuple[SeatReport, ...]:
+def _reports(
+    case: ReviewState, replies: Iterable[tuple[Role | None, Reply]]
+) -> tuple[SeatReport, ...]:
     grouped: dict[tuple[Role | None, str], list[Reply]] = {}
     for role, reply in replies:
         grouped.setdefault((role, reply.label), []).append(reply)
@@ -101,7 +111,9 @@ def _reports(case: ReviewState, replies: Iterable[tuple[Role | None, Reply]]) ->
 def _report(case: ReviewState, role: Role | None, replies: Sequence[Reply]) -> SeatReport:
     seen = [] if role else [each for each in case.seen if each.reply.label == replies[0].label]
     answers = [reply for reply in replies if isinstance(reply, Answered)]
-    flaws = [flaw(each) for each in seen if isinstance(each.reply, Answered)] or [each.loss for each in answers]
+    flaws = [flaw(each) for each in seen if isinstance(each.reply, Answered)] or [
+        each.loss for each in answers
+    ]
     skipped = [] if any(flaws) or len(answers) < len(replies) else passed_over(case, seen)
     failure = next((reply for reply in replies if isinstance(reply, Failed)), None)
     if not answers:
@@ -121,12 +133,16 @@ def _report(case: ReviewState, role: Role | None, replies: Sequence[Reply]) -> S
         "started": started,
         "seconds": round(max(reply.started + reply.seconds for reply in replies) - started, 1),
         "usage": reduce(add, (reply.usage for reply in replies)),
-        "files_read": tuple(dict.fromkeys(path for answer in answers for path in answer.files_read)),
+        "files_read": tuple(
+            dict.fromkeys(path for answer in answers for path in answer.files_read)
+        ),
     }
     return SeatReport(
         **fields,
         role=role,
         advisory=replies[0].label in case.advisory,
-        dropped=0 if role else sum(replies[0].label in each.raised_by for each in case.docket.dropped),
+        dropped=0
+        if role
+        else sum(replies[0].label in each.raised_by for each in case.docket.dropped),
         reviewed=tuple(dict.fromkeys(path for answer in answers for path in case.named(answer))),
     )

@@ -29,10 +29,20 @@ def ask_for_the_rest(case: ReviewState, head: str, contract: Contract[Statement]
             and len(families[index]) < case.basis.min_families
         ]
         tail = (wording("rest"), review.lens(who.seat.lens, case.lenses))
-        for run in pack((case.pieces[index].size for index in skipped), case.space(who, head, *tail)):
+        for run in pack(
+            (case.pieces[index].size for index in skipped), case.space(who, head, *tail)
+        ):
             pieces = skipped[run.start : run.stop]
-            shares.append(Share(who, pieces, reviewer.prompt(head, *(case.pieces[i].text for i in pieces), *tail)))
-    asks = case.session.affordable([Ask(each.panelist, each.prompt, contract) for each in shares], reserve=1)
+            shares.append(
+                Share(
+                    who,
+                    pieces,
+                    reviewer.prompt(head, *(case.pieces[i].text for i in pieces), *tail),
+                )
+            )
+    asks = case.session.affordable(
+        [Ask(each.panelist, each.prompt, contract) for each in shares], reserve=1
+    )
     case.record(shares[: len(asks)], case.session.run_round(asks))
 
 
@@ -61,10 +71,16 @@ def coverage(case: ReviewState) -> Coverage:
         if len(seen_by) < short.get(piece.file, needed):
             short[piece.file] = len(seen_by)
     wanted = "the 1 family" if needed == 1 else f"the {needed} families"
-    gaps = (Omitted(file, f"valid reviews from {have} of {wanted} needed", True) for file, have in short.items())
+    gaps = (
+        Omitted(file, f"valid reviews from {have} of {wanted} needed", True)
+        for file, have in short.items()
+    )
     target = case.basis.target
     # What a later round did not send was covered before, and has not changed since.
-    paths = [*(file.path for file in target.files), *(case.earlier.coverage.reviewed if case.earlier else ())]
+    paths = [
+        *(file.path for file in target.files),
+        *(case.earlier.coverage.reviewed if case.earlier else ()),
+    ]
     left_out = short.keys() | {entry.file for entry in target.omitted}
     return Coverage(
         reviewed=tuple(path for path in dict.fromkeys(paths) if path not in left_out),

@@ -19,12 +19,18 @@ if TYPE_CHECKING:
     from second_opinion.engine.scripts import Scripts
 
 
-def review(case: ReviewState, *, others: Sequence[Finding], scripts: "Scripts | None", cross: bool) -> ReviewResult:
+def review(
+    case: ReviewState, *, others: Sequence[Finding], scripts: "Scripts | None", cross: bool
+) -> ReviewResult:
     session, basis = case.session, case.basis
     shares = case.with_command(
-        lambda: case.share_out(basis.target.files, brief(basis, case.command, case.quote), session.panel.panelists)
+        lambda: case.share_out(
+            basis.target.files, brief(basis, case.command, case.quote), session.panel.panelists
+        )
     )
-    replies = session.run_round([Ask(each.panelist, each.prompt, REVIEW) for each in shares], reserve=1)
+    replies = session.run_round(
+        [Ask(each.panelist, each.prompt, REVIEW) for each in shares], reserve=1
+    )
     case.record(shares, replies)
     ask_for_the_rest(case, brief(basis, case.command, case.quote), REVIEW)
     track_secrets(case.docket, basis.target)

@@ -15,7 +15,9 @@ _PROSE = re.compile(
     r"|readme|license|notice|changelog|changes|todo|notes|authors"
 )
 _COMMENT = re.compile(r"(?:#+|//+|/?\*+|--)(?:\s|$)|<!--|\*/$")
-_KEYWORDS = terms("class const def else export false from func function import let new null return self true var")
+_KEYWORDS = terms(
+    "class const def else export false from func function import let new null return self true var"
+)
 _NEAR = 10  # lines
 
 
@@ -30,10 +32,14 @@ def bears_on(finding: Reported, path: str, *, around_finding: str, around_quote:
     """
     if path == finding.file:
         return True
-    claims = " ".join(f"{each.title} {each.detail}" for each in finding.positions) + f" {finding.fix}"
+    claims = (
+        " ".join(f"{each.title} {each.detail}" for each in finding.positions) + f" {finding.fix}"
+    )
     if is_prose(path) and not is_prose(finding.file):
         name = posixpath.basename(path)
-        return name.lower() in claims.lower() or (_stem(path).isupper() and _stem(path).lower() in claims.lower())
+        return name.lower() in claims.lower() or (
+            _stem(path).isupper() and _stem(path).lower() in claims.lower()
+        )
     here = _names(f"{_stem(finding.file)} {finding.quote} {claims} {around_finding}")
     return not here.isdisjoint(_names(f"{_stem(path)} {around_quote}"))
 
@@ -85,14 +91,20 @@ class Edits:
         """A patch's hunks are against its base, so what both versions of it hold is no edit."""
         added_before, removed_before = (set(_marked(old, mark).values()) for mark in "+-")
         added, removed = self._added[new.path], self._removed[new.path]
-        restored = {n: line for n, line in _marked(new, "").items() if line in removed_before - removed}
-        self._added[new.path] = {n: line for n, line in added.items() if line not in added_before} | restored
+        restored = {
+            n: line for n, line in _marked(new, "").items() if line in removed_before - removed
+        }
+        self._added[new.path] = {
+            n: line for n, line in added.items() if line not in added_before
+        } | restored
         self._removed[new.path] = (removed ^ removed_before) | (added_before - set(added.values()))
 
     def _forget_moved(self, deleted: str) -> None:
         """Renaming a file edits none of its lines."""
         gone = self._removed[deleted]
-        self._removed[deleted] = gone - {line for lines in self._added.values() for line in lines.values()}
+        self._removed[deleted] = gone - {
+            line for lines in self._added.values() for line in lines.values()
+        }
         for path, lines in self._added.items():
             self._added[path] = {number: line for number, line in lines.items() if line not in gone}
 

@@ -41,16 +41,26 @@ def recheck(
     job, (earlier, before) = resumed.job, _last_review(resumed)
     dismissed = _dismissals(dismiss or {}, earlier)
     if patch is not None and before.target.spec.kind != "patch":
-        raise UsageError("--patch is for a run that reviewed a patch. This one looks at your files by itself.")
+        raise UsageError(
+            "--patch is for a run that reviewed a patch. This one looks at your files by itself."
+        )
     command = resumed.command(before.command, command)
     diff = read_patch(patch, Path(options.get("cwd") or "").absolute())
     target = resumed.follow(before.target, patch=diff, repo=before.repo)
-    basis, tree = replace(before, target=target, command=command), Tree(job.project, target.revision, target)
+    basis, tree = (
+        replace(before, target=target, command=command),
+        Tree(job.project, target.revision, target),
+    )
     delta = changed_since(before.target, target, tree)
     job.note_masked([key for key in target.masked if key not in before.target.masked])
     if not delta and not dismissed:
-        advice = {"staged": " Stage your fix first.", "patch": " Give the revised patch with --patch."}
-        job.notices.append(f"Nothing has changed since round {earlier.round}.{advice.get(target.spec.kind, '')}")
+        advice = {
+            "staged": " Stage your fix first.",
+            "patch": " Give the revised patch with --patch.",
+        }
+        job.notices.append(
+            f"Nothing has changed since round {earlier.round}.{advice.get(target.spec.kind, '')}"
+        )
     conversations, shared = resumed.conversations(), shared_tree(job, basis, tree)
     with scripts_for(job, basis, tree) as scripts:
         return job.run(
@@ -85,11 +95,15 @@ def cross(run: str = LAST, **options: Unpack[Options]) -> ReviewResult:
     resumed = Resumed(run, options, "review")
     job, (earlier, basis) = resumed.job, _last_review(resumed)
     resumed.require_branch(basis.target)
-    tree, conversations = Tree(job.project, basis.target.revision, basis.target), resumed.conversations()
+    tree, conversations = (
+        Tree(job.project, basis.target.revision, basis.target),
+        resumed.conversations(),
+    )
     shared = shared_tree(job, basis, tree)
     return job.run(
         lambda session: cross_protocol.cross(
-            ReviewState(session, basis, tree, shared=bool(shared), lenses={}, earlier=earlier), conversations
+            ReviewState(session, basis, tree, shared=bool(shared), lenses={}, earlier=earlier),
+            conversations,
         ),
         command="cross",
         subject=earlier.target,
@@ -102,22 +116,36 @@ def cross(run: str = LAST, **options: Unpack[Options]) -> ReviewResult:
 def _last_review(resumed: Resumed) -> tuple[ReviewResult, ReviewInputs]:
     reviews = [each for each in resumed.finished if each.kind == "review"]
     if not reviews:
-        raise HistoryError(f"run {resumed.run.id} is not a review, so it has no findings. Use `so followup` on it.")
+        raise HistoryError(
+            f"run {resumed.run.id} is not a review, so it has no findings. Use `so followup` on it."
+        )
     resumed.require_folder()
     return reviews[-1].read("result", ReviewResult), reviews[-1].read("basis", ReviewInputs)
 
 
 def _targets(resumed: Resumed) -> Iterator[Target]:
     """What each round of a review read, newest first."""
-    return (each.read("basis", ReviewInputs).target for each in reversed(resumed.finished) if each.kind == "review")
+    return (
+        each.read("basis", ReviewInputs).target
+        for each in reversed(resumed.finished)
+        if each.kind == "review"
+    )
 
 
 def _dismissals(given: Mapping[str, str], earlier: ReviewResult) -> dict[str, str]:
-    still_open = [finding.id for finding in (*earlier.findings, *earlier.unsettled) if finding.status == "open"]
+    still_open = [
+        finding.id
+        for finding in (*earlier.findings, *earlier.unsettled)
+        if finding.status == "open"
+    ]
     dismissed = {name.strip().upper(): sanitize(reason).strip() for name, reason in given.items()}
     for name, reason in dismissed.items():
         if name not in still_open:
-            raise UsageError(f"--dismiss {name}: no such finding is open. Open: {', '.join(still_open) or 'none'}.")
+            raise UsageError(
+                f"--dismiss {name}: no such finding is open. Open: {', '.join(still_open) or 'none'}."
+            )
         if not reason:
-            raise UsageError(f'--dismiss {name} needs a reason, as in: --dismiss {name}="accepted risk"')
+            raise UsageError(
+                f'--dismiss {name} needs a reason, as in: --dismiss {name}="accepted risk"'
+            )
     return dismissed

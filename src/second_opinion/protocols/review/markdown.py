@@ -18,7 +18,9 @@ def blocks(result: ReviewResult) -> Iterator[str]:
     yield byline(result, f"target: {inline(result.target)}", spent(result.usage))
     yield from notices(result)
     yield "\n".join(f"- {seat_line(seat)}" for seat in (*result.seats, *result.further_calls))
-    if dropped := [f"{inline(seat.label)}: {seat.dropped}" for seat in result.seats if seat.dropped]:
+    if dropped := [
+        f"{inline(seat.label)}: {seat.dropped}" for seat in result.seats if seat.dropped
+    ]:
         yield f"Findings dropped because their quote was not found: {', '.join(dropped)}."
     yield from command(result.command)
     for title, findings in sections(result):
@@ -33,7 +35,9 @@ def blocks(result: ReviewResult) -> Iterator[str]:
             for d in result.dropped
         ),
     )
-    yield from _listed("Strengths", (f"{_by(each.raised_by)}: {inline(each.text)}" for each in result.strengths))
+    yield from _listed(
+        "Strengths", (f"{_by(each.raised_by)}: {inline(each.text)}" for each in result.strengths)
+    )
     yield from _listed("Coverage", coverage_lines(result))
     yield f"Next: {step}" if (step := next_step(result)) else ""
     yield from panel_key(result)
@@ -56,12 +60,18 @@ def sections(result: ReviewResult) -> Iterator[tuple[str, list[Reported]]]:
         "Could not be settled": [f for f in result.unsettled if f.status == "open"],
         "Rejected": [f for f in result.findings if f.status == "rejected"],
         **{
-            state.capitalize(): [f for f in (*result.findings, *result.unsettled) if f.status == state]
+            state.capitalize(): [
+                f for f in (*result.findings, *result.unsettled) if f.status == state
+            ]
             for state in ("fixed", "withdrawn", "dismissed")
         },
         "Advisory (not part of the verdict)": list(result.advisory),
     }
-    home = {f.id: title for title in ("Reproduced", "Disagreements", *groups)[::-1] for f in groups[title]}
+    home = {
+        f.id: title
+        for title in ("Reproduced", "Disagreements", *groups)[::-1]
+        for f in groups[title]
+    }
     for title, findings in groups.items():
         if own := [finding for finding in findings if home[finding.id] == title]:
             yield title, own
@@ -108,9 +118,15 @@ def _finding(finding: Reported, result: ReviewResult) -> Iterator[str]:
         yield quoted(fenced(finding.quote)) if finding.quote.strip() else ""
         yield quoted(finding.detail) if finding.detail and finding.detail != finding.title else ""
         yield quoted(f"Fix: {finding.fix}") if finding.fix and finding.status == "open" else ""
-    others = [each for each in finding.positions if is_contested(finding, result) or each.title != finding.title]
+    others = [
+        each
+        for each in finding.positions
+        if is_contested(finding, result) or each.title != finding.title
+    ]
     lines = [f"{inline(each.by)}, {each.severity}: {inline(each.title)}" for each in others]
-    yield "\n".join(f"- {line}" for line in (*lines, *(ruling_line(each, result) for each in finding.rulings)))
+    yield "\n".join(
+        f"- {line}" for line in (*lines, *(ruling_line(each, result) for each in finding.rulings))
+    )
     if finding.proof and finding.status != "fixed":
         yield from reproduction(finding.proof)
 
@@ -140,11 +156,22 @@ def matrix(result: ReviewResult) -> Iterator[str]:
         if said.role == "cross" and said.round == result.round
     }
     if stances:
-        labels = sorted({label for _, label in stances} | {label for each in findings for label in each.raised_by})
-        rows = [["", *(inline(label).replace("|", "\\|") for label in labels), "Outcome"], ["---"] * (len(labels) + 2)]
+        labels = sorted(
+            {label for _, label in stances}
+            | {label for each in findings for label in each.raised_by}
+        )
+        rows = [
+            ["", *(inline(label).replace("|", "\\|") for label in labels), "Outcome"],
+            ["---"] * (len(labels) + 2),
+        ]
         for each in findings:
-            cells = ["raised" if label in each.raised_by else stances.get((each.id, label), "") for label in labels]
-            rows.append([each.id, *cells, "better tested" if "better tested" in tags(each) else each.status])
+            cells = [
+                "raised" if label in each.raised_by else stances.get((each.id, label), "")
+                for label in labels
+            ]
+            rows.append(
+                [each.id, *cells, "better tested" if "better tested" in tags(each) else each.status]
+            )
         yield "## Cross-examination"
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
@@ -155,12 +182,18 @@ def coverage_lines(result: ReviewResult) -> Iterator[str]:
         yield f"Reviewed: {_paths(coverage.reviewed)}"
     reasons: dict[str, list[str]] = {}
     for entry in coverage.not_reviewed:
-        reasons.setdefault(entry.reason + "; this stops a pass" * entry.stops_pass, []).append(entry.file)
+        reasons.setdefault(entry.reason + "; this stops a pass" * entry.stops_pass, []).append(
+            entry.file
+        )
     for reason, files in reasons.items():
         yield f"Not reviewed ({inline(reason)}): {_paths(files)}"
     for seat in result.seats:
         parts = [part for part in coverage.parts if part.seat == seat.label]
-        facts = [f"{sum(part.counted for part in parts)} of {len(parts)} parts counted"] if len(parts) > 1 else []
+        facts = (
+            [f"{sum(part.counted for part in parts)} of {len(parts)} parts counted"]
+            if len(parts) > 1
+            else []
+        )
         if seat.reviewed and set(seat.reviewed) != set(coverage.reviewed):
             facts.append(f"says that it read {_paths(seat.reviewed)}")
         facts += [f"opened {_paths(seat.files_read)}"] if seat.files_read else []

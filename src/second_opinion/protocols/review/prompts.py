@@ -28,7 +28,10 @@ def brief(basis: ReviewInputs, command: CommandRun | None, quote: Quoter) -> str
 def opening(basis: ReviewInputs, command: CommandRun | None, quote: Quoter) -> str:
     """What every part of a review and its verification start with."""
     return paragraphs(
-        wording("rules"), background(basis, quote), withheld(basis.target, quote), evidence.command(command, quote)
+        wording("rules"),
+        background(basis, quote),
+        withheld(basis.target, quote),
+        evidence.command(command, quote),
     )
 
 
@@ -63,16 +66,28 @@ def spot(finding: Reported) -> Spot:
     return Spot(finding.file, finding.line, finding.end_line, finding.side)
 
 
-def findings(shown: Sequence[Reported], listing: Listing, quote: Quoter, *, reach: int = _REACH) -> str:
+def findings(
+    shown: Sequence[Reported], listing: Listing, quote: Quoter, *, reach: int = _REACH
+) -> str:
     """Findings with no word of who raised them, then the code around them."""
     blocks = [block for finding in shown for block in _finding(finding, quote)]
-    merged = any(len({(each.title, each.detail) for each in finding.positions}) > 1 for finding in shown)
-    return paragraphs(*blocks, wording("merged") if merged else "", *listing.excerpts(map(spot, shown), reach, quote))
+    merged = any(
+        len({(each.title, each.detail) for each in finding.positions}) > 1 for finding in shown
+    )
+    return paragraphs(
+        *blocks,
+        wording("merged") if merged else "",
+        *listing.excerpts(map(spot, shown), reach, quote),
+    )
 
 
 def claims(finding: Reported) -> list[str]:
     """Every different thing that a finding's raisers said of it. Merged claims may need different fixes."""
-    gravest = min((each.severity for each in finding.positions), key=SEVERITIES.index, default=finding.severity)
+    gravest = min(
+        (each.severity for each in finding.positions),
+        key=SEVERITIES.index,
+        default=finding.severity,
+    )
     lines = [finding.title, finding.detail[:_DETAIL] if finding.detail != finding.title else ""]
     lines += dict.fromkeys(
         f"Another reviewer rates it {each.severity}: {each.title} {each.detail[:_DETAIL]}".strip()
@@ -86,7 +101,12 @@ def _finding(finding: Reported, quote: Quoter) -> Iterator[str]:
     found = finding.evidence != "none"
     lines = claims(finding)
     lines.append(f"{'Quote' if found else 'Its quote, which is not in the file'}: {finding.quote}")
-    about = {"id": finding.id, "file": finding.file, "line": str(finding.line), "severity": finding.severity}
+    about = {
+        "id": finding.id,
+        "file": finding.file,
+        "line": str(finding.line),
+        "severity": finding.severity,
+    }
     yield quote("finding", "\n".join(filter(None, lines)), **about)
     if finding.proof:
         yield from evidence.reproduction(finding.id, finding.proof, quote)

@@ -24,7 +24,10 @@ _NOISE = r"\bline \d+|(?<=\w\.)\w+(?::\d+)+|\d+(?:\.\d+)? ?(?:m?s|seconds)\b|dur
 
 
 def prove(
-    case: ReviewState, names: Sequence[str], scripts: "Scripts", conversations: Mapping[str, Conversation]
+    case: ReviewState,
+    names: Sequence[str],
+    scripts: "Scripts",
+    conversations: Mapping[str, Conversation],
 ) -> None:
     """Failing to reproduce a finding never clears it."""
     docket, session, quote = case.docket, case.session, Quoter()
@@ -32,11 +35,22 @@ def prove(
     work: dict[str, list[Reported]] = {}
     for finding in (docket.findings[name] for name in names):
         if docket.blocks(finding) and finding.evidence == "quote" and able:
-            work.setdefault(next(each for each in (*finding.raised_by, *able) if each in able), []).append(finding)
-    head = paragraphs(wording("prove", seconds=f"{scripts.timeout:g}"), review.intent(case.basis, quote))
-    after = {label: replace(conversation, turns=()) for label, conversation in conversations.items()}
+            work.setdefault(
+                next(each for each in (*finding.raised_by, *able) if each in able), []
+            ).append(finding)
+    head = paragraphs(
+        wording("prove", seconds=f"{scripts.timeout:g}"), review.intent(case.basis, quote)
+    )
+    after = {
+        label: replace(conversation, turns=()) for label, conversation in conversations.items()
+    }
     asks = [
-        Ask(who, reviewer.prompt(head, review.findings(batch, case.listing, quote)), PROOFS, after.get(who.label))
+        Ask(
+            who,
+            reviewer.prompt(head, review.findings(batch, case.listing, quote)),
+            PROOFS,
+            after.get(who.label),
+        )
         for who in session.panel.voting
         for batch in case.batches(who, work.get(who.label, []), head)
     ]
@@ -44,7 +58,9 @@ def prove(
     seats = {each.label: each for each in session.panel.voting}
     repairs = []
     for answer in first.answered:
-        tried = {proof.id for proof in answer.value.proofs} & {finding.id for finding in work[answer.label]}
+        tried = {proof.id for proof in answer.value.proofs} & {
+            finding.id for finding in work[answer.label]
+        }
         failed = [
             paragraphs(f"{name}: {proof.summary}", *evidence.script_runs(name, proof, quote))
             for name in sorted(tried)
@@ -52,42 +68,70 @@ def prove(
         ]
         if failed:
             repairs.append(
-                Ask(seats[answer.label], reviewer.prompt(wording("repair"), *failed), PROOFS, answer.conversation)
+                Ask(
+                    seats[answer.label],
+                    reviewer.prompt(wording("repair"), *failed),
+                    PROOFS,
+                    answer.conversation,
+                )
             )
     _try(case, repairs, work, scripts)
 
 
-def rerun(case: ReviewState, due: Sequence[Reported], scripts: "Scripts", *, fixed_too: bool) -> list[Reported]:
+def rerun(
+    case: ReviewState, due: Sequence[Reported], scripts: "Scripts", *, fixed_too: bool
+) -> list[Reported]:
     """Run saved scripts on the new code, and return the findings that still need a seat."""
     docket, left = case.docket, []
-    fixed = [finding for finding in docket.findings.values() if fixed_too and finding.status == "fixed"]
+    fixed = [
+        finding for finding in docket.findings.values() if fixed_too and finding.status == "fixed"
+    ]
     for finding in (*due, *fixed):
         proof = finding.proof if finding.evidence == "reproduced" else None
         now = scripts.run(proof.script) if proof else None
         if proof and now and _gist(now) == _gist(proof.runs[0]):
-            said = Judgement(by="so", role="script", stance="open", reason="The script still fails in the same way.")
+            said = Judgement(
+                by="so",
+                role="script",
+                stance="open",
+                reason="The script still fails in the same way.",
+            )
             (docket.note if finding.status == "open" else docket.reopen)(finding.id, said)
             docket.update(finding.id, held_on=case.state)
         elif finding.status == "open":
-            if proof and now:  # the seat is shown this run; the record keeps the one that reproduced it
+            # The seat is shown this run; the record keeps the one that reproduced it.
+            if proof and now:
                 outcome = f"The script {'now passes' if now.passed else 'fails differently'}."
-                docket.note(finding.id, Judgement(by="so", role="script", stance="changed", reason=outcome))
-                finding = replace(finding, proof=replace(proof, runs=(now,), patch="", summary=outcome))
+                docket.note(
+                    finding.id, Judgement(by="so", role="script", stance="changed", reason=outcome)
+                )
+                finding = replace(
+                    finding, proof=replace(proof, runs=(now,), patch="", summary=outcome)
+                )
             left.append(finding)
     return left
 
 
 def _try(
-    case: ReviewState, asks: Sequence[Ask[Statement]], work: Mapping[str, list[Reported]], scripts: "Scripts"
+    case: ReviewState,
+    asks: Sequence[Ask[Statement]],
+    work: Mapping[str, list[Reported]],
+    scripts: "Scripts",
 ) -> Round[Statement]:
     docket, session = case.docket, case.session
     replies = session.run_round(session.affordable(asks, reserve=1))
     case.further += [("proof", reply) for reply in replies]
     for answer in replies.answered:
-        wanted = {finding.id for finding in work[answer.label] if docket.findings[finding.id].evidence == "quote"}
+        wanted = {
+            finding.id
+            for finding in work[answer.label]
+            if docket.findings[finding.id].evidence == "quote"
+        }
         for proof in (proof for proof in answer.value.proofs if proof.id in wanted):
             outcome = scripts.trial(proof, answer.label)
-            docket.update(proof.id, proof=outcome, evidence="reproduced" if outcome.reproduced else "quote")
+            docket.update(
+                proof.id, proof=outcome, evidence="reproduced" if outcome.reproduced else "quote"
+            )
     return replies
 
 

@@ -44,7 +44,8 @@ class ReviewResult(Result, frozen=True, kw_only=True):
     fail_on: Severity
     min_families: int
     findings: tuple[Reported, ...]
-    unsettled: tuple[Reported, ...]  # blocking, in a real file, but with no quote that could be found
+    # blocking, in a real file, but with no quote that could be found.
+    unsettled: tuple[Reported, ...]
     advisory: tuple[Reported, ...]
     dropped: tuple[Dropped, ...]
     strengths: tuple[Strength, ...]
@@ -67,7 +68,9 @@ class ReviewResult(Result, frozen=True, kw_only=True):
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for finding in (*self.findings, *self.advisory):
             for label in finding.raised_by:
-                counts[label]["agreed" if finding.families > 1 else "alone"] += finding.raised_in == self.round
+                counts[label]["agreed" if finding.families > 1 else "alone"] += (
+                    finding.raised_in == self.round
+                )
                 counts[label][finding.status] += finding.closed_in == self.round
         for dropped in self.dropped:
             for label in dropped.raised_by:

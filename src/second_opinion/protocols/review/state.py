@@ -106,41 +106,65 @@ class ReviewState:
         """What has been edited since the finding was last held open, which may be several rounds ago."""
         if finding.held_on not in self._edits:
             before = next((each for each in self._past() if _state(each) == finding.held_on), None)
-            self._edits[finding.held_on] = self._edits_after(before) if before else Edits(self._delta, ())
+            self._edits[finding.held_on] = (
+                self._edits_after(before) if before else Edits(self._delta, ())
+            )
         return self._edits[finding.held_on]
 
     def _edits_after(self, before: Target) -> Edits:
         changes = changed_since(before, self.basis.target, self._tree)
         # The change shows a deleted or renamed file as it was in the base, and not as it was last reviewed.
         gone = {file.path if file.status == "deleted" else file.old_path for file in changes}
-        lost = {file.path: file.text for file in before.files if file.path in gone and file.text is not None}
-        return Edits([*(file for file in changes if file.path not in lost), *between(lost, {})], before.files)
+        lost = {
+            file.path: file.text
+            for file in before.files
+            if file.path in gone and file.text is not None
+        }
+        return Edits(
+            [*(file for file in changes if file.path not in lost), *between(lost, {})], before.files
+        )
 
     def excerpt(self, finding: Reported) -> tuple[str, ...]:
         return self.listing.around(review.spot(finding), _EXCERPT_REACH)
 
     def share_out(
-        self, files: Sequence[TargetFile], head: str, panelists: Sequence[Panelist], own: Mapping[str, str] = {}
+        self,
+        files: Sequence[TargetFile],
+        head: str,
+        panelists: Sequence[Panelist],
+        own: Mapping[str, str] = {},
     ) -> list[Share]:
         """Prompts that carry all of `files` to each panelist. `own` text goes with a panelist's first part."""
         lenses = {each.label: review.lens(each.seat.lens, self.lenses) for each in panelists}
-        spaces = {each.label: self.space(each, head, lenses[each.label], own.get(each.label, "")) for each in panelists}
-        if files and any(space < _LEAST_SPACE for label, space in spaces.items() if label not in self.advisory):
+        spaces = {
+            each.label: self.space(each, head, lenses[each.label], own.get(each.label, ""))
+            for each in panelists
+        }
+        if files and any(
+            space < _LEAST_SPACE for label, space in spaces.items() if label not in self.advisory
+        ):
             raise InputError(
                 "the size of the brief, guidance and evidence leaves a seat no room for the target. "
                 "Attach less, or raise that seat's context_tokens."
             )
-        smallest = min((space for space in spaces.values() if space >= _LEAST_SPACE), default=_LEAST_SPACE)
+        smallest = min(
+            (space for space in spaces.values() if space >= _LEAST_SPACE), default=_LEAST_SPACE
+        )
         self.pieces = split(files, smallest, self.quote)
-        prompts: dict[tuple[range, str], Prompt] = {}  # seats that get the same text share one copy of it
+        # Seats that get the same text share one copy of it.
+        prompts: dict[tuple[range, str], Prompt] = {}
         shares = []
         for each in panelists:
             parts = pack((piece.size for piece in self.pieces), max(spaces[each.label], smallest))
             for number, part in enumerate(parts or [range(0)] * (each.label in own), 1):
                 mine = own.get(each.label, "") if number == 1 else ""
-                tail = "\n\n".join(filter(None, (review.part(number, len(parts)), mine, lenses[each.label])))
+                tail = "\n\n".join(
+                    filter(None, (review.part(number, len(parts)), mine, lenses[each.label]))
+                )
                 if (part, tail) not in prompts:
-                    prompts[part, tail] = reviewer.prompt(head, *(self.pieces[index].text for index in part), tail)
+                    prompts[part, tail] = reviewer.prompt(
+                        head, *(self.pieces[index].text for index in part), tail
+                    )
                 shares.append(Share(each, part, prompts[part, tail]))
         return shares
 
@@ -150,17 +174,30 @@ class ReviewState:
         if self.basis.command:
             from second_opinion.engine.command import run_command
 
-            self.session.begin([Ask(each.panelist, each.prompt, PROSE) for each in shares], reserve=1)
-            self.command = run_command(self.session, self.basis.command, self.cwd, self.basis.target)
+            self.session.begin(
+                [Ask(each.panelist, each.prompt, PROSE) for each in shares], reserve=1
+            )
+            self.command = run_command(
+                self.session, self.basis.command, self.cwd, self.basis.target
+            )
             return share_out()
         return shares
 
     def space(self, panelist: Panelist, *taken: str) -> int:
-        return self.session.seats.room(panelist.seat) - sum(len(text.encode()) for text in taken) - _SLACK
+        return (
+            self.session.seats.room(panelist.seat)
+            - sum(len(text.encode()) for text in taken)
+            - _SLACK
+        )
 
-    def batches(self, panelist: Panelist, findings: Sequence[Reported], head: str) -> list[Sequence[Reported]]:
+    def batches(
+        self, panelist: Panelist, findings: Sequence[Reported], head: str
+    ) -> list[Sequence[Reported]]:
         """As few groups of findings as fit the panelist, code included."""
-        sizes = (len(review.findings([finding], self.listing, self.quote).encode()) for finding in findings)
+        sizes = (
+            len(review.findings([finding], self.listing, self.quote).encode())
+            for finding in findings
+        )
         return [findings[run.start : run.stop] for run in pack(sizes, self.space(panelist, head))]
 
     def record(self, shares: Sequence[Share], replies: Iterable[Reply]) -> None:
@@ -168,13 +205,17 @@ class ReviewState:
         for share, reply in zip(shares, replies, strict=True):
             self.replies.append(reply)
             if isinstance(reply, Answered):
-                self.seen.append(Seen(share, reply, self.docket.claims_of(reply), self.named(reply)))
+                self.seen.append(
+                    Seen(share, reply, self.docket.claims_of(reply), self.named(reply))
+                )
             else:
                 self.seen.append(Seen(share, reply, [], []))
 
     def named(self, answer: Answered[Statement]) -> list[str]:
         paths = {file.path for file in (*self.basis.target.files, *self._delta)}
-        resolved = (name if name in paths else self._resolve(name) for name in answer.value.reviewed)
+        resolved = (
+            name if name in paths else self._resolve(name) for name in answer.value.reviewed
+        )
         return [path for path in resolved if path and path in paths]
 
     def _resolve(self, name: str) -> str | None:
@@ -184,16 +225,24 @@ class ReviewState:
         """Admit the main step's findings. Returns the IDs that are new or newly blocking."""
         claims = [claim for each in self.seen for claim in each.claims]
         self.docket.admit_advisory(claim for claim in claims if claim.by in self.advisory)
-        return self.docket.admit([*(claim for claim in claims if claim.by not in self.advisory), *extra])
+        return self.docket.admit(
+            [*(claim for claim in claims if claim.by not in self.advisory), *extra]
+        )
 
     def take_asides(self, replies: Iterable[Reply]) -> list[str]:
         """Seats that were asked only to rule may still have seen something new."""
         answers = (reply for reply in replies if isinstance(reply, Answered))
-        return self.docket.admit((c for answer in answers for c in self.docket.claims_of(answer)), independent=False)
+        return self.docket.admit(
+            (c for answer in answers for c in self.docket.claims_of(answer)), independent=False
+        )
 
     def families(self) -> dict[str, str]:
         """The voting seats that have answered in the main step, each with the family that it answered as."""
-        return {r.label: r.family for r in self.replies if isinstance(r, Answered) and r.label not in self.advisory}
+        return {
+            r.label: r.family
+            for r in self.replies
+            if isinstance(r, Answered) and r.label not in self.advisory
+        }
 
     def _locate(self, file: str, line: int, quote: str) -> Place | NotFound:
         found = self.index.locate(file, line, quote)

@@ -46,7 +46,9 @@ def last_review(target: Target, panel: Panel | None) -> ReviewResult | None:
         if each == target.digest
     ]
     with suppress(HistoryError, OSError):  # pruned just now
-        for stored in sorted(rounds, key=lambda each: (each.folder.stat().st_mtime_ns, each.number), reverse=True):
+        for stored in sorted(
+            rounds, key=lambda each: (each.folder.stat().st_mtime_ns, each.number), reverse=True
+        ):
             review = stored.read("result", ReviewResult)
             if _is_about(review, target) and (not panel or _stands_in(stored, review, panel)):
                 return blind.view(review)
@@ -67,7 +69,9 @@ def _stands_in(stored: StoredRound, review: ReviewResult, wanted: Panel) -> bool
         rounds = (each for each in stored.run.rounds() if each.has("end") and each.kind == "review")
         seats = (seat for each in rounds for seat in each.read("result", ReviewResult).seats)
         absent = {seat.label for seat in seats if seat.status != "complete"}
-        panel = replace(panel, panelists=tuple(each for each in panel.panelists if each.label not in absent))
+        panel = replace(
+            panel, panelists=tuple(each for each in panel.panelists if each.label not in absent)
+        )
     return at_least_as_strong(panel, review.min_families, wanted, quorum)
 
 
@@ -81,7 +85,11 @@ def _index(runs: Path) -> dict[str, _Known]:
         for entry in entries:
             with suppress(HistoryError, OSError):
                 stamp, known = entry.stat().st_mtime_ns, before.get(entry.name)
-                index[entry.name] = known if known and known.stamp == stamp else _read(Run(runs / entry.name), stamp)
+                index[entry.name] = (
+                    known
+                    if known and known.stamp == stamp
+                    else _read(Run(runs / entry.name), stamp)
+                )
     if index != before:
         with suppress(OSError):
             write_private(index_file(), msgspec.json.encode(index))

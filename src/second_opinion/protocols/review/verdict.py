@@ -17,16 +17,22 @@ def decide(
     """The verdict and why. Whatever is not shown to block or shown to be reviewed is inconclusive."""
     blocking = [finding for finding in findings if finding.blocking]
     if quoted := [finding.id for finding in blocking if finding.evidence != "none"]:
-        return "block", f"{join_names(quoted, _NAMED)} {'is' if len(quoted) == 1 else 'are'} open and blocking."
+        return (
+            "block",
+            f"{join_names(quoted, _NAMED)} {'is' if len(quoted) == 1 else 'are'} open and blocking.",
+        )
     doubts = []
-    accepted = any(entry.newly_tracked for entry in coverage.not_reviewed)  # or its finding would block
+    # Or its finding would block.
+    accepted = any(entry.newly_tracked for entry in coverage.not_reviewed)
     if gaps := [entry for entry in coverage.not_reviewed if entry.stops_pass]:
         more = f", and {len(gaps) - 1} more fell short too" if len(gaps) > 1 else ""
         doubts.append(f"{gaps[0].file} was not reviewed ({gaps[0].reason}){more}.")
     elif not coverage.reviewed and not accepted:
         doubts.append("The target holds nothing that can be reviewed.")
     if blocking:
-        doubts.append(f"{join_names([finding.id for finding in blocking], _NAMED)} could not be settled.")
+        doubts.append(
+            f"{join_names([finding.id for finding in blocking], _NAMED)} could not be settled."
+        )
     if command and not command.passed:
         doubts.append("The command given with --run failed.")
     if unheard:

@@ -18,7 +18,11 @@ from second_opinion.protocols.review.state import ReviewState
 def verify(case: ReviewState, names: Sequence[str]) -> None:
     docket, session = case.docket, case.session
     blocking = [finding for name in names if docket.blocks(finding := docket.findings[name])]
-    doubtful = [each for each in blocking if each.evidence == "none" or len(docket.blocking_families(each)) < 2]
+    doubtful = [
+        each
+        for each in blocking
+        if each.evidence == "none" or len(docket.blocking_families(each)) < 2
+    ]
     if not doubtful:
         return
     quote = Quoter()  # a new suffix: the findings' authors have seen the first
@@ -28,9 +32,14 @@ def verify(case: ReviewState, names: Sequence[str]) -> None:
         wording("verify-proofs") if any(finding.proof for finding in doubtful) else "",
         reviewer.rulings_shape("confirm", "dispute", "unsure"),
     )
-    work = [(who, batch) for who, findings in _assign(case, doubtful) for batch in case.batches(who, findings, head)]
+    work = [
+        (who, batch)
+        for who, findings in _assign(case, doubtful)
+        for batch in case.batches(who, findings, head)
+    ]
     asks = [
-        Ask(who, reviewer.prompt(head, review.findings(batch, case.listing, quote)), RULINGS) for who, batch in work
+        Ask(who, reviewer.prompt(head, review.findings(batch, case.listing, quote)), RULINGS)
+        for who, batch in work
     ]
     replies = session.run_round(session.affordable(asks))
     for (who, batch), reply in zip(work, replies, strict=False):
@@ -46,11 +55,15 @@ def _assign(case: ReviewState, findings: list[Reported]) -> list[tuple[Panelist,
     """The chair takes all. Else one seat does, unless none is of another family than every finding's."""
     panel = case.session.panel
     failed = [reply for reply in case.replies if isinstance(reply, Failed)]
-    if panel.chair and not any(r.seat == panel.chair.seat and r.kind in ("auth", "setup", "model") for r in failed):
+    if panel.chair and not any(
+        r.seat == panel.chair.seat and r.kind in ("auth", "setup", "model") for r in failed
+    ):
         return [(panel.chair, findings)]
     answered, absent = case.families(), {reply.label for reply in failed} - case.families().keys()
     seats = [
-        (p, answered.get(p.label) or seat_family(p.seat, seated(panel))) for p in panel.voting if p.label not in absent
+        (p, answered.get(p.label) or seat_family(p.seat, seated(panel)))
+        for p in panel.voting
+        if p.label not in absent
     ]
     work = []
     while findings and seats:
@@ -59,7 +72,8 @@ def _assign(case: ReviewState, findings: list[Reported]) -> list[tuple[Panelist,
             for who, family in seats
         ]
         who, able = max(
-            options, key=lambda pair: (len(pair[1]), sum(pair[0].label not in f.raised_by for f in pair[1]))
+            options,
+            key=lambda pair: (len(pair[1]), sum(pair[0].label not in f.raised_by for f in pair[1])),
         )
         if not able:
             break

@@ -41,7 +41,9 @@ def route(
     if not task.strip() or is_named(selection):
         with suppress(NoChangesError):
             target = select(here, selection, repo=False)
-    return _naming_filters(protocol.route(task.strip(), target, loaded.settings.route, known), here, selection, target)
+    return _naming_filters(
+        protocol.route(task.strip(), target, loaded.settings.route, known), here, selection, target
+    )
 
 
 def route_target(target: Target | None, settings: Settings) -> Route:
@@ -49,7 +51,9 @@ def route_target(target: Target | None, settings: Settings) -> Route:
     return protocol.route("", target, settings.route, known)
 
 
-def select_if_needed(project: Project, selection: TargetOptions, repo: bool | None, settings: Settings) -> Target:
+def select_if_needed(
+    project: Project, selection: TargetOptions, repo: bool | None, settings: Settings
+) -> Target:
     """The target, if it calls for a panel. Else raises NoPanelNeeded."""
     target = None
     with suppress(NoChangesError):
@@ -60,7 +64,9 @@ def select_if_needed(project: Project, selection: TargetOptions, repo: bool | No
     return target
 
 
-def _naming_filters(answer: Route, project: Project, selection: TargetOptions, target: Target | None) -> Route:
+def _naming_filters(
+    answer: Route, project: Project, selection: TargetOptions, target: Target | None
+) -> Route:
     """Add a notice for each path filter that matched nothing, which is all of them if there is no target."""
     spec = TargetSpec(paths=names(selection.get("paths", ())))
     seen = target or Target(spec=spec, description="", revision=project.current)

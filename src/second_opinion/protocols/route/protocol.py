@@ -31,7 +31,10 @@ _TASK_WORDS: dict[tuple[Level, str], str] = {
         r"|public api|polic(?:y|ies)|billing|payments?"
     ),
     ("full", "facts-definitions-thresholds"): r"thresholds?|cut-?offs?|definitions? of",
-    ("full", "load-bearing-output"): r"load.bearing|source of truth|downstream|others (?:will )?(?:rely|depend)",
+    (
+        "full",
+        "load-bearing-output",
+    ): r"load.bearing|source of truth|downstream|others (?:will )?(?:rely|depend)",
     ("full", "multi-agent-plan"): r"multi.agent",
     ("light", "small-disagreement"): r"disagree\w*|unsure|not sure",
     ("light", "run-did-not-settle-it"): r"inconclusive|flaky|(?:did not|didn.t) settle",
@@ -46,17 +49,30 @@ class _Signal(NamedTuple):
     reason: str
 
 
-def route(task: str, target: Target | None, settings: RouteSettings, project: ProjectSettings | None) -> Route:
+def route(
+    task: str, target: Target | None, settings: RouteSettings, project: ProjectSettings | None
+) -> Route:
     files = target.files if target else ()
     unseen = [entry for entry in target.omitted if entry.reason != rules.EXCLUDED] if target else []
-    paths = [*(path for file in files for path in (file.path, file.old_path) if path), *(e.file for e in unseen)]
+    paths = [
+        *(path for file in files for path in (file.path, file.old_path) if path),
+        *(e.file for e in unseen),
+    ]
     lines = sum(map(_lines, files))
     risks = list(_risks(paths, settings.risk_paths))
     scale = [*_size(lines, len(paths), settings), *risks]
     signals = [
         *scale,
-        *(_Signal("full", "secret", f"{e.file} is a secret file, newly tracked.") for e in unseen if e.newly_tracked),
-        *(_Signal("full", "unmeasured", f"{e.file} cannot be measured ({e.reason}).") for e in unseen if e.stops_pass),
+        *(
+            _Signal("full", "secret", f"{e.file} is a secret file, newly tracked.")
+            for e in unseen
+            if e.newly_tracked
+        ),
+        *(
+            _Signal("full", "unmeasured", f"{e.file} cannot be measured ({e.reason}).")
+            for e in unseen
+            if e.stops_pass
+        ),
         *(_documents(target.revision.root, paths, project) if target and project else ()),
         *_areas(task, paths, files, settings),
         *_task(task),
@@ -64,7 +80,8 @@ def route(task: str, target: Target | None, settings: RouteSettings, project: Pr
     signals.sort(key=lambda signal: signal.level != "full")
     return Route(
         route=signals[0].level if signals else "direct",
-        reasons=tuple(signal.reason for signal in signals) or tuple(_why_direct(task, target, settings)),
+        reasons=tuple(signal.reason for signal in signals)
+        or tuple(_why_direct(task, target, settings)),
         triggers=tuple(signal.trigger for signal in signals),
         target=target.description if target else "",
         digest=target.digest if target else "",
@@ -89,15 +106,25 @@ def _lines(file: TargetFile) -> int:
 
 
 def _size(lines: int, files: int, settings: RouteSettings) -> Iterator[_Signal]:
-    for unit, found, threshold in (("lines", lines, settings.lines), ("files", files, settings.files)):
+    for unit, found, threshold in (
+        ("lines", lines, settings.lines),
+        ("files", files, settings.files),
+    ):
         if found >= threshold:
-            yield _Signal("full", unit, f"Changed {unit}: {found:,}, and the threshold is {threshold:,}.")
+            yield _Signal(
+                "full", unit, f"Changed {unit}: {found:,}, and the threshold is {threshold:,}."
+            )
 
 
 def _risks(paths: Sequence[str], own: Sequence[str]) -> Iterator[_Signal]:
-    hits = {name: [p for p in paths if re.search(pattern, f"/{p}", re.DOTALL)] for name, pattern in _RISK_PATHS.items()}
+    hits = {
+        name: [p for p in paths if re.search(pattern, f"/{p}", re.DOTALL)]
+        for name, pattern in _RISK_PATHS.items()
+    }
     for pattern in own:
-        hits[pattern] = [p for p in paths if pattern in p or matches(p, [pattern], "", anywhere=True)]
+        hits[pattern] = [
+            p for p in paths if pattern in p or matches(p, [pattern], "", anywhere=True)
+        ]
     for name, found in hits.items():
         if found:
             more = f" and {len(found) - 1:,} more" if found[1:] else ""
@@ -106,21 +133,44 @@ def _risks(paths: Sequence[str], own: Sequence[str]) -> Iterator[_Signal]:
 
 def _documents(root: str, paths: Sequence[str], project: ProjectSettings) -> Iterator[_Signal]:
     for document in project.docs:
-        path = os.path.relpath(os.path.realpath(os.path.join(root, os.path.expanduser(document))), root)
+        path = os.path.relpath(
+            os.path.realpath(os.path.join(root, os.path.expanduser(document))), root
+        )
         if path.replace(os.sep, "/") in paths:
-            yield _Signal("full", "project-document", f"{path} is a source of truth for the project {project.id}.")
+            yield _Signal(
+                "full",
+                "project-document",
+                f"{path} is a source of truth for the project {project.id}.",
+            )
 
 
-def _areas(task: str, paths: Sequence[str], files: Sequence[TargetFile], settings: RouteSettings) -> Iterator[_Signal]:
+def _areas(
+    task: str, paths: Sequence[str], files: Sequence[TargetFile], settings: RouteSettings
+) -> Iterator[_Signal]:
     if not settings.critical_areas:
         return
-    changed = (line[1:] for file in files for hunk in file.hunks for line in hunk.lines if line[0] != " ")
-    places = {"the task": " ".join(task.split()), "a path": "\n".join(paths), "a changed line": "\n".join(changed)}
+    changed = (
+        line[1:] for file in files for hunk in file.hunks for line in hunk.lines if line[0] != " "
+    )
+    places = {
+        "the task": " ".join(task.split()),
+        "a path": "\n".join(paths),
+        "a changed line": "\n".join(changed),
+    }
     folded = {place: _fold(text) for place, text in places.items()}
     for area in settings.critical_areas:
-        hits = ((word, place) for place, text in folded.items() for word in area.keywords if _fold(word) in text)
+        hits = (
+            (word, place)
+            for place, text in folded.items()
+            for word in area.keywords
+            if _fold(word) in text
+        )
         if hit := next(hits, None):
-            yield _Signal(area.route, "user-critical-area", f'Critical area ({area.name}): "{hit[0]}" in {hit[1]}.')
+            yield _Signal(
+                area.route,
+                "user-critical-area",
+                f'Critical area ({area.name}): "{hit[0]}" in {hit[1]}.',
+            )
 
 
 def _fold(text: str) -> str:

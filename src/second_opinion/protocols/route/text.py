@@ -22,5 +22,7 @@ def render(route: Route) -> str:
     lines += [f"Note: {notice}" for notice in route.notices]
     if route.needs_panel:
         audit = "so audit TASK -f FILE" + " --depth quick" * (route.route == "light")
-        lines.append("Next: `so review`, with the same target." if route.target else f"Next: `{audit}`.")
+        lines.append(
+            "Next: `so review`, with the same target." if route.target else f"Next: `{audit}`."
+        )
     return "".join(f"{one_line(line)}\n" for line in lines)

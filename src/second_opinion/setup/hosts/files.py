@@ -10,7 +10,9 @@ from second_opinion.errors import InputError
 def refuse_links(*paths: Path, advice: str) -> None:
     for path in paths:
         if path.is_symlink():
-            raise InputError(f"{path} is a symbolic link, and so does not write through one. {advice}")
+            raise InputError(
+                f"{path} is a symbolic link, and so does not write through one. {advice}"
+            )
 
 
 def rewrite(path: Path, data: bytes) -> None:
@@ -27,4 +29,6 @@ def rewrite(path: Path, data: bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}. Check the path and its permissions.") from error
+        raise InputError(
+            f"cannot write {path}: {error.strerror}. Check the path and its permissions."
+        ) from error

@@ -39,7 +39,9 @@ def project_file(root: Path) -> Path:
 
 
 def entries(*, stop: bool) -> dict[str, list[Settings]]:
-    hooks = [{"type": "command", "command": shlex.join([*SELF, "hook", "run"]), "timeout": _SECONDS}]
+    hooks = [
+        {"type": "command", "command": shlex.join([*SELF, "hook", "run"]), "timeout": _SECONDS}
+    ]
     return {"PreToolUse": [{"matcher": "Agent|Task|Skill", "hooks": hooks}]} | (
         {"Stop": [{"hooks": hooks}]} if stop else {}
     )
@@ -76,7 +78,9 @@ def _strip(settings: Settings) -> None:
     events = settings.get("hooks", {})
     for event, groups in list(events.items()):
         for group in list(groups):
-            ours = [hook for hook in group.get("hooks", []) if hook.get("command", "").endswith(_ENDING)]
+            ours = [
+                hook for hook in group.get("hooks", []) if hook.get("command", "").endswith(_ENDING)
+            ]
             if ours:
                 group["hooks"] = [hook for hook in group["hooks"] if hook not in ours]
                 if not group["hooks"]:
@@ -93,7 +97,9 @@ def _read(file: Path) -> tuple[str, Settings]:
         settings: Settings = json.loads(text.lstrip("\ufeff").strip() or "{}")
         msgspec.convert(settings, _Shape)
     except (ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{file} does not hold valid settings: {error}. It is unchanged; correct it first.") from error
+        raise InputError(
+            f"{file} does not hold valid settings: {error}. It is unchanged; correct it first."
+        ) from error
     return text, settings
 
 
@@ -101,5 +107,12 @@ def _write(file: Path, settings: Settings, before: str) -> None:
     """With the indent, line ends and BOM that it had."""
     second = before.partition("\n")[2]
     indent = second[: len(second) - len(second.lstrip(" \t"))] or "  "
-    text = "\ufeff" * before.startswith("\ufeff") + json.dumps(settings, indent=indent, ensure_ascii=False) + "\n"
-    rewrite(file, text.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(errors="backslashreplace"))
+    text = (
+        "\ufeff" * before.startswith("\ufeff")
+        + json.dumps(settings, indent=indent, ensure_ascii=False)
+        + "\n"
+    )
+    rewrite(
+        file,
+        text.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(errors="backslashreplace"),
+    )

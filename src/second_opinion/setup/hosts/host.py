@@ -32,7 +32,8 @@ class Host(Struct, frozen=True):
 
     @property
     def home(self) -> Path:
-        if self.moved and self.name != "gemini":  # Gemini's variable stands for the user's home folder
+        # Gemini's variable stands for the user's home folder.
+        if self.moved and self.name != "gemini":
             return Path(self.moved)
         return Path(self.moved or Path.home()) / _HOMES[self.name][1]
 

@@ -30,6 +30,8 @@ def read() -> Installed:
 
 def add(more: Installed) -> None:
     known = read()
-    merged = Installed(known.skills | more.skills, known.hooks | more.hooks, known.servers | more.servers)
+    merged = Installed(
+        known.skills | more.skills, known.hooks | more.hooks, known.servers | more.servers
+    )
     path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_private(path(), msgspec.json.encode(merged, order="deterministic"))

@@ -17,15 +17,32 @@ _SCOPE = {"claude": ["--scope", "user"], "gemini": ["--scope", "user"]}
 # Codex gives up on a tool after 300 s, Claude and Gemini later. pi does after 60 s, which the default allows for.
 _PATIENT = ("claude", "codex", "gemini")
 _FORWARDED = (
-    *("SECOND_OPINION_CONFIG", DEPTH_VARIABLE, "XDG_CONFIG_HOME", "XDG_STATE_HOME", *HOME_VARIABLES),
-    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy", "SSL_CERT_FILE", "OLLAMA_HOST"),
+    *(
+        "SECOND_OPINION_CONFIG",
+        DEPTH_VARIABLE,
+        "XDG_CONFIG_HOME",
+        "XDG_STATE_HOME",
+        *HOME_VARIABLES,
+    ),
+    *(
+        "HTTPS_PROXY",
+        "HTTP_PROXY",
+        "NO_PROXY",
+        "https_proxy",
+        "http_proxy",
+        "no_proxy",
+        "SSL_CERT_FILE",
+        "OLLAMA_HOST",
+    ),
 )
 
 
 def config_file(host: Host) -> Path:
     if host.name == "claude":
         return Path(host.moved or Path.home()) / ".claude.json"
-    return host.home / {"codex": "config.toml", "gemini": "settings.json", "pi": "mcp.json"}[host.name]
+    return (
+        host.home / {"codex": "config.toml", "gemini": "settings.json", "pi": "mcp.json"}[host.name]
+    )
 
 
 def is_registered(host: Host) -> bool:
@@ -48,7 +65,9 @@ def register(host: Host, program: str, keys: Sequence[str]) -> None:
     else:
         _run(host, program, "add", NAME, "--", *server)
     if not is_registered(host):
-        raise InputError(f"`{host.name} mcp add` left no entry in {config_file(host)}. Update {host.name}.")
+        raise InputError(
+            f"`{host.name} mcp add` left no entry in {config_file(host)}. Update {host.name}."
+        )
     if host.name == "codex":
         _forward(config_file(host), [*_FORWARDED, *keys])
 
@@ -56,17 +75,27 @@ def register(host: Host, program: str, keys: Sequence[str]) -> None:
 def unregister(host: Host, program: str) -> None:
     _run(host, program, "remove", NAME)
     if is_registered(host):
-        raise InputError(f"`{host.name} mcp remove` left {NAME} in {config_file(host)}. Take it out yourself.")
+        raise InputError(
+            f"`{host.name} mcp remove` left {NAME} in {config_file(host)}. Take it out yourself."
+        )
 
 
 def _run(host: Host, program: str, verb: str, *args: str) -> None:
     host.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with scratch_folder() as elsewhere:  # away from any project's settings
         argv = [program, "mcp", verb, *_SCOPE.get(host.name, []), *args]
-        done = process.run(argv, cwd=elsewhere, env=host.environment(), timeout=_SECONDS, merge_stderr=True)
+        done = process.run(
+            argv, cwd=elsewhere, env=host.environment(), timeout=_SECONDS, merge_stderr=True
+        )
     if not done.ok:
-        said = "it did not answer" if done.stopped else done.stdout.decode(errors="replace").strip()[-500:]
-        raise InputError(f"`{host.name} mcp {verb}` failed: {said}\nCheck that `{host.name} mcp list` works.")
+        said = (
+            "it did not answer"
+            if done.stopped
+            else done.stdout.decode(errors="replace").strip()[-500:]
+        )
+        raise InputError(
+            f"`{host.name} mcp {verb}` failed: {said}\nCheck that `{host.name} mcp list` works."
+        )
 
 
 def _entry(host: Host) -> list[str] | None:
@@ -79,7 +108,8 @@ def _entry(host: Host) -> list[str] | None:
         if host.name == "codex":
             entry = tomllib.loads(text)["mcp_servers"][NAME]
         else:
-            bare = re.sub(r'("(?:\\.|[^"\\])*+")|//.*|/\*(?s:.*?)\*/', r"\1", text)  # Gemini allows comments
+            # Gemini allows comments.
+            bare = re.sub(r'("(?:\\.|[^"\\])*+")|//.*|/\*(?s:.*?)\*/', r"\1", text)
             entry = json.loads(bare)["mcpServers"][NAME]
         return list(entry.get("args", []))
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError, AttributeError):

@@ -21,7 +21,9 @@ def text() -> str:
 
 
 def check(file: Path) -> None:
-    refuse_links(file.parent, file, advice="Remove the link, or name the real skills folder with --dir.")
+    refuse_links(
+        file.parent, file, advice="Remove the link, or name the real skills folder with --dir."
+    )
 
 
 def is_ours(file: Path) -> bool:
