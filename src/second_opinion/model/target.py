@@ -1,7 +1,7 @@
 """What is reviewed. All text here is masked, has "\\n" line ends and no BOM; paths are relative, with "/"."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -27,20 +27,40 @@ class Revision(Struct, frozen=True, omit_defaults=True):
     commit: str = ""
 
 
+class HunkRow(NamedTuple):
+    """One line of a hunk. On the side that lacks the line, its number is that of the next line."""
+
+    mark: str  # "+", "-", or "" for a line that is on both sides
+    old: int
+    new: int
+    text: str
+
+    @property
+    def number(self) -> int:
+        """Return the number that readers see: the old one for a removed line, else the new one."""
+        return self.old if self.mark == "-" else self.new
+
+
 class Hunk(Struct, frozen=True):
     old_start: int
     new_start: int
     lines: tuple[str, ...]  # each starts with " ", "+" or "-", and has no line end
     heading: str = ""  # the enclosing function or section
 
-    def numbered(self) -> Iterator[tuple[str, int, str]]:
-        """Each line's mark ("+", "-" or ""), number and text. A removed line has its number on the old side."""
-        old, new = self.old_start, self.new_start
+    def rows(self) -> Iterator[HunkRow]:
+        """Yield each line with its mark and its number on both sides."""
+        old = self.old_start
+        new = self.new_start
         for line in self.lines:
             mark = line[0].strip()
-            yield mark, old if mark == "-" else new, line[1:]
-            old += mark != "+"
-            new += mark != "-"
+            yield HunkRow(mark, old, new, line[1:])
+            if mark != "+":
+                old += 1
+            if mark != "-":
+                new += 1
+
+    def numbered(self) -> Iterator[tuple[str, int, str]]:
+        return ((row.mark, row.number, row.text) for row in self.rows())
 
 
 class TargetFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
