@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from second_opinion.agents import AGENTS
 from second_opinion.backends.command import find_program
 from second_opinion.cancel import Cancel
 from second_opinion.config.find import load_config
@@ -12,13 +13,6 @@ from second_opinion.paths import given_path
 from second_opinion.setup.hosts import hooks, record, servers, skill
 from second_opinion.setup.hosts.files import refuse_links
 from second_opinion.setup.hosts.host import HOSTS, Host
-
-_AGENT_KEYS = (
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CODEX_API_KEY",
-)
 
 
 def install_skill(
@@ -54,9 +48,12 @@ def install_server(name: str) -> Path:
     """Returns the host's file that now holds the entry."""
     from second_opinion.backends.presets import PRESETS
 
-    host, program = Host.here(name), program_of(name)
-    configured = (backend.api_key_env for backend in load_config().settings.backends.values())
-    keys = {*_AGENT_KEYS, *(preset.key_variable for preset in PRESETS.values()), *configured} - {""}
+    host = Host.here(name)
+    program = program_of(name)
+    keys = {key for agent in AGENTS.values() for key in agent.key_variables}
+    keys.update(preset.key_variable for preset in PRESETS.values())
+    keys.update(backend.api_key_env for backend in load_config().settings.backends.values())
+    keys.discard("")
     record.add(record.Installed(servers={host}))
     servers.register(host, program, sorted(keys))
     return servers.config_file(host)

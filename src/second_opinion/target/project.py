@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from second_opinion import paths
+from second_opinion.agents import AGENTS
 from second_opinion.cancel import Cancel
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision
@@ -12,12 +13,6 @@ from second_opinion.target import rules
 from second_opinion.target.files import safe_path_text
 from second_opinion.target.git import Git, complaint
 
-_AGENT_HOMES = {
-    "CLAUDE_CONFIG_DIR": ".claude",
-    "CODEX_HOME": ".codex",
-    "GEMINI_CLI_HOME": ".gemini",
-    "PI_CODING_AGENT_DIR": ".pi/agent",
-}
 _NO_REPOSITORY = (
     "this folder is not in a git repository. Run so inside one, or attach files with -f."
 )
@@ -160,9 +155,13 @@ class Project:
         return index if index.is_file() and not foreign else None
 
     def _own_paths(self) -> list[Path]:
-        moved = [Path(value) for name in _AGENT_HOMES if (value := os.environ.get(name))]
-        usual = [self._home / folder for folder in _AGENT_HOMES.values()]
-        return [paths.state_folder(), paths.config_file(), *moved, *usual]
+        """Return where `so` and the agent CLIs keep their settings, logins and history."""
+        found = [paths.state_folder(), paths.config_file()]
+        for agent in AGENTS.values():
+            found.append(self._home / agent.home)
+            if moved := os.environ.get(agent.home_variable):
+                found.append(Path(moved))
+        return found
 
     def _under_root(self, private: Sequence[Path]) -> tuple[str, ...]:
         found = {

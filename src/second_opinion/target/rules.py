@@ -2,6 +2,7 @@
 
 import re
 
+from second_opinion.agents import SELF_LOADED
 from second_opinion.target import secret_files
 from second_opinion.target.files import HEAD_BYTES, is_binary, is_mostly_text
 
@@ -22,10 +23,7 @@ def _words(text: str) -> frozenset[str]:
 _HARNESS = _words(
     ".recallstack .specstory .aider.chat.history.md .aider.input.history .aider.llm.history"
 )
-_AGENT = _words(
-    ".git .claude .codex .gemini .pi .opencode .agents .mcp.json agents.md agents.override.md claude.md "
-    "claude.local.md gemini.md opencode.json opencode.jsonc .geminiignore"
-)
+_STEERING = SELF_LOADED | {".git"}
 _LOCKS = _words(
     "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock cargo.lock poetry.lock uv.lock "
     "pdm.lock pipfile.lock pylock.toml pixi.lock conda-lock.yml gemfile.lock composer.lock go.sum go.work.sum "
@@ -67,7 +65,7 @@ def is_data_export(path: str, data: bytes = b"") -> bool:
 
 def steers_agents(path: str) -> bool:
     """Whether git or an agent CLI would load this file by itself."""
-    return not _AGENT.isdisjoint(path.lower().split("/"))
+    return not _STEERING.isdisjoint(path.lower().split("/"))
 
 
 def is_lock(path: str) -> bool:

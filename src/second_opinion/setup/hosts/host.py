@@ -6,19 +6,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from second_opinion.agents import AGENTS
+
 NAME = "second-opinion"
 
 # Absolute, since a host's PATH is not the user's. -P keeps the reviewed repository off the import path.
 SELF = (sys.executable, "-P", "-m", "second_opinion")
 
-_HOMES = {
-    "claude": ("CLAUDE_CONFIG_DIR", ".claude"),
-    "codex": ("CODEX_HOME", ".codex"),
-    "gemini": ("GEMINI_CLI_HOME", ".gemini"),
-    "pi": ("PI_CODING_AGENT_DIR", ".pi/agent"),
-}
-HOSTS = tuple(_HOMES)
-HOME_VARIABLES = tuple(variable for variable, _ in _HOMES.values())
+HOSTS = tuple(name for name, agent in AGENTS.items() if agent.is_host)
+HOME_VARIABLES = tuple(agent.home_variable for agent in AGENTS.values())
 
 
 class Host(Struct, frozen=True):
@@ -27,17 +23,23 @@ class Host(Struct, frozen=True):
 
     @classmethod
     def here(cls, name: str) -> "Host":
-        moved = os.environ.get(_HOMES[name][0])
+        moved = os.environ.get(AGENTS[name].home_variable)
         return cls(name, os.path.abspath(os.path.expanduser(moved)) if moved else "")
 
     @property
     def home(self) -> Path:
-        # Gemini's variable stands for the user's home folder.
-        if self.moved and self.name != "gemini":
-            return Path(self.moved)
-        return Path(self.moved or Path.home()) / _HOMES[self.name][1]
+        agent = AGENTS[self.name]
+        if not self.moved:
+            return Path.home() / agent.home
+        if agent.variable_is_user_home:
+            return Path(self.moved) / agent.home
+        return Path(self.moved)
 
     def environment(self) -> dict[str, str]:
-        variable = _HOMES[self.name][0]
-        env = {name: value for name, value in os.environ.items() if name != variable}
-        return env | ({variable: self.moved} if self.moved else {})
+        """Return our environment, with the host's home variable as it was when it was recorded."""
+        variable = AGENTS[self.name].home_variable
+        env = dict(os.environ)
+        env.pop(variable, None)
+        if self.moved:
+            env[variable] = self.moved
+        return env
