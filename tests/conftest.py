@@ -1,11 +1,21 @@
 import os
+from pathlib import Path
 
 import pytest
+from support import reviews
 from support.endpoint import Endpoint
 from support.repo import Repo
-from support.so import So
+from support.so import SO, So
+from support.terminal import Terminal
+
+from second_opinion.cancel import Cancel
+from second_opinion.target.project import Project
 
 KEPT = ("PATH", "LANG", "TERM", "LD_LIBRARY_PATH")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "seats(*names, **settings): who sits on the `panel` fixture")
 
 
 @pytest.fixture(autouse=True)
@@ -41,3 +51,43 @@ def endpoint():
 @pytest.fixture
 def so(home):
     return So(home)
+
+
+@pytest.fixture
+def panel(request, so, repo, endpoint):
+    """An uncommitted bug, and an endpoint whose seats find nothing until `panel.script` says otherwise.
+
+    The seats are `a` and `b`, unless a `seats` mark gives other arguments for `So.seat`.
+    """
+    seats = request.node.get_closest_marker("seats", pytest.mark.seats("a", "b").mark)
+    reviews.plant(repo)
+    so.seat(endpoint, *seats.args, **seats.kwargs)
+    endpoint.script = {"*": reviews.review()}
+    return endpoint
+
+
+@pytest.fixture
+def terminal():
+    """Starts `so` with these arguments, or another `program`."""
+    started = []
+
+    def start(*args, program=SO, **how):
+        started.append(Terminal([*program, *args], **how))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.process.kill()
+        each.process.wait()
+        os.close(each.fd)
+
+
+@pytest.fixture
+def project():
+    """Finds the project afresh from the working directory."""
+    return lambda **options: Project.find(Path.cwd(), cancel=Cancel(), **options)
+
+
+@pytest.fixture
+def key():
+    return "sk-ant-" + "api03-" + "aB3dE6gH9j" * 9

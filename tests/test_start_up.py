@@ -1,6 +1,7 @@
 """Start-up is most of the tool's own time, so each command loads only what it uses."""
 
 import re
+from importlib.util import find_spec
 
 import pytest
 from support.any_protocol import answer
@@ -30,4 +31,6 @@ def test_a_piped_command_loads_nothing_that_it_does_not_use(so, repo, endpoint, 
     done = so(*args.split(), env={"PYTHONVERBOSE": "1"})
     loaded = set(re.findall(r"(?m)^import '([\w.]+)'", done.err))
     assert done.code == 0 and "click" in loaded
-    assert not loaded & {*NEVER.split(), *unused.split()}
+    unwanted = {*NEVER.split(), *unused.split()}
+    assert [name for name in unwanted if find_spec(name) is None] == []
+    assert not loaded & unwanted

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from agents.client import calls
 from support.any_protocol import answer
 from support.endpoint import HANG, Status
+from support.mcp_client import calls
 from support.processes import until
 from support.repo import Repo
 from support.reviews import APP, BASE, BUG, SAFE, asked_ids, finding, rule_all

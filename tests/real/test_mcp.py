@@ -4,10 +4,10 @@ import json
 import subprocess
 
 import pytest
-from agents.client import Held
 from real.hosts import converse
 from real.providers import Say
 from support import reviews
+from support.mcp_client import Held
 
 from second_opinion.setup.hosts import servers
 from second_opinion.setup.hosts.host import Host

@@ -58,7 +58,7 @@ def test_the_branch_keeps_its_commits(branch, repo, remote, steps):
     "name, base", [("origin", "main"), ("upstream", "master"), ("origin", "develop")]
 )
 def test_a_stale_local_main_does_not_bring_in_other_peoples_commits(
-    panel, repo, remote, name, base
+    watchful, repo, remote, name, base
 ):
     remote(name)
     repo.git("switch", "-c", "feature")
@@ -69,7 +69,7 @@ def test_a_stale_local_main_does_not_bring_in_other_peoples_commits(
 
 
 @pytest.mark.parametrize("upstream", ["first", "origin/first"])
-def test_a_stacked_branch_starts_at_its_upstream(panel, repo, remote, upstream):
+def test_a_stacked_branch_starts_at_its_upstream(watchful, repo, remote, upstream):
     remote()
     repo.git("switch", "-c", "first")
     repo.commit({"first.py": "1\n"})
@@ -79,7 +79,7 @@ def test_a_stacked_branch_starts_at_its_upstream(panel, repo, remote, upstream):
     assert chosen(repo.root) == ["second.py"]
 
 
-def test_on_main_only_unpushed_work_is_the_change(panel, repo, remote):
+def test_on_main_only_unpushed_work_is_the_change(watchful, repo, remote):
     repo.git("branch", "develop")
     repo.commit({"pushed.py": "1\n"})
     repo.write({"edit.py": "2\n"})
@@ -92,7 +92,7 @@ def test_on_main_only_unpushed_work_is_the_change(panel, repo, remote):
     assert chosen(repo.root) == ["edit.py", "todo.txt"]
 
 
-def test_in_the_middle_of_a_merge_mains_commits_are_not_the_change(panel, repo):
+def test_in_the_middle_of_a_merge_mains_commits_are_not_the_change(watchful, repo):
     repo.git("branch", "feature")
     repo.commit({"theirs.py": "1\n"})
     repo.git("switch", "feature")
@@ -175,7 +175,7 @@ def test_an_ordinary_note_is_taken(branch, note):
     assert route(note, uncommitted=True).files == 1
 
 
-def test_a_filter_that_matches_nothing_is_named(so, panel, repo):
+def test_a_filter_that_matches_nothing_is_named(so, watchful, repo):
     repo.write({"docs/guide.md": "A better guide.\n", "app.py": reviews.APP})
     notices = so("review", "--format", "json", "--", "docs", "crat.py").json["notices"]
     assert [notice for notice in notices if "filter" in notice] == [
@@ -188,23 +188,23 @@ def test_a_filter_that_matches_nothing_is_named(so, panel, repo):
 @pytest.mark.parametrize(
     "file, rule", [(".gitignore", "side/"), (".gitignore", "side/*"), ("side/.gitignore", "*")]
 )
-def test_an_ignored_folder_has_nothing_reviewed_in_its_place(so, panel, repo, file, rule):
+def test_an_ignored_folder_has_nothing_reviewed_in_its_place(so, watchful, repo, file, rule):
     repo.write({file: rule, "side/app.py": reviews.APP, "todo.txt": "milk\n"})
     done = so("review", cwd=repo.root / "side")
-    assert (done.code, panel.requests) == (1, [])
+    assert (done.code, watchful.requests) == (1, [])
     assert "does not cover this folder" in done.err
     assert chosen(repo.root / "side", files=["app.py"]) == ["side/app.py"]
     assert "todo.txt" in chosen(repo.root / "docs")
 
 
-def test_a_submodule_that_is_not_checked_out_is_not_covered(panel, repo):
+def test_a_submodule_that_is_not_checked_out_is_not_covered(watchful, repo):
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
     repo.write({"vendor/app.py": reviews.APP, "todo.txt": "milk\n"})
     with pytest.raises(InputError, match="does not cover"):
         chosen(repo.root / "vendor")
 
 
-def test_folders_that_git_sees_are_covered(panel, repo):
+def test_folders_that_git_sees_are_covered(watchful, repo):
     repo.write(
         {".gitignore": "docs/\n", "new/a.py": "1\n", "docs/guide.md": "Tracked all the same.\n"}
     )

@@ -83,10 +83,10 @@ def test_real_text_cannot_hide_in_or_behind_a_report(so, branch, repo):
     ],
     ids=lambda command: command[0],
 )
-def test_output_never_replaces_the_users_file(so, panel, repo, command):
+def test_output_never_replaces_the_users_file(so, watchful, repo, command):
     repo.write({"plan.md": "# Review: PASS\n\nMy own notes.\n"})
     done = so(*command, "-o", "plan.md")
-    assert (done.code, panel.requests) == (2, [])
+    assert (done.code, watchful.requests) == (2, [])
     assert "is not a report" in done.err
     assert Path("plan.md").read_text().endswith("My own notes.\n")
 

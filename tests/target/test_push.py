@@ -24,17 +24,17 @@ def install(repo):
 
 
 @pytest.fixture
-def push(panel, repo, remote, install):
+def push(watchful, repo, remote, install):
     """Pushes, and returns whether that went through and what the seats were sent. main is on the remote already."""
     remote()
     repo.git("push", "origin", "main")
     install()
 
     def run(*args):
-        panel.requests.clear()
+        watchful.requests.clear()
         done = subprocess.run(["git", "push", *args], capture_output=True, text=True)
         assert not done.returncode or "BLOCK" in done.stdout + done.stderr, done.stderr
-        return not done.returncode, "".join(request.text for request in panel.requests)
+        return not done.returncode, "".join(request.text for request in watchful.requests)
 
     return run
 
@@ -97,20 +97,20 @@ def test_a_forced_push_of_an_amended_commit(push, repo):
     assert not push("--force", "origin", "main")[0]
 
 
-def test_a_first_push_is_reviewed_whole(so, panel, repo, remote, install):
+def test_a_first_push_is_reviewed_whole(so, watchful, repo, remote, install):
     remote()
     install()
     repo.commit({"app.py": reviews.APP})
     assert subprocess.run(["git", "push", "origin", "main"], capture_output=True).returncode
-    assert "A guide." in panel.requests[0].text
+    assert "A guide." in watchful.requests[0].text
     assert so("hook", "git", env={"PRE_COMMIT_LOCAL_BRANCH": "refs/heads/main"}).code == 10
 
 
-def test_the_plain_commit_hook_reviews_what_is_staged(panel, repo, install):
+def test_the_plain_commit_hook_reviews_what_is_staged(watchful, repo, install):
     install("pre-commit")
     repo.write({"app.py": reviews.APP})
     repo.git("commit", "-am", "Add lookups", check=False)
-    assert reviews.BUG in panel.requests[0].text
+    assert reviews.BUG in watchful.requests[0].text
     assert repo.git("status", "--porcelain") == " M app.py\n"
 
 

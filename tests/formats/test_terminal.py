@@ -16,11 +16,13 @@ from support.endpoint import HANG, Status
 from second_opinion.formats.terminal import render_markdown
 from second_opinion.text.escaping import INVISIBLE, quoted
 
+pytestmark = pytest.mark.seats("zeta-one", "zeta-two")
+
 STYLE = r"\x1b\[[\d;]*m"
 LINK = r"\x1b\]8;[^;]*;([^\x1b]*)\x1b\\"
 
 
-def test_a_review_shows_the_code_and_ends_with_the_verdict_and_next_step(panel, terminal, repo):
+def test_a_review_shows_the_code_and_ends_with_the_verdict_and_next_step(faulted, terminal, repo):
     shown = terminal("review").finish()
     assert shown.code == 10
     assert "F1 blocker  SQL injection in find_user" in shown.lines
@@ -32,9 +34,9 @@ def test_a_review_shows_the_code_and_ends_with_the_verdict_and_next_step(panel, 
     assert max(map(cell_len, shown.lines)) <= 80
 
 
-def test_rows_follow_the_seats_keep_them_blind_and_are_erased(panel, terminal):
-    go, answer = threading.Event(), panel["zeta-two"]
-    panel["zeta-two"] = lambda _: go.wait(60) and answer
+def test_rows_follow_the_seats_keep_them_blind_and_are_erased(faulted, terminal):
+    go, answer = threading.Event(), faulted.script["zeta-two"]
+    faulted.script["zeta-two"] = lambda _: go.wait(60) and answer
     shown = terminal("review").until("1 of 2 done")
     assert re.search(r"✓ Panelist . +answered +\d+s", shown.text)
     assert re.search(r"Panelist . +working +\d+s", shown.text)
@@ -46,8 +48,8 @@ def test_rows_follow_the_seats_keep_them_blind_and_are_erased(panel, terminal):
     assert shown.lines[0].startswith("so: run ")
 
 
-def test_ctrl_c_keeps_what_has_arrived_and_hands_the_terminal_back(panel, terminal):
-    panel["zeta-two"] = HANG
+def test_ctrl_c_keeps_what_has_arrived_and_hands_the_terminal_back(faulted, terminal):
+    faulted.script["zeta-two"] = HANG
     shown = terminal("review").until("1 of 2 done")
     shown.type("\x03")
     assert shown.finish().code == 130
@@ -58,7 +60,7 @@ def test_ctrl_c_keeps_what_has_arrived_and_hands_the_terminal_back(panel, termin
     assert shown.raw.count("\x1b[?7l") == shown.raw.count("\x1b[?7h")
 
 
-def test_nothing_is_drawn_over_the_question_of_consent(panel, so, endpoint, terminal):
+def test_nothing_is_drawn_over_the_question_of_consent(faulted, so, endpoint, terminal):
     router = {"type": "openrouter", "base_url": endpoint.url, "data_collection": "allow"}
     so.seat(endpoint, {"backend": "router", "model": "zeta-two"}, backends={"router": router})
     shown = terminal("review", "--fail-on", "blocker", env={"OPENROUTER_API_KEY": "dummy"}).until(
@@ -71,26 +73,26 @@ def test_nothing_is_drawn_over_the_question_of_consent(panel, so, endpoint, term
     assert "single-vendor" in next(line for line in shown.lines if line.startswith("Review"))
 
 
-def test_detach_prints_only_the_id(panel, so, terminal):
+def test_detach_prints_only_the_id(faulted, so, terminal):
     shown = terminal("review", "--detach", "-v").finish()
     assert re.fullmatch(r"\d{8}-\d{6}-\w{8}\n", shown.raw)
     assert so("runs", "wait", shown.raw.strip()).code == 10
 
 
-def test_quiet_prints_the_report_alone(panel, terminal):
+def test_quiet_prints_the_report_alone(faulted, terminal):
     shown = terminal("review", "-q").finish()
     assert shown.lines[0].startswith("Review: BLOCK · uncommitted changes")
     assert "working" not in shown.raw
 
 
-def test_no_color_keeps_the_layout_and_marks_code_with_backticks(panel, terminal):
+def test_no_color_keeps_the_layout_and_marks_code_with_backticks(faulted, terminal):
     shown = terminal("review", env={"NO_COLOR": "1"}).finish()
     assert not re.search(f"{STYLE}|{LINK}", shown.raw)
     assert "BLOCK: F1 is open and blocking." in shown.lines
     assert "`so recheck " in shown.text
 
 
-def test_a_dumb_terminal_and_format_md_get_what_a_pipe_gets(panel, so, terminal):
+def test_a_dumb_terminal_and_format_md_get_what_a_pipe_gets(faulted, so, terminal):
     dumb = terminal("review", env={"TERM": "dumb"}).finish()
     piped = so("runs", "show", "last").out
     assert "\x1b" not in dumb.raw
@@ -99,7 +101,7 @@ def test_a_dumb_terminal_and_format_md_get_what_a_pipe_gets(panel, so, terminal)
     assert terminal("runs", "show", "last", "--format", "md").finish().raw == piped
 
 
-def test_a_piped_run_imports_no_drawing_library_and_survives_a_closed_pipe(panel, terminal):
+def test_a_piped_run_imports_no_drawing_library_and_survives_a_closed_pipe(faulted, terminal):
     program = [sys.executable, "-X", "importtime", "-m", "second_opinion"]
     shown = terminal("review", program=program, stdout=subprocess.PIPE)
     shown.process.stdout.close()
@@ -135,8 +137,10 @@ def test_an_answer_is_drawn_from_its_markdown_behind_a_bar(so, endpoint, termina
     assert "tokens in" in shown.lines[-1]
 
 
-def test_the_last_line_of_a_check_is_exactly_its_verdict(panel, terminal):
-    panel["zeta-one"] = panel["zeta-two"] = reviews.rulings(reviews.ruling("fail", "C1"))
+def test_the_last_line_of_a_check_is_exactly_its_verdict(faulted, terminal):
+    faulted.script["zeta-one"] = faulted.script["zeta-two"] = reviews.rulings(
+        reviews.ruling("fail", "C1")
+    )
     shown = terminal("check", "-c", "Queries are bound", "-f", "app.py", columns=12).finish()
     assert shown.raw.endswith("\nVERDICT: BLOCK\n")
 

@@ -6,6 +6,8 @@ import sys
 import pytest
 from support.reviews import finding, review, review_all
 
+pytestmark = pytest.mark.seats("a", "b", "c", chair="chair")
+
 NAMING = [
     ("ask", "Why?", "-f"),
     ("debate", "Why?", "--turns=2", "-f"),
@@ -25,7 +27,7 @@ NEEDING = [
 def secret(repo, panel):
     repo.write({".env": "REGION=hush-hush\n", ".git/info/exclude": ".env\nlink.txt\n"})
     os.symlink(".env", "link.txt")
-    panel["*"] = review_all()
+    panel.script["*"] = review_all()
 
 
 def sent(endpoint):
@@ -73,7 +75,7 @@ def test_an_excluded_file_is_in_no_rounds_snapshot(so, repo, panel, endpoint, tm
         "reads_files": True,
     }
     so.seat(endpoint, {"backend": "lister", "family": "x"}, "b", backends={"lister": lister})
-    panel["b"] = review(finding())
+    panel.script["b"] = review(finding())
     later = [
         ("followup", "last", "Why?"),
         ("recheck", "last", "It is intended"),
@@ -106,9 +108,9 @@ def test_a_bug_in_a_filtered_notebook_blocks(so, repo, panel):
     repo.commit({".gitattributes": "*.ipynb filter=nbstripout\n", "a.ipynb": "{}\n"})
     repo.write({"a.ipynb": '{"source": ["eval(text)"]}\n', "README": "Edited.\n"})
     bug = finding(file="a.ipynb", line=1, quote='{"source": ["eval(text)"]}')
-    panel["*"] = lambda request: review_all(*([bug] if "eval(text)" in request.text else []))(
-        request
-    )
+    panel.script["*"] = lambda request: review_all(
+        *([bug] if "eval(text)" in request.text else [])
+    )(request)
     assert so("review").code == 10
 
 

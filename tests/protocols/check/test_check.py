@@ -3,23 +3,19 @@ import re
 
 import pytest
 from support.endpoint import Answer, Status
-from support.reviews import APP, BUG, OTHER, SAFE, finding, other_finding, plant, ruling, rulings
+from support.reviews import APP, BUG, OTHER, SAFE, finding, other_finding, ruling, rulings
 
 from second_opinion.errors import InputError, InvalidStateError, UsageError
 from second_opinion.protocols.check.api import check
 from second_opinion.protocols.check.checklist import listed_checks
+
+pytestmark = pytest.mark.usefixtures("panel")
 
 CHECKS = ["Every query is bound", "The average is computed"]
 FAIL = ruling("fail", "C1", reason="The name is concatenated.")
 BOUND = ruling("pass", "C1", quote=SAFE)
 PASS1 = ruling("pass", "C1")
 PASS2 = ruling("pass", "C2", line=8, quote=OTHER)
-
-
-@pytest.fixture(autouse=True)
-def panel(repo, so, endpoint):
-    plant(repo)
-    so.seat(endpoint, "a", "b")
 
 
 @pytest.fixture

@@ -10,11 +10,13 @@ from second_opinion.history.listing import show_run
 from second_opinion.model.evidence import CommandRun, Reproduction, ScriptRun
 from second_opinion.model.reported import Judgement
 
+pytestmark = pytest.mark.seats("zeta-one", "zeta-two")
+
 
 @pytest.mark.parametrize(
     "render", [html.render, lambda rounds: terminal.render(rounds, width=80, colour=False)]
 )
-def test_reproductions_rulings_commands_and_unfound_quotes_are_shown(panel, so, render):
+def test_reproductions_rulings_commands_and_unfound_quotes_are_shown(faulted, so, render):
     so("review")
     result = show_run("last").result
     first, second = result.findings

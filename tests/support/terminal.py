@@ -1,3 +1,5 @@
+"""Runs a program on a real pseudo-terminal."""
+
 import os
 import pty
 import re
@@ -6,12 +8,7 @@ import subprocess
 import termios
 from contextlib import suppress
 
-import pytest
-from support import reviews
-from support.so import SO
-
 ESCAPE = r"\x1b\[[?\d;]*[A-Za-z]|\x1b\]8;[^\x1b]*\x1b\\"
-MARKUP = '<img src=x onerror="document.title=1"></script>[red]r[/] [a](javascript:x) &#x202e; \x1b]0;owned\x07'
 
 
 class Terminal:
@@ -79,51 +76,3 @@ class Terminal:
             chunk = os.read(self.fd, 65536)
         self._bytes += chunk
         return chunk
-
-
-@pytest.fixture
-def terminal():
-    """Starts `so` with these arguments, or another `program`."""
-    started = []
-
-    def start(*args, program=SO, **how):
-        started.append(Terminal([*program, *args], **how))
-        return started[-1]
-
-    yield start
-    for each in started:
-        each.process.kill()
-        each.process.wait()
-        os.close(each.fd)
-
-
-@pytest.fixture
-def panel(so, repo, endpoint):
-    """A change in which two seats find one bug, and one of them a lesser one."""
-    reviews.plant(repo)
-    so.seat(endpoint, "zeta-one", "zeta-two")
-    endpoint.script["zeta-one"] = reviews.review(
-        reviews.finding(), reviews.other_finding(severity="minor")
-    )
-    endpoint.script["zeta-two"] = reviews.review(reviews.finding())
-    return endpoint.script
-
-
-@pytest.fixture
-def markup():
-    return MARKUP
-
-
-@pytest.fixture
-def hostile(so, repo, endpoint):
-    """Markup in a file's name, in its code, and in all that the seats say. Returns the name."""
-    name, code = '<b id="x">[bold]&amp; #1.py', f"evil = run('{MARKUP[:-11]}')"
-    repo.commit()
-    repo.write({name: f"{code}\nhidden = '\u202e\x1b[31m'\n"})
-    said = reviews.finding(
-        file=name, line=1, quote=code, title=f"T {MARKUP}", detail=MARKUP, fix=f"![x](y) {MARKUP}"
-    )
-    invented = reviews.finding(file=MARKUP, title=MARKUP)
-    endpoint.script["*"] = reviews.review(said, invented, reviewed=[name], strengths=[MARKUP])
-    so.seat(endpoint, "zeta-one", "zeta-two")
-    return name

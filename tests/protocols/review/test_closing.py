@@ -21,6 +21,8 @@ from support.reviews import (
 from second_opinion import cross, recheck
 from second_opinion import review as run
 
+pytestmark = pytest.mark.seats("a", "b", "c", chair="chair")
+
 FIXED = APP.replace(BUG, SAFE)
 DENIED = Status(401)
 README = "Every query in find_user is safe from SQL injection."
@@ -50,11 +52,11 @@ def project(panel, repo):
 @pytest.fixture
 def raised(panel):
     def by(seats, **target):
-        panel.update(
+        panel.script.update(
             {"*": review(), "chair": rulings()} | {name: review(finding()) for name in seats}
         )
         assert run(**target).verdict == "block"
-        panel.clear()
+        panel.script.clear()
 
     return by
 
@@ -62,7 +64,10 @@ def raised(panel):
 @pytest.mark.parametrize("severity", [None, "minor"])
 @pytest.mark.parametrize(("changes", "why"), NO_GROUNDS)
 def test_a_verifier_needs_a_reason_and_a_quote_that_bears_on_it(panel, changes, why, severity):
-    panel |= {"a": review(finding()), "chair": rule_all("dispute", severity=severity, **changes)}
+    panel.script |= {
+        "a": review(finding()),
+        "chair": rule_all("dispute", severity=severity, **changes),
+    }
     result = run()
     assert (result.verdict, result.findings[0].rulings[-1].effect) == ("block", f"no effect: {why}")
 
@@ -70,9 +75,9 @@ def test_a_verifier_needs_a_reason_and_a_quote_that_bears_on_it(panel, changes, 
 @pytest.mark.parametrize(("changes", "why"), NO_GROUNDS)
 def test_so_do_a_cross_examination_and_a_withdrawal(panel, raised, changes, why):
     raised("a")
-    panel["*"] = rule_all("dispute", **changes)
+    panel.script["*"] = rule_all("dispute", **changes)
     assert cross("last").verdict == "block"
-    panel["*"] = rule_all("withdrawn", **changes)
+    panel.script["*"] = rule_all("withdrawn", **changes)
     result = recheck("last", "It is safe.")
     assert (result.verdict, result.findings[0].rulings[-1].effect) == (
         "block",
@@ -83,23 +88,23 @@ def test_so_do_a_cross_examination_and_a_withdrawal(panel, raised, changes, why)
 def test_a_verifier_may_quote_a_caller(panel, repo):
     repo.write({"views.py": f"def show(db, index):\n    {CALLER}\n"})
     named = ["app.py", "views.py"]
-    panel |= {"*": review(reviewed=named), "a": review(finding(), reviewed=named)}
-    panel["chair"] = rule_all("dispute", file="views.py", quote=CALLER)
+    panel.script |= {"*": review(reviewed=named), "a": review(finding(), reviewed=named)}
+    panel.script["chair"] = rule_all("dispute", file="views.py", quote=CALLER)
     assert run().verdict == "pass"
 
 
 def test_one_verifier_does_not_drop_what_two_families_misquoted(panel):
-    panel |= {
+    panel.script |= {
         name: review(finding(quote="made up entirely"), finding(severity="note", title="Tabs"))
         for name in "ab"
     }
-    panel["chair"] = rule_all("dispute")
+    panel.script["chair"] = rule_all("dispute")
     result = run()
     assert (result.verdict, len(result.unsettled)) == ("inconclusive", 1)
 
 
 def test_a_verifier_lifts_one_familys_block_but_not_the_others_lesser_finding(panel):
-    panel |= {
+    panel.script |= {
         "a": review(finding()),
         "b": review(finding(severity="minor")),
         "chair": rule_all("dispute"),
@@ -113,7 +118,7 @@ def test_a_verifier_lifts_one_familys_block_but_not_the_others_lesser_finding(pa
 
 
 def test_what_a_verifier_raises_is_not_lost_in_what_it_rejects(panel):
-    panel |= {
+    panel.script |= {
         "a": review(finding()),
         "chair": rulings(ruling("dispute"), findings=[finding(detail="Via the form.")]),
     }
@@ -123,13 +128,13 @@ def test_what_a_verifier_raises_is_not_lost_in_what_it_rejects(panel):
 @pytest.mark.parametrize(("down", "verdict"), [("bc", "block"), ("c", "pass")])
 def test_it_takes_as_many_families_as_raised_it_up_to_the_quorum(panel, raised, down, verdict):
     raised("abc")
-    panel |= {"*": rule_all("withdrawn")} | dict.fromkeys(down, DENIED)
+    panel.script |= {"*": rule_all("withdrawn")} | dict.fromkeys(down, DENIED)
     assert recheck("last", "It is safe.").verdict == verdict
 
 
 def test_a_higher_quorum_takes_more(panel, raised):
     raised("abc", min_families=3)
-    panel |= {"*": rule_all("withdrawn"), "c": DENIED}
+    panel.script |= {"*": rule_all("withdrawn"), "c": DENIED}
     effect = recheck("last", "It is safe.").findings[0].rulings[-1].effect
     assert effect == "not accepted: closing it takes 3 families, and it has 2"
 
@@ -137,13 +142,13 @@ def test_a_higher_quorum_takes_more(panel, raised):
 def test_two_seats_of_one_family_close_as_one(so, endpoint, panel, raised):
     so.seat(endpoint, "a", {"model": "twin", "family": "a"}, "b")
     raised(["a", "twin", "b"])
-    panel |= {"*": rule_all("withdrawn"), "b": DENIED}
+    panel.script |= {"*": rule_all("withdrawn"), "b": DENIED}
     assert recheck("last", "It is safe.").verdict == "block"
 
 
 def test_another_family_stands_in_for_the_one_that_is_short(panel, raised, endpoint):
     raised("ab")
-    panel |= {"*": rule_all("withdrawn"), "b": DENIED}
+    panel.script |= {"*": rule_all("withdrawn"), "b": DENIED}
     assert recheck("last", "It is safe.").verdict == "pass"
     assert asked_ids(endpoint.to("c")[-1]) == ["F1"]
 
@@ -175,7 +180,7 @@ def test_another_family_stands_in_for_the_one_that_is_short(panel, raised, endpo
 def test_fixed_must_rest_on_code_that_changed(panel, raised, repo, edit, cited):
     raised("ab")
     repo.write(edit)
-    panel["*"] = rule_all("fixed", **cited)
+    panel.script["*"] = rule_all("fixed", **cited)
     result = recheck("last")
     assert (result.verdict, result.findings[0].status) == ("block", "open")
 
@@ -203,10 +208,10 @@ def test_a_fix_counts_wherever_it_is_and_however_many_rounds_ago(
     raised("ab")
     repo.write(edit)
     if outage:
-        panel["*"] = DENIED
+        panel.script["*"] = DENIED
         assert recheck("last").verdict == "block"
     endpoint.requests.clear()
-    panel["*"] = rule_all("fixed", **cited)
+    panel.script["*"] = rule_all("fixed", **cited)
     assert (recheck("last").verdict, len(endpoint.requests)) == ("pass", 3)
 
 
@@ -215,9 +220,9 @@ def test_putting_back_a_removed_line_is_a_fix(panel, repo):
     guarded = APP.replace(BUG, f"{guard}\n    {BUG}")
     repo.commit({"app.py": guarded})
     repo.write({"app.py": APP, "views.py": "size = 1\n"})
-    panel["*"] = review(finding(quote=guard), reviewed=["views.py"])
+    panel.script["*"] = review(finding(quote=guard), reviewed=["views.py"])
     assert run().findings[0].side == "old"
-    panel["*"] = rule_all("fixed", quote=guard, reason="名前は検査される")
+    panel.script["*"] = rule_all("fixed", quote=guard, reason="名前は検査される")
     repo.write({"views.py": "size = 2\n"})
     assert recheck("last").verdict == "block"
     repo.write({"app.py": guarded.replace("\n", "\r\n")})
@@ -227,21 +232,21 @@ def test_putting_back_a_removed_line_is_a_fix(panel, repo):
 def test_deleting_the_file_is_a_fix(panel, raised, repo):
     raised("ab")
     repo.write({"app.py": None})
-    panel["*"] = rule_all("fixed")
+    panel.script["*"] = rule_all("fixed")
     assert recheck("last").verdict == "pass"
 
 
 def test_renaming_the_file_fixes_nothing(panel, raised, repo):
     raised("ab")
     repo.write({"app.py": None, "users.py": APP})
-    panel["*"] = rule_all("fixed", file="users.py")
+    panel.script["*"] = rule_all("fixed", file="users.py")
     assert recheck("last").verdict == "block"
 
 
 def test_a_revised_patch_that_keeps_the_line_fixes_nothing(panel, raised, repo):
     raised("ab", patch=repo.git("diff").encode())
     repo.write({"app.py": APP + "DEBUG = False\n"})
-    panel["*"] = rule_all("fixed")
+    panel.script["*"] = rule_all("fixed")
     assert recheck("last", patch=repo.git("diff").encode()).verdict == "block"
 
 
@@ -268,10 +273,10 @@ def test_a_merged_finding_stays_open_until_every_claim_is_settled(panel, repo):
             "title": f"The session cookie is set without the {flag} flag",
             "detail": "It can be stolen.",
         }
-        panel[seat] = review(finding(line=1, quote=cookie(), **words))
+        panel.script[seat] = review(finding(line=1, quote=cookie(), **words))
     assert len(run().findings) == 1
-    panel.clear()
-    panel["*"] = judge
+    panel.script.clear()
+    panel.script["*"] = judge
     for half in ("httponly=True", "secure=True"):
         repo.write({"app.py": cookie(half) + "\n"})
         assert recheck("last").verdict == "block"
@@ -292,12 +297,12 @@ def test_no_mix_of_rulings_closes_a_finding_that_has_not_earned_it(so, panel, en
         )
         repo.write({"app.py": APP, "notes.md": "To do.\n"})
         raisers = rng.sample(sorted(families), rng.randint(1, len(families)))
-        panel.clear()
-        panel |= {
+        panel.script.clear()
+        panel.script |= {
             name: review(*[finding()] * (name in raisers), reviewed=["app.py", "notes.md"])
             for name in families
         }
-        panel["chair"] = rulings()
+        panel.script["chair"] = rulings()
         assert run().verdict == "block"
         edit = rng.choice([*edits, "fix"])
         repo.write(edits[edit])
@@ -314,7 +319,7 @@ def test_no_mix_of_rulings_closes_a_finding_that_has_not_earned_it(so, panel, en
             ),
         }
         said = {name: rng.choice([*steps, *["fixed", "withdrawn"] * 3]) for name in families}
-        panel |= {name: steps[word] for name, word in said.items()}
+        panel.script |= {name: steps[word] for name, word in said.items()}
         endpoint.requests.clear()
         result = recheck("last", "Look again.")
         asked = {request.model for request in endpoint.requests if asked_ids(request)}

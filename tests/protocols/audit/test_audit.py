@@ -6,20 +6,16 @@ import sys
 import pytest
 from support.audits import BLOCKER, REJECT, audit_id, says
 from support.endpoint import Answer, Status
-from support.reviews import OTHER, plant
+from support.reviews import OTHER
 
 from second_opinion.protocols.audit.api import audit
+
+pytestmark = [pytest.mark.usefixtures("panel"), pytest.mark.seats("a", "b", anonymize=False)]
 
 TASK = "The average is right for every order"
 CODE = {"kind": "code", "expect": ["average([1, 3]) is 2"]}
 DELTA = "Line 4 is only ever given a constant."
 UNANCHORED = {"anchor": "partial", "unanchored_claims": ["Orders are never empty"]}
-
-
-@pytest.fixture(autouse=True)
-def panel(repo, so, endpoint):
-    plant(repo)
-    so.seat(endpoint, "a", "b", anonymize=False)
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from support.reviews import APP, BUG, SAFE, asked_ids, finding, ruling, rulings,
 from second_opinion import recheck, review
 from second_opinion.errors import SoError
 
+pytestmark = pytest.mark.seats("a", "b", "c", chair="chair")
+
 STRAYS = [
     {"todo.txt": "Call the bank.\n"},
     {"uv.lock": "x\n"},
@@ -38,7 +40,7 @@ def passes(command):
 @pytest.mark.parametrize("seed", range(16))
 def test_no_mix_of_strays_commits_and_switches_passes_a_bug(panel, repo, seed):
     rng = random.Random(seed)
-    panel["*"] = credulous
+    panel.script["*"] = credulous
     repo.git("switch", "-c", "topic")
     rng.choice([repo.commit, lambda: repo.git("add", "app.py"), lambda: None])()
     if rng.random() < 0.5:

@@ -5,9 +5,9 @@ import signal
 
 import jsonschema
 import pytest
-from agents.client import Held, Wire, calls, session
 from support import reviews
 from support.endpoint import HANG, Status
+from support.mcp_client import Held, Wire, calls, session
 from support.repo import Repo
 
 
@@ -62,8 +62,8 @@ def test_a_review_reports_progress_and_matches_the_command_line(so, panel, mode)
 
 
 def test_later_rounds(panel, repo):
-    panel.script = {"one": [reviews.review(reviews.finding()), reviews.rule_all("confirm")]}
-    panel.script["two"] = [reviews.review(), reviews.rule_all("confirm")]
+    panel.script = {"a": [reviews.review(reviews.finding()), reviews.rule_all("confirm")]}
+    panel.script["b"] = [reviews.review(), reviews.rule_all("confirm")]
 
     async def script(client):
         async def resume(action, **more):
@@ -123,8 +123,8 @@ def test_nobody_answering_is_never_a_pass(panel):
 
 @pytest.mark.parametrize("history", [True, False])
 def test_a_slow_run_gives_its_id_and_goes_on(so, panel, history):
-    so.seat(panel, "one", "two", history=history)
-    panel.script["two"] = held = Held(reviews.review())
+    so.seat(panel, "a", "b", history=history)
+    panel.script["b"] = held = Held(reviews.review())
 
     async def script(client):
         first = (await client.call_tool("review", {})).structured_content
@@ -142,7 +142,7 @@ def test_a_slow_run_gives_its_id_and_goes_on(so, panel, history):
 
 
 def test_cancelling_a_call_ends_its_run_and_keeps_the_answers(so, panel):
-    panel.script = {"one": "An early answer.", "two": HANG}
+    panel.script = {"a": "An early answer.", "b": HANG}
 
     async def script(client):
         answered = asyncio.Event()
@@ -174,7 +174,7 @@ def test_the_result_tool_can_end_a_run_from_another_process(so, panel):
 
 @pytest.mark.parametrize("how", ["close", "kill"])
 def test_a_run_outlives_its_host(so, panel, how):
-    panel.script["two"] = held = Held(reviews.review())
+    panel.script["b"] = held = Held(reviews.review())
     wire = Wire()
     wire.send("tools/call", {"name": "review", "arguments": {}}, id=1)
     panel.wait_for(2)

@@ -15,7 +15,9 @@ from second_opinion.prompts import Quoter
 from second_opinion.prompts.pieces import split
 from second_opinion.target.changes import between
 
-SCHEMA = json.loads((Path(__file__).parents[2] / "docs/review.schema.json").read_text())
+pytestmark = pytest.mark.seats("a", "b", "c", chair="chair")
+
+SCHEMA = json.loads((Path(__file__).parents[3] / "docs/review.schema.json").read_text())
 
 
 def names_its_files(request):
@@ -76,7 +78,7 @@ def test_each_target_flag_reviews_what_it_names(so, panel, repo, endpoint):
     repo.write({"staged.py": "staged = 1\n"})
     repo.git("add", "staged.py")
     repo.write({"loose.py": "loose = 1\n"})
-    panel["*"] = names_its_files
+    panel.script["*"] = names_its_files
     expected = {
         (): ["loose.py", "staged.py"],
         ("--staged",): ["staged.py"],
@@ -117,7 +119,7 @@ def test_quotes_resolve_in_unchanged_files_removed_lines_and_renames(panel, repo
     )
     repo.git("mv", "old.py", "new.py")
     repo.write({"gone.py": None, "app.py": APP + "x = 1\n"})
-    panel["*"] = review(
+    panel.script["*"] = review(
         finding(file="util.py", quote="return max(value, 0)", title="Unchanged clamp"),
         finding(file="a/gone.py", quote="-check_permissions(user)", title="Removed guard"),
         finding(file="old.py", quote="return 'renamed body'", title="Moved helper"),
@@ -129,7 +131,7 @@ def test_quotes_resolve_in_unchanged_files_removed_lines_and_renames(panel, repo
 def test_a_1_mb_change_reaches_three_seats_whole_by_default(panel, repo, endpoint):
     lines = [f"value_{index} = {index}" for index in range(52_000)]
     repo.write({"big.py": "\n".join(lines), "app.py": None})
-    panel["*"] = names_its_files
+    panel.script["*"] = names_its_files
     result = run()
     assert result.verdict == "pass" and len(result.coverage.parts) == len(endpoint.requests) > 15
     for name in "abc":
@@ -144,7 +146,7 @@ def test_a_1_mb_change_reaches_three_seats_whole_by_default(panel, repo, endpoin
 def test_parts_fit_each_seat_and_a_part_that_failed_stops_the_pass(so, panel, repo, endpoint):
     so.seat(endpoint, {"model": "a", "context_tokens": 8000}, "b")
     repo.write({f"m{index:02}.py": f"name = 'module {index}'\n" * 60 for index in range(50)})
-    panel["*"] = lambda request: (
+    panel.script["*"] = lambda request: (
         "garbled" if request.model == "a" and "m49.py" in request.text else names_its_files(request)
     )
     result = run()
@@ -159,7 +161,7 @@ def test_parts_fit_each_seat_and_a_part_that_failed_stops_the_pass(so, panel, re
 def test_a_seat_that_is_refused_is_not_sent_its_other_parts(so, panel, repo, endpoint):
     so.seat(endpoint, {"model": "a", "context_tokens": 5000}, parallel=1)
     repo.write({"big.py": "x = 12345\n" * 5000})
-    panel["a"] = Status(401)
+    panel.script["a"] = Status(401)
     assert (run().verdict, len(endpoint.requests)) == ("inconclusive", 1)
 
 
@@ -212,7 +214,7 @@ def eventful(so, panel, endpoint):
         title="Clamp ignores NaN",
         category="",
     )
-    panel |= {
+    panel.script |= {
         "alpha": review(
             finding(),
             other_finding(),
@@ -262,10 +264,10 @@ def test_a_key_in_the_change_is_masked_everywhere_and_can_still_be_quoted(
 ):
     key = "ghp_" + "a1B2c3" * 6
     repo.write({"app.py": f'TOKEN = "{key}"\n'})
-    panel["*"] = lambda request: review(
+    panel.script["*"] = lambda request: review(
         finding(quote=re.search("TOKEN = .*", request.text)[0], title="A committed key")
     )
-    panel["chair"] = rule_all("confirm")
+    panel.script["chair"] = rule_all("confirm")
     done = so("review", f"uses {key}", "--run", f"cat app.py; echo {key}")
     assert done.code == 10 and "Masked before sending: app.py:1" in done.out
     stored = [path.read_text() for path in so.state.rglob("*") if path.is_file()]
@@ -277,7 +279,7 @@ def test_a_key_in_the_change_is_masked_everywhere_and_can_still_be_quoted(
 
 def test_an_absolute_exclusion_names_one_file(panel, repo):
     repo.write({"sub/app.py": "x = 1\n"})
-    panel["*"] = names_its_files
+    panel.script["*"] = names_its_files
     assert run(exclude=[str(repo.root / "app.py")]).coverage.reviewed == ("sub/app.py",)
 
 
@@ -291,13 +293,13 @@ def test_if_needed_reviews_only_what_calls_for_a_panel(so, panel, repo, endpoint
     repo.commit()
     assert so("review", "--if-needed").out.startswith("direct: no panel is needed")
     repo.write({"billing/tax.py": "rate = 0.2\n"})
-    panel["*"] = review(reviewed=["billing/tax.py"])
+    panel.script["*"] = review(reviewed=["billing/tax.py"])
     assert so("review", "--if-needed").code == 0 and len(endpoint.requests) == 3
 
 
 def test_the_verifier_gets_the_prefix_that_the_review_was_sent(panel, endpoint, tmp_path):
     (tmp_path / "spec").write_text("A long source.\n" * 500)
-    panel |= {"a": review(finding()), "chair": rule_all("confirm")}
+    panel.script |= {"a": review(finding()), "chair": rule_all("confirm")}
     run(evidence=[tmp_path / "spec"])
     assert (
         len(endpoint.requests) == 4

@@ -24,6 +24,8 @@ from support.reviews import (
 import second_opinion
 from second_opinion import cross, followup, recheck
 
+pytestmark = pytest.mark.seats("a", "b", "c", chair="chair")
+
 FIXED = APP.replace(BUG, SAFE)
 DENIED = Status(401)
 
@@ -33,11 +35,11 @@ def blocked(panel, endpoint):
     """Seat `a` alone has raised F1. From now on every seat rules `fixed` on whatever it is shown."""
 
     def start(**target):
-        panel.update({"a": review(finding()), "chair": rule_all("confirm")})
+        panel.script.update({"a": review(finding()), "chair": rule_all("confirm")})
         result = second_opinion.review(**target)
         assert result.verdict == "block"
-        panel.clear()
-        panel["*"] = rule_all("fixed", quote=SAFE)
+        panel.script.clear()
+        panel.script["*"] = rule_all("fixed", quote=SAFE)
         endpoint.requests.clear()
         return result
 
@@ -101,7 +103,7 @@ def test_a_patch_is_rechecked_against_its_revision(blocked, repo):
 
 def test_fixed_is_not_accepted_when_nothing_changed(blocked, panel):
     blocked()
-    panel["*"] = rule_all("fixed")
+    panel.script["*"] = rule_all("fixed")
     result = recheck("last")
     assert (result.verdict, result.findings[0].rulings[-1].effect) == (
         "block",
@@ -121,21 +123,21 @@ def test_fixed_is_not_accepted_when_nothing_changed(blocked, panel):
 def test_only_its_own_seats_whole_quoted_word_closes_a_finding(blocked, panel, repo, reply):
     blocked()
     repo.write({"app.py": FIXED})
-    panel |= {"a": reply, "*": rulings(ruling("fixed", quote=SAFE))}
+    panel.script |= {"a": reply, "*": rulings(ruling("fixed", quote=SAFE))}
     assert recheck("last").verdict == "block"
 
 
 def test_one_seat_holding_it_open_outweighs_another_saying_fixed(panel, repo):
-    panel["*"] = review(finding())
+    panel.script["*"] = review(finding())
     second_opinion.review()
     repo.write({"app.py": FIXED})
-    panel |= {"*": rule_all("fixed", quote=SAFE), "b": rule_all("open", quote=SAFE)}
+    panel.script |= {"*": rule_all("fixed", quote=SAFE), "b": rule_all("open", quote=SAFE)}
     assert recheck("last").verdict == "block"
 
 
 def test_a_rebuttal_reaches_the_seat_which_may_withdraw(blocked, panel, endpoint):
     blocked()
-    panel["a"] = rule_all("withdrawn")
+    panel.script["a"] = rule_all("withdrawn")
     result = recheck("last", "Names are validated upstream.")
     assert (result.verdict, result.findings[0].status) == ("pass", "withdrawn")
     assert [request.model for request in endpoint.requests] == [
@@ -146,7 +148,7 @@ def test_a_rebuttal_reaches_the_seat_which_may_withdraw(blocked, panel, endpoint
 def test_an_absent_seats_finding_goes_to_another_family(blocked, panel, repo):
     blocked()
     repo.write({"app.py": FIXED})
-    panel["a"] = DENIED
+    panel.script["a"] = DENIED
     result = recheck("last")
     assert result.verdict == "pass" and "of another family" in result.notices[0]
     assert result.findings[0].rulings[-1].by not in result.findings[0].raised_by
@@ -157,9 +159,9 @@ def test_a_regression_blocks_under_a_new_id_and_the_change_needs_the_same_quorum
 ):
     blocked()
     repo.write({"app.py": FIXED})
-    panel |= {"b": DENIED, "c": DENIED}
+    panel.script |= {"b": DENIED, "c": DENIED}
     assert recheck("last").verdict == "inconclusive"
-    panel |= {"b": rulings(findings=[other_finding()]), "chair": rule_all("confirm")}
+    panel.script |= {"b": rulings(findings=[other_finding()]), "chair": rule_all("confirm")}
     result = recheck("last")
     assert (result.verdict, {each.id: each.status for each in result.findings}) == (
         "block",
@@ -168,18 +170,18 @@ def test_a_regression_blocks_under_a_new_id_and_the_change_needs_the_same_quorum
 
 
 def test_gaps_in_coverage_are_inherited_until_filled(panel, endpoint):
-    panel |= {"b": DENIED, "c": DENIED}
+    panel.script |= {"b": DENIED, "c": DENIED}
     assert second_opinion.review().verdict == "inconclusive"
     assert cross("last").verdict == "inconclusive"
-    panel["*"] = rulings()
+    panel.script["*"] = rulings()
     assert recheck("last").verdict == "inconclusive"
-    panel["b"] = rulings()
+    panel.script["b"] = rulings()
     assert recheck("last").verdict == "pass" and BUG in endpoint.to("b")[-1].text
 
 
 def test_a_failing_command_is_run_again(panel, repo):
     assert second_opinion.review(run="test -f ready").verdict == "inconclusive"
-    panel["*"] = rulings(reviewed=["ready"])
+    panel.script["*"] = rulings(reviewed=["ready"])
     assert recheck("last").verdict == "inconclusive"
     repo.write({"ready": "yes\n"})
     assert recheck("last").verdict == "pass"
@@ -187,7 +189,7 @@ def test_a_failing_command_is_run_again(panel, repo):
 
 def test_three_rounds_without_agreement_go_to_a_person(so, blocked, panel, repo, endpoint):
     blocked()
-    panel["a"] = rule_all("open", reason="The form is not the only caller.")
+    panel.script["a"] = rule_all("open", reason="The form is not the only caller.")
     assert so("recheck", "last", "The form validates it.").code == 10
     stuck = so("recheck", "last", "It really does.")
     assert (
@@ -195,7 +197,7 @@ def test_three_rounds_without_agreement_go_to_a_person(so, blocked, panel, repo,
     )
     assert (so("recheck", "last", "Please.").code, len(endpoint.requests)) == (12, 2)
     repo.write({"app.py": FIXED})
-    del panel["a"]
+    del panel.script["a"]
     assert so("recheck", "last").code == 0
 
 
@@ -211,7 +213,7 @@ def test_a_dismissed_finding_stays_visible_and_never_blocks_again(
         and "Internal tool" in done.out
     )
     repo.write({"app.py": APP + "x = 1\n"})
-    panel["*"] = rulings(findings=[finding()])
+    panel.script["*"] = rulings(findings=[finding()])
     assert [each.status for each in recheck("last").findings] == ["dismissed"]
 
 
@@ -220,10 +222,10 @@ def test_rechecking_one_line_of_50_kb_sends_under_a_quarter(panel, repo, endpoin
         f"\ndef scale_{index}(value):\n    return value * {index}\n" for index in range(1100)
     )
     repo.write({"app.py": APP + filler})
-    panel["*"] = review(finding())
+    panel.script["*"] = review(finding())
     second_opinion.review()
     repo.write({"app.py": FIXED + filler})
-    panel["*"] = rule_all("fixed", quote=SAFE)
+    panel.script["*"] = rule_all("fixed", quote=SAFE)
     assert recheck("last").verdict == "pass"
     sizes = [request.size for request in endpoint.requests]
     assert len(sizes) == 6 and sum(sizes[3:]) * 4 < sum(sizes[:3])
@@ -233,15 +235,15 @@ def test_cross_shows_each_seat_only_what_it_did_not_raise(so, panel, endpoint):
     everyone = finding(
         file="util.py", quote="return max(value, 0)", title="Clamp ignores NaN", severity="minor"
     )
-    panel |= {
+    panel.script |= {
         "a": review(everyone, finding()),
         "b": review(everyone, other_finding()),
         "c": review(everyone),
     }
-    panel["chair"] = rulings()
+    panel.script["chair"] = rulings()
     ids = {each.title[:3]: each.id for each in second_opinion.review().findings}
     endpoint.requests.clear()
-    panel |= {
+    panel.script |= {
         "a": rule_all("dispute"),
         "b": rule_all("dispute"),
         "c": rulings(ruling("confirm", ids["SQL"])),
@@ -259,9 +261,9 @@ def test_cross_shows_each_seat_only_what_it_did_not_raise(so, panel, endpoint):
 
 
 def test_cross_rejects_nothing_that_two_families_raised_or_that_has_no_quote_against_it(panel):
-    panel |= {"a": [review(finding(), other_finding()), rulings()], "chair": rulings()}
-    panel |= {"b": [review(finding()), rule_all("dispute", quote="made up entirely")]}
-    panel |= {"c": [review(), rulings(ruling("dispute", "F1"))]}
+    panel.script |= {"a": [review(finding(), other_finding()), rulings()], "chair": rulings()}
+    panel.script |= {"b": [review(finding()), rule_all("dispute", quote="made up entirely")]}
+    panel.script |= {"c": [review(), rulings(ruling("dispute", "F1"))]}
     assert [each.status for each in second_opinion.review(cross=True).findings] == ["open", "open"]
 
 
@@ -288,7 +290,7 @@ def test_followup_on_a_review_explains_the_ids_and_leaves_it_open_to_recheck(
     blocked, panel, repo, endpoint
 ):
     blocked()
-    panel["b"] = ["Because.", rulings()]
+    panel.script["b"] = ["Because.", rulings()]
     followup("last", "Is F1 real?")
     assert "F1 (open) app.py:4 SQL injection" in endpoint.to("b")[0].text
     repo.write({"app.py": FIXED})
@@ -316,7 +318,7 @@ def test_a_running_round_refuses_another_and_a_dead_ones_number_is_not_reused(
     blocked()
     repo.write({"app.py": FIXED})
     release = threading.Event()
-    panel["a"] = lambda _: release.wait(60) and ""
+    panel.script["a"] = lambda _: release.wait(60) and ""
     first = so.start("recheck", "last")
     until(lambda: endpoint.to("a"))
     second = so("recheck", "last")
@@ -324,7 +326,7 @@ def test_a_running_round_refuses_another_and_a_dead_ones_number_is_not_reused(
     first.kill()
     so.finish(first)
     release.set()
-    del panel["a"]
+    del panel.script["a"]
     assert (recheck("last").round, second_opinion.show_run("last").rounds[1].status) == (
         3,
         "failed",
@@ -343,11 +345,15 @@ def test_runs_that_cannot_be_continued_say_why(so, blocked, repo, tmp_path):
 
 def test_stats_outlive_the_runs_and_hold_no_content(so, panel, repo):
     ghost = finding(file="ghost.py", quote="made up entirely")
-    panel |= {"a": review(finding(), other_finding(), ghost), "b": review(finding()), "c": DENIED}
-    panel["chair"] = rule_all("dispute", quote=OTHER)
+    panel.script |= {
+        "a": review(finding(), other_finding(), ghost),
+        "b": review(finding()),
+        "c": DENIED,
+    }
+    panel.script["chair"] = rule_all("dispute", quote=OTHER)
     second_opinion.review()
     repo.write({"app.py": FIXED})
-    panel |= {"a": rule_all("fixed", quote=SAFE), "b": rule_all("fixed", quote=SAFE)}
+    panel.script |= {"a": rule_all("fixed", quote=SAFE), "b": rule_all("fixed", quote=SAFE)}
     recheck("last")
     recheck("last")
     shutil.rmtree(so.state / "runs")
@@ -366,7 +372,7 @@ def test_a_fix_that_is_undone_reopens_its_finding(blocked, panel, repo, endpoint
     repo.write({"app.py": FIXED})
     assert recheck("last").verdict == "pass"
     repo.write({"app.py": APP})
-    panel["*"] = rule_all("fixed", quote=BUG)
+    panel.script["*"] = rule_all("fixed", quote=BUG)
     assert recheck("last").verdict == "block" and asked_ids(endpoint.to("a")[-1]) == ["F1"]
 
 
@@ -375,33 +381,33 @@ def test_a_seat_can_say_that_a_fixed_finding_is_back(blocked, panel, repo):
     repo.write({"app.py": FIXED})
     recheck("last")
     repo.write({"app.py": APP.replace(BUG, "return db.execute(f'SELECT {name}')")})
-    panel["*"] = rulings(ruling("open"))
+    panel.script["*"] = rulings(ruling("open"))
     assert recheck("last").verdict == "block"
 
 
 def test_an_edit_that_is_taken_back_is_no_change(blocked, panel, repo):
     blocked()
     repo.write({"app.py": FIXED})
-    panel["*"] = DENIED
+    panel.script["*"] = DENIED
     recheck("last")
     repo.write({"app.py": APP})
-    panel["*"] = rule_all("fixed", quote=SAFE)
+    panel.script["*"] = rule_all("fixed", quote=SAFE)
     assert recheck("last").verdict == "block"
 
 
 def test_a_blocker_counts_in_a_reply_that_has_no_rulings(blocked, panel, repo):
     blocked()
     repo.write({"app.py": FIXED})
-    panel |= {"b": {"findings": [other_finding()]}, "chair": rulings()}
+    panel.script |= {"b": {"findings": [other_finding()]}, "chair": rulings()}
     assert [each.id for each in recheck("last").findings if each.blocking] == ["F2"]
 
 
 def test_dismissing_a_minor_finding_does_not_dismiss_the_blocker_that_it_becomes(panel, repo):
-    panel["*"] = review(finding(severity="minor"))
+    panel.script["*"] = review(finding(severity="minor"))
     second_opinion.review()
     recheck("last", dismiss={"F1": "No caller passes input."})
     repo.write({"app.py": APP + "find_user(db, input())\n"})
-    panel["*"] = rulings(findings=[finding()])
+    panel.script["*"] = rulings(findings=[finding()])
     assert recheck("last").verdict == "block"
 
 
@@ -416,18 +422,18 @@ def test_a_finding_follows_its_own_line_and_not_a_twin(blocked, panel, repo, end
             + twin
         }
     )
-    panel["*"] = rule_all("open")
+    panel.script["*"] = rule_all("open")
     assert recheck("last").findings[0].line == 104
 
 
 def test_a_finding_in_a_removed_file_can_close_after_a_failed_round(panel, repo):
     repo.write({"app.py": BASE + "limit = 10\n", "new.py": APP})
-    panel["*"] = review(finding(file="new.py"))
+    panel.script["*"] = review(finding(file="new.py"))
     second_opinion.review()
     repo.write({"new.py": None})
-    panel["*"] = DENIED
+    panel.script["*"] = DENIED
     assert recheck("last").verdict == "block"
-    panel["*"] = rule_all("fixed", file="new.py")
+    panel.script["*"] = rule_all("fixed", file="new.py")
     assert recheck("last").verdict == "pass"
 
 
@@ -441,30 +447,30 @@ def test_a_finding_in_a_removed_file_can_close_after_a_failed_round(panel, repo)
 )
 def test_cross_does_not_reject_what_someone_has_found_real(blocked, panel, rounds):
     blocked()
-    for panel["b"], panel["c"] in rounds:
+    for panel.script["b"], panel.script["c"] in rounds:
         assert cross("last").verdict == "block"
 
 
 def test_disputes_from_every_other_seat_overrule_the_verifier(blocked, panel):
     blocked()
-    panel["*"] = rule_all("dispute")
+    panel.script["*"] = rule_all("dispute")
     assert cross("last").findings[0].status == "rejected"
 
 
 def test_cross_earns_no_pass_by_dropping_a_seats_only_finding_or_by_silence(so, panel, endpoint):
     so.seat(endpoint, "a", "b")
-    panel |= {
+    panel.script |= {
         "a": review(finding(quote="made up entirely")),
         "b": [review(), rulings(), rule_all("dispute")],
     }
     second_opinion.review()
     assert cross("last").verdict == "inconclusive"
-    panel |= {"a": review(finding(severity="minor")), "b": [review(), DENIED]}
+    panel.script |= {"a": review(finding(severity="minor")), "b": [review(), DENIED]}
     assert (second_opinion.review().verdict, cross("last").verdict) == ("pass", "inconclusive")
 
 
 def test_cross_refuses_a_finding_whose_file_has_moved_on(so, panel, repo):
-    panel |= {
+    panel.script |= {
         "a": review(finding(file="util.py", quote="return max(value, 0)")),
         "chair": rulings(),
     }

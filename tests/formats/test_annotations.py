@@ -12,18 +12,13 @@ from support.reviews import (
     SAFE,
     finding,
     other_finding,
-    plant,
     review,
     rule_all,
     ruling,
     rulings,
 )
 
-
-@pytest.fixture(autouse=True)
-def panel(so, endpoint, repo):
-    so.seat(endpoint, "one", "two")
-    plant(repo)
+pytestmark = pytest.mark.usefixtures("panel")
 
 
 @pytest.fixture

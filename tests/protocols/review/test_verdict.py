@@ -11,12 +11,14 @@ from support.reviews import BUG, OTHER, finding, other_finding, review, rule_all
 import second_opinion
 from second_opinion import review as run
 
+pytestmark = pytest.mark.seats("a", "b", "c", chair="chair")
+
 INVENTED = "cursor.executescript(untrusted_input)"
 DENIED = Status(401)
 
 
 def test_clean_reviews_from_two_families_pass_and_the_absent_seat_is_named(so, panel):
-    panel["c"] = DENIED
+    panel.script["c"] = DENIED
     done = so("review", "--format", "json")
     assert (done.code, done.json["verdict"], done.json["schema"], done.json["round"]) == (
         0,
@@ -32,7 +34,11 @@ def test_clean_reviews_from_two_families_pass_and_the_absent_seat_is_named(so, p
 
 
 def test_an_agreed_finding_blocks_with_no_second_call(so, panel, endpoint):
-    panel |= {"a": review(finding(line=40)), "b": review(finding(severity="major")), "c": DENIED}
+    panel.script |= {
+        "a": review(finding(line=40)),
+        "b": review(finding(severity="major")),
+        "c": DENIED,
+    }
     done = so("review", "--format", "json")
     (found,) = done.json["findings"]
     assert (done.code, done.json["verdict"], len(endpoint.requests)) == (10, "block", 3)
@@ -47,7 +53,7 @@ def test_an_agreed_finding_blocks_with_no_second_call(so, panel, endpoint):
 
 @pytest.mark.parametrize(("fail_on", "verdict"), [("major", "pass"), ("minor", "block")])
 def test_fail_on_sets_the_threshold(panel, fail_on, verdict):
-    panel["*"] = review(finding(severity="minor"))
+    panel.script["*"] = review(finding(severity="minor"))
     assert run(fail_on=fail_on).verdict == verdict
 
 
@@ -79,7 +85,7 @@ def test_fail_on_sets_the_threshold(panel, fail_on, verdict):
 def test_only_a_whole_quoted_dispute_clears_a_lone_blocker(
     panel, endpoint, verifier, verdict, status, severity
 ):
-    panel |= {"a": review(finding()), "chair": verifier}
+    panel.script |= {"a": review(finding()), "chair": verifier}
     result = run()
     assert (result.verdict, result.findings[0].status, result.findings[0].severity) == (
         verdict,
@@ -92,11 +98,11 @@ def test_only_a_whole_quoted_dispute_clears_a_lone_blocker(
 def test_a_contested_finding_takes_the_highest_severity_and_the_verifier_hears_both(
     so, panel, endpoint
 ):
-    panel |= {
+    panel.script |= {
         "a": review(finding()),
         "b": review(finding(severity="minor", detail="Names are trusted.")),
     }
-    panel["chair"] = rulings(ruling("confirm", reason="Names come from the form."))
+    panel.script["chair"] = rulings(ruling("confirm", reason="Names come from the form."))
     done = so("review")
     assert done.code == 10 and "rates it minor" in endpoint.requests[-1].text
     section = done.out.split("## Disagreements")[1]
@@ -108,7 +114,7 @@ def test_a_contested_finding_takes_the_highest_severity_and_the_verifier_hears_b
 
 def test_without_a_chair_another_family_verifies_and_never_the_raiser(so, panel, endpoint):
     so.seat(endpoint, "a", {"model": "twin", "family": "a"}, "b")
-    panel |= {
+    panel.script |= {
         "a": review(finding()),
         "twin": review(finding()),
         "b": [review(), rule_all("dispute")],
@@ -123,7 +129,7 @@ def test_without_a_chair_another_family_verifies_and_never_the_raiser(so, panel,
 
 def test_two_seats_verify_each_others_lone_findings_in_one_step(so, panel, endpoint):
     so.seat(endpoint, "a", "b")
-    panel |= {
+    panel.script |= {
         "a": [review(finding()), rule_all("dispute")],
         "b": [review(other_finding()), rule_all("confirm")],
     }
@@ -134,7 +140,7 @@ def test_two_seats_verify_each_others_lone_findings_in_one_step(so, panel, endpo
 
 
 def test_a_verifier_adds_no_vote_but_what_it_newly_finds_stands(panel):
-    panel |= {
+    panel.script |= {
         "a": review(finding()),
         "chair": rulings(ruling("confirm"), findings=[finding(), other_finding()]),
     }
@@ -145,7 +151,7 @@ def test_a_verifier_adds_no_vote_but_what_it_newly_finds_stands(panel):
 
 
 def test_a_blocker_in_a_file_that_does_not_exist_is_dropped_and_counted(panel, endpoint):
-    panel["a"] = review(finding(file="ghost.py", quote=INVENTED))
+    panel.script["a"] = review(finding(file="ghost.py", quote=INVENTED))
     result = run()
     assert (result.verdict, result.findings, len(result.dropped), len(endpoint.requests)) == (
         "pass",
@@ -156,7 +162,7 @@ def test_a_blocker_in_a_file_that_does_not_exist_is_dropped_and_counted(panel, e
     assert sorted((seat.status, seat.dropped) for seat in result.seats) == [("complete", 0)] * 2 + [
         ("invalid", 1)
     ]
-    panel["b"] = panel["a"]
+    panel.script["b"] = panel.script["a"]
     assert run().verdict == "inconclusive"
 
 
@@ -174,7 +180,7 @@ def test_a_blocker_in_a_file_that_does_not_exist_is_dropped_and_counted(panel, e
 def test_a_blocker_in_a_real_file_with_no_quote_goes_to_the_verifier(
     panel, verifier, verdict, counts
 ):
-    panel |= {"a": review(finding(quote=INVENTED)), "chair": verifier}
+    panel.script |= {"a": review(finding(quote=INVENTED)), "chair": verifier}
     result = run()
     assert (
         result.verdict,
@@ -184,7 +190,7 @@ def test_a_blocker_in_a_real_file_with_no_quote_goes_to_the_verifier(
 
 
 def test_a_misquoted_duplicate_joins_the_finding_once_it_is_confirmed(panel):
-    panel |= {
+    panel.script |= {
         "*": review(finding()),
         "c": review(finding(quote=INVENTED)),
         "chair": rule_all("confirm"),
@@ -207,7 +213,7 @@ def test_a_misquoted_duplicate_joins_the_finding_once_it_is_confirmed(panel):
     ],
 )
 def test_what_is_not_a_second_review_does_not_make_a_quorum(so, panel, reply):
-    panel |= {"b": reply, "c": reply}
+    panel.script |= {"b": reply, "c": reply}
     done = so("review")
     assert done.code == 11 and done.out.startswith("# Review: INCONCLUSIVE")
 
@@ -218,7 +224,7 @@ def test_a_fallback_into_a_seated_family_adds_no_vote(so, panel, endpoint):
         "a",
         {"model": "b", "fallback": [{"backend": "lab", "model": "a2", "family": "a"}]},
     )
-    panel["b"] = Status(429, "insufficient_quota")
+    panel.script["b"] = Status(429, "insufficient_quota")
     assert so("review").out.startswith("# Review: INCONCLUSIVE (single-vendor review)\n")
 
 
@@ -229,7 +235,7 @@ def test_a_panel_of_one_family_can_pass_and_says_what_it_is(so, panel, endpoint)
 
 
 def test_a_banner_before_the_answer_is_harmless(panel):
-    panel["*"] = f"Update available!\n```json\n{json.dumps(review())}\n```"
+    panel.script["*"] = f"Update available!\n```json\n{json.dumps(review())}\n```"
     assert run().verdict == "pass"
 
 
@@ -237,7 +243,7 @@ def test_a_banner_before_the_answer_is_harmless(panel):
     "damage", [lambda text: text[:-40], lambda text: text.replace("Bind the", 'Bind "the"')]
 )
 def test_a_damaged_answer_keeps_its_findings_and_reports_the_loss(panel, damage):
-    panel["*"] = damage(
+    panel.script["*"] = damage(
         json.dumps(review(finding(severity="minor"), other_finding(severity="minor")))
     )
     result = run()
@@ -246,13 +252,13 @@ def test_a_damaged_answer_keeps_its_findings_and_reports_the_loss(panel, damage)
 
 
 def test_blockers_then_only_401s_block_and_only_401s_judge_nothing(so, panel):
-    panel |= {name: [review(finding()), DENIED] for name in "abc"} | {"chair": DENIED}
+    panel.script |= {name: [review(finding()), DENIED] for name in "abc"} | {"chair": DENIED}
     assert [so("review").code for _ in range(2)] == [10, 11]
 
 
 def test_advisory_seats_change_nothing(so, panel, endpoint):
     so.seat(endpoint, "a", "b", {"model": "extra", "advisory": True})
-    panel |= {"a": review(finding(severity="minor")), "extra": review(finding())}
+    panel.script |= {"a": review(finding(severity="minor")), "extra": review(finding())}
     result = run()
     assert (result.verdict, result.findings[0].severity, result.findings[0].families) == (
         "pass",
@@ -260,20 +266,20 @@ def test_advisory_seats_change_nothing(so, panel, endpoint):
         1,
     )
     assert [(each.id, each.blocking) for each in result.advisory] == [("A1", False)]
-    panel["extra"] = DENIED
+    panel.script["extra"] = DENIED
     assert run().verdict == "pass"
-    panel |= {"b": DENIED, "extra": review()}
+    panel.script |= {"b": DENIED, "extra": review()}
     assert run().verdict == "inconclusive"
 
 
 def test_an_imported_review_adds_findings_but_no_votes(panel, endpoint, tmp_path):
     mine = tmp_path / "mine.json"
     mine.write_text(json.dumps(review(finding())))
-    panel |= {"a": review(finding()), "chair": rule_all("confirm")}
+    panel.script |= {"a": review(finding()), "chair": rule_all("confirm")}
     (found,) = run(with_review=[mine]).findings
     assert "Imported review" in found.raised_by and found.families == 1 and endpoint.to("chair")
     mine.write_text(json.dumps(review()))
-    panel |= {"a": review(), "b": DENIED, "c": DENIED}
+    panel.script |= {"a": review(), "b": DENIED, "c": DENIED}
     assert run(with_review=[mine]).verdict == "inconclusive"
 
 
@@ -340,7 +346,7 @@ def test_no_mix_of_failures_turns_a_block_or_a_missing_review_into_a_pass(so, pa
             name: rng.choice(rng.choice([blockers, failures, failures, [clean], [clean], [clean]]))
             for name in families
         }
-        panel |= {name: [reply, rng.choice(failures)] for name, reply in replies.items()} | {
+        panel.script |= {name: [reply, rng.choice(failures)] for name, reply in replies.items()} | {
             "chair": rng.choice(failures)
         }
         reviewed = {families[name] for name, reply in replies.items() if reply == clean}
@@ -353,7 +359,7 @@ def test_no_mix_of_failures_turns_a_block_or_a_missing_review_into_a_pass(so, pa
 
 
 def test_a_dispute_that_calls_it_worse_does_not_reject_it(panel):
-    panel |= {
+    panel.script |= {
         "a": review(finding(severity="major")),
         "chair": rulings(ruling("dispute", severity="blocker")),
     }
@@ -361,15 +367,15 @@ def test_a_dispute_that_calls_it_worse_does_not_reject_it(panel):
 
 
 def test_a_verifiers_blocker_is_not_swallowed_by_a_minor_finding(panel):
-    panel["a"] = review(other_finding(), finding(severity="minor"))
-    panel["chair"] = rulings(ruling("dispute", quote=OTHER), findings=[finding()])
+    panel.script["a"] = review(other_finding(), finding(severity="minor"))
+    panel.script["chair"] = rulings(ruling("dispute", quote=OTHER), findings=[finding()])
     assert run().verdict == "block"
 
 
 @pytest.mark.parametrize("options", [{"repo": False}, {"exclude": ["util.py"]}])
 def test_a_finding_cannot_draw_a_withheld_file_to_the_verifier(panel, repo, endpoint, options):
     repo.write({"util.py": "private = 'not for seats'\n"} if "exclude" in options else {})
-    panel["a"] = review(finding(file="util.py", line=1, quote=INVENTED))
+    panel.script["a"] = review(finding(file="util.py", line=1, quote=INVENTED))
     assert run(**options).verdict == "pass"
     assert not any(
         "clamp" in request.text or "not for seats" in request.text for request in endpoint.requests

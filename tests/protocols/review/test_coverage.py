@@ -21,6 +21,8 @@ from second_opinion import review as run
 from second_opinion.model.family import answering_family, seat_family
 from second_opinion.model.seat import Seat
 
+pytestmark = pytest.mark.seats("a", "b", "c", chair="chair")
+
 MANY = {f"part_{index}.py": f"size = {index}\n" for index in range(30)}
 SECRET = {".env": "DB_PASSWORD=correct-horse-battery\n"}
 PASS = ruling("pass", "C1", quote=OTHER)
@@ -46,7 +48,7 @@ def test_files_that_no_seat_names_are_asked_for_once_more_and_then_stop_a_pass(
 )
 def test_the_second_answer_counts_as_the_first_would(panel, repo, endpoint, findings, verdict):
     repo.write(MANY)
-    panel |= {name: [review(), review_all(*findings)] for name in "abc"}
+    panel.script |= {name: [review(), review_all(*findings)] for name in "abc"}
     result = run()
     assert (result.verdict, len(result.coverage.reviewed), len(endpoint.requests)) == (
         verdict,
@@ -58,12 +60,12 @@ def test_the_second_answer_counts_as_the_first_would(panel, repo, endpoint, find
 
 def test_nobody_is_asked_again_once_there_is_a_quorum(panel, repo, endpoint):
     repo.write(MANY)
-    panel |= {"a": review_all(), "b": review_all()}
+    panel.script |= {"a": review_all(), "b": review_all()}
     assert (run().verdict, len(endpoint.requests)) == ("pass", 3)
 
 
 def test_a_finding_covers_its_own_file_and_no_other(panel, repo):
-    panel["*"] = review(finding(severity="minor"), reviewed=[])
+    panel.script["*"] = review(finding(severity="minor"), reviewed=[])
     assert run().verdict == "pass"
     repo.write({"more.py": "size = 1\n"})
     assert run().verdict == "inconclusive"
@@ -72,9 +74,9 @@ def test_a_finding_covers_its_own_file_and_no_other(panel, repo):
 def test_a_recheck_counts_named_files_too(panel, repo, endpoint):
     run()
     repo.write(MANY)
-    panel["*"] = rulings()
+    panel.script["*"] = rulings()
     assert (recheck("last").verdict, len(endpoint.requests)) == ("inconclusive", 9)
-    panel["*"] = rule_all("open")
+    panel.script["*"] = rule_all("open")
     assert recheck("last").verdict == "pass"
 
 
@@ -92,20 +94,20 @@ def test_a_recheck_counts_named_files_too(panel, repo, endpoint):
     ],
 )
 def test_a_reply_that_reports_an_error_never_counts(panel, reply):
-    panel["*"] = reply
+    panel.script["*"] = reply
     assert run().verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("nothing", ["", None, False, "none", "N/A", []])
 def test_an_empty_error_is_no_error(panel, nothing):
-    panel["*"] = 'It returns {"error": "denied"}.\n' + json.dumps(
+    panel.script["*"] = 'It returns {"error": "denied"}.\n' + json.dumps(
         review() | {"error": nothing, "could_not_review": nothing}
     )
     assert run().verdict == "pass"
 
 
 def test_its_findings_still_count_and_its_reason_is_shown(panel):
-    panel["*"] = review(finding()) | {"could_not_review": "The second half is missing."}
+    panel.script["*"] = review(finding()) | {"could_not_review": "The second half is missing."}
     result = run()
     assert (
         result.verdict == "block"
@@ -115,16 +117,16 @@ def test_its_findings_still_count_and_its_reason_is_shown(panel):
 
 def test_every_kind_of_reply_can_say_that_it_could_not_review(panel):
     unable = {"could_not_review": "No access"}
-    panel |= {"a": review(finding()), "chair": rulings(ruling("dispute")) | unable}
+    panel.script |= {"a": review(finding()), "chair": rulings(ruling("dispute")) | unable}
     assert run().verdict == "block"
-    panel.clear()
-    panel["*"] = rulings(ruling("dispute")) | unable
+    panel.script.clear()
+    panel.script["*"] = rulings(ruling("dispute")) | unable
     assert cross("last").verdict == "block"
-    panel["*"] = rulings(ruling("withdrawn")) | unable
+    panel.script["*"] = rulings(ruling("withdrawn")) | unable
     assert recheck("last", "It is safe.").verdict == "block"
-    panel["*"] = rulings(PASS) | unable
+    panel.script["*"] = rulings(PASS) | unable
     assert check(["It averages"]).verdict == "inconclusive"
-    panel["*"] = unable
+    panel.script["*"] = unable
     assert {each.error_kind for each in ask("Is it sound?").opinions} == {"unusable"}
     assert not debate("Is it sound?").complete
 
@@ -135,7 +137,7 @@ def test_one_model_on_two_backends_is_one_family(so, panel, endpoint):
         {"backend": "hub", "model": "acme/M1:latest", "family": ""},
     ]
     so.seat(endpoint, *twins, "b", backends={"hub": {"type": "openai", "base_url": endpoint.url}})
-    panel["b"] = Status(401)
+    panel.script["b"] = Status(401)
     result = run()
     assert (result.verdict, result.single_vendor) == ("inconclusive", True)
     so.seat(endpoint, *twins, backends={"hub": {"type": "openai", "base_url": endpoint.url}})
@@ -162,9 +164,9 @@ def test_seats_are_told_what_was_withheld_and_the_verdict_counts_it(panel, repo,
     repo.write({"uv.lock": "x\n", "logo.png": b"\x89PNG\0"})
     results = [run()]
     repo.write({"app.py": APP + "x = 1\n"})
-    panel["*"] = rulings()
+    panel.script["*"] = rulings()
     results.append(recheck("last"))
-    panel["*"] = rulings(PASS)
+    panel.script["*"] = rulings(PASS)
     results.append(check(["It averages"]))
     for result in results:
         assert result.verdict == "pass" and "2 files were withheld" in result.reason
@@ -184,7 +186,7 @@ def tracked(request, panel, repo):
 
 
 def test_tracking_a_secret_file_blocks_with_no_model(tracked, so, panel, endpoint):
-    panel["*"] = Status(401)
+    panel.script["*"] = Status(401)
     result = run()
     assert (result.verdict, [(each.file, each.raised_by) for each in result.findings]) == (
         "block",
@@ -202,9 +204,9 @@ def test_tracking_a_secret_file_blocks_with_no_model(tracked, so, panel, endpoin
 
 def test_no_seat_can_close_it_but_the_user_can(tracked, panel, repo):
     run()
-    panel["*"] = rulings(ruling("dispute"))
+    panel.script["*"] = rulings(ruling("dispute"))
     assert cross("last").verdict == "block"
-    panel["*"] = rulings(ruling("withdrawn"))
+    panel.script["*"] = rulings(ruling("withdrawn"))
     assert recheck("last", "It holds test values.").verdict == "block"
     assert recheck("last", dismiss={"F1": "It holds test values."}).verdict == "pass"
     assert recheck("last").verdict == "pass"
@@ -233,7 +235,7 @@ def test_a_pass_from_before_it_was_tracked_is_not_reused(so, panel, repo):
 def test_it_fails_a_check_too(panel, repo, way_out):
     repo.write(SECRET)
     repo.git("add", "--all")
-    panel["*"] = rulings(PASS, PASS | {"id": "F1"})
+    panel.script["*"] = rulings(PASS, PASS | {"id": "F1"})
     assert [check(["It averages"]).verdict, check(continue_run="last").verdict] == [
         "block",
         "block",

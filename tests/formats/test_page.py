@@ -9,6 +9,8 @@ from support import reviews
 from support.browser import DRIVER, PROGRAM, start
 from support.endpoint import HANG, Status
 
+pytestmark = pytest.mark.seats("zeta-one", "zeta-two")
+
 
 @pytest.fixture(scope="module")
 def chromium(tmp_path_factory):
@@ -50,10 +52,10 @@ def texts(browser, selector):
     return [" ".join(text.split()) for text in browser.execute_script(script, selector)]
 
 
-def test_a_review_and_its_recheck(panel, so, repo, page):
+def test_a_review_and_its_recheck(faulted, so, repo, page):
     so("review")
     repo.write({"app.py": reviews.APP.replace(reviews.BUG, reviews.SAFE)})
-    panel["zeta-one"] = panel["zeta-two"] = reviews.rulings(
+    faulted.script["zeta-one"] = faulted.script["zeta-two"] = reviews.rulings(
         reviews.ruling("fixed", quote=reviews.SAFE),
         reviews.ruling("open", "F2", quote=reviews.OTHER),
     )
@@ -70,7 +72,7 @@ def test_a_review_and_its_recheck(panel, so, repo, page):
     assert len(texts(browser, ".bar rect")) == 4
 
 
-def test_filters_and_keys(panel, so, page):
+def test_filters_and_keys(faulted, so, page):
     so("review")
     browser = page()
     ActionChains(browser).send_keys("jjk", Keys.ENTER).perform()
@@ -84,7 +86,7 @@ def test_filters_and_keys(panel, so, page):
     assert texts(browser, ".finding[open]:focus-within .id") == ["F1"]
 
 
-def test_the_theme_follows_the_system_until_it_is_switched(panel, so, page):
+def test_the_theme_follows_the_system_until_it_is_switched(faulted, so, page):
     so("review")
     browser = page(theme="dark")
     red = "return +getComputedStyle(document.body).backgroundColor.match(/\\d+/)"
@@ -106,7 +108,7 @@ def test_markup_is_text_and_a_phone_needs_no_sideways_scrolling(hostile, so, pag
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
 
 
-def test_the_policy_refuses_any_other_script_or_request(panel, so, page):
+def test_the_policy_refuses_any_other_script_or_request(faulted, so, page):
     so("review")
     browser = page()
     browser.execute_script(
@@ -118,8 +120,8 @@ def test_the_policy_refuses_any_other_script_or_request(panel, so, page):
     assert "unsafe" not in browser.page_source
 
 
-def test_identities_and_the_projects_folder_are_not_in_the_file(panel, so, repo, page):
-    panel["zeta-two"] = Status(401, "zeta-two is locked")
+def test_identities_and_the_projects_folder_are_not_in_the_file(faulted, so, repo, page):
+    faulted.script["zeta-two"] = Status(401, "zeta-two is locked")
     so("review")
     browser = page()
     assert "zeta" not in browser.page_source
@@ -140,10 +142,10 @@ def test_any_other_run_is_drawn_from_its_markdown(so, endpoint, page, markup):
     assert "\u202e" not in browser.page_source
 
 
-def test_a_verdict_says_when_a_later_round_has_none(panel, so, endpoint, repo, page):
+def test_a_verdict_says_when_a_later_round_has_none(faulted, so, endpoint, repo, page):
     so("review")
     repo.write({"app.py": reviews.APP + "more = 1\n"})
-    panel["zeta-one"] = panel["zeta-two"] = HANG
+    faulted.script["zeta-one"] = faulted.script["zeta-two"] = HANG
     recheck = so.start("recheck", "last")
     endpoint.wait_for(4)
     recheck.kill()
@@ -153,7 +155,7 @@ def test_a_verdict_says_when_a_later_round_has_none(panel, so, endpoint, repo, p
     ]
 
 
-def test_open_hands_the_browser_a_private_file_in_the_runs_folder(panel, so):
+def test_open_hands_the_browser_a_private_file_in_the_runs_folder(faulted, so):
     so("review")
     opened = so("runs", "show", "last", "--open", env={"BROWSER": "echo"})
     (path,) = so.state.glob("runs/*/report.html")
