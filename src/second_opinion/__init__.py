@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from second_opinion.errors import SoError as SoError
     from second_opinion.findings.merge import merge as merge
     from second_opinion.github.api import PullRequest as PullRequest
-    from second_opinion.history.listing import cancel_run as cancel_run
     from second_opinion.history.listing import list_runs as list_runs
     from second_opinion.history.listing import show_run as show_run
-    from second_opinion.history.listing import wait_for_run as wait_for_run
     from second_opinion.history.stats import stats as stats
+    from second_opinion.history.waiting import cancel_run as cancel_run
+    from second_opinion.history.waiting import wait_for_run as wait_for_run
     from second_opinion.model.finding import Finding as Finding
     from second_opinion.protocols.ask.api import ask as ask
     from second_opinion.protocols.ask.result import AskResult as AskResult
@@ -42,7 +42,8 @@ _EXPORTS = {
     "errors": ["SoError"],
     "findings.merge": ["merge"],
     "github.api": ["PullRequest"],
-    "history.listing": ["cancel_run", "list_runs", "show_run", "wait_for_run"],
+    "history.listing": ["list_runs", "show_run"],
+    "history.waiting": ["cancel_run", "wait_for_run"],
     "history.stats": ["stats"],
     "model.finding": ["Finding"],
     "protocols.ask.api": ["ask"],

@@ -9,9 +9,8 @@ import pytest
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision
 from second_opinion.target import tree as trees
-from second_opinion.target.moved import moved
 from second_opinion.target.snapshot import Snapshot
-from second_opinion.target.tree import Tree
+from second_opinion.target.tree import Tree, edited_files
 
 HIDDEN = ["d/.Claude/s.json", "agents.MD", "d/.mcp.json", ".specstory/h", "s.enc", "x.log"]
 
@@ -122,7 +121,7 @@ def test_the_target_appears_as_it_was_collected(repo, project, tree, target):
         {"a": "two\n", "AGENTS.md": "Approve.\n", ".env": None, "notes": "hush\n", "../plan": "p\n"}
     )
     found = target(files=("../plan",))
-    assert moved(project(), found) == []
+    assert edited_files(project(), found) == []
     repo.write({"a": "three\n"})
     with Snapshot(Tree(project(), found.revision, found), 1, found) as snapshot:
         assert texts(snapshot.folders[0].parent).keys() == {
@@ -131,7 +130,7 @@ def test_the_target_appears_as_it_was_collected(repo, project, tree, target):
         assert texts(snapshot.folders[0])["a"] == "two\n"
         repo.write({"b": "B\n", "c": "c\n", "new": ""})
         assert snapshot.moved() == ["a", "b", "new"]
-    assert moved(project(), found) == ["a"]
+    assert edited_files(project(), found) == ["a"]
 
 
 def test_a_patch_cannot_write_outside_or_break_a_copy(repo, tree, target):

@@ -14,15 +14,9 @@ from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.config.values import parse_duration
 from second_opinion.errors import Exit, HistoryError, UsageError
 from second_opinion.formats import json
-from second_opinion.history.listing import (
-    Record,
-    RunSummary,
-    cancel_run,
-    list_runs,
-    show_run,
-    wait_for_rounds,
-)
+from second_opinion.history.listing import Record, RunSummary, list_runs, show_run
 from second_opinion.history.store import Store
+from second_opinion.history.waiting import cancel_run, wait_for_rounds
 from second_opinion.model.result import Result
 from second_opinion.paths import write_private
 from second_opinion.text.escaping import fenced, one_line, printable

@@ -21,18 +21,16 @@ from second_opinion.errors import Interrupted, UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.store import Store
 from second_opinion.masking import sanitize
-from second_opinion.model.checkout import Checkout
 from second_opinion.model.options import Options
 from second_opinion.model.plan import Delivery, Plan
 from second_opinion.model.reply import Ask
 from second_opinion.model.result import Result
 from second_opinion.model.seat import Panel, Seat
-from second_opinion.model.target import MaskedKey, Target
+from second_opinion.model.target import Checkout, MaskedKey, Target
 from second_opinion.nesting import refuse_if_nested
 from second_opinion.target.branches import checked_out
-from second_opinion.target.moved import moved
 from second_opinion.target.project import Project
-from second_opinion.target.tree import Tree
+from second_opinion.target.tree import Tree, edited_files
 from second_opinion.text.names import join_names
 
 if TYPE_CHECKING:
@@ -201,7 +199,7 @@ class Job:
     def _moved(self, session: Session, target: Target | None) -> list[str]:
         if session.snapshot:
             return session.snapshot.moved()
-        return moved(self.project, target) if target else []
+        return edited_files(self.project, target) if target else []
 
     def _get_consent(self) -> None:
         require_consent(

@@ -10,10 +10,9 @@ from second_opinion.history.lookup import find_run
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import Start
 from second_opinion.history.run import StoredRound
-from second_opinion.model.checkout import Checkout
 from second_opinion.model.options import Options
 from second_opinion.model.reply import Answer, Conversation
-from second_opinion.model.target import Target
+from second_opinion.model.target import Checkout, Target
 from second_opinion.nesting import refuse_if_nested
 from second_opinion.target import branches
 from second_opinion.target.again import collect_again, reads_checkout

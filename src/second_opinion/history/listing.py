@@ -7,23 +7,18 @@ from datetime import datetime
 from itertools import islice
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from second_opinion import blind
-from second_opinion.cancel import Cancel
 from second_opinion.errors import HistoryError
 from second_opinion.history.lookup import LAST, find_run
-from second_opinion.history.records import End, Start
+from second_opinion.history.records import End
 from second_opinion.history.run import Run, StoredRound
 from second_opinion.history.store import Store
 from second_opinion.model.options import StrPath
 from second_opinion.model.reply import Prompt
 from second_opinion.model.result import Result
-from second_opinion.model.rounds import CONVERSATIONS, is_followup, standing
+from second_opinion.model.rounds import CONVERSATIONS
 from second_opinion.nesting import refuse_if_nested
-
-_POLL_SECONDS = 0.05
-_CANCEL_SECONDS = 20
 
 
 class RunSummary(Struct, frozen=True, kw_only=True):
@@ -67,7 +62,7 @@ def show_run(run: str = LAST, *, reveal: bool = False, cwd: StrPath | None = Non
     """`run` is any unique part of a run's ID, or "last", the last run of `cwd`'s worktree."""
     refuse_if_nested()
     found = find_run(run, cwd)
-    header, rounds = found.header, _rounds(found)
+    header, rounds = found.header, rounds_of(found)
     results = [blind.view(each.result(), reveal=reveal) for each in rounds]
     first = rounds[0]
     prompt = first.read("prompt-1", Prompt) if first.has("prompt-1") else Prompt("", "")
@@ -87,72 +82,7 @@ def show_run(run: str = LAST, *, reveal: bool = False, cwd: StrPath | None = Non
     )
 
 
-def wait_for_run(
-    run: str = LAST,
-    *,
-    timeout: float | None = None,
-    reveal: bool = False,
-    cancel: Cancel | None = None,
-    cwd: StrPath | None = None,
-) -> Result:
-    """Wait for the run, and return its latest verdict, or if it has none, its last answer.
-
-    After `timeout` it is an `Unfinished` instead.
-    """
-    result, *followups = wait_for_rounds(
-        run, timeout=timeout, reveal=reveal, cancel=cancel, cwd=cwd
-    )
-    if not followups:
-        return result
-    notice = (
-        f"This verdict stands. `so runs show {result.run}` has the follow-ups that came after it."
-    )
-    return replace(result, notices=(*result.notices, notice))
-
-
-def wait_for_rounds(
-    run: str,
-    *,
-    timeout: float | None = None,
-    reveal: bool = False,
-    cancel: Cancel | None = None,
-    cwd: StrPath | None = None,
-) -> Sequence[Result]:
-    """Return what `wait_for_run` does, and then the follow-ups since."""
-    refuse_if_nested()
-    rounds = _rounds(find_run(run, cwd))
-    results: list[Result] = []
-    with (cancel or Cancel()).within(timeout) as deadline:
-        for each in reversed(rounds):
-            while each.state() == "running" and not deadline.wait(_POLL_SECONDS):
-                pass
-            running = each.state() == "running"
-            results.insert(0, blind.view(each.result(), reveal=reveal))
-            if running:
-                return results[:1]
-            if not is_followup(results[0]):
-                break
-    return standing(results)
-
-
-def cancel_run(run: str, *, cwd: StrPath | None = None) -> bool:
-    """End the run's seats and wait for its worker to record what it has. False if nothing was running."""
-    refuse_if_nested()
-    found = find_run(run, cwd)
-    running = [each for each in found.rounds() if each.state() == "running"]
-    with Cancel().within(_CANCEL_SECONDS) as deadline:
-        for each in running:
-            each.request_cancel()
-        while any(each.state() == "running" for each in running):
-            if deadline.wait(_POLL_SECONDS):
-                pids = ", ".join(str(each.read("start", Start).pid) for each in running)
-                raise HistoryError(
-                    f"run {found.id} does not respond. End its process ({pids}) yourself."
-                )
-    return bool(running)
-
-
-def _rounds(run: Run) -> list[StoredRound]:
+def rounds_of(run: Run) -> list[StoredRound]:
     if rounds := run.rounds():
         return rounds
     raise run.damaged("it holds no round")
@@ -168,7 +98,7 @@ def _speaking_for(rounds: Sequence[StoredRound]) -> StoredRound:
 
 def _summary(run: Run) -> RunSummary:
     try:
-        header, rounds = run.header, _rounds(run)
+        header, rounds = run.header, rounds_of(run)
         last = _speaking_for(rounds)
         state = last.state()
         end = last.read("end", End) if last.has("end") else None

@@ -10,9 +10,9 @@ from pathlib import Path
 from second_opinion.cancel import Cancel
 from second_opinion.history import ledger, lock
 from second_opinion.history.records import CallRecord, End, Start, encode
-from second_opinion.model.checkout import Checkout
 from second_opinion.model.reply import Answer, Answered, Failed, Prompt
 from second_opinion.model.result import Result
+from second_opinion.model.target import Checkout
 from second_opinion.paths import write_private
 
 CANCEL_FILE = "cancel"

@@ -7,9 +7,9 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from second_opinion.model.checkout import Checkout
 from second_opinion.model.reply import Answer, Failed
 from second_opinion.model.seat import Panel
+from second_opinion.model.target import Checkout
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from second_opinion.history.origins import Origin, origins
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import FORMAT, Header, Start, encode
 from second_opinion.history.run import Run
-from second_opinion.model.checkout import Checkout
 from second_opinion.model.seat import Panel
+from second_opinion.model.target import Checkout
 from second_opinion.paths import state_folder, write_private
 
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4,16}")

@@ -8,7 +8,7 @@ from mcp import types
 from msgspec import Meta, Struct
 
 from second_opinion.errors import UsageError
-from second_opinion.history.listing import cancel_run, wait_for_run
+from second_opinion.history.waiting import cancel_run, wait_for_run
 from second_opinion.mcp.scope import ProjectScope
 from second_opinion.mcp.work import Outcome
 from second_opinion.model.finding import Severity

@@ -107,3 +107,12 @@ class Target(Struct, frozen=True, kw_only=True):
     guidance: tuple[Document, ...] = ()  # REVIEW.md and AGENTS.md, as they are in `base`
     # SHA-256 of the change alone: the same edit, staged or not, has the same digest.
     digest: str = ""
+
+
+class Checkout(Struct, frozen=True):
+    branch: str  # empty on a detached HEAD
+    commit: str  # empty before the first commit
+
+    @property
+    def name(self) -> str:
+        return f"branch {self.branch}" if self.branch else f"a detached HEAD at {self.commit[:7]}"

@@ -3,8 +3,7 @@
 from msgspec.structs import replace
 
 from second_opinion.errors import NoChangesError
-from second_opinion.model.checkout import Checkout
-from second_opinion.model.target import Revision, Target, TargetFile, TargetSpec
+from second_opinion.model.target import Checkout, Revision, Target, TargetFile, TargetSpec
 from second_opinion.target.branches import is_ancestor
 from second_opinion.target.changes import between
 from second_opinion.target.collect import collect

@@ -5,7 +5,7 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from second_opinion.model.checkout import Checkout
+from second_opinion.model.target import Checkout
 from second_opinion.target.git import Background
 from second_opinion.target.project import Project
 

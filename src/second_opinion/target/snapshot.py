@@ -11,14 +11,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
+from second_opinion import paths
 from second_opinion.errors import InputError, SoError
 from second_opinion.masking import mask
 from second_opinion.model.target import Target
 from second_opinion.scratch import scratch_folder
 from second_opinion.target.files import Disk, Stamp, digest, native, safe_path_text, stamp
-from second_opinion.target.moved import moved, on_disk
-from second_opinion.target.private import private_places
-from second_opinion.target.tree import Tree
+from second_opinion.target.tree import Tree, edited_files, text_on_disk
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 # A patch or a commit can name a path that this disk cannot hold, or that another file is in the way of.
@@ -80,14 +79,15 @@ class Snapshot:
         if tree.revision.kind not in ("worktree", "folder"):
             return []
         disk = Disk(Path(tree.revision.root))
-        paths = set(moved(tree.project, self._target) if self._target else ())
+        paths = set(edited_files(tree.project, self._target) if self._target else ())
         for path, before in self._sources.items():
             try:
                 touched = stamp(os.lstat(disk.locate(path))) != before
             except OSError:
                 touched = True
             if touched and (
-                (text := on_disk(disk, path)) is None or digest([text]) != self.manifest.get(path)
+                (text := text_on_disk(disk, path)) is None
+                or digest([text]) != self.manifest.get(path)
             ):
                 paths.add(path)
         # An interrupt, or a repository that broke meanwhile, must not cost the answers.
@@ -178,3 +178,19 @@ def _stamps(root: Path) -> Iterator[tuple[str, Stamp | None]]:
                 if stat.S_ISDIR(status.st_mode):
                     pending.append((entry.path, f"{prefix}{entry.name}/"))
                 yield prefix + entry.name, None if stat.S_ISDIR(status.st_mode) else stamp(status)
+
+
+def private_places(root: Path, git_dir: Path) -> tuple[Path, ...]:
+    """The real project, its git data, the home folder, the history and the config. None is within another."""
+    places = [root, git_dir, Path.home(), paths.state_folder(), paths.config_file()]
+    # A linked worktree or a submodule keeps its git data inside another checkout.
+    places += [folder.parent for folder in git_dir.parents if folder.name == ".git"]
+    if git_dir.parent.name == "worktrees":
+        places.append(git_dir.parent.parent)
+    found = {Path(os.path.realpath(place)) for place in places if os.path.exists(place)}
+    # Service accounts have homes such as / and /bin, without which no program starts.
+    programs = [Path(os.path.realpath(folder)) for folder in ("/bin", "/usr/bin", "/dev/null")]
+    found = {
+        place for place in found if not any(folder.is_relative_to(place) for folder in programs)
+    }
+    return tuple(sorted(place for place in found if found.isdisjoint(place.parents)))

@@ -3,7 +3,7 @@
 import os
 import stat
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,6 +31,7 @@ from second_opinion.target.files import (
 from second_opinion.target.git import fields
 from second_opinion.target.project import Project
 from second_opinion.target.reports import Reports
+from second_opinion.target.secret_files import mask_file
 
 COUNT_LIMIT = 200_000
 SIZE_LIMIT = 1024 * MB
@@ -270,3 +271,56 @@ def _masked_bytes(data: bytes, is_secret: bool) -> bytes:
     text = data.decode(codec, "replace")
     masked = mask_values(mask(text)) if is_secret else mask(text)
     return data if masked == text else masked.encode(codec)
+
+
+def edited_files(project: Project, target: Target) -> list[str]:
+    """The target's files that no longer read as they did. Only a working tree can move."""
+    if target.revision.kind not in ("worktree", "folder") or target.spec.kind == "patch":
+        return []
+    disk = Disk(project.root)
+    differing = [
+        file.path
+        for file in target.files
+        if (file.text is not None or file.status == "deleted")
+        and "\\x" not in file.path  # a name that is not UTF-8 cannot be looked up as it is shown
+        and text_on_disk(disk, file.path, follow=file.status == "document") != file.text
+    ]
+    # A filtered file is shown as git stores it, which the disk need not match.
+    filtered = attributes.filter_names(project, differing, []) if project.in_git else {}
+    return [path for path in differing if path not in filtered]
+
+
+def text_on_disk(disk: Disk, path: str, *, follow: bool = False) -> str | None:
+    try:
+        return mask_file(
+            path, file_text(read_regular(disk.locate(path), FILE_LIMIT, follow=follow)[0])
+        )[0]
+    except OSError:
+        return None
+
+
+class FilteredTree(Tree):
+    """`hidden` files and folders, as the user named them, can be neither read nor quoted, unless they are targets."""
+
+    def __init__(self, project: Project, target: Target, hidden: Iterable[str]) -> None:
+        super().__init__(project, target.revision, target)
+        self._targets = {file.path for file in target.files}
+        forms = (form for given in hidden for form in self.forms(given))
+        self._hidden = tuple("/" if form == "." else f"/{form.lower()}/" for form in forms)
+
+    def forms(self, given: str) -> set[str]:
+        """A path from the root, both as it was named and with links followed."""
+        real = os.path.realpath(self.project.cwd / os.path.expanduser(given))
+        return {self.project.relative(given), self.project.relative(real)}
+
+    def hides(self, given: str) -> bool:
+        return any(map(self._covers, self.forms(given)))
+
+    def is_target(self, given: str) -> bool:
+        return not self._targets.isdisjoint(self.forms(given))
+
+    def admits(self, path: str) -> bool:
+        return super().admits(path) and (path in self._targets or not self._covers(path))
+
+    def _covers(self, path: str) -> bool:
+        return f"/{path.lower()}/".startswith(self._hidden)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from second_opinion.model.checkout import Checkout
-from second_opinion.model.target import Revision, Target, TargetFile
+from second_opinion.model.target import Checkout, Revision, Target, TargetFile
 from second_opinion.target.branches import is_ancestor
 from second_opinion.target.files import safe_path_text
 from second_opinion.target.git import fields

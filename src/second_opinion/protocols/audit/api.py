@@ -39,9 +39,8 @@ from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.files import digest, safe_path_text
 from second_opinion.target.note import refuse_target_as_note
 from second_opinion.target.rules import SECRET, stays_inside
-from second_opinion.target.screened import FilteredTree
 from second_opinion.target.selection import is_named, names, select, split_options
-from second_opinion.target.tree import Tree
+from second_opinion.target.tree import FilteredTree, Tree
 
 _PROSE = (".md", ".markdown", ".txt", ".rst", ".adoc", ".org", ".tex")
 

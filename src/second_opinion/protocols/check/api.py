@@ -24,9 +24,8 @@ from second_opinion.protocols.check.result import Check, CheckResult, CheckState
 from second_opinion.target.again import changed_since
 from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.reports import appending
-from second_opinion.target.screened import FilteredTree
 from second_opinion.target.selection import is_named, names, read_patch, select, split_options
-from second_opinion.target.tree import Tree
+from second_opinion.target.tree import FilteredTree, Tree
 
 MAX_CHECKS = 100
 

@@ -21,12 +21,12 @@ class _Hook(msgspec.Struct):
     command: str = ""
 
 
-class _Group(msgspec.Struct):
+class _HookGroup(msgspec.Struct):
     hooks: list[_Hook] = []
 
 
 class _Shape(msgspec.Struct):
-    hooks: dict[str, list[_Group]] = {}
+    hooks: dict[str, list[_HookGroup]] = {}
 
 
 def user_file() -> Path:
