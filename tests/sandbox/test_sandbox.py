@@ -14,7 +14,7 @@ from support.repo import Repo
 
 from second_opinion.cancel import Cancel
 from second_opinion.errors import Interrupted
-from second_opinion.sandbox import Limits, Sandbox, SandboxError, seatbelt
+from second_opinion.sandbox import Sandbox, SandboxError, ScriptLimits, seatbelt
 from second_opinion.sandbox.view import survey
 
 BWRAP, NODE = shutil.which("bwrap"), shutil.which("node")
@@ -308,13 +308,13 @@ def test_output_is_capped(project):
 
 def test_processes_are_capped(project):
     outcome = project.run(
-        "for n in $(seq 40); do sleep 600 & done; wait", limits=Limits(processes=20)
+        "for n in $(seq 40); do sleep 600 & done; wait", limits=ScriptLimits(processes=20)
     )
     assert outcome.stopped == "processes"
 
 
 def test_memory_is_capped_for_one_process_and_for_all(project):
-    limits = Limits(memory_bytes=100 * MB)
+    limits = ScriptLimits(memory_bytes=100 * MB)
     assert "MemoryError" in project.python("b'x' * (200 << 20)", limits=limits).output
     code = "import os, time; os.fork(); held = b'x' * (70 << 20); time.sleep(600)"
     assert project.python(code, limits=limits).stopped == "memory"
@@ -323,7 +323,7 @@ def test_memory_is_capped_for_one_process_and_for_all(project):
 def test_files_and_tmp_are_capped(project):
     copy = project.copy()
     script = "head -c 9M /dev/zero > big; for d in /tmp /dev/shm; do head -c 1536K /dev/zero > $d/a; done"
-    outcome = project.run(script, copy, limits=Limits(file_bytes=2 * MB, tmp_bytes=MB))
+    outcome = project.run(script, copy, limits=ScriptLimits(file_bytes=2 * MB, tmp_bytes=MB))
     assert (copy / "big").stat().st_size == 2 * MB
     assert outcome.output.count("No space left") == 2
 
@@ -356,7 +356,7 @@ def test_the_seatbelt_profile_takes_paths_as_parameters(project, tmp_path, home)
     copy.mkdir()
     view = survey(project.root, (), Cancel())
     _, _, rules, *words = seatbelt.launch(
-        "sandbox-exec", view, Limits(), tmp_path / "run/script.sh", copy
+        "sandbox-exec", view, ScriptLimits(), tmp_path / "run/script.sh", copy
     ).prefix
     assert "(deny default)" in rules and "allow default" not in rules and "network" not in rules
     granted = [Path(word.partition("=")[2]) for word in words[1::2]]

@@ -1,10 +1,10 @@
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+from support.processes import until
 
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision
@@ -163,7 +163,7 @@ def test_copies_are_removed_after_a_kill(repo):
     script = """
 import os, pathlib
 from second_opinion.cancel import Cancel
-from second_opinion.context import project, snapshot, tree
+from second_opinion.target import project, snapshot, tree
 found = project.Project.find(pathlib.Path.cwd(), cancel=Cancel())
 with snapshot.Snapshot(tree.Tree(found, found.current), 1) as made:
     print(made.folders[0], flush=True)
@@ -175,9 +175,7 @@ with snapshot.Snapshot(tree.Tree(found, found.current), 1) as made:
         ).stdout.strip()
     )
     assert folder.is_absolute()
-    for _ in range(1000):
-        time.sleep(0.01 * folder.parent.exists())
-    assert not folder.parent.exists()
+    until(lambda: not folder.parent.exists())
 
 
 @pytest.mark.parametrize("limit", ["COUNT_LIMIT", "SIZE_LIMIT"])
