@@ -7,7 +7,7 @@ import tomllib
 import pytest
 from real.clis import CLIS, KEY, LOGIN
 from real.providers import Say
-from setup.terminal import CTRL_C, on_terminal
+from support.terminal import CTRL_C
 
 pytestmark = pytest.mark.real
 
@@ -52,11 +52,13 @@ def test_a_first_run_needs_a_yes_and_then_never_again(so, provider, signed_in):
     assert so("ask", "Again?", "--no-chair").code == 0
 
 
-@pytest.mark.parametrize(("reply", "code", "calls"), [("y", 0, 3), ("n", 1, 0), (CTRL_C, 130, 0)])
-def test_a_first_run_on_a_terminal_asks(so, provider, signed_in, reply, code, calls):
-    ended, screen = on_terminal("ask", "Sound?", prompt="Go ahead? [y/N]", reply=reply)
-    assert (ended, len(provider.requests), so.config.exists()) == (code, calls, bool(calls))
-    assert screen.index("pi:xai/mock-1") < screen.index("Go ahead?")
+@pytest.mark.parametrize(
+    ("reply", "code", "calls"), [("y\n", 0, 3), ("n\n", 1, 0), (CTRL_C, 130, 0)]
+)
+def test_a_first_run_on_a_terminal_asks(so, provider, signed_in, terminal, reply, code, calls):
+    shown = terminal("ask", "Sound?").answer("Go ahead? [y/N]", reply).finish()
+    assert (shown.code, len(provider.requests), so.config.exists()) == (code, calls, bool(calls))
+    assert shown.raw.index("pi:xai/mock-1") < shown.raw.index("Go ahead?")
 
 
 def test_init_and_doctor_find_all_four_without_a_call(so, provider, signed_in, home, monkeypatch):

@@ -4,7 +4,6 @@ import re
 import tomllib
 
 import pytest
-from setup.terminal import on_terminal
 
 MODELS = [
     "text-embedding-9",
@@ -93,9 +92,9 @@ def test_it_says_who_pays_and_who_may_keep_the_code_and_asks_once(so, endpoint):
 
 
 @pytest.mark.parametrize(("reply", "code"), [("y", 0), ("", 1)])
-def test_on_a_terminal_it_asks(so, lab, reply, code):
+def test_on_a_terminal_it_asks(so, lab, terminal, reply, code):
     so.configure(lab)
-    assert on_terminal("init", prompt="[y/N]", reply=reply)[0] == code
+    assert terminal("init").answer("[y/N]", f"{reply}\n").finish().code == code
     assert ("profiles" in saved(so)) == (not code)
 
 

@@ -12,9 +12,18 @@ def until(condition, seconds=30):
     return value
 
 
+def _state(pid):
+    return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def is_asleep(pid):
+    """Whether the process is blocked, as it is while it waits for input."""
+    return _state(pid) == "S"
+
+
 def is_alive(pid):
     try:
-        return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return _state(pid) != "Z"
     except OSError:
         return False
 

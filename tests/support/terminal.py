@@ -8,6 +8,9 @@ import subprocess
 import termios
 from contextlib import suppress
 
+from support.processes import is_asleep, until
+
+CTRL_C = "\x03"
 ESCAPE = r"\x1b\[[?\d;]*[A-Za-z]|\x1b\]8;[^\x1b]*\x1b\\"
 
 
@@ -60,6 +63,17 @@ class Terminal:
     def until(self, pattern):
         while not re.search(pattern, re.sub(ESCAPE, "", self.raw)):
             assert self._read(), f"{pattern!r} never came: {self.text}"
+        return self
+
+    def answer(self, question, keys):
+        """Type `keys` once the program has asked `question` and is waiting for the reply.
+
+        Python holds a signal that lands just before a read until that read ends, so a Ctrl-C
+        that is typed sooner than any person could would hang.
+        """
+        self.until(re.escape(question))
+        until(lambda: is_asleep(self.process.pid))
+        self.type(keys)
         return self
 
     def finish(self):

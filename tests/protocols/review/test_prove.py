@@ -44,7 +44,7 @@ def shop(so, repo, endpoint):
         f"{repo.root}/src\n"
     )
     repo.write({"src/shop.py": BAD})
-    so.seat(endpoint, "a", "b", chair="chair", sandbox={"timeout": "3s"})
+    so.seat(endpoint, "a", "b", chair="chair")
     endpoint.script = {"b": review(reviewed=["src/shop.py"]), "chair": rule_all("confirm", **PLACE)}
     return endpoint.script
 
@@ -101,7 +101,6 @@ def test_a_node_bug_is_reproduced_against_the_base(so, repo, endpoint):
     [
         proves("exit 1", MEND),
         proves("true"),
-        proves("grep -q '1:' src/shop.py && sleep 60; true"),
         proves(
             "grep -q True tests/test_shop.py",
             "--- a/tests/test_shop.py\n+++ b/tests/test_shop.py\n@@ -1 +1 @@\n-ok = False\n+ok = True\n",
@@ -118,6 +117,14 @@ def test_a_node_bug_is_reproduced_against_the_base(so, repo, endpoint):
 )
 def test_what_proves_nothing_is_not_reproduced_and_clears_nothing(shop, endpoint, reply):
     shop["a"] = [FOUND, reply]
+    result = second_opinion.review(prove=True)
+    assert (result.verdict, result.findings[0].evidence) == ("block", "quote")
+    assert len(endpoint.to("a")) <= 3
+
+
+def test_a_script_that_hangs_on_the_bug_has_not_reproduced_it(so, shop, endpoint):
+    so.seat(endpoint, "a", "b", chair="chair", sandbox={"timeout": "1s"})
+    shop["a"] = [FOUND, proves("grep -q '1:' src/shop.py && sleep 600; true")]
     result = second_opinion.review(prove=True)
     assert (result.verdict, result.findings[0].evidence) == ("block", "quote")
     assert len(endpoint.to("a")) <= 3
