@@ -29,6 +29,7 @@ def used(so, large, home, tmp_path):
     assert (
         so("runs", "show", "--open", "-o", tmp_path / "saved.md", env={"BROWSER": "true"}).code == 0
     )
+    assert list(so.state.glob("runs/*/report.html"))
     so("hook", "run", stdin='{"hook_event_name": "Stop"}')
     (so.state / "consent").write_text("seat\n")
 

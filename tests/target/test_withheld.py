@@ -117,3 +117,26 @@ def test_a_bug_in_a_filtered_notebook_blocks(so, repo, panel):
 def test_piped_text_may_be_in_another_encoding(so, panel, endpoint):
     so("ask", "Why?", "-", stdin='title = "価格表"\n'.encode("cp932"))
     assert '"価格表"' in sent(endpoint)
+
+
+def test_untracked_secrets_and_exports_are_listed_and_not_sent(so, repo, panel):
+    names = ("prod.tfvars", "customers.csv", "dump.sql")
+    repo.write(dict.fromkeys(names, "hush\n"))
+    done = so("review")
+    assert done.code == 0 and all(name in done.out for name in names)
+    assert "hush" not in sent(panel)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("chart/templates/secrets.yaml", "data:\n  broken_key: hush\n"),
+        ("locales/en/credentials.json", '{"broken_key": "hush"}\n'),
+    ],
+)
+def test_a_tracked_file_with_a_secret_name_is_reviewed_without_values(so, repo, panel, name, text):
+    repo.commit({name: text.replace("broken_key", "key")})
+    repo.write({name: text, "README": "Edited.\n"})
+    panel.script["*"] = review_all()
+    assert so("review").code == 0
+    assert "broken_key" in sent(panel) and "hush" not in sent(panel)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.endpoint import Status
+from support.repo import Repo
 from support.reviews import (
     APP,
     OTHER,
@@ -175,6 +176,18 @@ def test_seats_are_told_what_was_withheld_and_the_verdict_counts_it(panel, repo,
         "'uv.lock': lock file" in request.text and "logo.png" in request.text
         for request in endpoint.requests
     )
+
+
+def test_a_submodules_new_commit_passes_and_is_named(so, panel, repo):
+    inner = Repo(repo.root / "lib")
+    inner.commit({"a.py": "one\n"})
+    repo.git("add", "lib")
+    repo.git("commit", "-m", "Add lib")
+    inner.commit({"a.py": "two\n"})
+    done = so("review", "--format", "json")
+    assert (done.code, done.json["verdict"]) == (0, "pass")
+    assert [each["file"] for each in done.json["coverage"]["not_reviewed"]] == ["lib"]
+    assert "1 file was withheld" in done.json["reason"]
 
 
 @pytest.fixture(params=["alone", "with an edit"])
