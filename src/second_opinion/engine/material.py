@@ -1,8 +1,8 @@
-"""What `check` and `audit` share: each seat gets the whole target in one prompt, and each must answer."""
+"""What seats are given to judge: the target, its quote index and the output of --run."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import asdict, replace
 
@@ -20,7 +20,6 @@ from second_opinion.model.result import SeatReport, opinion_of
 from second_opinion.model.target import Document, Target, TargetFile
 from second_opinion.paths import given_path
 from second_opinion.prompts import Quoter
-from second_opinion.target.readable import Readable
 from second_opinion.target.tree import Tree
 
 if TYPE_CHECKING:
@@ -28,88 +27,111 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_SLACK = 1000  # what the engine adds to a prompt
+PROMPT_SLACK = 1000  # bytes that the engine adds to a prompt
 _OUTPUT_ROOM = 9000
 
 
 class Material:
+    """The target of one round, and the text in which seats' quotes are looked up."""
+
     def __init__(
         self,
         session: Session,
-        basis: ReviewInputs,
+        inputs: ReviewInputs,
         tree: Tree,
         sources: Sequence[Document] = (),
         *,
         shared: bool,
     ) -> None:
-        """Quotes are looked for in the target, in `sources`, in the command's output and, if `shared`, in `tree`."""
-        self.session, self.basis, self.tree = session, basis, tree
+        """Index the target, `sources` and, if it is `shared` with the seats, the project."""
+        self.session = session
+        self.inputs = inputs
+        self.tree = tree
         self.quote = Quoter()
         self.command: CommandRun | None = None
         self._sources = sources
-        self._readable = Readable(tree if shared else None)
+        self._shared = shared
         self.index = self._index()
 
-    def begin(self, build: Callable[[], list[Ask[T]]], *, spare: int = 0) -> list[Ask[T]]:
-        """Refuse what does not fit, run the user's command, and return the asks that carry its result."""
-        asks = build()
-        for ask in asks:
-            size = len(f"{ask.prompt.system}{ask.prompt.text}".encode()) + _SLACK + spare
-            size += _OUTPUT_ROOM * bool(self.basis.command)
-            if size > (room := self.session.seats.room(ask.panelist.seat)):
-                raise InputError(
-                    f"the target is too large: the prompt's size would be {size // 1024:,} KB, a seat has room for "
-                    f"{room // 1024:,} KB, and a gate trims nothing. Name fewer files, or raise that seat's "
-                    "context_tokens."
-                )
-        self.session.begin(asks)
-        if not self.basis.command:
-            return asks
+    def read(self, path: str) -> str | None:
+        """Return a project file's text, or None unless the project is shared with the seats.
+
+        A quote's lines go on to other seats, so only files that seats were granted count.
+        """
+        return self.tree.read(path) if self._shared else None
+
+    def run_command(self) -> CommandRun:
+        """Run the command given with --run, and keep its outcome for the prompts."""
         from second_opinion.engine.command import run_command
 
         self.command = run_command(
-            self.session, self.basis.command, self.tree.project.cwd, self.basis.target
+            self.session, self.inputs.command, self.tree.project.cwd, self.inputs.target
         )
-        self.index = self._index(Document(OUTPUT, self.command.output))
+        return self.command
+
+    def begin_whole(self, build: Callable[[], list[Ask[T]]], *, spare: int = 0) -> list[Ask[T]]:
+        """Begin a round in which each seat gets the whole target, and return its asks.
+
+        What does not fit is refused before --run runs. The asks are then built anew, with its
+        output, which seats may quote.
+        """
+        asks = build()
+        for ask in asks:
+            self._require_room(ask, spare)
+        self.session.begin(asks)
+        if not self.inputs.command:
+            return asks
+        self.index = self._index(Document(OUTPUT, self.run_command().output))
         return build()
+
+    def _require_room(self, ask: Ask[T], spare: int) -> None:
+        size = len(f"{ask.prompt.system}{ask.prompt.text}".encode()) + PROMPT_SLACK + spare
+        if self.inputs.command:
+            size += _OUTPUT_ROOM
+        room = self.session.seats.room(ask.panelist.seat)
+        if size > room:
+            raise InputError(
+                f"the target is too large: the prompt's size would be {size // 1024:,} KB, "
+                f"a seat has room for {room // 1024:,} KB, and a gate trims nothing. "
+                "Name fewer files, or raise that seat's context_tokens."
+            )
+
+    def _paths(self) -> list[str]:
+        return list(self.tree.paths()) if self._shared else []
 
     def _index(self, *more: Document) -> QuoteIndex:
         documents = [
             TargetFile(path=each.name, status="document", text=each.text)
             for each in (*self._sources, *more)
         ]
-        return QuoteIndex(
-            [*documents, *self.basis.target.files], self._readable.read, self._readable.paths
-        )
+        return QuoteIndex([*documents, *self.inputs.target.files], self.read, self._paths)
 
 
 def prose(session: Session, text: str, answer: Answer) -> str:
+    """Return part of an answer as other seats and the user may see it."""
     return own_words(text, answer, anonymous=session.panel.anonymous)
 
 
 def seat_report(reply: Answer | Failed, flaw: str) -> SeatReport:
-    """`flaw` says why an answer does not count."""
-    status = "failed" if isinstance(reply, Failed) else "invalid" if flaw else "complete"
-    fields: dict[str, Any] = asdict(opinion_of(reply)) | {
-        "output": "",
-        "loss": flaw,
-        "status": status,
-    }
-    return SeatReport(**fields)
+    """Describe one reply for the result. `flaw` says why an answer does not count."""
+    fields = asdict(replace(opinion_of(reply), output="", loss=flaw))
+    if isinstance(reply, Failed):
+        return SeatReport(**fields, status="failed")
+    return SeatReport(**fields, status="invalid" if flaw else "complete")
 
 
-def shared_tree(job: Job, basis: ReviewInputs, tree: Tree) -> Tree | None:
+def shared_tree(job: Job, inputs: ReviewInputs, tree: Tree) -> Tree | None:
     """What seats with file tools may read: by default the project, if it is a repository."""
     repo = job.options.get("repo")
     return (
-        tree if job.project.workspace(basis.repo if repo is None else repo, default=True) else None
+        tree if job.project.workspace(inputs.repo if repo is None else repo, default=True) else None
     )
 
 
 def scripts_for(
-    job: Job, basis: ReviewInputs, tree: Tree
+    job: Job, inputs: ReviewInputs, tree: Tree
 ) -> AbstractContextManager["Scripts | None"]:
-    if not basis.prove or job.dry:
+    if not inputs.prove or job.dry:
         return nullcontext()
     from second_opinion.engine.scripts import open_scripts
 
@@ -117,7 +139,7 @@ def scripts_for(
     sandbox = job.settings.sandbox
     expose = [given_path(folder) for folder in sandbox.expose]
     return open_scripts(
-        tree, basis.target.base, expose=expose, timeout=parse_duration(sandbox.timeout)
+        tree, inputs.target.base, expose=expose, timeout=parse_duration(sandbox.timeout)
     )
 
 
@@ -132,7 +154,7 @@ def seat_voters(job: Job) -> int:
 
 
 def require_whole(target: Target) -> None:
-    """A gate judges all of its target or none."""
+    """Refuse a target of which some part cannot be shown to the seats."""
     gaps = [entry for entry in target.omitted if entry.stops_pass or not target.files]
     if gaps:
         raise InputError(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,9 @@ _OPENING = r"""\{\s{0,200}(?:["'“]|//|/\*|\w{1,40}\s?:|\Z)"""
 _NEXT = re.compile(rf"{_OPENING}|^[ \t]{{0,8}}<(think|thinking|thought|reasoning)>", re.MULTILINE)
 _NEXT_ITEM = re.compile(r"""\}[\s,]{0,200}(?=\{\s{0,200}["']?\w{1,40}["']?\s?:)""")
 _SEPARATOR = re.compile(r"[^{\]]{0,2000}+")
+_FIRST_KEY = re.compile(r"""(?:```\w{0,9}\s{0,9})?(\{)\s{0,99}["'](\w{1,40})["']\s{0,9}:""")
+_FENCE_END = re.compile(r"(?:\s{0,9}```)?")
+_LAST_OBJECTS = 50  # how many are tried, from the end, in the search for the last one
 
 # A failed decode costs time in proportion to its position, so the search has a budget, counted in characters.
 _SEARCH_BUDGET = 300_000_000
@@ -30,7 +34,10 @@ class Conflict(Object):
 
 
 def combine(pairs: Iterable[tuple[str, Any]]) -> Object:
-    """An object in which a repeated key never hides a value: lists are joined, and a list beats anything else."""
+    """Build an object in which a repeated key never hides a value.
+
+    Lists are joined, and a list beats anything else.
+    """
     first: Object = {}
     last: Object = {}
     for key, value in pairs:
@@ -53,10 +60,43 @@ _DECODER = json.JSONDecoder(object_pairs_hook=combine, strict=False)
 
 
 def find_object(text: str, keys: Sequence[str]) -> Reading[Object]:
-    """All the objects in `text` that have one of `keys`, joined into one."""
+    """Join all the objects in `text` that have one of `keys`."""
     found = find_objects(text, keys)
     joined = join([part for value in found.value for part in within(value, keys)], keys)
     return Reading(joined.value, found.loss or joined.loss)
+
+
+def find_last_object(text: str, keys: Sequence[str]) -> Reading[tuple[Object, str]] | None:
+    """Return the last object that has `keys`, and the prose around it.
+
+    In an answer that is mostly prose, an earlier object is quoted or echoed.
+    """
+    last = None
+    broken = None
+    read_to = 0
+    for match in deque(_FIRST_KEY.finditer(text), _LAST_OBJECTS):
+        if match.start(1) < read_to:
+            continue
+        try:
+            value, read_to = json.JSONDecoder(strict=False).raw_decode(text, match.start(1))
+        except (ValueError, RecursionError):
+            if match[2] in keys:
+                broken = match
+            continue
+        rest = _FENCE_END.sub("", text[read_to:], count=1)
+        # JSON that the prose merely talks about may have one of the keys too.
+        keys_needed = 2 if rest.strip() else 1
+        if len(value.keys() & keys) >= keys_needed:
+            last = Reading((value, text[: match.start()] + rest))
+            broken = None
+    if not broken:
+        return last
+    try:
+        repaired = find_object(text[broken.start() :], keys)
+    except Unusable:
+        return None
+    # Where it ends is unknown, so no text is taken out.
+    return Reading((repaired.value, text), repaired.loss)
 
 
 def join(objects: Sequence[Object], keys: Sequence[str]) -> Reading[Object]:
@@ -72,31 +112,44 @@ def join(objects: Sequence[Object], keys: Sequence[str]) -> Reading[Object]:
 
 
 def within(value: Any, keys: Sequence[str], depth: int = 4) -> Iterator[Object]:
-    """The outermost objects in `value` that have one of `keys`: models like to wrap their answer."""
+    """Yield the outermost objects in `value` that have one of `keys`.
+
+    Models like to wrap their answer.
+    """
     if isinstance(value, dict) and any(key in value for key in keys):
         yield value
-    elif depth and isinstance(value, dict | list):
-        is_schema = isinstance(value, dict) and value.get("type") == "object"
-        for child in () if is_schema else value.values() if isinstance(value, dict) else value:
+    elif depth and isinstance(value, list):
+        for child in value:
+            yield from within(child, keys, depth - 1)
+    elif depth and isinstance(value, dict) and value.get("type") != "object":  # else it is a schema
+        for child in value.values():
             yield from within(child, keys, depth - 1)
 
 
 def find_objects(text: str, keys: Sequence[str]) -> Reading[list[Object]]:
-    """Every well-formed object outside the model's thinking, and what can be saved of broken ones with `keys`."""
+    """Return the objects outside the model's thinking, and what can be saved of broken ones.
+
+    Only broken objects that have one of `keys` are repaired.
+    """
     objects: list[Object] = []
     failed: list[int] = []
     unread: list[tuple[int, int]] = []
-    loss, budget, position, read_to = "", _SEARCH_BUDGET, 0, 0
+    loss = ""
+    budget = _SEARCH_BUDGET
+    position = read_to = 0
     while match := _NEXT.search(text, position):
         if budget < 0:
             loss = "the answer is too cluttered to search"
             break
         budget -= _ATTEMPT_COST
-        start, position = match.start(), match.start() + 1
+        start = match.start()
+        position = start + 1
         if match[1]:
             end = text.find(f"</{match[1]}>", start)
             if end < 0:
-                loss, position, budget = "the answer is cut off", match.end(), budget - len(text)
+                loss = "the answer is cut off"
+                position = match.end()
+                budget -= len(text)
                 continue
         else:
             try:
@@ -104,7 +157,8 @@ def find_objects(text: str, keys: Sequence[str]) -> Reading[list[Object]]:
             except (ValueError, RecursionError) as error:
                 failed.append(start)
                 if _ran_out(error, text):
-                    loss, budget = "the answer is cut off", budget - len(text)
+                    loss = "the answer is cut off"
+                    budget -= len(text)
                 budget -= (
                     4 * error.pos - 3 * start
                     if isinstance(error, json.JSONDecodeError)
@@ -151,7 +205,8 @@ class _Salvage:
         for count, mark in enumerate(marks):
             if count == _MAX_SALVAGED:
                 return [*saved, {}]
-            key, here = mark[1], mark.start()
+            key = mark[1]
+            here = mark.start()
             opening = next((start for start in reversed(failed) if start < here), -1)
             head = text[max(opening, here - _REPAIR_PIECE, 0) : here]
             enclosed = opening >= 0 and head.count("{") > head.count("}")

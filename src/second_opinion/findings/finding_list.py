@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion.blind import own_words
-from second_opinion.findings.merge import merge
+from second_opinion.findings.merge import merge_with_known
 from second_opinion.model.finding import (
     SEVERITIES,
     Finding,
@@ -31,7 +31,6 @@ from second_opinion.model.reported import (
 
 Locate = Callable[[str, int, str], Place | NotFound]
 
-_ON_FILE = "\0"  # the key under which findings that are already numbered take part in a merge
 _SECURITY = (
     r"(?i)secur|vulnerab|(?:sql|command|shell|code|template|prompt) injection|\b(?:xss|csrf|ssrf|rce|idor)\b"
     r"|traversal|auth\w* bypass"
@@ -78,7 +77,7 @@ class FindingList:
         }
 
     def open(self) -> list[Reported]:
-        """The open findings on which seats have a say."""
+        """Return the open findings on which seats have a say."""
         return [
             finding
             for finding in self.findings.values()
@@ -96,6 +95,8 @@ class FindingList:
         return own_words(text, answer, anonymous=self.anonymous)
 
     def claims_of(self, answer: Answered[Statement]) -> list[RaisedFinding]:
+        """Return an answer's findings, blinded, with their quotes looked up."""
+
         def blind(finding: Finding) -> Finding:
             words = {
                 field: self.prose(getattr(finding, field), answer)
@@ -125,39 +126,44 @@ class FindingList:
         groups: list[list[RaisedFinding]] = []
         for quoted in (True, False):
             known = [finding for finding in joinable if (finding.evidence != "none") == quoted]
-            for first, members in _group(
+            for restated, members in _group(
                 [claim for claim in located if bool(claim.place) == quoted], known
             ):
-                if not first or self._is_graver(members, first, independent):
+                if not restated or self._is_graver(members, restated, independent):
                     groups.append(members)
                 elif independent:
-                    self._join(first.id, members)
-                    if not self.blocks(first):
-                        touched.append(first.id)
+                    self._join(restated.id, members)
+                    if not self.blocks(restated):
+                        touched.append(restated.id)
         new = [(_reported(members), members) for members in groups]
         for finding, members in sorted(new, key=lambda pair: rank(pair[0])):
-            touched.append(name := self.add(finding))
+            name = self.add(finding)
+            touched.append(name)
             self._claims[name] = members
         return touched
 
     def _is_graver(
         self, members: Sequence[RaisedFinding], known: Reported, independent: bool
     ) -> bool:
-        """A blocker that could not raise a lesser finding by joining it stands on its own."""
+        """Say whether these claims block, and cannot raise the lesser `known` finding by joining it."""
         blocking = any(at_least(claim.finding.severity, self.fail_on) for claim in members)
         can_raise = independent and known.status == "open"
         return blocking and not can_raise and not at_least(known.severity, self.fail_on)
 
     def admit_advisory(self, claims: Iterable[RaisedFinding]) -> None:
         located = [claim for claim in claims if self._place(claim, keep_unquoted=False)]
-        new = [_reported(members) for first, members in _group(located, self.advisory) if not first]
+        new = [
+            _reported(members)
+            for restated, members in _group(located, self.advisory)
+            if not restated
+        ]
         for finding in sorted(new, key=rank):
             self.advisory.append(replace(finding, id=f"A{len(self.advisory) + 1}", families=0))
 
     def judgement(
         self, ruling: Ruling, answer: Answered[Statement], role: Role
     ) -> tuple[Judgement, Place | None]:
-        """A ruling as it is reported, and where its quote was found."""
+        """Return a ruling as it is reported, and where its quote was found."""
         said = Judgement(
             by=answer.label,
             role=role,
@@ -188,7 +194,11 @@ class FindingList:
         self.update(name, **_at(place), evidence="quote" if evidence == "none" else evidence)
 
     def close(self, name: str, status: Status, reason: str = "") -> None:
-        """A finding that never had a quote is dropped instead, unless the user is the one who closes it."""
+        """Close a finding with `status`.
+
+        A finding that never had a quote is dropped instead, unless the user is the one who closes
+        it.
+        """
         finding = self.findings[name]
         if finding.evidence != "none" or status == "dismissed":
             self.update(name, status=status, closed_in=0, deadlocked=False)
@@ -205,17 +215,17 @@ class FindingList:
         self.update(name, status="open", closed_in=None)
 
     def fold(self, name: str) -> None:
-        """A finding that has just got its quote may be one that is already on file. Its seats then join that one."""
+        """Merge a finding that has just got its quote into one on file, if they are the same."""
         finding = self.findings[name]
         others = [
             each
             for each in self.open()
             if each.id != name and each.evidence != "none" and self.blocks(each)
         ]
-        ((first, _),) = _group([RaisedFinding(name, "", _plain(finding))], others)
-        if first:
+        ((restated, _),) = _group([RaisedFinding(name, "", _plain(finding))], others)
+        if restated:
             del self.findings[name]
-            self._add_positions(first.id, finding.positions)
+            self._add_positions(restated.id, finding.positions)
 
     def _place(self, claim: RaisedFinding, *, keep_unquoted: bool) -> bool:
         finding = claim.finding
@@ -257,7 +267,10 @@ def imported(findings: Iterable[Finding]) -> list[RaisedFinding]:
 
 
 def rank(finding: Reported) -> tuple[bool, bool, int, int]:
-    """Reproduced first, then by agreement, then by severity. Sorting is stable, so the merge breaks ties."""
+    """Return the sort key: reproduced first, then by agreement, then by severity.
+
+    Sorting is stable, so the merge breaks ties.
+    """
     shown = finding.evidence
     return (
         shown == "none",
@@ -270,25 +283,17 @@ def rank(finding: Reported) -> tuple[bool, bool, int, int]:
 def _group(
     claims: Sequence[RaisedFinding], known: Sequence[Reported]
 ) -> list[tuple[Reported | None, list[RaisedFinding]]]:
-    """Claims that describe one defect, the one to show first, each group with the known finding that it restates."""
+    """Group claims by defect, the lead first, each with the known finding that it restates."""
     if not claims:
         return []
-    on_file = [_plain(finding) for finding in known]
-    by_seat: dict[str, list[Finding]] = {_ON_FILE: on_file} if known else {}
+    by_seat: dict[str, list[Finding]] = {}
     for claim in claims:
         by_seat.setdefault(claim.by, []).append(claim.finding)
-    claimed = {id(claim.finding): claim for claim in claims}
-    numbered = {id(plain): finding for plain, finding in zip(on_file, known, strict=True)}
+    claim_of = {id(claim.finding): claim for claim in claims}
     groups = []
-    for merged in merge(by_seat):
-        members = sorted(
-            (finding for _, finding in merged.members),
-            key=lambda finding: finding is not merged.lead,
-        )
-        if new := [claimed[id(finding)] for finding in members if id(finding) in claimed]:
-            groups.append(
-                (next((numbered[id(f)] for f in members if id(f) in numbered), None), new)
-            )
+    for index, merged in merge_with_known(by_seat, [_plain(finding) for finding in known]):
+        members = [claim_of[id(finding)] for _, finding in merged.members]
+        groups.append((None if index is None else known[index], members))
     return groups
 
 

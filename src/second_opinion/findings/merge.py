@@ -1,7 +1,7 @@
 """Merge findings that describe one defect, and rank them by agreement."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ _NEIGHBOURS = 6
 _RARE_TERMS = 3
 # How many members speak for a group; only a panel of more families has larger groups.
 _WITNESSES = 4
+_KNOWN = "\0"  # the key under which findings that are already numbered take part in a merge
 
 
 class _Raised(NamedTuple):
@@ -26,9 +27,10 @@ class _Raised(NamedTuple):
 
 
 def merge(findings: Mapping[str, Sequence[Finding]]) -> list[Merged]:
-    """One entry for each defect, those that most keys raised first. Each key counts as a family.
+    """Return one entry for each defect, those that most keys raised first.
 
-    Titles are enough. Place and detail are used where they are given. In doubt, findings stay apart.
+    Each key counts as a family. Titles are enough; place and detail are used where they are given.
+    In doubt, findings stay apart.
     """
     copies: dict[tuple[str, int, str, str, str], list[_Raised]] = {}
     for key, review in findings.items():
@@ -47,8 +49,27 @@ def merge(findings: Mapping[str, Sequence[Finding]]) -> list[Merged]:
     ]
 
 
+def merge_with_known(
+    findings: Mapping[str, Sequence[Finding]], known: Sequence[Finding]
+) -> Iterator[tuple[int | None, Merged]]:
+    """Merge new findings, and yield each group with the index of the `known` one it restates.
+
+    A group holds only new findings, its lead first. The index is None for a new defect.
+    """
+    indexes = {id(finding): index for index, finding in enumerate(known)}
+    for group in merge({_KNOWN: known, **findings}):
+        restated = [indexes[id(finding)] for key, finding in group.members if key == _KNOWN]
+        new = tuple((key, finding) for key, finding in group.members if key != _KNOWN)
+        if new:
+            yield restated[0] if restated else None, Merged(lead=new[0][1], members=new)
+
+
 def _groups(raised: Sequence[Sequence[_Raised]]) -> Iterable[list[int]]:
-    """Joins the surest pairs first, and two groups only if their members are all alike, so no chain forms."""
+    """Group the indexes of findings that are alike.
+
+    The surest pairs join first, and two groups only if their members are all alike, so no chain
+    forms.
+    """
     claims = [copies[0].claim for copies in raised]
     keys = [{one.key for one in copies} for copies in raised]
 
@@ -68,7 +89,7 @@ def _groups(raised: Sequence[Sequence[_Raised]]) -> Iterable[list[int]]:
 
 
 def _pairs(claims: Sequence[Comparable]) -> Iterable[tuple[int, int]]:
-    """The pairs worth comparing. `claims` are in order of place."""
+    """Return the pairs worth comparing. `claims` are in order of place."""
     if len(claims) <= _ALL_PAIRS:
         return combinations(range(len(claims)), 2)
     holders: dict[str, list[int]] = {}
@@ -91,7 +112,7 @@ def _pairs(claims: Sequence[Comparable]) -> Iterable[tuple[int, int]]:
 
 
 def _lead_order(one: _Raised) -> tuple[object, ...]:
-    """The gravest member leads, then the one that its reviewer put earliest, then the fullest."""
+    """Order a group: the gravest, then the earliest in its own review, then the fullest."""
     return (
         SEVERITIES.index(one.finding.severity),
         one.position,
@@ -101,7 +122,10 @@ def _lead_order(one: _Raised) -> tuple[object, ...]:
 
 
 def _rank(group: Sequence[_Raised]) -> tuple[object, ...]:
-    """By agreement, then severity, then promise: findings that come early, say much and speak of harm hold up best."""
+    """Order groups by agreement, then severity, then promise.
+
+    Findings that come early, say much and speak of harm hold up best.
+    """
     promise = math.fsum(
         one.claim.fullness + one.claim.urgency - math.log1p(one.position) for one in group
     ) / len(group)

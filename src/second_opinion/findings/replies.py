@@ -10,6 +10,7 @@ from second_opinion.errors import InputError
 from second_opinion.findings.extract import Conflict, Object, find_objects, join, within
 from second_opinion.findings.fields import MAX_NAME, Item, text
 from second_opinion.findings.inability import FIELD, UNABLE, stated_inability
+from second_opinion.findings.schema import PLACE, OrNull, schema_of
 from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.finding import SEVERITIES, Finding, Proof, Ruling, Statement
 
@@ -22,30 +23,12 @@ _EXAMPLE = (
     '{"findings": [{"file": "app.py", "line": 4, "quote": "…", "severity": "major", "title": "…"}]}'
 )
 
-
-def _object(**properties: Object) -> Object:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+_SEVERITY = "|".join(SEVERITIES)
+_FINDING = {**PLACE, "severity": _SEVERITY, "category": "", "title": "", "detail": "", "fix": ""}
 
 
-def _reply(**properties: Object) -> Object:
-    return _object(**properties, **{FIELD: _TEXT})
-
-
-def _list(items: Object) -> Object:
-    return {"type": "array", "items": items}
-
-
-_TEXT: Object = {"type": "string"}
-_PLACE: dict[str, Object] = {"file": _TEXT, "line": {"type": "integer"}, "quote": _TEXT}
-_SEVERITY: Object = {"type": "string", "enum": list(SEVERITIES)}
-_FINDINGS = _list(
-    _object(**_PLACE, severity=_SEVERITY, category=_TEXT, title=_TEXT, detail=_TEXT, fix=_TEXT)
-)
+def _schema(**example: object) -> Object:
+    return schema_of({**example, FIELD: ""})
 
 
 class _Reply:
@@ -104,12 +87,10 @@ class _Reply:
         for item in self.items("findings"):
             if finding := item.finding():
                 findings[finding] = None
-            if not finding or not item.severity:
-                self.lose(
-                    "a finding has no known severity"
-                    if finding
-                    else "one of the findings is unreadable"
-                )
+                if not item.severity:
+                    self.lose("a finding has no known severity")
+            else:
+                self.lose("one of the findings is unreadable")
         # A list that closes too early, or goes by another name, must not leave a clean review behind.
         titles = {finding.title for finding in findings}
         for item in map(Item, islice(_outside_lists(self._objects), MAX_ITEMS)):
@@ -193,31 +174,32 @@ def _read_proofs(answer: str) -> Reading[Statement]:
 
 
 def rulings(stances: Sequence[str], *, reviews: bool = False) -> Contract[Statement]:
-    """The contract for rulings that take one of `stances`. A seat that also `reviews` names its files."""
-    ruling = _object(
-        id=_TEXT,
-        stance={"type": "string", "enum": list(stances)},
-        reason=_TEXT,
-        **_PLACE,
-        # Anthropic and Google refuse an enum with a list of types.
-        severity={"anyOf": [_SEVERITY, {"type": "null"}]},
-    )
-    named = {"reviewed": _list(_TEXT)} if reviews else {}
-    return Contract(
-        partial(_read_rulings, tuple(stances)),
-        _reply(**named, rulings=_list(ruling), findings=_FINDINGS),
-    )
+    """Return the contract for rulings that take one of `stances`.
+
+    A seat that also `reviews` names its files.
+    """
+    ruling = {
+        "id": "",
+        "stance": "|".join(stances),
+        "reason": "",
+        **PLACE,
+        "severity": OrNull(_SEVERITY),
+    }
+    named = {"reviewed": [""]} if reviews else {}
+    schema = _schema(**named, rulings=[ruling], findings=[_FINDING])
+    return Contract(partial(_read_rulings, tuple(stances)), schema)
 
 
-REVIEW = Contract(
-    _read_review, _reply(reviewed=_list(_TEXT), strengths=_list(_TEXT), findings=_FINDINGS)
-)
+REVIEW = Contract(_read_review, _schema(reviewed=[""], strengths=[""], findings=[_FINDING]))
 RULINGS = rulings(("confirm", "dispute", "unsure"))
-PROOFS = Contract(_read_proofs, _reply(proofs=_list(_object(id=_TEXT, script=_TEXT, patch=_TEXT))))
+PROOFS = Contract(_read_proofs, _schema(proofs=[{"id": "", "script": "", "patch": ""}]))
 
 
 def read_imported(text: str, name: str) -> tuple[Finding, ...]:
-    """The findings of a review written elsewhere. Its author can mend it, so nothing is repaired or left out."""
+    """Read the findings of a review written elsewhere.
+
+    Its author can mend it, so nothing is repaired or left out.
+    """
     text = text.removeprefix("\ufeff").strip().removeprefix("```json").strip("`").strip()
     try:
         if text.startswith("[") and text.endswith("]"):

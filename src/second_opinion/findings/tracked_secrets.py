@@ -9,17 +9,17 @@ _DETAIL = "Whoever can read the repository can read this file. It was not sent t
 _FIX = "Untrack it with `git rm --cached`, and ignore it. If it was committed, drop that commit and replace its keys."
 
 
-def track_secrets(docket: FindingList, target: Target) -> list[str]:
+def track_secrets(finding_list: FindingList, target: Target) -> list[str]:
     """Raise, close or reopen a finding for each such file, and return the IDs that are new."""
     tracked = [entry.file for entry in target.omitted if entry.newly_tracked]
-    known = {finding.file: finding for finding in docket.findings.values() if finding.by_code}
+    known = {finding.file: finding for finding in finding_list.findings.values() if finding.by_code}
     for file, finding in known.items():
         if finding.status == "open" and file not in tracked:
-            docket.note(finding.id, _ruling("fixed", "The change no longer tracks the file."))
-            docket.close(finding.id, "fixed")
+            finding_list.note(finding.id, _ruling("fixed", "The change no longer tracks the file."))
+            finding_list.close(finding.id, "fixed")
         elif finding.status == "fixed" and file in tracked:
-            docket.reopen(finding.id, _ruling("back", "The change tracks the file again."))
-    return [docket.add(_finding(file)) for file in tracked if file not in known]
+            finding_list.reopen(finding.id, _ruling("back", "The change tracks the file again."))
+    return [finding_list.add(_finding(file)) for file in tracked if file not in known]
 
 
 def _ruling(stance: str, reason: str) -> Judgement:

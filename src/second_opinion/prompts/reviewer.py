@@ -38,5 +38,7 @@ def whole(files: Sequence[TargetFile], quote: Quoter) -> str:
 
 def command(run: CommandRun | None, quote: Quoter) -> str:
     return (
-        paragraphs(evidence.command(run, quote), wording("gate-output", name=OUTPUT)) if run else ""
+        paragraphs(evidence.command(run, quote), wording("quote-output", name=OUTPUT))
+        if run
+        else ""
     )

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.prompts import Quoter, Wording, evidence, paragraphs, reviewer
-from second_opinion.prompts import reviewer as gate
 from second_opinion.protocols.audit.result import TASK, AuditPosition, Blocker, Brief, Unmet
 
 wording = Wording(__file__)
@@ -16,7 +15,7 @@ _CLIPPED = 1500  # of each thing that a seat said, when it is shown to the other
 
 def head(
     brief: Brief,
-    basis: ReviewInputs,
+    inputs: ReviewInputs,
     command: CommandRun | None,
     quote: Quoter,
     script_seconds: float,
@@ -24,19 +23,19 @@ def head(
     """The task and the raw sources. It holds nothing of the author's: no context, rules or commit messages."""
     return paragraphs(
         wording("audit", task=TASK),
-        wording("audit-claims") if brief.kind != "code" else "",
-        wording("audit-code") if brief.kind != "claim" else "",
-        wording("audit-script", seconds=f"{script_seconds:g}") if script_seconds else "",
-        wording("audit-high") if brief.risk == "high" else "",
+        wording("claims") if brief.kind != "code" else "",
+        wording("code") if brief.kind != "claim" else "",
+        wording("script", seconds=f"{script_seconds:g}") if script_seconds else "",
+        wording("high") if brief.risk == "high" else "",
         quote("note", brief.note) if brief.note else "",
         quote("task", brief.task),
         quote("user-words", brief.user_words) if brief.user_words else "",
         *(quote("expected", each) for each in brief.expect),
         *(quote("source-of-truth", each.text, path=each.name) for each in brief.canonical),
-        *evidence.sources(basis.evidence, quote),
-        gate.whole(basis.target.files, quote),
-        reviewer.withheld(basis.target, quote),
-        gate.command(command, quote),
+        *evidence.sources(inputs.evidence, quote),
+        reviewer.whole(inputs.target.files, quote),
+        reviewer.withheld(inputs.target, quote),
+        reviewer.command(command, quote),
     )
 
 
@@ -48,8 +47,13 @@ def cross(
 ) -> str:
     quote = Quoter()  # a new suffix: the seats have seen the head's
     return paragraphs(
-        wording("audit-cross"),
-        *(block for stands in rounds for stand in stands for block in _stand(stand, quote)),
+        wording("cross"),
+        *(
+            block
+            for positions in rounds
+            for position in positions
+            for block in _position(position, quote)
+        ),
         *(_blocker(each, quote) for each in blockers),
         quote("open-issues", "\n".join(each.text for each in unmet)) if unmet else "",
         *(quote("author-says", each) for each in brief.author),
@@ -59,32 +63,32 @@ def cross(
 def closing(shape: Mapping[str, object], audit_id: str, *, seat: str, flaw: str) -> str:
     example = json.dumps({**shape, "audit_id": audit_id}, separators=(",", ":"))
     return paragraphs(
-        wording("audit-seat", label=seat) if seat else "",
-        wording("audit-retry", flaw=flaw) if flaw else "",
-        wording("audit-reply", shape=example),
+        wording("seat", label=seat) if seat else "",
+        wording("retry", flaw=flaw) if flaw else "",
+        wording("reply", shape=example),
     )
 
 
-def _stand(stand: AuditPosition, quote: Quoter) -> Iterator[str]:
+def _position(position: AuditPosition, quote: Quoter) -> Iterator[str]:
     fields = {
-        "Verdict": stand.verdict,
-        "Blockers": ", ".join(stand.p0) or "none",
-        "Evidence": stand.evidence,
-        "Quote": f"{stand.file}:{stand.line} {stand.quote}"
-        if stand.quote
+        "Verdict": position.verdict,
+        "Blockers": ", ".join(position.p0) or "none",
+        "Evidence": position.evidence,
+        "Quote": f"{position.file}:{position.line} {position.quote}"
+        if position.quote
         else "none that could be found",
-        "Verified": stand.verified,
-        "Anchor": stand.anchor,
-        "Unanchored": "; ".join(stand.unanchored_claims),
-        "Conflicts": stand.lit_conflicts,
-        "Changed because": stand.delta,
+        "Verified": position.verified,
+        "Anchor": position.anchor,
+        "Unanchored": "; ".join(position.unanchored_claims),
+        "Conflicts": position.lit_conflicts,
+        "Changed because": position.delta,
     }
     lines = (f"{name}: {value[:_CLIPPED]}" for name, value in fields.items() if value)
-    yield quote("position", "\n".join(lines), by=stand.by, round=str(stand.round))
-    if trial := stand.trial:
-        yield quote("script", trial.script[: 4 * _CLIPPED], by=stand.by, outcome=trial.summary)
+    yield quote("position", "\n".join(lines), by=position.by, round=str(position.round))
+    if trial := position.trial:
+        yield quote("script", trial.script[: 4 * _CLIPPED], by=position.by, outcome=trial.summary)
         yield (
-            quote("output", trial.output[-_CLIPPED:], by=stand.by)
+            quote("output", trial.output[-_CLIPPED:], by=position.by)
             if trial.outcome == "failed"
             else ""
         )

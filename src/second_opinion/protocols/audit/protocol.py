@@ -1,5 +1,6 @@
 """One independent round, then cross-examination, to one terminal state. The rules are in findings/convergence.py."""
 
+import shlex
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,11 +13,11 @@ from second_opinion.model.finding import Place
 from second_opinion.model.reply import Answered, Ask, Failed
 from second_opinion.model.result import SeatReport
 from second_opinion.model.seat import Panelist
+from second_opinion.model.target import Target
 from second_opinion.prompts import reviewer
 from second_opinion.protocols.audit import prompts, rules
-from second_opinion.protocols.audit import reply as testimony
 from second_opinion.protocols.audit.blockers import placed, restate
-from second_opinion.protocols.audit.reply import AuditReply, Objection
+from second_opinion.protocols.audit.reply import AuditReply, Objection, contract, shape
 from second_opinion.protocols.audit.result import (
     TASK,
     AuditPosition,
@@ -28,7 +29,6 @@ from second_opinion.protocols.audit.result import (
     Terminal,
     Unmet,
 )
-from second_opinion.protocols.audit.script_test import run_script_test
 from second_opinion.text.names import counting_withheld
 
 if TYPE_CHECKING:
@@ -40,30 +40,30 @@ _DIVIDED = "A person must decide."
 _NOT_OURS = "its audit_id is not that of this audit and round"
 
 
-def audit(gate: Material, brief: Brief, scripts: "Scripts | None") -> AuditResult:
-    bench = _AuditState(gate, brief, scripts)
+def audit(material: Material, brief: Brief, scripts: "Scripts | None") -> AuditResult:
+    audit_state = _AuditState(material, brief, scripts)
     unmet: list[Unmet] = []
     while True:
-        bench.sit(unmet)
-        if broken := bench.breakdown():
-            return bench.result(*broken)
-        unmet = rules.unmet(bench.rounds, brief.kind, gate.command)
-        shared = rules.shared_blockers(bench.blockers, len(bench.seats))
-        if not rules.goes_on(brief.depth, len(bench.rounds), unmet, shared):
+        audit_state.sit(unmet)
+        if broken := audit_state.breakdown():
+            return audit_state.result(*broken)
+        unmet = rules.unmet(audit_state.rounds, brief.kind, material.command)
+        shared = rules.shared_blockers(audit_state.blockers, len(audit_state.seats))
+        if not rules.goes_on(brief.depth, len(audit_state.rounds), unmet, shared):
             break
-        if gate.session.calls_left < len(bench.seats):
+        if material.session.calls_left < len(audit_state.seats):
             unmet.append(Unmet("budget", "The call budget left no room for the next round."))
             break
-    tracked = [entry.file for entry in gate.basis.target.omitted if entry.newly_tracked]
+    tracked = [entry.file for entry in material.inputs.target.omitted if entry.newly_tracked]
     unmet += [
         Unmet("secret", f"The change starts to track the secret file {file}.") for file in tracked
     ]
     reason = f"Every seat holds {', '.join(shared)}." if shared else _DIVIDED if unmet else _AGREED
     return replace(
-        bench.result("NOT_CONVERGED" if unmet else "CONVERGED", reason),
+        audit_state.result("NOT_CONVERGED" if unmet else "CONVERGED", reason),
         unmet=tuple(unmet),
         shared_blockers=shared,
-        minority=rules.minority(bench.rounds[-1]),
+        minority=rules.minority(audit_state.rounds[-1]),
         needs_expert_signoff=any(each.rule == "claim" for each in unmet),
         escalate=rules.escalation(brief, unmet, shared),
     )
@@ -72,9 +72,9 @@ def audit(gate: Material, brief: Brief, scripts: "Scripts | None") -> AuditResul
 class _AuditState:
     """The seats, and what they have said so far."""
 
-    def __init__(self, gate: Material, brief: Brief, scripts: "Scripts | None") -> None:
-        self.gate, self.brief, self.scripts = gate, brief, scripts
-        self.seats = gate.session.panel.voting
+    def __init__(self, material: Material, brief: Brief, scripts: "Scripts | None") -> None:
+        self.material, self.brief, self.scripts = material, brief, scripts
+        self.seats = material.session.panel.voting
         # The last may lack a seat, if the audit broke down there.
         self.rounds: list[list[AuditPosition]] = []
         self.blockers: list[Blocker] = []
@@ -85,7 +85,7 @@ class _AuditState:
 
     def sit(self, unmet: Sequence[Unmet]) -> None:
         """One round. A seat that fails, or whose reply is invalid, is asked once more."""
-        session, number = self.gate.session, len(self.rounds) + 1
+        session, number = self.material.session, len(self.rounds) + 1
         cross = prompts.cross(self.brief, self.rounds, self.blockers, unmet) if self.rounds else ""
         asks = partial(self._asks, number, cross)
         raised: dict[str, list[Objection]] = {each.label: [] for each in self.seats}
@@ -94,7 +94,9 @@ class _AuditState:
             self._hear(asks(self.seats), number, raised)
         else:
             self._hear(
-                self.gate.begin(lambda: asks(self.seats), spare=self._spare()), number, raised
+                self.material.begin_whole(lambda: asks(self.seats), spare=self._spare()),
+                number,
+                raised,
             )
         again = [each for each in self.seats if self._may_retry(each.label)]
         if len(again) <= session.calls_left and not session.cancel.reason:
@@ -114,7 +116,7 @@ class _AuditState:
                 "INVALID_AUDIT",
                 f"The reply of {', '.join(strangers)} is not bound to this audit and round.",
             )
-        heard = {stand.by for stand in self.rounds[-1]}
+        heard = {position.by for position in self.rounds[-1]}
         if absent := [each.label for each in self.seats if each.label not in heard]:
             return (
                 "INFRASTRUCTURE_BLOCKED",
@@ -128,7 +130,7 @@ class _AuditState:
         return None
 
     def result(self, state: Terminal, reason: str) -> AuditResult:
-        session, brief, target = self.gate.session, self.brief, self.gate.basis.target
+        session, brief, target = self.material.session, self.brief, self.material.inputs.target
         return AuditResult(
             mode="audit",
             terminal_state=state,
@@ -141,12 +143,12 @@ class _AuditState:
             fingerprint=brief.fingerprint,
             blockers=tuple(self.blockers),
             unanchored_claims=tuple(
-                dict.fromkeys(c for stand in self.rounds[-1] for c in stand.unanchored_claims)
+                dict.fromkeys(c for position in self.rounds[-1] for c in position.unanchored_claims)
             ),
-            positions=tuple(stand for stands in self.rounds for stand in stands),
+            positions=tuple(position for positions in self.rounds for position in positions),
             seats=tuple(map(self._report, self._last)),
             not_reviewed=target.omitted,
-            command=self.gate.command,
+            command=self.material.command,
             budget=Budget(
                 rounds=len(self.rounds),
                 max_rounds=rules.ROUNDS[brief.depth],
@@ -157,7 +159,7 @@ class _AuditState:
         )
 
     def _report(self, label: str) -> SeatReport:
-        own = [reply for reply in self.gate.session.replies if reply.label == label]
+        own = [reply for reply in self.material.session.replies if reply.label == label]
         totals = {
             "seconds": sum(each.seconds for each in own),
             "usage": sum((each.usage for each in own), Usage()),
@@ -165,20 +167,22 @@ class _AuditState:
         return seat_report(replace(self._last[label], **totals), self._flaws[label])
 
     def _asks(self, number: int, cross: str, seats: Sequence[Panelist]) -> list[Ask[AuditReply]]:
-        gate, brief, prove = self.gate, self.brief, self.gate.basis.prove
+        material, brief, prove = self.material, self.brief, self.material.inputs.prove
         head = prompts.head(
-            brief, gate.basis, gate.command, gate.quote, self.scripts.timeout if self.scripts else 0
+            brief,
+            material.inputs,
+            material.command,
+            material.quote,
+            self.scripts.timeout if self.scripts else 0,
         )
-        closing = partial(
-            prompts.closing, testimony.shape(brief.kind, prove=prove), brief.audit_id(number)
-        )
+        closing = partial(prompts.closing, shape(brief.kind, prove=prove), brief.audit_id(number))
         ends = (
             closing(seat=each.label if cross else "", flaw=self._flaws.get(each.label, ""))
             for each in seats
         )
-        contract = testimony.contract(brief.kind, prove=prove)
+        expected = contract(brief.kind, prove=prove)
         return [
-            Ask(each, reviewer.prompt(head, cross, end), contract)
+            Ask(each, reviewer.prompt(head, cross, end), expected)
             for each, end in zip(seats, ends, strict=True)
         ]
 
@@ -192,13 +196,13 @@ class _AuditState:
     def _hear(
         self, asks: Sequence[Ask[AuditReply]], number: int, raised: dict[str, list[Objection]]
     ) -> None:
-        for reply in self.gate.session.run_round(asks):
+        for reply in self.material.session.run_round(asks):
             self._last[reply.label], flaw = reply, ""
             if isinstance(reply, Answered):
                 is_ours = reply.value.audit_id == self.brief.audit_id(number)
                 flaw = reply.loss or _NOT_OURS * (not is_ours)
                 own = (
-                    placed(self._blind(each, reply), self.gate.index.locate)
+                    placed(self._blind(each, reply), self.material.index.locate)
                     for each in reply.value.p0
                 )
                 # A retry cannot take back a blocker that quotes real text, or that comes with a plain rejection.
@@ -212,12 +216,12 @@ class _AuditState:
         return reply.kind != "tampered" if isinstance(reply, Failed) else bool(self._flaws[label])
 
     def _blind(self, objection: Objection, answer: Answered[AuditReply]) -> Objection:
-        title = prose(self.gate.session, objection.finding.title, answer)
+        title = prose(self.material.session, objection.finding.title, answer)
         return replace(objection, finding=replace(objection.finding, title=title))
 
     def _stand(self, answer: Answered[AuditReply], number: int) -> AuditPosition:
-        said, blind = answer.value, partial(prose, self.gate.session, answer=answer)
-        stand = AuditPosition(
+        said, blind = answer.value, partial(prose, self.material.session, answer=answer)
+        position = AuditPosition(
             by=answer.label,
             round=number,
             verdict=said.verdict,
@@ -232,10 +236,10 @@ class _AuditState:
             recommend=blind(said.recommend),
             trial=self._trial(answer),
         )
-        place = self.gate.index.locate(said.file, said.line, said.quote)
+        place = self.material.index.locate(said.file, said.line, said.quote)
         if isinstance(place, Place) and place.file != TASK:  # a claim is no evidence for itself
-            return replace(stand, file=place.file, line=place.line, quote=place.quote)
-        return stand
+            return replace(position, file=place.file, line=place.line, quote=place.quote)
+        return position
 
     def _trial(self, answer: Answered[AuditReply]) -> ScriptTest | None:
         """A seat can mend a script that failed, but cannot be rid of it by sending none, or one that tests nothing."""
@@ -247,9 +251,28 @@ class _AuditState:
         if not self.scripts or not (script := answer.value.script).strip():
             return earlier
         if script not in self._trials:
-            self._trials[script] = run_script_test(script, self.scripts, self.gate.basis.target)
+            self._trials[script] = _run_script_test(
+                script, self.scripts, self.material.inputs.target
+            )
         return (
             earlier
             if earlier and self._trials[script].outcome == "vacuous"
             else self._trials[script]
         )
+
+
+def _run_script_test(script: str, scripts: "Scripts", target: Target) -> ScriptTest:
+    """`exit 0` would be the seat's own word again, so a pass counts only if emptying the target makes it fail."""
+    run = scripts.run(script)
+    if not run or not run.passed:
+        summary = f"The script {run.outcome}." if run else "The script could not be run."
+        return ScriptTest(
+            script=script, outcome="failed", summary=summary, output=run.output if run else ""
+        )
+    paths = (shlex.quote(f"./{file.path}") for file in target.files)
+    control = scripts.run("".join(f"[ ! -f {path} ] || true > {path}\n" for path in paths) + script)
+    if control and not control.passed and not control.stopped:
+        summary = "The script passes, and fails once the files under audit are emptied."
+        return ScriptTest(script=script, outcome="passed", summary=summary, output=run.output)
+    summary = "The script passes, but emptying the files under audit did not make it fail, so it shows nothing."
+    return ScriptTest(script=script, outcome="vacuous", summary=summary, output=run.output)

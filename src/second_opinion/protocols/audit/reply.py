@@ -10,6 +10,7 @@ from msgspec import Struct
 from second_opinion.findings.extract import Conflict, Object, find_objects
 from second_opinion.findings.fields import MAX_SCRIPT, MAX_TEXT, Item, plain, says_nothing, text
 from second_opinion.findings.inability import FIELD, UNABLE, stated_inability
+from second_opinion.findings.schema import PLACE, schema_of
 from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.finding import Finding
 from second_opinion.protocols.audit.result import AuditKind
@@ -23,13 +24,12 @@ _CHOICES = {
     "verified": ("pass", "fail"),
     "anchor": ("anchored", "partial", "none"),
 }
-_PLACE: Object = {"file": "", "line": 0, "quote": ""}
 _SHAPE: Object = {
     "audit_id": "",
     "verdict": "|".join(_CHOICES["verdict"]),
-    "p0": [{"id": "", "title": "", **_PLACE}],
+    "p0": [{"id": "", "title": "", **PLACE}],
     "evidence": "",
-    **_PLACE,
+    **PLACE,
     "verified": "|".join(_CHOICES["verified"]),
     "script": "",
     "anchor": "|".join(_CHOICES["anchor"]),
@@ -84,7 +84,7 @@ class AuditReply(Struct, frozen=True, kw_only=True):
 
 
 def shape(kind: AuditKind, *, prove: bool) -> Object:
-    """The blank reply, from which both the prompt's example and the schema are made."""
+    """Return the blank reply, from which both the prompt's example and the schema are made."""
     return {
         name: v
         for name, v in _SHAPE.items()
@@ -93,24 +93,11 @@ def shape(kind: AuditKind, *, prove: bool) -> Object:
 
 
 def contract(kind: AuditKind, *, prove: bool) -> Contract[AuditReply]:
-    """An invalid reply is read with a loss, so that the blockers in it are not lost."""
-    return Contract(partial(_read, kind), _schema(shape(kind, prove=prove)))
+    """Return the contract for an auditor's reply.
 
-
-def _schema(example: Any) -> Object:
-    if isinstance(example, dict):
-        properties = {name: _schema(value) for name, value in example.items()}
-        return {
-            "type": "object",
-            "properties": properties,
-            "required": list(example),
-            "additionalProperties": False,
-        }
-    if isinstance(example, list):
-        return {"type": "array", "items": _schema(example[0])}
-    if isinstance(example, int):
-        return {"type": "integer"}
-    return {"type": "string", "enum": example.split("|")} if example else {"type": "string"}
+    An invalid reply is read with a loss, so that the blockers in it are not lost.
+    """
+    return Contract(partial(_read, kind), schema_of(shape(kind, prove=prove)))
 
 
 def _read(kind: AuditKind, answer: str) -> Reading[AuditReply]:
@@ -123,30 +110,29 @@ def _read(kind: AuditKind, answer: str) -> Reading[AuditReply]:
     def one(name: str) -> Any:
         return fields.get(name, [None])[0]
 
-    def words(name: str) -> str:
-        return (
-            ""
-            if name in _NOT_FOR[kind]
-            else "\n".join(text(v, MAX_TEXT).strip() for v in fields.get(name, ()))
-        )
+    def text_of(name: str) -> str:
+        if name in _NOT_FOR[kind]:
+            return ""
+        return "\n".join(text(value, MAX_TEXT).strip() for value in fields.get(name, ()))
+
+    def if_meaningful(name: str) -> str:
+        return "" if says_nothing(text_of(name)) else text_of(name)
 
     def choice(name: str) -> str:
-        return next((each for each in _CHOICES[name] if each.lower() == words(name).lower()), "")
+        return next((each for each in _CHOICES[name] if each.lower() == text_of(name).lower()), "")
 
     def entries(name: str) -> tuple[str, ...]:
-        listed = (
-            []
-            if name in _NOT_FOR[kind]
-            else [e for value in fields.get(name, ()) for e in _entries(value)]
-        )
+        if name in _NOT_FOR[kind]:
+            return ()
+        listed = [entry for value in fields.get(name, ()) for entry in _entries(value)]
         return tuple(filter(None, map(_title, listed[:MAX_BLOCKERS])))
 
     p0 = [entry for block in blocks for value in block.get("p0", ()) for entry in _entries(value)]
-    testimony = AuditReply(
-        audit_id=words("audit_id"),
+    reply = AuditReply(
+        audit_id=text_of("audit_id"),
         verdict=choice("verdict"),
         p0=tuple(dict.fromkeys(filter(None, map(_objection, p0[:MAX_BLOCKERS])))),
-        evidence=words("evidence"),
+        evidence=text_of("evidence"),
         file=text(one("file"), MAX_TEXT),
         line=Item({"line": one("line")}).line,
         quote=text(one("quote"), MAX_TEXT),
@@ -154,18 +140,21 @@ def _read(kind: AuditKind, answer: str) -> Reading[AuditReply]:
         script=text(one("script"), MAX_SCRIPT),
         anchor=choice("anchor"),
         unanchored_claims=entries("unanchored_claims"),
-        lit_conflicts="" if says_nothing(words("lit_conflicts")) else words("lit_conflicts"),
+        lit_conflicts=if_meaningful("lit_conflicts"),
         p1=entries("p1"),
-        recommend="" if says_nothing(words("recommend")) else words("recommend"),
-        delta="" if says_nothing(words("delta")) else words("delta"),
+        recommend=if_meaningful("recommend"),
+        delta=if_meaningful("delta"),
     )
     if stated_inability(found.value, ("verdict", "p0")):
-        return Reading(testimony, UNABLE)
-    return Reading(testimony, found.loss or next(_flaws(kind, answer, blocks, testimony), ""))
+        return Reading(reply, UNABLE)
+    return Reading(reply, found.loss or next(_flaws(kind, answer, blocks, reply), ""))
 
 
 def _block(value: Object) -> _Fields | None:
-    """All the different values that an object gives each field, if it gives a verdict. A bare wrapper is shed."""
+    """Return all the values that an object gives each field, if it gives a verdict.
+
+    A bare wrapper is shed.
+    """
     if (
         len(value) == 1
         and not isinstance(value, Conflict)
@@ -184,7 +173,10 @@ def _block(value: Object) -> _Fields | None:
 
 
 def _flaws(kind: AuditKind, answer: str, blocks: list[_Fields], read: AuditReply) -> Iterator[str]:
-    """None of these holds a word of the model's, so they are safe to show and to send back."""
+    """Yield each reason why the reply is invalid.
+
+    None of these holds a word of the model's, so they are safe to show and to send back.
+    """
     fields = blocks[0]
     if any(block != fields for block in blocks):
         yield "it gives two different verdicts"
@@ -228,14 +220,13 @@ def _flaws(kind: AuditKind, answer: str, blocks: list[_Fields], read: AuditReply
 
 
 def _entries(value: Any) -> list[Any]:
-    """The items of a list, or of a text split at semicolons. "none" is no item."""
-    items = (
-        value
-        if isinstance(value, list)
-        else value.split(";")
-        if isinstance(value, str)
-        else [value]
-    )
+    """Return the items of a list, or of a text split at semicolons. "none" is no item."""
+    if isinstance(value, list):
+        items = value
+    elif isinstance(value, str):
+        items = value.split(";")
+    else:
+        items = [value]
     return [
         each
         for each in items

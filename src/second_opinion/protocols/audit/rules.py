@@ -76,9 +76,9 @@ def shared_blockers(blockers: Iterable[Blocker], seats: int) -> tuple[str, ...]:
     return tuple(each.id for each in blockers if each.quote and len(each.held_by) == seats)
 
 
-def minority(stands: Sequence[AuditPosition]) -> tuple[AuditPosition, ...]:
+def minority(positions: Sequence[AuditPosition]) -> tuple[AuditPosition, ...]:
     """The smaller camp, or in a tie those who object. Nobody, if all agree."""
-    camps = [tuple(each for each in stands if each.approves == side) for side in (False, True)]
+    camps = [tuple(each for each in positions if each.approves == side) for side in (False, True)]
     return min(camps, key=len)
 
 
@@ -107,15 +107,19 @@ def _code_gate(now: Sequence[AuditPosition], command: CommandRun | None) -> Iter
         yield Unmet("script", "No script tested the code under audit.")
 
 
-def _is_anchored(stand: AuditPosition) -> bool:
-    return stand.anchor == "anchored" and not stand.unanchored_claims
+def _is_anchored(position: AuditPosition) -> bool:
+    return position.anchor == "anchored" and not position.unanchored_claims
 
 
-def _is_content(stand: AuditPosition) -> bool:
+def _is_content(position: AuditPosition) -> bool:
     """Dropping a doubt about a claim or the code is a change of position, just as dropping a rejection is."""
-    return stand.approves and stand.verified != "fail" and (not stand.anchor or _is_anchored(stand))
+    return (
+        position.approves
+        and position.verified != "fail"
+        and (not position.anchor or _is_anchored(position))
+    )
 
 
-def _of(rule: Rule, lead: str, stands: Iterable[AuditPosition]) -> Iterator[Unmet]:
-    if labels := ", ".join(each.by for each in stands):
+def _of(rule: Rule, lead: str, positions: Iterable[AuditPosition]) -> Iterator[Unmet]:
+    if labels := ", ".join(each.by for each in positions):
         yield Unmet(rule, f"{lead} {labels}.")

@@ -6,7 +6,6 @@ from second_opinion.model.evidence import CommandRun
 from second_opinion.model.reply import Prompt
 from second_opinion.model.target import Target, TargetFile
 from second_opinion.prompts import Quoter, Wording, reviewer
-from second_opinion.prompts import reviewer as gate
 from second_opinion.protocols.check.result import Check
 
 wording = Wording(__file__)
@@ -28,18 +27,14 @@ def prompt(
         wording("check"),
         reviewer.rulings_shape("pass", "fail"),
         wording("rules"),
-        wording("check-quotes"),
-        gate.whole(target.files, quote),
+        wording("quotes"),
+        reviewer.whole(target.files, quote),
         reviewer.withheld(target, quote),
-        gate.command(command, quote),
-        "" if delta is None else wording("check-again"),
-        *(
-            [wording("check-regressions"), gate.whole(edited, quote)]
-            if delta
-            else [wording("check-only")]
-        ),
+        reviewer.command(command, quote),
+        "" if delta is None else wording("later-round"),
+        *([wording("regressions"), reviewer.whole(edited, quote)] if delta else [wording("only")]),
         quote("changed-files", new) if new else "",
-        "" if due else wording("check-none"),
+        "" if due else wording("none"),
         *(block for check in due for block in _check(check, quote)),
     )
 

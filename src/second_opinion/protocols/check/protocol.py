@@ -23,7 +23,7 @@ _FINDING_STATUS: dict[str, Status] = {"pass": "fixed", "overridden": "dismissed"
 
 
 def check(
-    gate: Material,
+    material: Material,
     checks: Sequence[Check],
     earlier: CheckResult | None,
     delta: Sequence[TargetFile],
@@ -31,7 +31,7 @@ def check(
     call: bool,
 ) -> tuple[CheckResult, bool]:
     """The result, and whether every seat judged the target as it stands. Without `call`, fails alone call nobody."""
-    session, target = gate.session, gate.basis.target
+    session, target = material.session, material.inputs.target
     used = earlier.rounds_used if earlier else 0
     stopped = bool(earlier and (earlier.needs_person or used >= rules.MAX_ROUNDS))
     by_code = {finding.id for finding in earlier.findings if finding.by_code} if earlier else set()
@@ -40,7 +40,7 @@ def check(
         """It is final only once --run has run, since a pass may have quoted the output."""
         edited = bool(delta) and not stopped
         standing = [
-            each if each.id in by_code else rules.reopen(each, gate.index.locate, edited=edited)
+            each if each.id in by_code else rules.reopen(each, material.index.locate, edited=edited)
             for each in checks
         ]
         due = [
@@ -53,12 +53,12 @@ def check(
 
     def asks() -> list[Ask[Statement]]:
         _, due, seats = agenda()
-        shared = prompt(due, target, delta if earlier else None, gate.command, gate.quote)
+        shared = prompt(due, target, delta if earlier else None, material.command, material.quote)
         return [Ask(each, shared, _CONTRACT) for each in seats]
 
-    replies = session.run_round(gate.begin(asks))
+    replies = session.run_round(material.begin_whole(asks))
     checks, due, seats = agenda()
-    hearing = _CheckRound(gate, due, replies.answered, earlier)
+    hearing = _CheckRound(material, due, replies.answered, earlier)
     reports = tuple(seat_report(reply, hearing.flaws.get(reply.label, "")) for reply in replies)
     gap = (
         hearing.gap([each.label for each in reports if each.status != "complete"]) if seats else ""
@@ -68,7 +68,7 @@ def check(
     checks = hearing.with_findings(checks)
     if delta and not seats and not any(each.status == "fail" for each in checks):
         gap = "The target has changed since reviewers last saw it."
-    verdict, reason = rules.decide(checks, gap, hearing.number, gate.command)
+    verdict, reason = rules.decide(checks, gap, hearing.number, material.command)
     used += bool(seats) and (not gap or verdict == "block")
     impasse = rules.impasse(checks, used) or (
         "This run has stopped, and calls nobody." if stopped else ""
@@ -79,16 +79,16 @@ def check(
         verdict=verdict,
         reason=counting_withheld(f"{reason} {impasse}" if needs_person else reason, target.omitted),
         needs_person=needs_person,
-        single_vendor=gate.basis.min_families == 1,
+        single_vendor=material.inputs.min_families == 1,
         target=target.description,
         digest=target.digest,
         rounds_used=used,
         checks=tuple(checks),
-        findings=tuple(hearing.docket.findings.values()),
-        dropped=tuple(hearing.docket.dropped),
+        findings=tuple(hearing.finding_list.findings.values()),
+        dropped=tuple(hearing.finding_list.dropped),
         seats=reports,
         not_reviewed=target.omitted,
-        command=gate.command,
+        command=material.command,
     ), bool(seats) and not gap
 
 
@@ -114,18 +114,18 @@ class _CheckRound:
 
     def __init__(
         self,
-        gate: Material,
+        material: Material,
         due: Sequence[Check],
         answers: Sequence[Answered[Statement]],
         earlier: CheckResult | None,
     ) -> None:
-        self.gate, self.answers = gate, answers
-        self.number = gate.session.begin().number
+        self.material, self.answers = material, answers
+        self.number = material.session.begin().number
         known = earlier.findings if earlier else ()
-        self.docket = FindingList(
+        self.finding_list = FindingList(
             self._quoted,
-            gate.basis.fail_on,
-            anonymous=gate.session.panel.anonymous,
+            material.inputs.fail_on,
+            anonymous=material.session.panel.anonymous,
             known=known,
             last_number=len(known),
         )
@@ -140,7 +140,7 @@ class _CheckRound:
     def gap(self, short: Sequence[str]) -> str:
         if short:
             return f"Every reviewer must rule on every check, with a quote, and {', '.join(short)} did not."
-        if len({answer.family for answer in self.answers}) < self.gate.basis.min_families:
+        if len({answer.family for answer in self.answers}) < self.material.inputs.min_families:
             return "The seats all answered as one model family, where the panel has more."
         return ""
 
@@ -150,30 +150,32 @@ class _CheckRound:
 
     def with_findings(self, checks: Sequence[Check]) -> list[Check]:
         """A blocking finding becomes a check of its own. One that was ruled fixed, and is reported again, is new."""
-        docket = self.docket
-        for each in (each for each in checks if each.id in docket.findings):
-            docket.update(each.id, status=_FINDING_STATUS.get(each.status, "open"))
-        raised = track_secrets(docket, self.gate.basis.target)
+        finding_list = self.finding_list
+        for each in (each for each in checks if each.id in finding_list.findings):
+            finding_list.update(each.id, status=_FINDING_STATUS.get(each.status, "open"))
+        raised = track_secrets(finding_list, self.material.inputs.target)
         checks = list(map(self._as_code_rules, checks))
-        raised += docket.admit(
-            claim for answer in self.answers for claim in docket.claims_of(answer)
+        raised += finding_list.admit(
+            claim for answer in self.answers for claim in finding_list.claims_of(answer)
         )
-        for name, finding in docket.findings.items():
-            docket.update(
-                name, blocking=docket.blocks(finding), raised_in=finding.raised_in or self.number
+        for name, finding in finding_list.findings.items():
+            finding_list.update(
+                name,
+                blocking=finding_list.blocks(finding),
+                raised_in=finding.raised_in or self.number,
             )
         return [
             *checks,
             *(
-                self._as_check(docket.findings[name])
+                self._as_check(finding_list.findings[name])
                 for name in raised
-                if docket.findings[name].blocking
+                if finding_list.findings[name].blocking
             ),
         ]
 
     def _as_code_rules(self, check: Check) -> Check:
         """A check that stands for a tracked secret file follows that file, and no seat."""
-        finding = self.docket.findings.get(check.id)
+        finding = self.finding_list.findings.get(check.id)
         if not finding or not finding.by_code or check.status == "overridden":
             return check
         return replace(
@@ -198,26 +200,28 @@ class _CheckRound:
 
     def _weigh(self, answer: Answered[Statement], asked: set[str]) -> dict[str, CheckRuling]:
         own = (
-            replace(r, reason=prose(self.gate.session, r.reason, answer))
+            replace(r, reason=prose(self.material.session, r.reason, answer))
             for r in answer.value.rulings
             if r.id in asked
         )
         return {
-            each.id: rules.weigh(each, self.gate.index.locate, answer.label, self.number)
+            each.id: rules.weigh(each, self.material.index.locate, answer.label, self.number)
             for each in own
         }
 
     def _unquoted(self, answer: Answered[Statement]) -> str:
         """A grave finding in a real file is not shown to be false merely because it is misquoted."""
         for finding in (
-            each for each in answer.value.findings if at_least(each.severity, self.docket.fail_on)
+            each
+            for each in answer.value.findings
+            if at_least(each.severity, self.finding_list.fail_on)
         ):
-            found = self.gate.index.locate(finding.file, finding.line, finding.quote)
+            found = self.material.index.locate(finding.file, finding.line, finding.quote)
             if isinstance(found, NotFound) and found.file:
                 return f"it reports a {finding.severity} finding, but {found.reason}"
         return ""
 
     def _quoted(self, file: str, line: int, quote: str) -> Place | NotFound:
-        """No verifier follows, so the docket is to keep nothing that lacks a quote."""
-        found = self.gate.index.locate(file, line, quote)
+        """No verifier follows, so the finding_list is to keep nothing that lacks a quote."""
+        found = self.material.index.locate(file, line, quote)
         return found if isinstance(found, Place) else NotFound(found.reason)

@@ -28,7 +28,7 @@ def prompt(
         opening,
         quote("other-side", heard) if heard else "",
         quote("points", "\n".join(table)) if points else "",
-        wording(f"debate-{role}"),
-        wording("debate-turn", turn=turn, turns=turns),
+        wording(role),
+        wording("turn", turn=turn, turns=turns),
     )
     return Prompt(wording("debater"), text)

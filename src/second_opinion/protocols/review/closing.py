@@ -17,108 +17,107 @@ from second_opinion.protocols.review.state import ReviewState
 _REACH = 40
 
 
-class Heard(NamedTuple):
+class CheckedRuling(NamedTuple):
     """A seat's ruling, with its quote looked up."""
 
-    said: Judgement
+    judgement: Judgement
     place: Place | None
     family: str
     rated: Severity | None
     objection: str  # why it could not close the finding
 
 
-def hear(case: ReviewState, ruling: Ruling, answer: Answered[Statement], role: Role) -> Heard:
-    finding = case.docket.findings[ruling.id]
-    said, place = case.docket.judgement(ruling, answer, role)
+def check_ruling(
+    state: ReviewState, ruling: Ruling, answer: Answered[Statement], role: Role
+) -> CheckedRuling:
+    """Look up a ruling's quote, and work out whether it could close its finding."""
+    finding = state.finding_list.findings[ruling.id]
+    judgement, place = state.finding_list.judgement(ruling, answer, role)
     if ruling.stance == "fixed" and not place:
-        removed = case.edits_since(finding).locate(
+        removed = state.edits_since(finding).locate(
             ruling.file or finding.file, ruling.line, ruling.quote
         )
         if isinstance(removed, Place):
-            said, place = (
-                replace(said, file=removed.file, line=removed.line, quote=removed.quote),
-                removed,
-            )
-    return Heard(
-        said,
-        place,
-        answer.family,
-        ruling.severity,
-        answer.loss or _objection(case, finding, said, place),
-    )
+            place = removed
+            judgement = replace(judgement, file=place.file, line=place.line, quote=place.quote)
+    objection = answer.loss or _objection(state, finding, judgement, place)
+    return CheckedRuling(judgement, place, answer.family, ruling.severity, objection)
 
 
-def _objection(case: ReviewState, finding: Reported, said: Judgement, place: Place | None) -> str:
-    if said.stance == "fixed" and not case.has_changed(finding):
+def _objection(
+    state: ReviewState, finding: Reported, judgement: Judgement, place: Place | None
+) -> str:
+    """Return why the ruling cannot close the finding, or an empty string if it can."""
+    if judgement.stance == "fixed" and not state.has_changed(finding):
         return "nothing has changed"
     if not place:
         return "its quote was not found"
-    if says_nothing(said.reason) or not any(map(str.isalnum, said.reason)):
+    if says_nothing(judgement.reason) or not any(map(str.isalnum, judgement.reason)):
         return "it gives no reason"
-    around_finding = _code(case, spot(finding))
-    around_quote = (
-        f"{place.quote}\n{_code(case, Spot(place.file, place.line, place.end_line, place.side))}"
-    )
+    around_finding = _code(state, spot(finding))
+    quoted_spot = Spot(place.file, place.line, place.end_line, place.side)
+    around_quote = f"{place.quote}\n{_code(state, quoted_spot)}"
     if not bears_on(finding, place.file, around_finding=around_finding, around_quote=around_quote):
         return "its quote does not bear on the finding"
-    if said.stance == "fixed" and not case.edits_since(finding).support(finding, place):
+    if judgement.stance == "fixed" and not state.edits_since(finding).support(finding, place):
         return "it quotes no code that changed"
     return ""
 
 
-def _code(case: ReviewState, where: Spot) -> str:
-    return "\n".join(row.partition("|")[2] for row in case.listing.around(where, _REACH))
+def _code(state: ReviewState, where: Spot) -> str:
+    return "\n".join(row.partition("|")[2] for row in state.listing.around(where, _REACH))
 
 
-def families_needed(case: ReviewState, raised_by: int) -> int:
-    """As many families as raised it, up to the quorum."""
-    return max(min(raised_by, case.basis.min_families), 1)
+def families_needed(state: ReviewState, raised_by: int) -> int:
+    """Return how many families must close a finding: those that raised it, up to the quorum."""
+    return max(min(raised_by, state.inputs.min_families), 1)
 
 
-def shortfall(case: ReviewState, raised_by: int, closers: Sequence[Heard]) -> str:
-    """Why these rulings are too few to close what `raised_by` families raised, if they are."""
-    have, needed = len({each.family for each in closers}), families_needed(case, raised_by)
+def shortfall(state: ReviewState, raised_by: int, closers: Sequence[CheckedRuling]) -> str:
+    """Return why these rulings are too few to close what `raised_by` families raised, if so."""
+    have = len({each.family for each in closers})
+    needed = families_needed(state, raised_by)
     return f"closing it takes {needed} families, and it has {have}" if have < needed else ""
 
 
-def weigh_disputes(case: ReviewState, name: str, disputes: Sequence[Heard]) -> None:
-    """Record and apply disputes that have no objection against them. The one that leaves most standing decides.
+def weigh_disputes(state: ReviewState, name: str, disputes: Sequence[CheckedRuling]) -> None:
+    """Record and apply disputes that have no objection against them.
 
-    A dispute that gives another severity accepts the defect, and only re-rates it.
+    The least lenient one decides. A dispute that gives another severity accepts the defect, and
+    only re-rates it.
     """
-    docket, finding = case.docket, case.docket.findings[name]
+    finding_list = state.finding_list
+    finding = finding_list.findings[name]
     *others, deciding = sorted(disputes, key=lambda each: _leniency(each, finding), reverse=True)
     for each in others:
-        docket.note(name, each.said)
+        finding_list.note(name, each.judgement)
     rated = deciding.rated if deciding.rated != finding.severity else None
-    if not rated or not at_least(rated, docket.fail_on):
-        backers = (
-            len(docket.blocking_families(finding)) if docket.blocks(finding) else finding.families
-        )
-        if short := shortfall(case, backers, disputes):
-            docket.note(name, deciding.said, f"no effect: {short}")
+    if not rated or not at_least(rated, finding_list.fail_on):
+        backers = finding.families
+        if finding_list.blocks(finding):
+            backers = len(finding_list.blocking_families(finding))
+        if short := shortfall(state, backers, disputes):
+            finding_list.note(name, deciding.judgement, f"no effect: {short}")
             return
         if finding.evidence == "none":
             rated = None
-        elif not rated and shortfall(case, finding.families, disputes):
+        elif not rated and shortfall(state, finding.families, disputes):
             # Enough to lift the block, but not to reject what further families raised as a lesser fault.
             lesser = (
                 each.severity
                 for each in finding.positions
-                if not at_least(each.severity, docket.fail_on)
+                if not at_least(each.severity, finding_list.fail_on)
             )
             rated = min(lesser, key=SEVERITIES.index)
     if rated:
-        docket.note(name, deciding.said, f"re-rated from {finding.severity} to {rated}")
-        docket.update(name, severity=rated)
+        finding_list.note(name, deciding.judgement, f"re-rated from {finding.severity} to {rated}")
+        finding_list.update(name, severity=rated)
     else:
-        docket.note(name, deciding.said)
-        docket.close(name, "rejected", deciding.said.reason)
+        finding_list.note(name, deciding.judgement)
+        finding_list.close(name, "rejected", deciding.judgement.reason)
 
 
-def _leniency(dispute: Heard, finding: Reported) -> int:
-    return (
-        SEVERITIES.index(dispute.rated)
-        if dispute.rated and dispute.rated != finding.severity
-        else len(SEVERITIES)
-    )
+def _leniency(dispute: CheckedRuling, finding: Reported) -> int:
+    if dispute.rated and dispute.rated != finding.severity:
+        return SEVERITIES.index(dispute.rated)
+    return len(SEVERITIES)

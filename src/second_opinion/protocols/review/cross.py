@@ -1,101 +1,130 @@
 """Cross-examination: each seat tests the findings that it did not raise."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from second_opinion.errors import InputError
 from second_opinion.findings.replies import RULINGS
+from second_opinion.model.finding import Statement
 from second_opinion.model.reply import Answered, Ask, Conversation
-from second_opinion.model.reported import Reported
+from second_opinion.model.reported import Judgement, Reported
 from second_opinion.prompts import Quoter, paragraphs, reviewer
-from second_opinion.protocols.review import prompts as review
-from second_opinion.protocols.review.closing import Heard, hear, weigh_disputes
+from second_opinion.protocols.review import prompts
+from second_opinion.protocols.review.closing import CheckedRuling, check_ruling, weigh_disputes
 from second_opinion.protocols.review.conclude import conclude
 from second_opinion.protocols.review.prompts import wording
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.protocols.review.state import Reply, ReviewState
 
 
-def cross(case: ReviewState, conversations: Mapping[str, Conversation]) -> ReviewResult:
+def cross(state: ReviewState, conversations: Mapping[str, Conversation]) -> ReviewResult:
+    """Cross-examine a finished review, as a round of its own."""
     # The target is kept with the run, but a finding can be in a file outside it.
-    if stale := [each for each in case.docket.open() if each.excerpt != case.excerpt(each)]:
+    if stale := [each for each in state.finding_list.open() if each.excerpt != state.excerpt(each)]:
         raise InputError(
             f"{stale[0].file} has changed since {stale[0].id} was raised there. Run `so recheck` first."
         )
-    case.replies += examine(case, conversations)
-    return conclude(case, "cross")
+    state.replies += examine(state, conversations)
+    return conclude(state, "cross")
 
 
-def examine(case: ReviewState, conversations: Mapping[str, Conversation]) -> list[Reply]:
-    docket, session, quote = case.docket, case.session, Quoter()
-    head = paragraphs(
-        wording("cross"), reviewer.rulings_shape("confirm", "dispute", "unsure"), wording("rules")
-    )
-    asks, asked = [], []
-    for who in (each for each in session.panel.voting if each.label in conversations):
-        pool = sorted(
-            (each for each in docket.open() if who.label not in each.raised_by),
-            key=lambda _: os.urandom(8),
-        )
-        for batch in case.batches(who, pool, head):
-            prompt = reviewer.prompt(head, review.findings(batch, case.listing, quote))
-            after = conversations[who.label]
-            if (
-                case.space(who, prompt.text, *(turn.prompt + turn.reply for turn in after.turns))
-                < 0
-            ):
-                after = replace(after, turns=())
-            asks.append(Ask(who, prompt, RULINGS, after))
-            asked.append({finding.id for finding in batch})
+def examine(state: ReviewState, conversations: Mapping[str, Conversation]) -> list[Reply]:
+    """Put each open finding to the seats that did not raise it, and apply their rulings."""
+    session = state.session
+    asks, asked = _asks(state, conversations)
     if not asks:
         session.notices.append(
             "No cross-examination was needed: no seat has an open finding that it did not raise."
         )
     replies = session.run_round(session.affordable(asks))
-    heard: dict[str, list[Heard]] = {}
+    by_finding: dict[str, list[CheckedRuling]] = {}
     for names, reply in zip(asked, replies, strict=False):
-        if isinstance(reply, Answered):
-            for ruling in (ruling for ruling in reply.value.rulings if ruling.id in names):
-                heard.setdefault(ruling.id, []).append(hear(case, ruling, reply, "cross"))
-    for name, rulings in heard.items():
-        _settle(case, docket.findings[name], rulings, sum(name in names for names in asked))
-    case.take_asides(replies)
+        if not isinstance(reply, Answered):
+            continue
+        for ruling in reply.value.rulings:
+            if ruling.id in names:
+                checked = check_ruling(state, ruling, reply, "cross")
+                by_finding.setdefault(ruling.id, []).append(_with_effect(checked))
+    for name, rulings in by_finding.items():
+        seats_asked = sum(name in names for names in asked)
+        _settle(state, state.finding_list.findings[name], rulings, seats_asked)
+    state.admit_asides(replies)
     return list(replies)
 
 
-def _settle(case: ReviewState, finding: Reported, heard: list[Heard], asked: int) -> None:
-    docket, name = case.docket, finding.id
-    heard = list(map(_marked, heard))
-    disputes = [each for each in heard if each.said.stance == "dispute" and not each.objection]
-    # Each seat's last word counts, from any round. Only disputes from all who were asked overrule the verifier.
-    words = (*finding.rulings, *(each.said for each in heard))
-    stances = {said.by: said.stance for said in words if said.role == "cross" and not said.effect}
-    verified = (
-        any(said.role == "verifier" and said.stance == "confirm" for said in words)
-        and len(disputes) < asked
+def _asks(
+    state: ReviewState, conversations: Mapping[str, Conversation]
+) -> tuple[list[Ask[Statement]], list[set[str]]]:
+    """Return the asks, and for each the IDs of the findings in it."""
+    quote = Quoter()
+    head = paragraphs(
+        wording("cross"), reviewer.rulings_shape("confirm", "dispute", "unsure"), wording("rules")
     )
-    upheld = (
-        verified
-        or "confirm" in stances.values()
-        or finding.families > 1
-        or finding.evidence == "reproduced"
-    )
-    deciding = [] if upheld else disputes
-    for each in heard:
-        if each not in deciding:
-            docket.note(name, each.said)
-    docket.update(name, better_tested=True)
-    if deciding:
-        weigh_disputes(case, name, deciding)
-    elif finding.evidence == "none" and (
-        shown := [h.place for h in heard if h.place and h.said.stance == "confirm"]
-    ):
-        docket.move(name, shown[0])
+    asks = []
+    asked = []
+    for panelist in state.session.panel.voting:
+        if panelist.label not in conversations:
+            continue
+        others = [
+            each for each in state.finding_list.open() if panelist.label not in each.raised_by
+        ]
+        others.sort(key=lambda _: os.urandom(8))  # so that the order gives no rank away
+        for batch in state.batches(panelist, others, head):
+            prompt = reviewer.prompt(head, prompts.findings(batch, state.listing, quote))
+            conversation = conversations[panelist.label]
+            replayed = (turn.prompt + turn.reply for turn in conversation.turns)
+            if state.space(panelist, prompt.text, *replayed) < 0:
+                conversation = replace(conversation, turns=())
+            asks.append(Ask(panelist, prompt, RULINGS, conversation))
+            asked.append({finding.id for finding in batch})
+    return asks, asked
 
 
-def _marked(heard: Heard) -> Heard:
-    if heard.said.stance == "dispute" and heard.objection:
-        return heard._replace(said=replace(heard.said, effect=f"no effect: {heard.objection}"))
-    return heard
+def _settle(
+    state: ReviewState, finding: Reported, rulings: list[CheckedRuling], seats_asked: int
+) -> None:
+    """Record the rulings on one finding, and apply the disputes unless something upholds it."""
+    finding_list = state.finding_list
+    disputes = [
+        each for each in rulings if each.judgement.stance == "dispute" and not each.objection
+    ]
+    judgements = (*finding.rulings, *(each.judgement for each in rulings))
+    if _is_upheld(finding, judgements, all_dispute=len(disputes) >= seats_asked):
+        disputes = []
+    for each in rulings:
+        if each not in disputes:
+            finding_list.note(finding.id, each.judgement)
+    finding_list.update(finding.id, better_tested=True)
+    if disputes:
+        weigh_disputes(state, finding.id, disputes)
+        return
+    places = [each.place for each in rulings if each.place and each.judgement.stance == "confirm"]
+    if places and finding.evidence == "none":
+        finding_list.move(finding.id, places[0])
+
+
+def _is_upheld(finding: Reported, judgements: Sequence[Judgement], *, all_dispute: bool) -> bool:
+    """Say whether the finding has support that disputes cannot overrule.
+
+    Each seat's last stance counts, from any round. Only disputes from all who were asked overrule
+    the verifier.
+    """
+    if finding.families > 1 or finding.evidence == "reproduced":
+        return True
+    stances = {
+        each.by: each.stance for each in judgements if each.role == "cross" and not each.effect
+    }
+    if "confirm" in stances.values():
+        return True
+    verified = any(each.role == "verifier" and each.stance == "confirm" for each in judgements)
+    return verified and not all_dispute
+
+
+def _with_effect(ruling: CheckedRuling) -> CheckedRuling:
+    """Mark a dispute that has an objection against it as having no effect."""
+    if ruling.judgement.stance == "dispute" and ruling.objection:
+        judgement = replace(ruling.judgement, effect=f"no effect: {ruling.objection}")
+        return ruling._replace(judgement=judgement)
+    return ruling

@@ -20,29 +20,31 @@ if TYPE_CHECKING:
 
 
 def review(
-    case: ReviewState, *, others: Sequence[Finding], scripts: "Scripts | None", cross: bool
+    state: ReviewState, *, others: Sequence[Finding], scripts: "Scripts | None", cross: bool
 ) -> ReviewResult:
-    session, basis = case.session, case.basis
-    shares = case.with_command(
-        lambda: case.share_out(
-            basis.target.files, brief(basis, case.command, case.quote), session.panel.panelists
+    """Send the target to every seat, merge their findings, and test those that would block."""
+    session = state.session
+    inputs = state.inputs
+    shares = state.with_command(
+        lambda: state.share_out(
+            inputs.target.files, brief(inputs, state.command, state.quote), session.panel.panelists
         )
     )
     replies = session.run_round(
         [Ask(each.panelist, each.prompt, REVIEW) for each in shares], reserve=1
     )
-    case.record(shares, replies)
-    ask_for_the_rest(case, brief(basis, case.command, case.quote), REVIEW)
-    track_secrets(case.docket, basis.target)
-    raised = case.take_in(imported(others))
+    state.record(shares, replies)
+    ask_for_the_rest(state, brief(inputs, state.command, state.quote), REVIEW)
+    track_secrets(state.finding_list, inputs.target)
+    raised = state.admit_findings(imported(others))
     conversations = {reply.label: reply.conversation for reply in reversed(replies.answered)}
     if scripts:
         from second_opinion.protocols.review.prove import prove
 
-        prove(case, raised, scripts, conversations)
-    verify(case, raised)
+        prove(state, raised, scripts, conversations)
+    verify(state, raised)
     if cross:
         from second_opinion.protocols.review.cross import examine
 
-        case.further += [("cross", reply) for reply in examine(case, conversations)]
-    return conclude(case, "review")
+        state.further += [("cross", reply) for reply in examine(state, conversations)]
+    return conclude(state, "review")

@@ -1,4 +1,4 @@
-"""Whether a quote can carry the ruling that closes a finding."""
+"""Whether a quote can support the ruling that closes a finding."""
 
 import posixpath
 import re
@@ -26,9 +26,10 @@ def is_prose(path: str) -> bool:
 
 
 def bears_on(finding: Reported, path: str, *, around_finding: str, around_quote: str) -> bool:
-    """Whether text in `path` can say anything about the finding.
+    """Say whether text in `path` can settle anything about the finding.
 
-    Its own file can. Prose cannot settle a claim about code that does not name it. Other files need a name in common.
+    Its own file can. Prose cannot settle a claim about code that does not name it. Other files need
+    a name in common.
     """
     if path == finding.file:
         return True
@@ -36,10 +37,9 @@ def bears_on(finding: Reported, path: str, *, around_finding: str, around_quote:
         " ".join(f"{each.title} {each.detail}" for each in finding.positions) + f" {finding.fix}"
     )
     if is_prose(path) and not is_prose(finding.file):
-        name = posixpath.basename(path)
-        return name.lower() in claims.lower() or (
-            _stem(path).isupper() and _stem(path).lower() in claims.lower()
-        )
+        stem = _stem(path)
+        name = stem if stem.isupper() else posixpath.basename(path)  # README needs no suffix
+        return name.lower() in claims.lower()
     here = _names(f"{_stem(finding.file)} {finding.quote} {claims} {around_finding}")
     return not here.isdisjoint(_names(f"{_stem(path)} {around_quote}"))
 
@@ -72,7 +72,7 @@ class Edits:
         return self._index.locate(file, line, quote)
 
     def support(self, finding: Reported, place: Place) -> bool:
-        """Whether a claim that the finding is fixed, made at `place`, rests on code that changed."""
+        """Say whether a claim that the finding is fixed, made at `place`, rests on changed code."""
         span = range(place.line, place.end_line + 1) if place.side == "new" else ()
         added = self._added.get(place.file, {})
         changed = [added[number] for number in span if number in added]
@@ -88,19 +88,22 @@ class Edits:
         return [line for line in _lines(quote) if line in removed]
 
     def _compare_patches(self, old: TargetFile, new: TargetFile) -> None:
-        """A patch's hunks are against its base, so what both versions of it hold is no edit."""
+        """Keep only the edits that differ between two versions of a patch.
+
+        A patch's hunks are against its base, so what both versions hold is no edit.
+        """
         added_before, removed_before = (set(_marked(old, mark).values()) for mark in "+-")
-        added, removed = self._added[new.path], self._removed[new.path]
+        added = self._added[new.path]
+        removed = self._removed[new.path]
         restored = {
             n: line for n, line in _marked(new, "").items() if line in removed_before - removed
         }
-        self._added[new.path] = {
-            n: line for n, line in added.items() if line not in added_before
-        } | restored
+        newly_added = {n: line for n, line in added.items() if line not in added_before}
+        self._added[new.path] = newly_added | restored
         self._removed[new.path] = (removed ^ removed_before) | (added_before - set(added.values()))
 
     def _forget_moved(self, deleted: str) -> None:
-        """Renaming a file edits none of its lines."""
+        """Drop the edits that only move a deleted file's lines, as a rename does."""
         gone = self._removed[deleted]
         self._removed[deleted] = gone - {
             line for lines in self._added.values() for line in lines.values()
@@ -110,8 +113,8 @@ class Edits:
 
 
 def _marked(file: TargetFile, wanted: str) -> dict[int, str]:
-    rows = (row for hunk in file.hunks for row in hunk.numbered())
-    return {number: text.strip() for mark, number, text in rows if mark == wanted and text.strip()}
+    rows = (row for hunk in file.hunks for row in hunk.rows())
+    return {row.number: row.text.strip() for row in rows if row.mark == wanted and row.text.strip()}
 
 
 def _lines(quote: str) -> Iterable[str]:

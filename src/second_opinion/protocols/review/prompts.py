@@ -21,37 +21,41 @@ _REACH = 30
 _DETAIL = 2000
 
 
-def brief(basis: ReviewInputs, command: CommandRun | None, quote: Quoter) -> str:
-    return paragraphs(opening(basis, command, quote), wording("review"), wording("unable"))
+def brief(inputs: ReviewInputs, command: CommandRun | None, quote: Quoter) -> str:
+    """Write the head of a first round's prompt."""
+    return paragraphs(opening(inputs, command, quote), wording("review"), wording("unable"))
 
 
-def opening(basis: ReviewInputs, command: CommandRun | None, quote: Quoter) -> str:
-    """What every part of a review and its verification start with."""
+def opening(inputs: ReviewInputs, command: CommandRun | None, quote: Quoter) -> str:
+    """Write what every part of a review and its verification start with."""
     return paragraphs(
         wording("rules"),
-        background(basis, quote),
-        withheld(basis.target, quote),
+        background(inputs, quote),
+        withheld(inputs.target, quote),
         evidence.command(command, quote),
     )
 
 
-def intent(basis: ReviewInputs, quote: Quoter) -> str:
-    stated = basis.note or basis.target.intent
+def intent(inputs: ReviewInputs, quote: Quoter) -> str:
+    stated = inputs.note or inputs.target.intent
     return quote("stated-intent", stated) if stated else ""
 
 
-def background(basis: ReviewInputs, quote: Quoter) -> str:
-    guidance = [quote("guidance", each.text, path=each.name) for each in basis.target.guidance]
-    claims = [quote("claims", each.text, name=each.name) for each in basis.claims]
-    return paragraphs(
-        *([wording("guidance"), *guidance] if guidance else ()),
-        *evidence.sources(basis.evidence, quote),
-        *([wording("claims"), *claims] if claims else ()),
-        intent(basis, quote),
-    )
+def background(inputs: ReviewInputs, quote: Quoter) -> str:
+    """Quote the project's guidance, the evidence, the claims and the stated intent."""
+    guidance = [quote("guidance", each.text, path=each.name) for each in inputs.target.guidance]
+    claims = [quote("claims", each.text, name=each.name) for each in inputs.claims]
+    parts = []
+    if guidance:
+        parts += [wording("guidance"), *guidance]
+    parts += evidence.sources(inputs.evidence, quote)
+    if claims:
+        parts += [wording("claims"), *claims]
+    return paragraphs(*parts, intent(inputs, quote))
 
 
 def lens(name: str, own: Mapping[str, str]) -> str:
+    """Write a seat's emphasis: a lens of the user's `own`, a built-in one, or `name` as text."""
     if not name:
         return ""
     emphasis = own.get(name) or (wording(f"lens-{name}") if name in _LENSES else name)
@@ -69,7 +73,7 @@ def spot(finding: Reported) -> Spot:
 def findings(
     shown: Sequence[Reported], listing: Listing, quote: Quoter, *, reach: int = _REACH
 ) -> str:
-    """Findings with no word of who raised them, then the code around them."""
+    """Quote findings without saying who raised them, then the code around them."""
     blocks = [block for finding in shown for block in _finding(finding, quote)]
     merged = any(
         len({(each.title, each.detail) for each in finding.positions}) > 1 for finding in shown
@@ -82,7 +86,10 @@ def findings(
 
 
 def claims(finding: Reported) -> list[str]:
-    """Every different thing that a finding's raisers said of it. Merged claims may need different fixes."""
+    """List every different thing that a finding's raisers said of it.
+
+    Merged claims may need different fixes.
+    """
     gravest = min(
         (each.severity for each in finding.positions),
         key=SEVERITIES.index,

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from second_opinion.findings.replies import PROOFS
 from second_opinion.model.evidence import ScriptRun
 from second_opinion.model.finding import Statement
-from second_opinion.model.reply import Ask, Conversation, Round
-from second_opinion.model.reported import Judgement, Reported
+from second_opinion.model.reply import Answered, Ask, Conversation, Round
+from second_opinion.model.reported import CODE, Judgement, Reported
 from second_opinion.prompts import Quoter, evidence, paragraphs, reviewer
-from second_opinion.protocols.review import prompts as review
+from second_opinion.protocols.review import prompts
 from second_opinion.protocols.review.prompts import wording
 from second_opinion.protocols.review.state import ReviewState
 
@@ -24,114 +24,121 @@ _NOISE = r"\bline \d+|(?<=\w\.)\w+(?::\d+)+|\d+(?:\.\d+)? ?(?:m?s|seconds)\b|dur
 
 
 def prove(
-    case: ReviewState,
+    state: ReviewState,
     names: Sequence[str],
     scripts: "Scripts",
     conversations: Mapping[str, Conversation],
 ) -> None:
-    """Failing to reproduce a finding never clears it."""
-    docket, session, quote = case.docket, case.session, Quoter()
-    able = case.families()
-    work: dict[str, list[Reported]] = {}
-    for finding in (docket.findings[name] for name in names):
-        if docket.blocks(finding) and finding.evidence == "quote" and able:
-            work.setdefault(
-                next(each for each in (*finding.raised_by, *able) if each in able), []
-            ).append(finding)
+    """Ask for a script for each blocking finding, run it, and allow one repair.
+
+    Failing to reproduce a finding never clears it.
+    """
+    quote = Quoter()
+    work = _assign(state, names)
     head = paragraphs(
-        wording("prove", seconds=f"{scripts.timeout:g}"), review.intent(case.basis, quote)
+        wording("prove", seconds=f"{scripts.timeout:g}"), prompts.intent(state.inputs, quote)
     )
-    after = {
-        label: replace(conversation, turns=()) for label, conversation in conversations.items()
-    }
-    asks = [
-        Ask(
-            who,
-            reviewer.prompt(head, review.findings(batch, case.listing, quote)),
-            PROOFS,
-            after.get(who.label),
-        )
-        for who in session.panel.voting
-        for batch in case.batches(who, work.get(who.label, []), head)
-    ]
-    first = _try(case, asks, work, scripts)
-    seats = {each.label: each for each in session.panel.voting}
+    resumed = without_turns(conversations)
+    panelists = {each.label: each for each in state.session.panel.voting}
+    asks = []
+    for label, panelist in panelists.items():
+        for batch in state.batches(panelist, work.get(label, []), head):
+            prompt = reviewer.prompt(head, prompts.findings(batch, state.listing, quote))
+            asks.append(Ask(panelist, prompt, PROOFS, resumed.get(label)))
     repairs = []
-    for answer in first.answered:
-        tried = {proof.id for proof in answer.value.proofs} & {
-            finding.id for finding in work[answer.label]
-        }
-        failed = [
-            paragraphs(f"{name}: {proof.summary}", *evidence.script_runs(name, proof, quote))
-            for name in sorted(tried)
-            if (proof := docket.findings[name].proof) and not proof.reproduced
-        ]
-        if failed:
-            repairs.append(
-                Ask(
-                    seats[answer.label],
-                    reviewer.prompt(wording("repair"), *failed),
-                    PROOFS,
-                    answer.conversation,
-                )
-            )
-    _try(case, repairs, work, scripts)
+    for answer in _ask_and_run(state, asks, work, scripts).answered:
+        if failures := _failures(state, answer, work[answer.label], quote):
+            prompt = reviewer.prompt(wording("repair"), *failures)
+            repairs.append(Ask(panelists[answer.label], prompt, PROOFS, answer.conversation))
+    _ask_and_run(state, repairs, work, scripts)
+
+
+def without_turns(conversations: Mapping[str, Conversation]) -> dict[str, Conversation]:
+    """Drop the turns to replay, for a prompt that itself holds the findings and their code."""
+    return {label: replace(each, turns=()) for label, each in conversations.items()}
 
 
 def rerun(
-    case: ReviewState, due: Sequence[Reported], scripts: "Scripts", *, fixed_too: bool
+    state: ReviewState, due: Sequence[Reported], scripts: "Scripts", *, fixed_too: bool
 ) -> list[Reported]:
     """Run saved scripts on the new code, and return the findings that still need a seat."""
-    docket, left = case.docket, []
-    fixed = [
-        finding for finding in docket.findings.values() if fixed_too and finding.status == "fixed"
-    ]
-    for finding in (*due, *fixed):
+    finding_list = state.finding_list
+    findings = list(due)
+    if fixed_too:
+        findings += [each for each in finding_list.findings.values() if each.status == "fixed"]
+    left = []
+    for finding in findings:
         proof = finding.proof if finding.evidence == "reproduced" else None
-        now = scripts.run(proof.script) if proof else None
-        if proof and now and _gist(now) == _gist(proof.runs[0]):
-            said = Judgement(
-                by="so",
-                role="script",
-                stance="open",
-                reason="The script still fails in the same way.",
-            )
-            (docket.note if finding.status == "open" else docket.reopen)(finding.id, said)
-            docket.update(finding.id, held_on=case.state)
+        run = scripts.run(proof.script) if proof else None
+        if proof and run and _gist(run) == _gist(proof.runs[0]):
+            judgement = _by_script("open", "The script still fails in the same way.")
+            if finding.status == "open":
+                finding_list.note(finding.id, judgement)
+            else:
+                finding_list.reopen(finding.id, judgement)
+            finding_list.update(finding.id, held_on=state.code_version)
         elif finding.status == "open":
             # The seat is shown this run; the record keeps the one that reproduced it.
-            if proof and now:
-                outcome = f"The script {'now passes' if now.passed else 'fails differently'}."
-                docket.note(
-                    finding.id, Judgement(by="so", role="script", stance="changed", reason=outcome)
-                )
-                finding = replace(
-                    finding, proof=replace(proof, runs=(now,), patch="", summary=outcome)
-                )
+            if proof and run:
+                outcome = f"The script {'now passes' if run.passed else 'fails differently'}."
+                finding_list.note(finding.id, _by_script("changed", outcome))
+                shown = replace(proof, runs=(run,), patch="", summary=outcome)
+                finding = replace(finding, proof=shown)
             left.append(finding)
     return left
 
 
-def _try(
-    case: ReviewState,
+def _by_script(stance: str, reason: str) -> Judgement:
+    return Judgement(by=CODE, role="script", stance=stance, reason=reason)
+
+
+def _assign(state: ReviewState, names: Sequence[str]) -> dict[str, list[Reported]]:
+    """Give each quoted blocking finding to a seat that answered, one that raised it if possible."""
+    able = state.families()
+    work: dict[str, list[Reported]] = {}
+    for name in names:
+        finding = state.finding_list.findings[name]
+        if able and state.finding_list.blocks(finding) and finding.evidence == "quote":
+            label = next(each for each in (*finding.raised_by, *able) if each in able)
+            work.setdefault(label, []).append(finding)
+    return work
+
+
+def _failures(
+    state: ReviewState, answer: Answered[Statement], assigned: Sequence[Reported], quote: Quoter
+) -> list[str]:
+    """Describe, for the seat that wrote them, the scripts that did not reproduce their finding."""
+    tried = {proof.id for proof in answer.value.proofs} & {finding.id for finding in assigned}
+    failures = []
+    for name in sorted(tried):
+        proof = state.finding_list.findings[name].proof
+        if proof and not proof.reproduced:
+            runs = evidence.script_runs(name, proof, quote)
+            failures.append(paragraphs(f"{name}: {proof.summary}", *runs))
+    return failures
+
+
+def _ask_and_run(
+    state: ReviewState,
     asks: Sequence[Ask[Statement]],
     work: Mapping[str, list[Reported]],
     scripts: "Scripts",
 ) -> Round[Statement]:
-    docket, session = case.docket, case.session
-    replies = session.run_round(session.affordable(asks, reserve=1))
-    case.further += [("proof", reply) for reply in replies]
+    """Make the calls that the budget allows, and run each script whose finding still needs one."""
+    finding_list = state.finding_list
+    replies = state.session.run_round(state.session.affordable(asks, reserve=1))
+    state.further += [("proof", reply) for reply in replies]
     for answer in replies.answered:
         wanted = {
             finding.id
             for finding in work[answer.label]
-            if docket.findings[finding.id].evidence == "quote"
+            if finding_list.findings[finding.id].evidence == "quote"
         }
-        for proof in (proof for proof in answer.value.proofs if proof.id in wanted):
-            outcome = scripts.trial(proof, answer.label)
-            docket.update(
-                proof.id, proof=outcome, evidence="reproduced" if outcome.reproduced else "quote"
-            )
+        for proof in answer.value.proofs:
+            if proof.id in wanted:
+                outcome = scripts.trial(proof, answer.label)
+                shown_by = "reproduced" if outcome.reproduced else "quote"
+                finding_list.update(proof.id, proof=outcome, evidence=shown_by)
     return replies
 
 

@@ -14,15 +14,16 @@ _NAMED = 8
 def decide(
     findings: Sequence[Reported], coverage: Coverage, command: CommandRun | None, *, unheard: bool
 ) -> tuple[Verdict, str]:
-    """The verdict and why. Whatever is not shown to block or shown to be reviewed is inconclusive."""
+    """Return the verdict and its reason.
+
+    Whatever is neither shown to block nor shown to be reviewed is inconclusive.
+    """
     blocking = [finding for finding in findings if finding.blocking]
     if quoted := [finding.id for finding in blocking if finding.evidence != "none"]:
-        return (
-            "block",
-            f"{join_names(quoted, _NAMED)} {'is' if len(quoted) == 1 else 'are'} open and blocking.",
-        )
+        verb = "is" if len(quoted) == 1 else "are"
+        return "block", f"{join_names(quoted, _NAMED)} {verb} open and blocking."
     doubts = []
-    # Or its finding would block.
+    # A newly tracked secret file has been dismissed by now, or its finding would block.
     accepted = any(entry.newly_tracked for entry in coverage.not_reviewed)
     if gaps := [entry for entry in coverage.not_reviewed if entry.stops_pass]:
         more = f", and {len(gaps) - 1} more fell short too" if len(gaps) > 1 else ""
