@@ -7,7 +7,7 @@ TYPE_CHECKING = False  # importing `typing` here would come before Ctrl-C is han
 
 if TYPE_CHECKING:
     from second_opinion.cancel import Cancel as Cancel
-    from second_opinion.engine.job import dry_run as dry_run
+    from second_opinion.engine.plan import dry_run as dry_run
     from second_opinion.errors import SoError as SoError
     from second_opinion.findings.merge import merge as merge
     from second_opinion.github.api import PullRequest as PullRequest
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from second_opinion.history.waiting import cancel_run as cancel_run
     from second_opinion.history.waiting import wait_for_run as wait_for_run
     from second_opinion.model.finding import Finding as Finding
+    from second_opinion.model.plan import Plan as Plan
+    from second_opinion.model.reply import Event as Event
+    from second_opinion.model.reported import Reported as Reported
+    from second_opinion.model.unfinished import Unfinished as Unfinished
     from second_opinion.protocols.ask.api import ask as ask
     from second_opinion.protocols.ask.result import AskResult as AskResult
     from second_opinion.protocols.audit.api import audit as audit
@@ -38,7 +42,7 @@ if TYPE_CHECKING:
 # Loaded on use, so that no command pays for another's imports.
 _EXPORTS = {
     "cancel": ["Cancel"],
-    "engine.job": ["dry_run"],
+    "engine.plan": ["dry_run"],
     "errors": ["SoError"],
     "findings.merge": ["merge"],
     "github.api": ["PullRequest"],
@@ -46,6 +50,10 @@ _EXPORTS = {
     "history.waiting": ["cancel_run", "wait_for_run"],
     "history.stats": ["stats"],
     "model.finding": ["Finding"],
+    "model.plan": ["Plan"],
+    "model.reply": ["Event"],
+    "model.reported": ["Reported"],
+    "model.unfinished": ["Unfinished"],
     "protocols.ask.api": ["ask"],
     "protocols.ask.result": ["AskResult"],
     "protocols.audit.api": ["audit"],

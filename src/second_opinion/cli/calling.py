@@ -12,7 +12,7 @@ from second_opinion.cli.output import Output
 from second_opinion.cli.progress import Progress
 from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import is_terminal, warn, write
-from second_opinion.engine.job import dry_run
+from second_opinion.engine.plan import dry_run
 from second_opinion.errors import Exit, UsageError
 from second_opinion.model.options import Options
 from second_opinion.model.reply import Event

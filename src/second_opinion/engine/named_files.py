@@ -6,7 +6,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from second_opinion.engine.job import Job
+from second_opinion.engine.session import Session
 from second_opinion.errors import InputError
 from second_opinion.model.evidence import Source, Tag
 from second_opinion.model.options import StrPath
@@ -20,19 +20,19 @@ _TO_SEND = "To send it, add --send-secret-files."
 
 
 class NamedFiles:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, session: Session) -> None:
         self.withheld: list[Omitted] = []
-        self._job = job
+        self._session = session
 
     def documents(self, paths: Sequence[StrPath]) -> tuple[Document, ...]:
         """Read each file. A secret one is left out, and recorded in `withheld`."""
         documents = []
         for path in path_names(paths):
-            if document := self._read(path, self._job.cwd):
+            if document := self._read(path, self._session.cwd):
                 documents.append(document)
             elif (entry := Omitted(safe_path_text(path), rules.SECRET)) not in self.withheld:
                 self.withheld.append(entry)
-                self._job.notices.append(
+                self._session.notices.append(
                     f"{entry.file} is a secret file, so it was withheld. {_TO_SEND}"
                 )
         return tuple(documents)
@@ -41,18 +41,14 @@ class NamedFiles:
         """Read each `[TAG:]FILE`. A source that nobody vouched for is unverified."""
         sources: list[Source] = []
         for text in path_names(given):
-            tag: Tag = next(
-                (tag for tag in get_args(Tag) if text.startswith(f"{tag}:")), "unverified"
-            )
-            sources += [
-                Source(each.name, tag, each.text)
-                for each in self.documents([text.removeprefix(f"{tag}:")])
-            ]
+            tag = _tag_of(text)
+            for document in self.documents([text.removeprefix(f"{tag}:")]):
+                sources.append(Source(document.name, tag, document.text))
         return tuple(sources)
 
     def required(self, path: str, cwd: Path | None = None) -> Document:
         """Read a file that the command cannot do without. A secret one is refused."""
-        if document := self._read(path, cwd or self._job.cwd):
+        if document := self._read(path, cwd or self._session.cwd):
             return document
         raise InputError(f"{safe_path_text(path)} is a secret file, so it is withheld. {_TO_SEND}")
 
@@ -65,8 +61,18 @@ class NamedFiles:
         )
 
     def _read(self, path: str, cwd: Path) -> Document | None:
-        file = read_named(path, cwd, send_secret=bool(self._job.options.get("send_secret_files")))
+        file = read_named(
+            path, cwd, send_secret=bool(self._session.options.get("send_secret_files"))
+        )
         return Document(safe_path_text(path), file.text) if file else None
+
+
+def _tag_of(text: str) -> Tag:
+    tags: tuple[Tag, ...] = get_args(Tag)
+    for tag in tags:
+        if text.startswith(f"{tag}:"):
+            return tag
+    return "unverified"
 
 
 def not_attached(entries: Sequence[Omitted]) -> str:

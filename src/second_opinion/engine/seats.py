@@ -12,7 +12,7 @@ from second_opinion.model.call import (
     Readiness,
     Traits,
 )
-from second_opinion.model.seat import BackendConfig, Seat
+from second_opinion.model.seat import BackendConfig, Panel, Seat
 
 BYTES_PER_TOKEN = 3  # low for prose, about right for code
 # Fits any current hosted model, and keeps a part small enough to be read with care.
@@ -61,7 +61,10 @@ class Seats:
         return any(self.traits(each).reads_files for each in (seat, *seat.fallback))
 
     def locked_down(self, seat: Seat) -> bool:
-        """Whether it and its fallbacks can only read: agent CLIs on our own command lines, or seats without tools."""
+        """Say whether it and its fallbacks can only read.
+
+        That holds for agent CLIs on our own command lines, and for seats without tools.
+        """
         for each in (seat, *seat.fallback):
             config = self._configs.get(each.backend, BackendConfig())
             ours = (config.type or each.backend) in AGENT_CLIS and not (
@@ -71,8 +74,24 @@ class Seats:
                 return False
         return True
 
+    def assign_copies(self, panel: Panel) -> dict[str, int]:
+        """Give each seat that reads files the number of its copy of the project, by label.
+
+        Locked-down seats share one. Any other gets its own, so a change has one possible author.
+        """
+        owners: dict[str, int] = {}
+        copies = {}
+        for each in panel.everyone:
+            if self.reads_files(each.seat):
+                owner = "" if self.locked_down(each.seat) else each.label
+                copies[each.label] = owners.setdefault(owner, len(owners))
+        return copies
+
     def room(self, seat: Seat) -> int:
-        """The bytes of prompt that the seat and its fallbacks can all take, leaving a third of a window to answer."""
+        """Return the bytes of prompt that the seat and its fallbacks can all take.
+
+        A third of a window is left for the answer.
+        """
         sizes = [_MOST_ROOM]
         for each in (seat, *seat.fallback):
             sizes.append(each.context_tokens * BYTES_PER_TOKEN * 2 // 3 or _UNKNOWN_ROOM)

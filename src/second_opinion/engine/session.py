@@ -1,27 +1,47 @@
-"""One command's work with a panel. Protocols are functions over `Session.run_round`."""
+"""One command: its config, budget, consent, snapshot and record.
 
-import threading
+    session = Session(options)
+    panel = session.choose_panel()
+    with session.conduct(Assignment(command="ask", panel=panel, subject=question)):
+        return session.finish(protocol.ask(session, ...))
+
+Protocols are functions over `Session.run_round`.
+"""
+
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from second_opinion import blind
 from second_opinion.cancel import Cancel
-from second_opinion.engine.caller import Caller
+from second_opinion.config.find import load_config
+from second_opinion.config.schema import Profile
+from second_opinion.engine.assignment import Assignment
+from second_opinion.engine.consent import require_consent
+from second_opinion.engine.plan import Planned, deliveries, is_dry_run
+from second_opinion.engine.rounds import CallContext, ParallelCalls, limits_from
+from second_opinion.engine.seating import check_seat_options, chosen_profile, seat_panel
 from second_opinion.engine.seats import Seats
-from second_opinion.errors import InputError, SoError
+from second_opinion.errors import InputError, Interrupted, SoError, UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import End
-from second_opinion.masking import mask
+from second_opinion.history.store import Store
 from second_opinion.model.call import Usage
-from second_opinion.model.reply import Answered, Ask, Event, Exchange, Failed, Prompt, Round
+from second_opinion.model.options import Options
+from second_opinion.model.plan import Plan
+from second_opinion.model.reply import Answered, Ask, Event, Failed, Round
 from second_opinion.model.result import SCHEMA, Result
 from second_opinion.model.seat import Panel
+from second_opinion.model.target import Checkout, MaskedKey
+from second_opinion.nesting import refuse_if_nested
+from second_opinion.target.branches import checked_out
+from second_opinion.target.project import Project
+from second_opinion.target.tree import edited_files
 from second_opinion.text.names import join_names
 
 if TYPE_CHECKING:
@@ -30,72 +50,117 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R", bound=Result)
 
-# After one of these, a seat's remaining calls in the round could only fail the same way.
-_LASTING = ("auth", "setup", "model", "quota", "tampered")
-
-
-class Limits(Struct, frozen=True, kw_only=True):
-    timeout: float  # for each call
-    max_calls: int  # asks in one command; retries and fallbacks are bounded on top of it
-    parallel: int  # calls at once to one seat
-
 
 class Session:
     """Nothing is copied, recorded or spent until the first round has passed the budget."""
 
-    def __init__(
-        self,
-        panel: Panel,
-        *,
-        seats: Seats,
-        limits: Limits,
-        cancel: Cancel,
-        progress: Callable[[Event], None],
-        before_spending: Callable[[Sequence[Ask[Any]]], None],
-        open_round: Callable[[], Recorder],
-        take_snapshot: "Callable[[int], Snapshot] | None",
-    ) -> None:
-        self.panel = panel
-        self.seats = seats
-        self.limits = limits
-        self.cancel = cancel
-        self.progress = progress
+    # `conduct` sets these.
+    panel: Panel
+    _assignment: Assignment
+    _began: float
+
+    def __init__(self, options: Options) -> None:
+        refuse_if_nested()
+        if unknown := sorted(options.keys() - Options.__optional_keys__):
+            raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+        check_seat_options(options)
+        self.options = options
+        self.dry = is_dry_run()
+        self.cwd = Path(options.get("cwd") or "").absolute()
+        self.cancel = options.get("cancel") or Cancel()
+        self.config = load_config(options.get("config"))
+        self.settings = self.config.settings
+        self.limits = limits_from(options, self.settings)
+        self.seats = Seats(self.settings.backends)
         self.notices: list[str] = []
         self.replies: list[Answered[Any] | Failed] = []
-        self.snapshot: Snapshot | None = None
-        self._before_spending = before_spending
-        self._open_round = open_round
-        self._take_snapshot = take_snapshot
+        self._profile_is_proposed = False
+        self._snapshot: Snapshot | None = None
         self._folders: dict[str, Path] = {}
         self._recorder: Recorder | None = None
         self._kept: dict[str, object] = {}
         self._stack = ExitStack()
         self._calls = 0
-        self._began = time.monotonic()
 
-    def conduct(self, protocol: Callable[["Session"], R]) -> R:
-        """Run a protocol, complete its result and record it."""
+    @cached_property
+    def project(self) -> Project:
+        project = Project.find(self.cwd, cancel=self.cancel, private=[self.config.path])
+        project.sends_secret_files = bool(self.options.get("send_secret_files"))
+        return project
+
+    @cached_property
+    def checkout(self) -> Checkout | None:
+        return checked_out(self.project)
+
+    @cached_property
+    def profile(self) -> tuple[str, Profile]:
+        """Return the chosen profile and its name; with none configured, propose one."""
+        if chosen := chosen_profile(self.config, self.options):
+            return chosen
+        from second_opinion.engine.discover import propose
+
+        self._profile_is_proposed = True
+        return "panel", propose(self.seats, self.cancel)
+
+    def choose_panel(self) -> Panel:
+        """Seat the profile, dealing its labels."""
+        return seat_panel(*self.profile, self.settings, self.options)
+
+    def choose_voters(self) -> Panel:
+        """Seat the profile without its chair and advisory seats, so that they are sent nothing."""
+        if self.options.get("chair"):
+            raise UsageError(
+                "this command has no chair. Drop --chair, or seat that model with --with."
+            )
+        panel = self.choose_panel()
+        if panel.voting != panel.panelists:
+            self.notices.append("Advisory seats take no part in this command.")
+        return replace(panel, panelists=panel.voting, chair=None)
+
+    def note_masked(self, keys: Sequence[MaskedKey]) -> None:
+        if keys:
+            places = join_names([f"{key.file}:{key.line} ({key.kind})" for key in keys], 50)
+            self.notices.append(
+                f"Masked before sending: {places}. Replace any such key that is real."
+            )
+
+    def progress(self, event: Event) -> None:
+        if listener := self.options.get("progress"):
+            listener(event)
+
+    @contextmanager
+    def conduct(self, assignment: Assignment) -> Iterator[None]:
+        """Hold the snapshot and the record open while a protocol runs. End it with `finish`."""
+        store = Store()
+        self._assignment = assignment
+        self.panel = assignment.panel
+        self._began = time.monotonic()
+        if assignment.tree:
+            self.keep("workspace", assignment.tree.revision)
+        if target := assignment.target:  # so that a follow-up's snapshot leaves out the same files
+            self.keep("scope", replace(target, files=(), masked=(), intent="", guidance=()))
         with self._stack:
             try:
-                result = protocol(self)
+                yield
             except SoError as error:
                 if self._recorder:
-                    self._recorder.save(
-                        "end", End(exit_code=int(error.exit_code), error=str(error))
-                    )
+                    end = End(exit_code=int(error.exit_code), error=str(error))
+                    self._recorder.save("end", end)
                 raise
-            return self._finish(result)
+        store.prune(self.settings.history_days)
 
     @property
     def calls_left(self) -> int:
         return self.limits.max_calls - self._calls
 
     def affordable(self, asks: Sequence[Ask[T]], *, reserve: int = 0) -> Sequence[Ask[T]]:
-        """For a step that can be done in part: the asks that the budget has room for; none after an interrupt."""
+        """Return the asks that the budget has room for, for a step that can be done in part."""
         if not self._calls:
             return asks  # nothing is spent yet, so `run_round` can still refuse the whole
-        room = 0 if self.cancel.reason else max(self.calls_left - reserve, 0)
-        if len(asks) > room and not self.cancel.reason:
+        if self.cancel.reason:
+            return asks[:0]
+        room = max(self.calls_left - reserve, 0)
+        if len(asks) > room:
             self.notices.append(
                 f"The budget left out {len(asks) - room} further calls. --max-calls raises it."
             )
@@ -109,140 +174,59 @@ class Session:
             self._kept[name] = value
 
     def begin(self, asks: Sequence[Ask[Any]] = (), *, reserve: int = 0) -> Recorder:
-        """Pass the budget and consent for `asks`, then take the snapshot and claim the round, if that is yet to do.
+        """Check the budget; the first time, also get consent, take the snapshot and open the record.
 
-        `run_round` calls this. A protocol calls it first when it has slow work of its own to do before the asks.
+        `run_round` calls this. A protocol calls it first if it has slow work to do before its asks.
         """
         if len(asks) + reserve > self.calls_left:
             raise self._over_budget(asks, reserve)
-        if not self._recorder:
-            self._before_spending(asks)
-            if asks:
-                self._copy_project()
-            self._recorder = self._open_round()
-            self._stack.enter_context(self._recorder.open(self.cancel))
-            for name, value in self._kept.items():
-                self._recorder.save(name, value)
+        if self._recorder:
+            return self._recorder
+        if self.cancel.reason:
+            raise Interrupted("interrupted before anything was sent.")
+        if self.dry:
+            raise Planned(self._plan(asks))
+        if asks:
+            self._get_consent()
+            self._take_snapshot()
+        self._recorder = self._open_record()
+        self._stack.enter_context(self._recorder.open(self.cancel))
+        for name, value in self._kept.items():
+            self._recorder.save(name, value)
         return self._recorder
 
     def run_round(self, asks: Sequence[Ask[T]], *, reserve: int = 0) -> Round[T]:
-        """Put every ask at once. Each yields one reply, whatever happens. `reserve` counts calls that may follow."""
+        """Put every ask at once, and return one reply for each, whatever happens.
+
+        `reserve` counts the calls that may follow.
+        """
         if not asks:
             return Round(())
         recorder = self.begin(asks, reserve=reserve)
-        masked = {
-            text: mask(text)
-            for text in {text for ask in asks for text in (ask.prompt.system, ask.prompt.text)}
-        }
-        asks = [
-            replace(ask, prompt=Prompt(masked[ask.prompt.system], masked[ask.prompt.text]))
-            for ask in asks
-        ]
-        queues: dict[str, deque[tuple[int, Ask[T]]]] = {}
-        for number, ask in enumerate(asks, self._calls + 1):
-            queues.setdefault(ask.panelist.label, deque()).append((number, ask))
+        context = CallContext(
+            panel=self.panel,
+            seats=self.seats,
+            limits=self.limits,
+            cancel=self.cancel,
+            progress=self.progress,
+            recorder=recorder,
+            snapshot=self._snapshot,
+            folders=self._folders,
+            began=self._began,
+        )
+        calls = ParallelCalls(context, asks, first_number=self._calls + 1)
         self._calls += len(asks)
-        for label in queues:
-            self.progress(Event(label, "started"))
-        replies = self._work_through(queues, recorder)
+        replies = calls.run()
         self.replies += replies
         return Round(replies)
 
-    def _work_through(
-        self, queues: dict[str, deque[tuple[int, Ask[T]]]], recorder: Recorder
-    ) -> tuple[Answered[T] | Failed, ...]:
-        replies: dict[int, Answered[T] | Failed] = {}
-        lasting: dict[str, Failed] = {}
-        left = {label: len(queue) for label, queue in queues.items()}
-        mutex = threading.Lock()
-        bugs: list[BaseException] = []
-
-        def work(label: str) -> None:
-            try:
-                while True:
-                    with mutex:
-                        if not queues[label]:
-                            return
-                        number, ask = queues[label].popleft()
-                    prompt = recorder.save_prompt(ask.prompt)
-                    earlier = lasting.get(label)
-                    reply = (
-                        replace(earlier, usage=Usage())
-                        if earlier
-                        else self._call(number, ask, recorder)
-                    )
-                    after = "/".join(Path(ask.after.transcripts).parts[-2:]) if ask.after else ""
-                    recorder.save_call(number, prompt, after, reply)
-                    with mutex:
-                        replies[number] = reply
-                        if isinstance(reply, Failed) and reply.kind in _LASTING:
-                            lasting.setdefault(label, reply)
-                        left[label] -= 1
-                        self.progress(_outcome(reply, left[label]))
-            except BaseException as error:  # noqa: BLE001 - raised again below, on the caller's thread
-                bugs.append(error)
-
-        workers = [
-            threading.Thread(target=work, args=[label], daemon=True)
-            for label, queue in queues.items()
-            for _ in range(min(len(queue), self.limits.parallel))
-        ]
-        for worker in workers:
-            worker.start()
-        _join(workers, self.cancel)
-        if bugs:
-            raise bugs[0]
-        tampered = {
-            r.label: r for r in replies.values() if isinstance(r, Failed) and r.kind == "tampered"
-        }
-        return tuple(
-            replace(tampered[reply.label], usage=reply.usage) if reply.label in tampered else reply
-            for _, reply in sorted(replies.items())
-        )
-
-    def _call(self, number: int, ask: Ask[T], recorder: Recorder) -> Answered[T] | Failed:
-        folder = self._folders.get(ask.panelist.label)
-        started = round(time.monotonic() - self._began, 1)
-        reply = Caller(
-            ask,
-            seats=self.seats,
-            seated=[
-                seat for each in self.panel.everyone for seat in (each.seat, *each.seat.fallback)
-            ],
-            cancel=self.cancel,
-            timeout=self.limits.timeout,
-            workspace=folder,
-            private=self.snapshot.private if self.snapshot else (),
-            transcripts=recorder.folder / f"call-{number}" if recorder.folder else None,
-            progress=self.progress,
-        ).reply()
-        reply = replace(reply, started=started)
-        if self.snapshot and folder and (changed := self.snapshot.tampered(folder)):
-            common = {field: getattr(reply, field) for field in Exchange.__struct_fields__}
-            return Failed(
-                **common,
-                kind="tampered",
-                error=f"it changed its copy of the project: {join_names(changed)}",
+    def finish(self, result: R) -> R:
+        """Complete and record a protocol's result, and return it as the caller may see it."""
+        if changed := self._changed_files():
+            self.notices.append(
+                f"The working tree changed during the run ({join_names(changed)}); "
+                "seats saw it before."
             )
-        return reply
-
-    def _copy_project(self) -> None:
-        """Locked-down seats share one copy. Any other gets its own, so that a change has one possible author."""
-        readers = [
-            each
-            for each in self.panel.everyone
-            if self._take_snapshot and self.seats.reads_files(each.seat)
-        ]
-        owners = {
-            each.label: "" if self.seats.locked_down(each.seat) else each.label for each in readers
-        }
-        if self._take_snapshot and (copies := list(dict.fromkeys(owners.values()))):
-            self.snapshot = self._stack.enter_context(self._take_snapshot(len(copies)))
-            self._folders = {
-                label: self.snapshot.folders[copies.index(owner)] for label, owner in owners.items()
-            }
-
-    def _finish(self, result: R) -> R:
         recorder = self.begin()
         result = replace(
             result,
@@ -257,39 +241,68 @@ class Session:
             notices=(*self.notices, *result.notices),
         )
         saved = recorder.finish(result, self.replies)
-        if recorder.problem:
-            notice = (
-                f"This run could not be recorded {'in full ' if saved else ''}({recorder.problem})."
-            )
-            return replace(
-                result, run=result.run if saved else "", notices=(*result.notices, notice)
-            )
-        return result
+        if recorder.problem and saved:
+            notice = f"This run could not be recorded in full ({recorder.problem})."
+            result = replace(result, notices=(*result.notices, notice))
+        elif recorder.problem:
+            notice = f"This run could not be recorded ({recorder.problem})."
+            result = replace(result, run="", notices=(*result.notices, notice))
+        return blind.view(result, reveal=self.options.get("reveal", False))
 
-    def _over_budget(self, asks: Sequence[Ask[T]], reserve: int) -> InputError:
+    def _plan(self, asks: Sequence[Ask[Any]]) -> Plan:
+        assignment = self._assignment
+        return Plan(
+            subject=assignment.title,
+            files=tuple(assignment.files),
+            deliveries=deliveries(self.panel, self.seats, asks, grants_files=bool(assignment.tree)),
+            notices=tuple(self.notices),
+        )
+
+    def _get_consent(self) -> None:
+        """Ask for a yes where one is needed, and save a proposed profile once it has one."""
+        saving_to = str(self.config.path) if self._profile_is_proposed else ""
+        require_consent(self.panel, self.seats, self.options, saving_to=saving_to)
+        if self._profile_is_proposed:
+            from second_opinion.config.edit import add_profile, editing
+
+            with editing(self.config.path) as document:
+                add_profile(document, *self.profile)
+
+    def _take_snapshot(self) -> None:
+        tree = self._assignment.tree
+        if not tree or not (copies := self.seats.assign_copies(self.panel)):
+            return
+        from second_opinion.target.snapshot import Snapshot
+
+        snapshot = Snapshot(tree, len(set(copies.values())), self._assignment.target)
+        self._snapshot = self._stack.enter_context(snapshot)
+        self._folders = {label: self._snapshot.folders[copy] for label, copy in copies.items()}
+
+    def _open_record(self) -> Recorder:
+        checkout = self.checkout  # before `started`, after which the caller may switch branches
+        recorder = self._assignment.open_record(
+            history=self.settings.history,
+            cwd=self.cwd,
+            root=self.project.root,
+            checkout=checkout,
+            config=self.config.path,
+        )
+        if started := self.options.get("started"):
+            started(recorder.run)  # it may move the work to another process
+        recorder.start(self._assignment.command, checkout)
+        return recorder
+
+    def _changed_files(self) -> list[str]:
+        if self._snapshot:
+            return self._snapshot.moved()
+        target = self._assignment.target
+        return edited_files(self.project, target) if target else []
+
+    def _over_budget(self, asks: Sequence[Ask[Any]], reserve: int) -> InputError:
         needed = self._calls + len(asks) + reserve
         size = sum(len(ask.prompt.text) for ask in asks)
         return InputError(
-            f"at this size ({size // 1024:,} KB of prompts) the work needs {needed} model calls, and the budget is "
-            f"{self.limits.max_calls}. Send less, or raise it with --max-calls {needed}."
+            f"at this size ({size // 1024:,} KB of prompts) the work needs {needed} model calls, "
+            f"and the budget is {self.limits.max_calls}. "
+            f"Send less, or raise it with --max-calls {needed}."
         )
-
-
-def _outcome(reply: Answered[Any] | Failed, calls_left: int) -> Event:
-    if calls_left:
-        return Event(reply.label, "working", f"{calls_left} to go")
-    if isinstance(reply, Failed):
-        return Event(reply.label, "failed", reply.kind, reply.seconds)
-    return Event(reply.label, "answered", seconds=reply.seconds)
-
-
-def _join(workers: Sequence[threading.Thread], cancel: Cancel) -> None:
-    """A library caller's Ctrl-C arrives as an exception. End the seats before it goes on its way."""
-    try:
-        for worker in workers:
-            worker.join()
-    except BaseException:
-        cancel.fire()
-        for worker in workers:
-            worker.join()
-        raise

@@ -6,8 +6,9 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from second_opinion.config.modes import find_mode
-from second_opinion.engine.job import Job
+from second_opinion.engine.assignment import Assignment
 from second_opinion.engine.named_files import NamedFiles, not_attached
+from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, UsageError
 from second_opinion.masking import sanitize
 from second_opinion.model.options import Options, StrPath
@@ -38,7 +39,7 @@ def ask(
 
     Failed seats are part of the result. Anything that keeps the panel from being asked raises a SoError.
     """
-    job = Job(options)
+    session = Session(options)
     if base is not None and (not base or base.startswith("-")):
         raise UsageError(f"--base {base!r} is not a revision. Name a branch, tag or commit.")
     if not question.strip():
@@ -47,41 +48,44 @@ def ask(
         raise InputError(
             'the prompt is empty. Give a question, as in: so ask "Is this design sound?"'
         )
-    name = mode or job.profile[1].mode or job.settings.default_mode
-    chosen = find_mode(job.settings, name)
-    job.panel  # noqa: B018 - a mistake in the seats is reported before any file is read
+    name = mode or session.profile[1].mode or session.settings.default_mode
+    chosen = find_mode(session.settings, name)
+    panel = session.choose_panel()  # first, so that a bad seat is told before any file is read
     request = _Request(sanitize(question))
     if stdin.strip():
         request.add("stdin", sanitize(stdin))
         request.summary.append("stdin")
-    named = NamedFiles(job)
+    named = NamedFiles(session)
     for document in named.documents(files):
         request.add("file", document.text, path=document.name)
         request.summary.append(document.name)
     if named.withheld:
         request.add("not-attached", not_attached(named.withheld))
-    target = _attach_change(request, job, base) if diff or base else None
+    target = _attach_change(request, session, base) if diff or base else None
     repo = options.get("repo")
-    revision = (
-        job.project.workspace(repo, bool(chosen.repo))
-        if repo or (chosen.repo and repo is None)
-        else None
-    )
-    shown = bool(revision) and any(job.seats.reads_files(each.seat) for each in job.panel.everyone)
-    return job.run(
-        lambda session: replace(
-            protocol.ask(session, paragraphs(*request.blocks), name, chosen),
-            workspace=sanitize(revision.root) if revision and shown else "",
-            question=request.blocks[0][:_QUESTION_SHOWN],
-            attached="; ".join(request.summary),
-        ),
+    revision = None
+    if repo or (chosen.repo and repo is None):
+        revision = session.project.workspace(repo, bool(chosen.repo))
+    workspace = ""
+    if revision and any(session.seats.reads_files(each.seat) for each in panel.everyone):
+        workspace = sanitize(revision.root)
+    assignment = Assignment(
         command="ask",
+        panel=panel,
         mode=name,
         subject=question,
         files=request.summary,
-        tree=Tree(job.project, revision, target) if revision else None,
+        tree=Tree(session.project, revision, target) if revision else None,
         target=target,
     )
+    with session.conduct(assignment):
+        result = replace(
+            protocol.ask(session, paragraphs(*request.blocks), name, chosen),
+            workspace=workspace,
+            question=request.blocks[0][:_QUESTION_SHOWN],
+            attached="; ".join(request.summary),
+        )
+        return session.finish(result)
 
 
 class _Request:
@@ -104,8 +108,8 @@ class _Request:
             )
 
 
-def _attach_change(request: _Request, job: Job, base: str | None) -> Target:
-    change = attach_change(job.project, base, job.options.get("repo"))
+def _attach_change(request: _Request, session: Session, base: str | None) -> Target:
+    change = attach_change(session.project, base, session.options.get("repo"))
     if change.diff:
         request.add("git-diff", change.diff, base=change.base)
     for file in change.files:
@@ -113,5 +117,5 @@ def _attach_change(request: _Request, job: Job, base: str | None) -> Target:
     if change.listed:
         request.add("not-attached", not_attached(change.listed))
     request.summary.append(change.summary)
-    job.note_masked(change.masked)
+    session.note_masked(change.masked)
     return change.target

@@ -9,20 +9,22 @@ from msgspec.structs import replace
 
 from second_opinion.config.find import find_project
 from second_opinion.config.values import nearest
-from second_opinion.engine.job import Job
+from second_opinion.engine.assignment import Assignment
 from second_opinion.engine.material import (
     Material,
     require_whole,
     scripts_for,
-    seat_voters,
     shared_tree,
 )
 from second_opinion.engine.named_files import NamedFiles
+from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, InvalidStateError, SoError, UsageError
 from second_opinion.masking import sanitize
+from second_opinion.model.family import voting_families
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import ReviewOptions, StrPath, TargetOptions
 from second_opinion.model.result import SCHEMA
+from second_opinion.model.seat import Panel
 from second_opinion.model.target import Document, Target, TargetSpec
 from second_opinion.protocols.audit import protocol
 from second_opinion.protocols.audit.result import (
@@ -69,21 +71,21 @@ def audit(
     shared options that contradict each other, raise a SoError.
     """
     selection, options = split_options(given)
-    job = Job(options)
+    session = Session(options)
     try:
         _require(
             bool(task.strip()),
             'the task is empty. Say what must be true, as in: so audit "…" -f FILE',
         )
         _require(depth in ROUNDS, f"--depth {depth!r} is not a depth. {nearest(depth, ROUNDS)}")
-        _seat(job, cast(Depth, depth))
-        refuse_target_as_note(job.project, task)
-        named = NamedFiles(job)
+        panel = _seat(session, cast(Depth, depth))
+        refuse_target_as_note(session.project, task)
+        named = NamedFiles(session)
         sources = named.sources(evidence)
-        target = named.listed_in(_target(job, selection))
-        known = find_project(job.settings, project, str(job.project.root))
-        tree = _without(job, target, names(generated))
-        basis = ReviewInputs(
+        target = named.listed_in(_target(session, selection))
+        known = find_project(session.settings, project, str(session.project.root))
+        tree = _hide_generated(session, target, names(generated))
+        inputs = ReviewInputs(
             target=target,
             fail_on="blocker",
             min_families=2,
@@ -94,14 +96,14 @@ def audit(
         )
         brief = Brief(
             task=sanitize(task).strip(),
-            kind=_kind(kind, basis, expect),
+            kind=_kind(kind, inputs, expect),
             depth=cast(Depth, depth),
             risk="normal" if risk == "normal" else "high",
             fingerprint="",
             user_words=sanitize(user_words).strip(),
             expect=tuple(filter(None, (sanitize(each).strip() for each in names(expect)))),
             canonical=_canonical(named, tree, names(canonical), known.docs if known else ()),
-            note=sanitize(job.settings.route.brief_note).strip(),
+            note=sanitize(session.settings.route.brief_note).strip(),
             author=tuple(
                 sanitize(each)
                 for each in (context, *(known.rules if known else ()))
@@ -109,48 +111,51 @@ def audit(
             ),
         )
         if risk not in ("normal", "high"):
-            job.notices.append(
+            session.notices.append(
                 f"The risk {sanitize(risk)!r} is neither normal nor high, so it counts as high."
             )
-        _validate(job, brief, basis, tree)
-        return _conduct(job, brief, basis, tree)
+        _validate(session, brief, inputs, tree)
+        return _conduct(session, panel, brief, inputs, tree)
     except (UsageError, InputError) as error:
-        return _refused(job, "INVALID_AUDIT", error)
+        return _refused(session, "INVALID_AUDIT", error)
     except SandboxError as error:
-        return _refused(job, "INFRASTRUCTURE_BLOCKED", error)
+        return _refused(session, "INFRASTRUCTURE_BLOCKED", error)
 
 
-def _seat(job: Job, depth: Depth) -> None:
-    families, seats = seat_voters(job), len(job.panel.panelists)
+def _seat(session: Session, depth: Depth) -> Panel:
+    """Choose the panel, and cap the budget at what an audit may spend."""
+    panel = session.choose_voters()
+    seats = len(panel.panelists)
     _require(
-        families > 1,
+        len(voting_families(panel)) > 1,
         "an audit needs seats of two model families, and this panel has one. Name more with --with.",
     )
-    job.limits = replace(job.limits, max_calls=min(job.limits.max_calls, MAX_CALLS))
+    session.limits = replace(session.limits, max_calls=min(session.limits.max_calls, MAX_CALLS))
     needed = seats * (2 if depth == "adaptive" else ROUNDS[depth])
     _require(
-        needed <= job.limits.max_calls,
-        f"{seats} seats at depth {depth} need {needed} calls, and the budget is {job.limits.max_calls} (at most "
+        needed <= session.limits.max_calls,
+        f"{seats} seats at depth {depth} need {needed} calls, and the budget is {session.limits.max_calls} (at most "
         f"{MAX_CALLS}). Seat fewer, or lower --depth.",
     )
+    return panel
 
 
-def _target(job: Job, selection: TargetOptions) -> Target:
+def _target(session: Session, selection: TargetOptions) -> Target:
     if not is_named(selection):
         return Target(
-            spec=TargetSpec(kind="files"), description="the task", revision=job.project.current
+            spec=TargetSpec(kind="files"), description="the task", revision=session.project.current
         )
-    target = select(job.project, selection, job.options.get("repo"))
+    target = select(session.project, selection, session.options.get("repo"))
     require_whole(target)
-    job.note_masked(target.masked)
-    job.notices += unmatched_filters(job.project, target)
+    session.note_masked(target.masked)
+    session.notices += unmatched_filters(session.project, target)
     return target
 
 
-def _kind(given: str | None, basis: ReviewInputs, expect: Sequence[str]) -> AuditKind:
+def _kind(given: str | None, inputs: ReviewInputs, expect: Sequence[str]) -> AuditKind:
     if given is None:
-        is_prose = all(file.path.lower().endswith(_PROSE) for file in basis.target.files)
-        return "claim" if is_prose and not expect and not basis.prove else "mixed"
+        is_prose = all(file.path.lower().endswith(_PROSE) for file in inputs.target.files)
+        return "claim" if is_prose and not expect and not inputs.prove else "mixed"
     _require(
         given in get_args(AuditKind),
         f"--kind {given!r} is not a kind. {nearest(given, get_args(AuditKind))}",
@@ -158,20 +163,23 @@ def _kind(given: str | None, basis: ReviewInputs, expect: Sequence[str]) -> Audi
     return cast(AuditKind, given)
 
 
-def _without(job: Job, target: Target, generated: Sequence[str]) -> FilteredTree:
+def _hide_generated(session: Session, target: Target, generated: Sequence[str]) -> FilteredTree:
     for path in generated:  # a mistyped name would hide nothing
-        exists = os.path.lexists(job.cwd / os.path.expanduser(path))
+        exists = os.path.lexists(session.cwd / os.path.expanduser(path))
         _require(
             exists,
             f"--generated {safe_path_text(path)}: there is no such file or folder. Check the path.",
         )
-    return FilteredTree(job.project, target, generated)
+    return FilteredTree(session.project, target, generated)
 
 
 def _canonical(
     named: NamedFiles, tree: FilteredTree, given: Sequence[str], standing: Sequence[str]
 ) -> tuple[Document, ...]:
-    """A configured project's `standing` documents join the given ones, unless they are the author's own work."""
+    """Read the sources of truth: those given, and a configured project's `standing` ones.
+
+    A standing document that is the author's own work is left out.
+    """
     project = tree.project
     for path in given:
         _require(
@@ -179,11 +187,11 @@ def _canonical(
             f"--canonical {safe_path_text(path)} is a target or is generated, "
             "and cannot vouch for itself. Name another source.",
         )
-    rooted = (str(project.root / os.path.expanduser(path)) for path in standing)
-    chosen = [
-        *given,
-        *(path for path in rooted if not tree.is_target(path) and not tree.hides(path)),
-    ]
+    chosen = list(given)
+    for name in standing:
+        path = str(project.root / os.path.expanduser(name))
+        if not tree.is_target(path) and not tree.hides(path):
+            chosen.append(path)
     for path in chosen:  # the repository decides where its links lead
         forms = tree.forms(path)
         _require(
@@ -196,9 +204,10 @@ def _canonical(
     )
 
 
-def _validate(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -> None:
-    files, has_code = basis.target.files, brief.kind != "claim"
-    for source in basis.evidence:
+def _validate(session: Session, brief: Brief, inputs: ReviewInputs, tree: FilteredTree) -> None:
+    files = inputs.target.files
+    has_code = brief.kind != "claim"
+    for source in inputs.evidence:
         generated = tree.hides(source.name)
         _require(
             not generated,
@@ -209,7 +218,7 @@ def _validate(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -
         f"a {brief.kind} audit needs the code. Name it with -f, or a change flag.",
     )
     _require(
-        bool(files or brief.canonical or basis.evidence),
+        bool(files or brief.canonical or inputs.evidence),
         "there is nothing to read. Name the sources with -f.",
     )
     _require(
@@ -221,46 +230,44 @@ def _validate(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -
         "a high risk, which is any but normal, needs a source of truth. Name one with --canonical FILE.",
     )
     _require(
-        has_code or not basis.prove,
+        has_code or not inputs.prove,
         "--prove tests code, and this audits a claim. Add --kind code or mixed.",
     )
     _require(
-        not basis.prove or basis.target.spec.kind != "patch",
+        not inputs.prove or inputs.target.spec.kind != "patch",
         "--prove needs the changed code, which a patch does not give. Apply it, and audit that.",
     )
-    if has_code and not (basis.command or basis.prove):
-        job.notices.append("Code cannot converge unless `so` runs it. Add --run CMD or --prove.")
+    if has_code and not (inputs.command or inputs.prove):
+        session.notices.append(
+            "Code cannot converge unless `so` runs it. Add --run CMD or --prove."
+        )
 
 
-def _conduct(job: Job, brief: Brief, basis: ReviewInputs, tree: FilteredTree) -> AuditResult:
-    target = basis.target
+def _conduct(
+    session: Session, panel: Panel, brief: Brief, inputs: ReviewInputs, tree: FilteredTree
+) -> AuditResult:
+    target = inputs.target
     bound = msgspec.json.encode(
-        (brief, basis.evidence, sanitize(basis.command), basis.prove, target.digest)
+        (brief, inputs.evidence, sanitize(inputs.command), inputs.prove, target.digest)
     )
     # No two audits share one.
     brief = replace(brief, fingerprint=digest([bound.decode(), os.urandom(8).hex()])[:12])
-    sources = [*brief.canonical, *(Document(each.name, each.text) for each in basis.evidence)]
-    shared = shared_tree(job, basis, tree)
+    sources = [*brief.canonical, *(Document(each.name, each.text) for each in inputs.evidence)]
+    shared = shared_tree(session, inputs, tree)
+    assignment = Assignment(
+        command="audit",
+        panel=panel,
+        subject=brief.task,
+        files=[*(file.path for file in target.files), *(each.name for each in sources)],
+        tree=shared,
+        target=target,
+    )
     # Scripts get the whole project, since the code may need what was generated.
-    with scripts_for(job, basis, Tree(job.project, target.revision, target)) as scripts:
-        return job.run(
-            lambda session: protocol.audit(
-                Material(
-                    session,
-                    basis,
-                    tree,
-                    [Document(TASK, brief.task), *sources],
-                    shared=bool(shared),
-                ),
-                brief,
-                scripts,
-            ),
-            command="audit",
-            subject=brief.task,
-            files=[*(file.path for file in target.files), *(each.name for each in sources)],
-            tree=shared,
-            target=target,
-        )
+    whole_tree = Tree(session.project, target.revision, target)
+    with scripts_for(session, inputs, whole_tree) as scripts, session.conduct(assignment):
+        documents = [Document(TASK, brief.task), *sources]
+        material = Material(session, inputs, tree, documents, shared=bool(shared))
+        return session.finish(protocol.audit(material, brief, scripts))
 
 
 def _require(holds: bool, otherwise: str) -> None:
@@ -268,13 +275,13 @@ def _require(holds: bool, otherwise: str) -> None:
         raise UsageError(otherwise)
 
 
-def _refused(job: Job, state: Terminal, error: SoError) -> AuditResult:
-    if job.dry:  # a dry run has a plan or an error, but no result
+def _refused(session: Session, state: Terminal, error: SoError) -> AuditResult:
+    if session.dry:  # a dry run has a plan or an error, but no result
         raise InvalidStateError(str(error)) from error
     return AuditResult(
         schema=SCHEMA,
         mode="audit",
         terminal_state=state,
         reason=str(error),
-        notices=tuple(job.notices),
+        notices=tuple(session.notices),
     )

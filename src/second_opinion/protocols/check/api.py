@@ -8,24 +8,25 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from second_opinion import blind
-from second_opinion.engine.job import Job
-from second_opinion.engine.material import Material, require_whole, seat_voters, shared_tree
+from second_opinion.engine.assignment import Assignment, NextRound
+from second_opinion.engine.material import Material, require_whole, shared_tree
 from second_opinion.engine.named_files import NamedFiles
 from second_opinion.engine.resume import Resumed
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, InvalidStateError, UsageError
 from second_opinion.masking import sanitize
+from second_opinion.model.family import voting_families
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import ReviewOptions, StrPath
+from second_opinion.model.seat import Panel
 from second_opinion.model.target import TargetFile
 from second_opinion.protocols.check import protocol
 from second_opinion.protocols.check.checklist import listed_checks
 from second_opinion.protocols.check.result import Check, CheckResult, CheckState
-from second_opinion.target.again import changed_since
 from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.reports import appending
-from second_opinion.target.selection import is_named, names, read_patch, select, split_options
-from second_opinion.target.tree import FilteredTree, Tree
+from second_opinion.target.selection import is_named, names, select, split_options
+from second_opinion.target.tree import FilteredTree
 
 MAX_CHECKS = 100
 
@@ -59,125 +60,120 @@ def check(
             resumed,
             rebut or {},
             names(override),
-            read_patch(selection.get("patch"), here),
+            selection.get("patch"),
             run,
             log_path,
         )
     if rebut or override:
         raise UsageError("--rebut and --override answer an earlier round. Add --continue RUN.")
-    job = Job(options)
-    listed = _numbered([*names(checks), *_read_checks(checks_file, job)])
-    families = seat_voters(job)
-    _refuse_as_log(
-        log_path,
-        [*names(selection.get("files", ())), *names([checks_file] if checks_file else ())],
-        here,
-    )
-    exclude = _with_log(selection.get("exclude", ()), log_path, job)
-    target = select(job.project, selection | {"exclude": exclude}, options.get("repo"))
-    job.notices += unmatched_filters(job.project, target)
+    session = Session(options)
+    listed = _numbered([*names(checks), *_read_checks(checks_file, session)])
+    panel = session.choose_voters()
+    read = list(names(selection.get("files", ())))
+    if checks_file:
+        read.append(os.fspath(checks_file))
+    _refuse_as_log(log_path, read, here)
+    exclude = _with_log(selection.get("exclude", ()), log_path, session)
+    target = select(session.project, selection | {"exclude": exclude}, options.get("repo"))
+    session.notices += unmatched_filters(session.project, target)
     require_whole(target)
-    job.note_masked(target.masked)
-    basis = ReviewInputs(
+    session.note_masked(target.masked)
+    inputs = ReviewInputs(
         target=target,
         fail_on="major",
-        min_families=min(families, 2),
+        min_families=min(len(voting_families(panel)), 2),
         command=run or "",
         repo=options.get("repo"),
     )
-    return _logged(_round(job, CheckState(basis=basis, log=log_path), listed), log_path)
+    result = _round(session, panel, CheckState(basis=inputs, log=log_path), listed)
+    return _logged(result, log_path)
 
 
 def _continue(
     resumed: Resumed,
     rebut: Mapping[str, str],
     override: Sequence[str],
-    patch: bytes | None,
+    patch: StrPath | bytes | None,
     run: str | None,
     log: str,
 ) -> CheckResult:
-    job, rounds = resumed.job, [each for each in resumed.finished if each.kind == "check"]
+    session = resumed.session
+    rounds = resumed.rounds_of("check")
     if not rounds:
         raise InvalidStateError(
             f"run {resumed.run.id} is not a check. Name one that `so check` made; see `so runs`."
         )
     resumed.require_folder()
-    earlier, sheet = rounds[-1].read("result", CheckResult), rounds[-1].read("sheet", CheckState)
-    before, log = sheet.basis.target, log or sheet.log
-    if patch is not None and before.spec.kind != "patch":
-        raise UsageError(
-            "--patch is for a run that checked a patch. This one looks at your files by itself."
-        )
-    command = resumed.command(sheet.basis.command, run)
-    _refuse_as_log(log, before.spec.files, job.cwd)
-    rebuttals, overrides = _author(rebut, override, earlier)
-    before = replace(
-        before, spec=replace(before.spec, exclude=_with_log(before.spec.exclude, log, job))
+    earlier = rounds[-1].read("result", CheckResult)
+    stored = rounds[-1].read("sheet", CheckState)
+    log = log or stored.log
+    before = stored.basis.target
+    _refuse_as_log(log, before.spec.files, session.cwd)
+    rebuttals, overrides = _read_responses(rebut, override, earlier)
+    spec = replace(before.spec, exclude=_with_log(before.spec.exclude, log, session))
+    judged = stored.judged or before
+    inputs, _, delta = resumed.revise(
+        replace(stored.basis, target=replace(before, spec=spec)),
+        patch=patch,
+        command=run,
+        judged=judged,
+        verb="checked",
     )
-    target = resumed.follow(before, patch=patch, repo=sheet.basis.repo)
-    require_whole(
-        replace(target, omitted=tuple(entry for entry in target.omitted if entry.stops_pass))
-    )
-    job.note_masked([key for key in target.masked if key not in before.masked])
-    judged = sheet.judged or sheet.basis.target
-    delta = changed_since(judged, target, Tree(job.project, target.revision, target))
+    gaps = tuple(entry for entry in inputs.target.omitted if entry.stops_pass)
+    require_whole(replace(inputs.target, omitted=gaps))
     if earlier.verdict == "block" and not (delta or rebuttals or overrides):
-        job.notices.append(f"Nothing has changed since round {earlier.round}.")
-    checks = protocol.with_author(
-        earlier.checks, rebuttals, overrides, resumed.run.rounds()[-1].number + 1
-    )
-    basis = replace(sheet.basis, target=target, command=command)
-    call = bool(rebuttals) or not overrides
+        session.notices.append(f"Nothing has changed since round {earlier.round}.")
     result = _round(
-        job,
-        CheckState(basis=basis, judged=judged, log=log),
-        checks,
-        resumed,
-        earlier,
-        delta,
-        call=call,
+        session,
+        resumed.panel,
+        CheckState(basis=inputs, judged=judged, log=log),
+        protocol.with_author(earlier.checks, rebuttals, overrides, resumed.next_round.number),
+        continues=resumed.next_round,
+        earlier=earlier,
+        delta=delta,
+        call=bool(rebuttals) or not overrides,
     )
-    missed = [each.read("result", CheckResult) for each in rounds] if log != sheet.log else []
-    return _logged(result, log, missed)
+    if log == stored.log:
+        return _logged(result, log)
+    return _logged(result, log, missed=[each.read("result", CheckResult) for each in rounds])
 
 
 def _round(
-    job: Job,
-    sheet: CheckState,
+    session: Session,
+    panel: Panel,
+    state: CheckState,
     checks: Sequence[Check],
-    resumed: Resumed | None = None,
+    *,
+    continues: NextRound | None = None,
     earlier: CheckResult | None = None,
     delta: Sequence[TargetFile] = (),
-    *,
     call: bool = True,
 ) -> CheckResult:
-    basis, target = sheet.basis, sheet.basis.target
-    tree = FilteredTree(job.project, target, filter(None, [sheet.log]))
-    shared = shared_tree(job, basis, tree)
-
-    def conduct(session: Session) -> CheckResult:
-        gate = Material(session, basis, tree, shared=bool(shared))
-        result, whole = protocol.check(gate, checks, earlier, delta, call=call)
-        judged = sheet.judged if delta and not whole else None
-        session.keep(
-            "sheet",
-            replace(sheet, basis=replace(basis, command=sanitize(basis.command)), judged=judged),
-        )
-        return result
-
-    return job.run(
-        conduct,
+    """Conduct one round, and store the state that the next one starts from."""
+    inputs = state.basis
+    target = inputs.target
+    tree = FilteredTree(session.project, target, [state.log] if state.log else [])
+    shared = shared_tree(session, inputs, tree)
+    assignment = Assignment(
         command="check",
+        panel=panel,
         subject=f"{target.description}: {checks[0].text}",
         files=[file.path for file in target.files],
         tree=shared,
         target=target,
-        claim=resumed.claim if resumed else None,
+        continues=continues,
     )
+    with session.conduct(assignment):
+        material = Material(session, inputs, tree, shared=bool(shared))
+        result, whole = protocol.check(material, checks, earlier, delta, call=call)
+        judged = state.judged if delta and not whole else None
+        masked_inputs = replace(inputs, command=sanitize(inputs.command))
+        session.keep("sheet", replace(state, basis=masked_inputs, judged=judged))
+        return session.finish(result)
 
 
-def _read_checks(path: StrPath | None, job: Job) -> list[str]:
-    checks = listed_checks(NamedFiles(job).required(str(path)).text) if path else []
+def _read_checks(path: StrPath | None, session: Session) -> list[str]:
+    checks = listed_checks(NamedFiles(session).required(str(path)).text) if path else []
     if path and not checks:
         raise InputError(f"{path} holds no checks. Write one on each line.")
     return checks
@@ -197,12 +193,15 @@ def _numbered(texts: Sequence[str]) -> list[Check]:
     ]
 
 
-def _author(
+def _read_responses(
     rebut: Mapping[str, str], override: Sequence[str], earlier: CheckResult
 ) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the author's rebuttals and overrides by ID; refuse those that fit no check."""
     rebuttals = {name.strip().upper(): sanitize(text).strip() for name, text in rebut.items()}
-    pairs = (each.partition("=") for each in override)
-    overrides = {name.strip().upper(): sanitize(reason).strip() for name, _, reason in pairs}
+    overrides = {}
+    for text in override:
+        name, _, reason = text.partition("=")
+        overrides[name.strip().upper()] = sanitize(reason).strip()
     failing = [each.id for each in earlier.checks if each.status == "fail"]
     live = [
         each.id
@@ -227,7 +226,7 @@ def _author(
 
 
 def _log_path(log: StrPath | None, cwd: Path) -> str:
-    """Checked now, so that a paid round does not end in a mistyped path."""
+    """Resolve `--log` and check it now, so that a paid round does not end in a mistyped path."""
     if log is None:
         return ""
     path = os.path.realpath(cwd / os.path.expanduser(log))
@@ -242,22 +241,27 @@ def _refuse_as_log(log: str, inputs: Sequence[str], cwd: Path) -> None:
         raise UsageError(f"--log {log} is one of the files that this run reads. Name another.")
 
 
-def _with_log(exclude: Sequence[str], log: str, job: Job) -> tuple[str, ...]:
-    """A log in the working tree would otherwise become part of the change. `./` spares files of the same name."""
-    own = [f"./{os.path.relpath(log, job.project.cwd)}"] if log else []
+def _with_log(exclude: Sequence[str], log: str, session: Session) -> tuple[str, ...]:
+    """Add the log to `exclude`, or it would become part of the change.
+
+    `./` spares other files of the same name.
+    """
+    own = [f"./{os.path.relpath(log, session.project.cwd)}"] if log else []
     return tuple(dict.fromkeys((*names(exclude), *own)))
 
 
 def _logged(result: CheckResult, log: str, missed: Sequence[CheckResult] = ()) -> CheckResult:
+    """Append the `missed` rounds and this one to the log; a failure becomes a notice."""
     if not log:
         return result
     from second_opinion.protocols.check.markdown import section
 
     try:
         with appending(log), open(log, "a", encoding="utf-8") as file:
-            file.writelines(
-                "\n" * bool(file.tell()) + section(blind.view(each)) for each in (*missed, result)
-            )
+            for each in (*missed, result):
+                if file.tell():
+                    file.write("\n")
+                file.write(section(blind.view(each)))
     except OSError as error:
         return replace(
             result,

@@ -6,13 +6,14 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from second_opinion.config.values import nearest
-from second_opinion.engine.job import Job
-from second_opinion.engine.material import seat_voters
+from second_opinion.engine.assignment import Assignment
 from second_opinion.engine.named_files import NamedFiles, not_attached
+from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, UsageError
 from second_opinion.masking import sanitize
-from second_opinion.model.family import seat_family
+from second_opinion.model.family import seat_family, voting_families
 from second_opinion.model.options import Options, StrPath
+from second_opinion.model.seat import Panel
 from second_opinion.prompts import Quoter, paragraphs
 from second_opinion.protocols.debate import protocol
 from second_opinion.protocols.debate.result import DebateResult, Style
@@ -32,7 +33,7 @@ def debate(
     **options: Unpack[Options],
 ) -> DebateResult:
     """Have two seats argue a question, as `opponents` or as proposer and `critic`. A failed turn ends the debate."""
-    job = Job(options)
+    session = Session(options)
     if not question.strip():
         raise InputError(
             'the question is empty. Give one, as in: so debate "Should we split the service?"'
@@ -43,49 +44,58 @@ def debate(
         raise UsageError(
             f"--turns must be even, so that each side has as many, and from 2 to {MAX_TURNS}."
         )
-    _seat_two(job)
-    quote, question = Quoter(), sanitize(question).strip()
-    room = min(job.seats.room(each.seat) for each in job.panel.panelists) - turns * _TURN_ROOM
+    panel = _choose_two(session)
+    quote = Quoter()
+    question = sanitize(question).strip()
+    room = min(session.seats.room(each.seat) for each in panel.panelists) - turns * _TURN_ROOM
     blocks = [quote("question", question)]
-    named = NamedFiles(job)
+    named = NamedFiles(session)
     documents = named.documents(files)
     blocks += [quote("file", document.text, path=document.name) for document in documents]
     if named.withheld:
         blocks.append(quote("not-attached", not_attached(named.withheld)))
-    if (size := len((opening := paragraphs(*blocks)).encode())) > room:
+    opening = paragraphs(*blocks)
+    size = len(opening.encode())
+    if size > room:
         raise InputError(
             f"the size of the question and its files is {size // 1024:,} KB, and {turns} turns leave a seat room for "
             f"{max(room, 0) // 1024:,} KB. Attach less, or raise that seat's context_tokens."
         )
-    revision = job.project.workspace(options.get("repo"), default=False)
-    if job.dry:
-        job.notices.append(
+    revision = session.project.workspace(options.get("repo"), default=False)
+    if session.dry:
+        session.notices.append(
             f"These are the first 2 of {turns} turns. Each also carries what was said before it."
         )
-    return job.run(
-        lambda session: protocol.debate(session, question, opening, style, turns),
+    assignment = Assignment(
         command="debate",
+        panel=panel,
         subject=question,
         files=[document.name for document in documents],
-        tree=Tree(job.project, revision) if revision else None,
+        tree=Tree(session.project, revision) if revision else None,
     )
+    with session.conduct(assignment):
+        return session.finish(protocol.debate(session, question, opening, style, turns))
 
 
-def _seat_two(job: Job) -> None:
-    """The profile's first seat, and the next of another family. They speak in their labels' order, which is blind."""
-    families = seat_voters(job)
-    configured = job.profile[1].panelists
-    first, *others = sorted(job.panel.panelists, key=lambda each: configured.index(each.seat))
+def _choose_two(session: Session) -> Panel:
+    """Seat the profile's first seat, and the next of another family.
+
+    They speak in the order of their labels, which is blind.
+    """
+    panel = session.choose_voters()
+    configured = session.profile[1].panelists
+    first, *others = sorted(panel.panelists, key=lambda each: configured.index(each.seat))
     if not others:
         raise UsageError("a debate needs two seats. Name them with --with, twice.")
-    second = min(
-        others,
-        key=lambda each: seat_family(each.seat, configured) == seat_family(first.seat, configured),
-    )
-    if families == 1:
-        job.notices.append("Both sides are of one model family.")
-    if others[1:]:
-        job.notices.append("Two of the panel's seats take part. Choose others with --with, twice.")
-    job.panel = replace(
-        job.panel, panelists=tuple(each for each in job.panel.panelists if each in (first, second))
+    family = seat_family(first.seat, configured)
+    rivals = [each for each in others if seat_family(each.seat, configured) != family]
+    second = rivals[0] if rivals else others[0]
+    if len(voting_families(panel)) == 1:
+        session.notices.append("Both sides are of one model family.")
+    if len(others) > 1:
+        session.notices.append(
+            "Two of the panel's seats take part. Choose others with --with, twice."
+        )
+    return replace(
+        panel, panelists=tuple(each for each in panel.panelists if each in (first, second))
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
+from second_opinion.engine.assignment import Assignment
 from second_opinion.engine.resume import Resumed
 from second_opinion.errors import HistoryError, InputError, UsageError
 from second_opinion.masking import sanitize
@@ -21,39 +22,54 @@ def followup(
 ) -> FollowupResult:
     """Ask one more question on any run. `seat` takes letters or labels; the default is every panelist that answered."""
     resumed = Resumed(run, options)
-    job, conversations = resumed.job, resumed.conversations()
+    session = resumed.session
+    conversations = resumed.conversations()
     if not question.strip():
         raise InputError('the question is empty. Give one, as in: so followup last "Why?"')
-    labels = [_label(name, job.panel) for name in names(seat)]
+    labels = [_label(name, resumed.panel) for name in names(seat)]
     if silent := [label for label in labels if label not in conversations]:
         raise HistoryError(
             f"{silent[0]} never answered in this run, so it has nothing to go on from. Ask another seat."
         )
-    labels = labels or [each.label for each in job.panel.panelists if each.label in conversations]
+    labels = labels or [
+        each.label for each in resumed.panel.panelists if each.label in conversations
+    ]
     if not labels:
         raise HistoryError(f"nobody answered in run {resumed.run.id}. Start a new run.")
-    reviewed, shared = resumed.latest("basis"), resumed.latest("workspace")
+    reviewed = resumed.latest("basis")
     review = reviewed.read("result", ReviewResult) if reviewed else None
+    assignment = Assignment(
+        command="followup",
+        panel=resumed.panel,
+        subject=question,
+        tree=_tree_to_share(resumed, is_review=review is not None),
+        continues=resumed.next_round,
+    )
+    asked = {label: conversations[label] for label in labels}
+    with session.conduct(assignment):
+        return session.finish(
+            followup_protocol.followup(session, sanitize(question), asked, review)
+        )
+
+
+def _tree_to_share(resumed: Resumed, *, is_review: bool) -> Tree | None:
+    """Return what seats with file tools may read: by default, what they could before."""
+    session = resumed.session
+    repo = session.options.get("repo")
     scoped = resumed.latest("scope")
     scope = scoped.read("scope", Target) if scoped else None
+    shared = resumed.latest("workspace")
     revision = shared.read("workspace", Revision) if shared else None
-    if not job.cwd.is_dir() or options.get("repo") is False:
-        revision = None
-    elif options.get("repo") and not revision:
-        revision = job.project.workspace(True, default=True)
-    elif review and revision and revision.kind != "commit" and resumed.has_left_its_branch():
-        revision = None
-        job.notices.append(
+    if not session.cwd.is_dir() or repo is False:
+        return None
+    if repo and not revision:
+        revision = session.project.workspace(True, default=True)
+    elif is_review and revision and revision.kind != "commit" and resumed.has_left_its_branch():
+        session.notices.append(
             "Seats were given no files, since the run's branch is no longer checked out."
         )
-    asked = {label: conversations[label] for label in labels}
-    return job.run(
-        lambda session: followup_protocol.followup(session, sanitize(question), asked, review),
-        command="followup",
-        subject=question,
-        tree=Tree(job.project, revision, scope) if revision else None,
-        claim=resumed.claim,
-    )
+        return None
+    return Tree(session.project, revision, scope) if revision else None
 
 
 def _label(name: str, panel: Panel) -> str:

@@ -1,11 +1,10 @@
-"""`so recheck`, `so cross` and `so followup`."""
+"""`so recheck` and `so cross`: the later rounds of a review."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from functools import partial
 from typing import Unpack
 
-from msgspec.structs import replace
-
+from second_opinion.engine.assignment import Assignment
 from second_opinion.engine.material import scripts_for, shared_tree
 from second_opinion.engine.resume import Resumed
 from second_opinion.errors import HistoryError, UsageError
@@ -18,9 +17,12 @@ from second_opinion.protocols.review import cross as cross_protocol
 from second_opinion.protocols.review import recheck as recheck_protocol
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.protocols.review.state import ReviewState
-from second_opinion.target.again import changed_since
-from second_opinion.target.selection import read_patch
 from second_opinion.target.tree import Tree
+
+_HOW_TO_SHOW_A_FIX = {
+    "staged": " Stage your fix first.",
+    "patch": " Give the revised patch with --patch.",
+}
 
 
 def recheck(
@@ -38,83 +40,71 @@ def recheck(
     `patch` is the revised patch, for a run that reviewed one. `command` takes the place of the review's `run`.
     """
     resumed = Resumed(run, options, "review")
-    job, (earlier, before) = resumed.job, _last_review(resumed)
+    session = resumed.session
+    earlier, earlier_inputs = _last_review(resumed)
     dismissed = _dismissals(dismiss or {}, earlier)
-    if patch is not None and before.target.spec.kind != "patch":
-        raise UsageError(
-            "--patch is for a run that reviewed a patch. This one looks at your files by itself."
-        )
-    command = resumed.command(before.command, command)
-    diff = read_patch(patch, Path(options.get("cwd") or "").absolute())
-    target = resumed.follow(before.target, patch=diff, repo=before.repo)
-    basis, tree = (
-        replace(before, target=target, command=command),
-        Tree(job.project, target.revision, target),
-    )
-    delta = changed_since(before.target, target, tree)
-    job.note_masked([key for key in target.masked if key not in before.target.masked])
+    inputs, tree, delta = resumed.revise(earlier_inputs, patch=patch, command=command)
+    target = inputs.target
     if not delta and not dismissed:
-        advice = {
-            "staged": " Stage your fix first.",
-            "patch": " Give the revised patch with --patch.",
-        }
-        job.notices.append(
-            f"Nothing has changed since round {earlier.round}.{advice.get(target.spec.kind, '')}"
+        advice = _HOW_TO_SHOW_A_FIX.get(target.spec.kind, "")
+        session.notices.append(f"Nothing has changed since round {earlier.round}.{advice}")
+    conversations = resumed.conversations()
+    shared = shared_tree(session, inputs, tree)
+    assignment = Assignment(
+        command="recheck",
+        panel=resumed.panel,
+        subject=target.description,
+        files=[file.path for file in delta],
+        tree=shared,
+        target=target,
+        continues=resumed.next_round,
+    )
+    with scripts_for(session, inputs, tree) as scripts, session.conduct(assignment):
+        state = ReviewState(
+            session,
+            inputs,
+            tree,
+            shared=bool(shared),
+            lenses=session.settings.lenses,
+            earlier=earlier,
+            delta=delta,
+            past=partial(_past_targets, resumed),
         )
-    conversations, shared = resumed.conversations(), shared_tree(job, basis, tree)
-    with scripts_for(job, basis, tree) as scripts:
-        return job.run(
-            lambda session: recheck_protocol.recheck(
-                ReviewState(
-                    session,
-                    basis,
-                    tree,
-                    shared=bool(shared),
-                    lenses=job.settings.lenses,
-                    earlier=earlier,
-                    delta=delta,
-                    past=lambda: _targets(resumed),
-                ),
-                delta,
-                note=sanitize(note).strip(),
-                dismiss=dismissed,
-                conversations=conversations,
-                scripts=scripts,
-            ),
-            command="recheck",
-            subject=target.description,
-            files=[file.path for file in delta],
-            tree=shared,
-            target=target,
-            claim=resumed.claim,
+        result = recheck_protocol.recheck(
+            state,
+            delta,
+            note=sanitize(note).strip(),
+            dismiss=dismissed,
+            conversations=conversations,
+            scripts=scripts,
         )
+        return session.finish(result)
 
 
 def cross(run: str = LAST, **options: Unpack[Options]) -> ReviewResult:
     """Have each seat confirm or dispute the open findings that it did not raise."""
     resumed = Resumed(run, options, "review")
-    job, (earlier, basis) = resumed.job, _last_review(resumed)
-    resumed.require_branch(basis.target)
-    tree, conversations = (
-        Tree(job.project, basis.target.revision, basis.target),
-        resumed.conversations(),
-    )
-    shared = shared_tree(job, basis, tree)
-    return job.run(
-        lambda session: cross_protocol.cross(
-            ReviewState(session, basis, tree, shared=bool(shared), lenses={}, earlier=earlier),
-            conversations,
-        ),
+    session = resumed.session
+    earlier, inputs = _last_review(resumed)
+    resumed.require_branch(inputs.target)
+    tree = Tree(session.project, inputs.target.revision, inputs.target)
+    conversations = resumed.conversations()
+    shared = shared_tree(session, inputs, tree)
+    assignment = Assignment(
         command="cross",
+        panel=resumed.panel,
         subject=earlier.target,
         tree=shared,
-        target=basis.target,
-        claim=resumed.claim,
+        target=inputs.target,
+        continues=resumed.next_round,
     )
+    with session.conduct(assignment):
+        state = ReviewState(session, inputs, tree, shared=bool(shared), lenses={}, earlier=earlier)
+        return session.finish(cross_protocol.cross(state, conversations))
 
 
 def _last_review(resumed: Resumed) -> tuple[ReviewResult, ReviewInputs]:
-    reviews = [each for each in resumed.finished if each.kind == "review"]
+    reviews = resumed.rounds_of("review")
     if not reviews:
         raise HistoryError(
             f"run {resumed.run.id} is not a review, so it has no findings. Use `so followup` on it."
@@ -123,13 +113,10 @@ def _last_review(resumed: Resumed) -> tuple[ReviewResult, ReviewInputs]:
     return reviews[-1].read("result", ReviewResult), reviews[-1].read("basis", ReviewInputs)
 
 
-def _targets(resumed: Resumed) -> Iterator[Target]:
-    """What each round of a review read, newest first."""
-    return (
-        each.read("basis", ReviewInputs).target
-        for each in reversed(resumed.finished)
-        if each.kind == "review"
-    )
+def _past_targets(resumed: Resumed) -> Iterator[Target]:
+    """Yield what each round of a review read, newest first."""
+    for stored in reversed(resumed.rounds_of("review")):
+        yield stored.read("basis", ReviewInputs).target
 
 
 def _dismissals(given: Mapping[str, str], earlier: ReviewResult) -> dict[str, str]:
