@@ -19,7 +19,10 @@ from second_opinion.paths import write_private
 
 @contextmanager
 def editing(path: Path, *, default_profile: str = "") -> Iterator[tomlkit.TOMLDocument]:
-    """A new or empty file begins as the commented starter. `default_profile` is set unless the file has one."""
+    """Open the config for editing.
+
+    A new or empty file begins as the commented starter. `default_profile` is set unless the file has one.
+    """
     # A config that is linked from a dotfiles folder stays linked.
     real = Path(os.path.realpath(path))
     try:
@@ -41,7 +44,7 @@ def editing(path: Path, *, default_profile: str = "") -> Iterator[tomlkit.TOMLDo
 
 
 def add_profile(document: tomlkit.TOMLDocument, name: str, profile: Profile) -> None:
-    """A profile of that name gets the new seats, and keeps its comments, description and mode."""
+    """Add a profile. One of that name gets the new seats, and keeps its comments, description and mode."""
     profiles = document.get("profiles", {})
     inline = isinstance(profiles, InlineTable)
     table = profiles.get(name, tomlkit.inline_table() if inline else tomlkit.table())

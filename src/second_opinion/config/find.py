@@ -26,7 +26,7 @@ def default_profile(settings: Settings) -> str:
 
 
 def find_project(settings: Settings, name: str | None, root: str) -> ProjectSettings | None:
-    """The configured project that is named, or else the one that is called like the root folder."""
+    """Return the configured project that is named, or else the one that is called like the root folder."""
     projects = {each.id.casefold(): each for each in settings.route.projects}
     if name and name.casefold() not in projects:
         raise UsageError(

@@ -26,7 +26,7 @@ class _Mistake(Exception):
 
 
 def load(path: Path, check_backend: CheckBackend) -> Config:
-    """A missing file means the defaults."""
+    """Read and check a config file. A missing file means the defaults."""
     try:
         with path.open("rb") as file:
             data = file.read(_SIZE_LIMIT + 1)

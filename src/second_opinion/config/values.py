@@ -20,7 +20,7 @@ _TERM = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})"
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:
-    """A hint that names the closest valid word."""
+    """Return a hint that names the closest valid word."""
     from difflib import get_close_matches
 
     words = sorted(valid)
@@ -30,7 +30,7 @@ def nearest(word: str, valid: Iterable[str]) -> str:
 
 
 def parse_duration(text: str) -> float:
-    """Seconds, from Go's syntax. Raises ValueError."""
+    """Return the seconds of a duration in Go's syntax. Raise ValueError for anything else."""
     if text != "0" and not re.fullmatch(rf"\+?(?:{_TERM})+", text):
         raise ValueError(f"{text!r} is not a duration. Write one such as 90s, 15m or 1h30m.")
     seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_TERM, text))

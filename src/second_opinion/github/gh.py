@@ -86,7 +86,7 @@ class Api:
         return _decode(self._request(method, path, body)[1], shape)
 
     def pages(self, path: str, shape: type[T]) -> Iterator[T]:
-        """Page by page, since `gh api --paginate` cannot go on after a rate limit."""
+        """Fetch a list page by page, since `gh api --paginate` cannot go on after a rate limit."""
         for page in count(1):
             headers, data = self._request("GET", f"{path}?per_page=100&page={page}", None)
             yield from _decode(data, list[shape])  # type: ignore[valid-type]
@@ -94,7 +94,10 @@ class Api:
                 return
 
     def _request(self, method: str, path: str, body: object) -> tuple[dict[str, str], bytes]:
-        """Only a rate limit is tried again. After any other failure, a write may have landed."""
+        """Send a request, and try again only after a rate limit.
+
+        After any other failure, a write may have landed.
+        """
         for tries in count(1):
             status, headers, data = self._send(method, path, body)
             if status < 300:

@@ -71,7 +71,10 @@ def parse(given: str) -> tuple[int, str]:
 
 
 def find(number: int, root: Path, cancel: Cancel, url: str = "") -> Pull:
-    """`gh` says which repository is meant. GitHub says where the branch left its base, which a shallow clone cannot."""
+    """Look up a pull request.
+
+    `gh` says which repository is meant. GitHub says where the branch left its base; a shallow clone cannot.
+    """
     name = url or str(number)
     done = gh.run("pr", "view", name, "--json", "url", "--jq", ".url", cwd=root, cancel=cancel)
     found = re.fullmatch(rf"{_URL}\s*", done.stdout.decode(errors="replace"))

@@ -71,7 +71,10 @@ class Reviews:
         comments: Sequence[Comment],
         summary: Callable[[Collection[str]], str],
     ) -> Posted:
-        """`summary` gets the IDs of the findings that stand beside the code, and must give the rest in full."""
+        """Post a review on the pull request.
+
+        `summary` gets the IDs of the findings that stand beside the code, and must give the rest in full.
+        """
         earlier = self._earlier_summaries()
         known = {each.marked("finding") for each in self._ours("comments")} if comments else set()
         standing = [each.id for each in comments if each.fingerprint in known]
@@ -107,7 +110,10 @@ class Reviews:
         return posted
 
     def _ours(self, kind: str) -> list[_Post]:
-        """Anyone can write our marker in a comment, to keep a finding from being posted."""
+        """Pick out what we wrote ourselves.
+
+        Anyone can write our marker in a comment, to keep a finding from being posted.
+        """
         logins = (self._login, f"{self._login}[bot]")
         posts = self._api.pages(f"{self._path}/{kind}", _Post)
         return [each for each in posts if each.user and each.user.login in logins]
@@ -121,7 +127,7 @@ class Reviews:
         return [review for review in reviews if review.marked("summary")]
 
     def _placed(self, comments: Sequence[Comment]) -> dict[str, dict[str, Any]]:
-        """By finding ID, each comment whose lines GitHub's own diff shows, cut to the hunk that holds them."""
+        """Return, by finding ID, each comment whose lines GitHub's own diff shows, cut to the hunk with them."""
         patches = (
             {f.filename: f.patch for f in self._api.pages(f"{self._path}/files", _File)}
             if comments
@@ -144,7 +150,10 @@ class Reviews:
         return placed
 
     def _acceptable(self, placed: dict[str, dict[str, Any]], refused: list[str]) -> list[str]:
-        """A 422 does not say which comment is at fault. Halves are tried as drafts, which nobody else can see."""
+        """Find the comments that GitHub accepts, by trying halves as drafts, which nobody else can see.
+
+        A 422 does not say which comment is at fault.
+        """
         accepted: list[str] = []
         middle = len(refused) // 2
         for half in (refused[:middle], refused[middle:]) if middle else ():

@@ -50,7 +50,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def list_runs(limit: int = 20) -> list[RunSummary]:
-    """Newest first; all of them if `limit` is 0 or less."""
+    """List the stored runs, newest first; all of them if `limit` is 0 or less."""
     refuse_if_nested()
     return [
         _summary(run)
@@ -59,7 +59,10 @@ def list_runs(limit: int = 20) -> list[RunSummary]:
 
 
 def show_run(run: str = LAST, *, reveal: bool = False, cwd: StrPath | None = None) -> Record:
-    """`run` is any unique part of a run's ID, or "last", the last run of `cwd`'s worktree."""
+    """Return a stored run's prompts and results.
+
+    `run` is any unique part of a run's ID, or "last", the last run of `cwd`'s worktree.
+    """
     refuse_if_nested()
     found = find_run(run, cwd)
     header, rounds = found.header, rounds_of(found)
@@ -89,7 +92,7 @@ def rounds_of(run: Run) -> list[StoredRound]:
 
 
 def _speaking_for(rounds: Sequence[StoredRound]) -> StoredRound:
-    """A follow-up that has ended gives way to the verdict before it."""
+    """Return the round that gives a run its state: a follow-up that has ended gives way to the verdict."""
     last = rounds[-1]
     if len(rounds) == 1 or last.state() == "running" or rounds[0].command in CONVERSATIONS:
         return last

@@ -46,7 +46,7 @@ def origins(runs: Path, names: Sequence[str]) -> dict[str, Origin | None]:
 
 
 def _read(folder: str) -> Origin | None:
-    """Only what is needed, since the first call reads every run."""
+    """Read where a run was made, and nothing more, since the first call reads every run."""
     try:
         with open(f"{folder}/run.json", "rb", buffering=0) as file:
             header = decode(file.read(), _Header)

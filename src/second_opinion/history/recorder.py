@@ -74,7 +74,7 @@ class Recorder:
 
     @contextmanager
     def open(self, cancel: Cancel) -> Iterator[None]:
-        """While inside, the round counts as running, and another process can cancel it by making a file."""
+        """Mark the round as running while inside. Another process can cancel it by making a file."""
         done = threading.Event()
 
         def watch(request: Path) -> None:

@@ -62,13 +62,16 @@ class End(Struct, frozen=True, kw_only=True):
 
 
 def encode(value: object) -> bytes:
-    """Through the standard library, which can escape and read back a path that is not UTF-8."""
+    """Encode a record as JSON.
+
+    The standard library does it, since it can escape and read back a path that is not UTF-8.
+    """
     text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace")
 
 
 def decode(data: bytes, kind: type[T]) -> T:
-    """Raises ValueError."""
+    """Decode a stored record. Raise ValueError if it is damaged."""
     try:
         return msgspec.convert(json.loads(data), kind)
     except (msgspec.ValidationError, RecursionError) as error:

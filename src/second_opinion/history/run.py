@@ -45,7 +45,10 @@ class Run:
         )
 
     def claim(self, number: int) -> Recorder | None:
-        """Round `number`, or None if another command has it. Making the folder is the atomic step."""
+        """Take round `number`, or return None if another command has it.
+
+        Making the folder is the atomic step.
+        """
         folder = self.folder / f"round-{number}"
         try:
             folder.mkdir(mode=0o700)
@@ -54,7 +57,7 @@ class Run:
         return Recorder(folder, number)
 
     def conversation(self, call: str) -> Conversation:
-        """The exchange that ended with `call`, such as "round-1/call-2"."""
+        """Return the exchange that ended with `call`, such as "round-1/call-2"."""
         last = self.read(call, CallRecord).reply
         turns: list[Turn] = []
         link = call
@@ -84,12 +87,12 @@ class StoredRound:
 
     @property
     def kind(self) -> str:
-        """Of a finished round's result."""
+        """Return the kind of a finished round's result."""
         return self.read("end", End).kind
 
     @property
     def command(self) -> str:
-        """Empty until the round has started."""
+        """Return the command that made the round, or "" until it has started."""
         return self.read("start", Start).command if self.has("start") else ""
 
     def locked(self) -> bool:
@@ -110,7 +113,7 @@ class StoredRound:
         return "running" if working else "failed"
 
     def calls(self) -> dict[str, CallRecord]:
-        """By the names that `Run.conversation` takes, in the order that they were asked."""
+        """Return the calls in the order asked, by the names that `Run.conversation` takes."""
         names = [
             f"{self.name}/call-{number}" for number in _numbers(self.folder, r"call-(\d+)\.json")
         ]

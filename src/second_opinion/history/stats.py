@@ -11,7 +11,7 @@ from second_opinion.nesting import refuse_if_nested
 
 
 def stats() -> list[SeatStats]:
-    """The most used seat first."""
+    """Sum up each seat's calls and findings, with the most used seat first."""
     refuse_if_nested()
     by_seat: dict[str, list[ledger.LedgerLine]] = {}
     try:

@@ -38,7 +38,7 @@ class Store:
         subject: str,
         panel: Panel,
     ) -> Recorder:
-        """A new run's first round. If it cannot be stored, the recorder says why and keeps nothing."""
+        """Start a new run's first round. If it cannot be stored, the recorder says why and keeps nothing."""
         now = datetime.now(UTC)
         folder = self.folder / f"{now:{_STAMP}}-{os.urandom(4).hex()}"
         header = Header(
@@ -66,7 +66,10 @@ class Store:
         return recorder
 
     def newest_first(self) -> Iterator[Run]:
-        """Lazy, since IDs sort by time to the second: only runs of one second are opened to order them."""
+        """Yield the runs, newest first.
+
+        IDs sort by time to the second, so only runs of one second are opened to order them.
+        """
         for _, ids in groupby(sorted(self._ids(), reverse=True), key=lambda name: name[:15]):
             yield from sorted(self._runs(ids), key=_time, reverse=True)
 
@@ -116,7 +119,7 @@ class Store:
         return filter(_is_run, (Run(self.folder / name) for name in names))
 
     def _changed(self, name: str) -> int:
-        """A new round changes its run's folder."""
+        """Return when a run last changed. A new round changes its run's folder."""
         try:
             return os.stat(f"{self.folder}/{name}").st_mtime_ns
         except OSError:  # pruned just now

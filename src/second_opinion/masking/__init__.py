@@ -37,7 +37,10 @@ def mask(text: str) -> str:
 
 
 def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
-    """The masked text, and the line (from 1) and kind of each secret. A private key is reported at its first line."""
+    """Return the masked text, and the line (from 1) and kind of each secret.
+
+    A private key is reported at its first line.
+    """
     if regex(_PLAIN_PATH).fullmatch(text):
         return text, []
     found: list[tuple[int, str]] = []
@@ -60,5 +63,5 @@ def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
 
 
 def sanitize(text: str) -> str:
-    """Text from a user, a program or a model, as it may be sent and stored: valid Unicode, with no secret in it."""
+    """Make text from a user, a program or a model fit to send and store: valid Unicode, with no secret."""
     return mask(text.encode(errors="replace").decode())

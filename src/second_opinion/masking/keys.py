@@ -110,7 +110,10 @@ def vendor_keys(text: str) -> Iterator[Span]:
 
 
 def aws_secrets(text: str) -> Iterator[Span]:
-    """The secret half has no prefix, so it is known by its name, or by following the other half."""
+    """Find the secret halves of AWS keys.
+
+    They have no prefix, so they are known by their name, or by following the other half.
+    """
     leads = [_AWS_PAIRED] if regex("WS key").search(text) else []
     leads += [_AWS_NAMED] if ("ecret" in text or regex("SECRET").search(text)) else []
     for span in sorted(
@@ -148,7 +151,10 @@ def private_keys(text: str) -> Iterator[Span]:
 
 
 def key_lines_in_hunks(text: str) -> Iterator[Span]:
-    """A hunk can show the middle of a key and neither marker, so there a line of PEM's width is taken for one."""
+    """Find lines of PEM's width in a diff, and take them for a private key's.
+
+    A hunk can show the middle of a key and neither marker.
+    """
     if regex("@@ -").search(text) and (header := regex("(?m)^" + _HUNK_HEADER).search(text)):
         for match in regex(_HUNK_LINE).finditer(text, header.start()):
             if match["key"]:

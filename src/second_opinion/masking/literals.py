@@ -30,17 +30,17 @@ _NAMING_WORDS = frozenset(_NAMING.split())
 
 
 def words(name: str) -> list[str]:
-    """The parts of a name in any case style, in lower case."""
+    """Split a name in any case style into its parts, in lower case."""
     return [word.lower() for word in regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+").findall(name)]
 
 
 def is_stand_in(value: str) -> bool:
-    """Whether a value is a placeholder, or is filled in or run by something else."""
+    """Say whether a value is a placeholder, or is filled in or run by something else."""
     return bool(regex(_PLACEHOLDER).fullmatch(value) or regex(_COMPUTED).search(value))
 
 
 def is_literal(value: str, name: str) -> bool:
-    """Whether a value given to this name is data, and not a stand-in or the name of something."""
+    """Say whether a value given to this name is data, and not a stand-in or the name of something."""
     if len(value) < 3 or is_stand_in(value):
         return False
     if regex(f"{_BETWEEN_STRINGS}|{_PLACE}|{_FILE}|{_VERSION}|{_CONSTANT}").fullmatch(value):
@@ -58,7 +58,7 @@ def is_literal(value: str, name: str) -> bool:
 
 
 def looks_random(value: str) -> bool:
-    """Whether a value could not pass for a word or an ordinary identifier."""
+    """Say whether a value could not pass for a word or an ordinary identifier."""
     if len(value) < 6 or " " in value:
         return False
     if regex(r"\d[A-Za-z]|\d\d").search(value) and regex(r"[A-Za-z]").search(value):
@@ -67,7 +67,7 @@ def looks_random(value: str) -> bool:
 
 
 def is_mention(identifier: str) -> bool:
-    """Whether an identifier reads as a variable that holds a credential, such as `new_password2`."""
+    """Say whether an identifier reads as a variable that holds a credential, such as `new_password2`."""
     return not looks_random(identifier) and not _NAMING_WORDS.isdisjoint(words(identifier))
 
 

@@ -30,7 +30,7 @@ _FORMS = (
 
 
 def logins(text: str, lowered: str) -> Iterator[Span]:
-    """`lowered` is the text in lower case, character for character."""
+    """Find credentials in headers and commands. `lowered` is the text in lower case, character for character."""
     for word, rest, kind in _FORMS:
         for match in search_from(word, rest, lowered):
             start, end = match.span("value")

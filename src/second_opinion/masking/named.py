@@ -57,7 +57,7 @@ _CALL_OR_TYPE = r".*[(\[].*[)\]]|\w+<.*>"
 
 
 def named_literals(text: str, lowered: str) -> Iterator[Span]:
-    """`lowered` is the text in lower case, character for character."""
+    """Find literals with a credential's name. `lowered` is the text in lower case, character for character."""
     for stem in _STEMS:
         for end in search_from(stem, _NAME_END + _LEADS_ON, lowered):
             before = text[max(end.end() - 2 * _LONGEST_NAME, 0) : end.end()].rpartition("\n")[2]
@@ -83,7 +83,7 @@ def _last_name(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _kind(name: str) -> tuple[str, bool]:
-    """The credential that a name holds, if any; and whether even an ordinary word there is one."""
+    """Return the kind of credential that a name holds, if any, and whether even an ordinary word is one."""
     parts = regex(_ENDING).fullmatch(name)
     if not parts:
         return "", False
@@ -104,7 +104,7 @@ def _kind(name: str) -> tuple[str, bool]:
 
 
 def _value(text: str, at: int, name: str, before: str) -> re.Match[str] | None:
-    """The value that follows a name, which ends at `at`. `before` is the rest of its line."""
+    """Match the value that follows a name, which ends at `at`. `before` is the rest of its line."""
     if regex(r"""\? ?\\*["']$""").search(before):  # shown ? "text" : "password"
         return None
     forms = [
@@ -184,7 +184,7 @@ def _in_connection_string(text: str, end: int, before: str) -> bool:
 
 
 def _is_setting(value: str, name: str) -> bool:
-    """Whether a word that ends a line is more likely a setting than a variable or a type."""
+    """Say whether a word that ends a line is more likely a setting than a variable or a type."""
     if not value.isidentifier() or looks_random(value):
         return True
     if is_mention(value):

@@ -17,7 +17,7 @@ def regex(pattern: str) -> re.Pattern[str]:
 
 
 def search_from(clue: str, pattern: str, text: str) -> Iterator[re.Match[str]]:
-    """The matches of `clue + pattern`. The pattern is compiled only for a text that holds the clue."""
+    """Yield the matches of `clue + pattern`. The pattern is compiled only for a text that holds the clue."""
     if first := regex(clue).search(text):
         yield from regex(clue + pattern).finditer(text, first.start())
 
@@ -27,7 +27,7 @@ def marker(kind: str) -> str:
 
 
 def apart(spans: Iterable[Span]) -> list[Span]:
-    """The spans in order, without any that overlaps an earlier one."""
+    """Return the spans in order, without any that overlaps an earlier one."""
     kept: list[Span] = []
     for span in sorted(spans):
         if not kept or span[0] >= kept[-1][1]:

@@ -125,7 +125,7 @@ def _after_value(rest: str) -> str:
 
 
 def _flow(text: str) -> Iterator[str]:
-    """The pieces of a line of JSON, or of an inline list or table."""
+    """Yield the masked pieces of a line of JSON, or of an inline list or table."""
     for token in regex(_FLOW).finditer(text):
         if token["string"]:
             yield token[0][0] + _scalar(token[0][1:-1]) + token[0][-1]
@@ -138,7 +138,7 @@ def _flow(text: str) -> Iterator[str]:
 
 
 def _scalar(value: str) -> str:
-    """One value with all but its template expressions masked."""
+    """Mask all of one value but its template expressions."""
     if value in _NO_SECRET:
         return value
     pieces, done = [], 0

@@ -28,7 +28,10 @@ _FAMILIES = {word: family for family, words in _WORDS.items() for word in words.
 
 
 def known_family(model: str) -> str:
-    """The family that a model's name shows, or "". A gateway's prefix (`openai/…`) only says who serves it."""
+    """Return the family that a model's name shows, or "".
+
+    A gateway's prefix (`openai/…`) only says who serves it.
+    """
     name = model.lower().rpartition("/")[2]
     if re.match(r"o\d(-|$)", name):
         return "openai"
@@ -36,7 +39,7 @@ def known_family(model: str) -> str:
 
 
 def seated(panel: Panel) -> list[Seat]:
-    """Every seat that may answer for the panel."""
+    """List every seat that may answer for the panel."""
     return [seat for each in panel.everyone for seat in (each.seat, *each.seat.fallback)]
 
 
@@ -45,7 +48,10 @@ def voting_families(panel: Panel) -> set[str]:
 
 
 def seat_family(seat: Seat, others: Sequence[Seat] = ()) -> str:
-    """The family that a seat is expected to answer as. Families that share a model among `others` are one."""
+    """Return the family that a seat is expected to answer as.
+
+    Families that share a model among `others` are one.
+    """
     names = {_stated_family(seat)}
     while True:
         models = {
@@ -58,7 +64,10 @@ def seat_family(seat: Seat, others: Sequence[Seat] = ()) -> str:
 
 
 def answering_family(seat: Seat, model: str, others: Sequence[Seat]) -> str:
-    """The family of the model that really answered, which a silent switch makes differ from the seat's."""
+    """Return the family of the model that really answered.
+
+    A silent switch of models makes it differ from the seat's.
+    """
     if _model(model) in (*_ALIASES, _model(seat.model)) or (seat.family and not seat.model):
         return seat_family(seat, others)
     if twin := next((other for other in others if _model(other.model) == _model(model)), None):
@@ -74,5 +83,5 @@ def _stated_family(seat: Seat) -> str:
 
 
 def _model(name: str) -> str:
-    """A model's name without what a gateway or a local server adds to it."""
+    """Return a model's name without what a gateway or a local server adds to it."""
     return re.sub(r":(?:latest|free)$", "", name.lower().rpartition("/")[2])

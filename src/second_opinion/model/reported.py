@@ -69,7 +69,7 @@ class Reported(Struct, frozen=True, kw_only=True):
 
     @property
     def by_code(self) -> bool:
-        """Whether `so` itself raised it, so that no seat has a say."""
+        """Say whether `so` itself raised the finding, so that no seat has a say."""
         return self.raised_by == (CODE,)
 
 

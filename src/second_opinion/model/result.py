@@ -120,11 +120,11 @@ class Result(Struct, frozen=True, kw_only=True):
 
     @property
     def panelists(self) -> Sequence[Opinion]:
-        """One entry for each seat that was asked, without the chair."""
+        """Return one entry for each seat that was asked, without the chair."""
         raise NotImplementedError
 
     def tally(self) -> Mapping[str, Mapping[str, int]]:
-        """For the ledger: by label, what became of the seat's findings in this round."""
+        """Count for the ledger, by label, what became of each seat's findings in this round."""
         return {}
 
 

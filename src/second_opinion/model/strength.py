@@ -27,7 +27,10 @@ def at_least_as_strong(panel: Panel, quorum: int, wanted: Panel, wanted_quorum: 
 
 
 def _same_chair(panel: Panel, wanted: Panel) -> bool:
-    """The chair verifies findings, so another one could have rejected a true blocker."""
+    """Say whether the chair is the same.
+
+    The chair verifies findings, so another one could have rejected a true blocker.
+    """
     if panel.chair and wanted.chair:
         return _covers(panel.chair.seat, wanted.chair.seat)
     return not panel.chair and not wanted.chair
@@ -48,5 +51,5 @@ def _identity(seat: Seat) -> tuple[str, ...]:
 
 
 def _effort(seat: Seat) -> int:
-    """A backend's own default has no known rank."""
+    """Compare the ranks of two efforts. A backend's own default has no known rank."""
     return EFFORTS.index(seat.effort) if seat.effort in EFFORTS else -1

@@ -82,7 +82,10 @@ def launch(
 
 
 def _syscall_filter() -> bytes:
-    """A BPF program that closes what namespaces leave open: the user's keyring, and sockets to a hypervisor."""
+    """Build a BPF program that closes what namespaces leave open.
+
+    That is the user's keyring, and sockets to a hypervisor.
+    """
     if not (numbers := _SYSCALLS.get(os.uname().machine)):
         return b""
     machine, socket, keyring = numbers

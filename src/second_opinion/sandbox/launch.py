@@ -29,7 +29,10 @@ def environment(path: list[Path], home: Path, tmp: Path) -> dict[str, str]:
 
 
 def vacant(copy: Path, name: Path) -> Path:
-    """A place in the copy for a dependency folder. We prepare it unconfined, so no link may lead us elsewhere."""
+    """Find a place in the copy for a dependency folder.
+
+    We prepare it unconfined, so no link may lead us elsewhere.
+    """
     place = copy / name
     if real(place) != place:
         raise SandboxError(

@@ -23,7 +23,10 @@ class ScriptLimits(Struct, frozen=True, kw_only=True):
     output_bytes: int = _MB
 
     def commands(self) -> str:
-        """Shell that applies the kernel's limits. A line fails only where a stricter limit is in force."""
+        """Return shell commands that apply the kernel's limits.
+
+        One fails only where a stricter limit is in force.
+        """
         lines = ["ulimit -c 0", f"ulimit -f {self.file_bytes // 512}"]
         if sys.platform == "linux":
             # Data, not address space: Node, Go and Java reserve far more than they use.
@@ -33,7 +36,10 @@ class ScriptLimits(Struct, frozen=True, kw_only=True):
         return f"{{ {'; '.join(lines)}; }} 2>/dev/null"
 
     def passed_by(self, leader: int) -> Literal["memory", "processes"] | None:
-        """The total that a process tree is over. The kernel does not add up memory, nor count root's processes."""
+        """Name the total that a process tree is over, if any.
+
+        The kernel does not add up memory, nor count root's processes.
+        """
         members = process.descendants(leader)
         if len(members) > self.processes:
             return "processes"

@@ -62,7 +62,7 @@ class Sandbox:
         cancel: Cancel,
         limits: ScriptLimits = _DEFAULT_LIMITS,
     ) -> Self:
-        """A sandbox that has just been seen to confine a script. Raises SandboxError where there can be none."""
+        """Return a sandbox that has just been seen to confine a script. Raise SandboxError if there is none."""
         if sys.platform not in ("linux", "darwin"):
             raise SandboxError(
                 "scripts can only be confined on Linux and macOS. On Windows, use WSL 2."

@@ -58,7 +58,10 @@ SELECTORS = (
 
 
 def system() -> Iterator[Path]:
-    """The operating system's programs. Not all of /usr: containers keep applications in /usr/src."""
+    """List the folders of the operating system's programs.
+
+    Not all of /usr: containers keep applications in /usr/src.
+    """
     for prefix in ("/", "/usr", "/usr/local"):
         yield from (Path(prefix, part) for part in _PROGRAM_PARTS)
     yield Path("/nix/store")
@@ -66,7 +69,7 @@ def system() -> Iterator[Path]:
 
 
 def installation(programs: Path) -> list[Path]:
-    """The parts of the toolchain, virtual environment or version manager whose programs are in this folder."""
+    """List the parts of the toolchain, virtual environment or version manager with programs in this folder."""
     programs = real(programs)
     prefix = programs.parent
     if real(Path.home()).is_relative_to(prefix) or prefix == real(Path.home() / ".local"):
@@ -80,7 +83,10 @@ def installation(programs: Path) -> list[Path]:
 
 
 def interpreter(venv: Path) -> list[Path]:
-    """The Python that a virtual environment was made from. Its links and settings may lead anywhere, so are checked."""
+    """Find the Python that a virtual environment was made from.
+
+    Its links and settings may lead anywhere, so they are checked.
+    """
     python = venv / "bin/python"
     parts = installation(real(python).parent)
     parts += [python] if parts else []  # for the links on the way there
@@ -92,7 +98,7 @@ def interpreter(venv: Path) -> list[Path]:
 
 
 def on_path(folder: Path, shown: list[Path]) -> Iterator[Path]:
-    """What the programs in one PATH folder need, beyond the folders already `shown`."""
+    """List what the programs in one PATH folder need, beyond the folders already `shown`."""
     parts = _with_interpreter(folder)
     yield from parts
     inside = tuple(f"{path}{os.sep}" for path in (*shown, *map(real, parts)))

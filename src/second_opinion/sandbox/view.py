@@ -34,7 +34,7 @@ class View(Struct, frozen=True, kw_only=True):
     path: list[Path]
 
     def shortcuts(self) -> dict[Path, Path]:
-        """Links for the script's empty home folder, so that tools find `~/.rustup` and the like."""
+        """Return links for the script's empty home folder, so that tools find `~/.rustup` and the like."""
         home = real(Path.home())
         shown = _outermost(
             path for path in (*self.outside, *self.links) if not path.is_relative_to(self.root)
@@ -96,7 +96,7 @@ def survey(root: Path, expose: Sequence[Path], cancel: Cancel) -> View:
 
 
 def find_tool(name: str, root: Path) -> str | None:
-    """A program that runs unconfined, and so must not come from the repository."""
+    """Find a program outside the repository, since it will run unconfined."""
     return shutil.which(name, path=os.pathsep.join(map(str, _path_outside(root))))
 
 
@@ -112,7 +112,10 @@ def _path_outside(root: Path) -> list[Path]:
 
 
 def _dependencies(root: Path, cancel: Cancel) -> list[Path]:
-    """Outermost first. Git lists no folder that holds a tracked file, so the reviewed change cannot plant one."""
+    """List the project's dependency folders, outermost first.
+
+    Git lists no folder that holds a tracked file, so the reviewed change cannot plant one.
+    """
     # Outside git, go by name.
     ignored = [root / name for name in _DEPENDENCIES if not (root / name).is_symlink()]
     if any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
@@ -170,7 +173,7 @@ def _exposed(root: Path, given: Path) -> Path:
 
 
 def _follow(path: Path, links: dict[Path, Path]) -> Path:
-    """Where a path really is. Notes each link on the way, for the sandbox to make again."""
+    """Return where a path really is, and note each link on the way for the sandbox to make again."""
     here, ahead, hops = Path("/"), list(path.parts), 0
     while ahead and hops < _MOST_LINKS:
         part = ahead.pop(0)

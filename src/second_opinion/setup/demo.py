@@ -23,7 +23,10 @@ _RECITE = "import os, sys; sys.stdout.write(open(os.path.join(sys.argv[1], os.en
 
 
 def demo(cancel: Cancel) -> tuple[ReviewResult, ReviewResult]:
-    """It changes this process's environment while it runs, so it is for the command line alone."""
+    """Run the demonstration.
+
+    It changes this process's environment while it runs, so it is for the command line alone.
+    """
     with scratch_folder() as folder, _living_in(folder):
         shop, config = folder / "shop", folder / "config.toml"
         config.write_text(tomlkit.dumps(_settings(folder)), encoding="utf-8")
@@ -37,7 +40,10 @@ def demo(cancel: Cancel) -> tuple[ReviewResult, ReviewResult]:
 
 @contextmanager
 def _living_in(folder: Path) -> Iterator[None]:
-    """The run's history goes when the folder does, and none of the user's settings, for `so` or git, applies."""
+    """Point the environment at `folder` while inside.
+
+    The run's history then goes when the folder does, and none of the user's settings, for `so` or git, applies.
+    """
     saved = dict(os.environ)
     for name in saved:
         if name.startswith(("GIT_", "XDG_")):
@@ -86,5 +92,5 @@ def _stage(folder: Path, code: str, replies: Mapping[str, object]) -> None:
 
 
 def _as_shown(result: ReviewResult) -> ReviewResult:
-    """Without the run and the folder, which are gone, and with the truth about the seats in every format."""
+    """Return the result without its run and folder, which are gone, and with the truth about its seats."""
     return replace(result, run="", root="", notices=(_SCRIPTED, *result.notices))

@@ -89,7 +89,10 @@ def doctor(*, ping: bool = False, canary: bool = False, **options: Unpack[Option
 
 
 def _chosen(config: Config, options: Options) -> list[Seat]:
-    """Each backend, model and effort once. A fallback is checked by itself, so it cannot cover for its seat."""
+    """Choose the seats to check: each backend, model and effort once.
+
+    A fallback is checked by itself, so it cannot cover for its seat.
+    """
     settings = config.settings
     if specs := options.get("seats"):
         named = [seat_from(spec, settings) for spec in specs]

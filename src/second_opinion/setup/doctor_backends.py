@@ -35,7 +35,10 @@ def is_endpoint(backend: str, settings: Settings) -> bool:
 def backend_remarks(
     found: Sequence[Found], seats: Seats, needed: Collection[str] = ()
 ) -> tuple[Remark, ...]:
-    """A backend's fault is a failure only if it is `needed`. One that the user never set up is merely absent."""
+    """Report on each backend.
+
+    A fault is a failure only if the backend is `needed`. One that the user never set up is merely absent.
+    """
     remarks = [remark for each in found for remark in _backend(each, seats, needed)]
     # Then nobody needs telling how to set up all the others.
     if any(each.readiness.ready for each in found):

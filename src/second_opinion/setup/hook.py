@@ -32,7 +32,10 @@ class HookAnswer(NamedTuple):
 
 
 def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> HookAnswer:
-    """Whether an agent may start the solo `reviewer`, or with none, may stop. It is `continuing` after being held."""
+    """Decide whether an agent may start the solo `reviewer`, or with none, may stop.
+
+    The agent is `continuing` after it has been held.
+    """
     with Cancel().within(_SECONDS) as deadline:
         try:
             change = _change({}, None, cwd, deadline)
@@ -55,7 +58,7 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> HookAnsw
 def before_commit(
     selection: TargetOptions, *, large_only: bool, fail_on: str, options: Options
 ) -> ReviewResult | str | None:
-    """A stored review that settles the change, or why it needs none, or None if it needs one."""
+    """Return a stored review that settles the change, or why it needs none, or None if it needs one."""
     change = _change(selection, options.get("config"), Path(), Cancel())
     if not change:
         return "nothing here can be reviewed, so no panel was asked."
@@ -75,7 +78,7 @@ def before_commit(
 
 
 def _panel(options: Options) -> Panel | None:
-    """The panel that a review would seat, or None if none is configured yet."""
+    """Return the panel that a review would seat, or None if none is configured yet."""
     check_seat_options(options)
     config = load_config(options.get("config"))
     chosen = chosen_profile(config, options)
@@ -108,7 +111,10 @@ def _change(
 
 
 def _is_broken(project: Project) -> bool:
-    """Whether there is a repository here that git cannot use. One that is the home folder is never reviewed."""
+    """Say whether there is a repository here that git cannot use.
+
+    One that is the home folder is never reviewed, so it does not count.
+    """
     folders = (
         folder
         for folder in (project.cwd, *project.cwd.parents)
@@ -118,7 +124,10 @@ def _is_broken(project: Project) -> bool:
 
 
 def _left_out(review: ReviewResult, target: Target) -> bool:
-    """A digest covers the whole change, whatever --exclude kept from the seats."""
+    """Find what a stored review left out of the change.
+
+    A digest covers the whole change, whatever --exclude kept from the seats.
+    """
     excluded = {each.file for each in review.coverage.not_reviewed if each.reason == rules.EXCLUDED}
     return any(file.path in excluded for file in target.files)
 
@@ -139,7 +148,10 @@ def _outcome(review: ReviewResult, target: Target) -> str:
 
 
 def _request(route: Route, reviewer: str) -> str:
-    """Counts and our own words only: the agent takes this as an instruction, and a file's name could hold one."""
+    """Word the request for a review, from counts and our own words only.
+
+    The agent takes this as an instruction, and a file's name could hold one.
+    """
     from shutil import which
 
     so = "so" if which("so") else shlex.join(SELF)

@@ -18,7 +18,7 @@ from second_opinion.setup.hosts.host import HOSTS, Host
 def install_skill(
     hosts: Sequence[str] = (), folders: Sequence[StrPath] = ()
 ) -> dict[Path, Path | None]:
-    """With neither hosts nor folders: into every agent CLI that is installed.
+    """Write the skill; with neither hosts nor folders, into every agent CLI that is installed.
 
     Returns each file written, and where the skill that it replaced was copied to, if that was not ours.
     """
@@ -45,7 +45,7 @@ def installed_hosts() -> list[str]:
 
 
 def install_server(name: str) -> Path:
-    """Returns the host's file that now holds the entry."""
+    """Register the server with a host, and return the host's file that now holds the entry."""
     from second_opinion.backends.presets import PRESETS
 
     host = Host.here(name)
@@ -60,7 +60,7 @@ def install_server(name: str) -> Path:
 
 
 def uninstall_server(name: str) -> bool:
-    """False if `so` had not registered one."""
+    """Remove the server from a host. Return False if `so` had not registered one."""
     if registered := servers.is_registered(host := Host.here(name)):
         servers.unregister(host, program_of(name))
     return registered

@@ -33,7 +33,10 @@ def hook_targets(remote: str, stdin: bytes | None) -> list[TargetOptions]:
 
 
 def _is_drained_push(stdin: bytes | None) -> bool:
-    """Git sets GIT_EXEC_PATH for every hook and GIT_INDEX_FILE for a commit's, and gives a push's hook a pipe."""
+    """Say whether this is a push's hook whose input was already read.
+
+    Git sets GIT_EXEC_PATH for every hook and GIT_INDEX_FILE for a commit's, and gives a push's hook a pipe.
+    """
     return (
         stdin is not None and "GIT_EXEC_PATH" in os.environ and "GIT_INDEX_FILE" not in os.environ
     )

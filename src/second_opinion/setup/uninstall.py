@@ -62,7 +62,7 @@ class Uninstall:
             ) from error
 
     def carry_out(self) -> list[str]:
-        """Removes all that can be removed, and returns what went wrong."""
+        """Remove all that can be removed, and return what went wrong."""
         problems = []
         for step in (step for removal in self.removals for step in removal.steps):
             try:
@@ -83,7 +83,7 @@ class Uninstall:
         return problems
 
     def _config(self, given: StrPath | None, everything: bool) -> str | None:
-        """The file to delete, if any. Where the config is a link, that is the link alone."""
+        """Return the config file to delete, if any. Where it is a link, that is the link alone."""
         written = os.path.expanduser(given) if given else str(paths.config_file())
         path = Path(written).absolute()
         if ".." in path.parts:  # raises if the system could not follow it either

@@ -61,7 +61,7 @@ def changed_since(before: Target, after: Target, tree: Tree) -> tuple[TargetFile
 
 
 def _follow(project: Project, before: Target) -> TargetSpec:
-    """Where the author's fixes are to be found."""
+    """Return the target in which the author's fixes are to be found."""
     spec, reviewed = before.spec, before.revision
     if spec.kind in ("files", "patch"):
         return spec
@@ -87,13 +87,13 @@ def _follow(project: Project, before: Target) -> TargetSpec:
 
 
 def _named_end(spec: TargetSpec) -> str:
-    """The revision that a range ends in or that `--commit` names, or "" if that is whatever is checked out."""
+    """Return the revision that a range ends in or `--commit` names; "" if it is whatever is checked out."""
     end = spec.ref.rpartition("..")[2].lstrip(".")
     return "" if end.startswith(("HEAD", "@")) else end
 
 
 def _is_elsewhere(project: Project, target: Target, head: str) -> bool:
-    """Whether the target is a range that ends in a branch or commit which is not checked out."""
+    """Say whether the target is a range that ends in a branch or commit which is not checked out."""
     end = _named_end(target.spec)
     if target.revision.kind != "commit" or not end or project.git.commit(end) == head:
         return False

@@ -19,7 +19,7 @@ Attributes = dict[str, dict[str, str]]  # path -> attribute -> "set", "unset" or
 def attributes(
     project: Project, paths: Collection[str], sources: Sequence[str]
 ) -> dict[str, Attributes]:
-    """The attributes of `paths` in each source: a commit, INDEX or ON_DISK, which is always included."""
+    """Return the attributes of `paths` in each source: a commit, INDEX or ON_DISK, which is always included."""
     if not (paths := list(filter(rules.stays_inside, paths))):
         return {source: {} for source in (ON_DISK, *sources)}
     listing = os.fsencode("".join(f"{path}\0" for path in paths))
@@ -91,7 +91,10 @@ def _rule_files(project: Project, source: str) -> list[str]:
 
 
 def _check_stored(project: Project, listing: bytes, files: Mapping[str, bytes]) -> Attributes:
-    """`check-attr --source` needs git 2.40, so lay the rules out as a working tree with an empty index."""
+    """Read the attributes that stored rules give.
+
+    `check-attr --source` needs git 2.40, so the rules are laid out as a working tree with an empty index.
+    """
     import tempfile
 
     with tempfile.TemporaryDirectory() as scratch:

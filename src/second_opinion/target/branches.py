@@ -76,7 +76,7 @@ def _branch(name: str) -> str:
 
 
 def _moves(project: Project) -> list[_Move]:
-    """Newest first. None, where git keeps no reflog."""
+    """List the reflog's moves, newest first. There are none where git keeps no reflog."""
     options = (
         "--walk-reflogs",
         f"--max-count={_REFLOG_ENTRIES}",

@@ -27,7 +27,10 @@ Edit = tuple[int, int, int, int]  # old[a:b] becomes new[c:d]
 def between(
     before: Mapping[str, str | None], after: Mapping[str, str | None]
 ) -> tuple[TargetFile, ...]:
-    """The files that differ between two sets of masked texts. None, like a missing key, means absent."""
+    """Return the files that differ between two sets of masked texts.
+
+    None, like a missing key, means that the file is absent.
+    """
     files = []
     for path in sorted({*before, *after}):
         old, new = before.get(path), after.get(path)
@@ -52,7 +55,10 @@ def hunks_between(
     *,
     widen: bool = True,
 ) -> tuple[Hunk, ...]:
-    """Compares `old` with `new` but shows the `masked` pair, so that swapping one key for another is still a change."""
+    """Return the hunks that turn `old` into `new`, showing the lines of the `masked` pair.
+
+    The unmasked texts are compared, so that swapping one key for another is still a change.
+    """
     before, after = split_lines(old), split_lines(new)
     edits = list(_edits(before, after, (0, len(before), 0, len(after)), 0))
     if masked and masked != (old, new):
@@ -104,7 +110,7 @@ def _indent(line: str) -> int:
 
 
 def _opening(lines: Sequence[str], at: int, reach: int) -> int | None:
-    """The line that opens the definition around line `at`, judged by indentation."""
+    """Find the line that opens the definition around line `at`, judged by indentation."""
     depth = next((_indent(line) for line in lines[at : at + 3] if line.strip()), 0)
     for number in range(min(at, len(lines)) - 1, max(at - reach, 0) - 1, -1):
         line = lines[number]
@@ -135,7 +141,10 @@ def _function_around(lines: Sequence[str], start: int, end: int) -> tuple[int, i
 
 
 def _edits(old: Sequence[str], new: Sequence[str], span: Edit, depth: int) -> Iterator[Edit]:
-    """Patience diff: lines that occur once on each side anchor the rest. difflib is quadratic on large files."""
+    """Yield the edits within `span`, by patience diff: lines that occur once on each side anchor the rest.
+
+    difflib is quadratic on large files.
+    """
     a, b, c, d = span
     while a < b and c < d and old[a] == new[c]:
         a, c = a + 1, c + 1
@@ -155,7 +164,7 @@ def _edits(old: Sequence[str], new: Sequence[str], span: Edit, depth: int) -> It
 
 
 def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """The longest rising sequence of lines that are unique on both sides."""
+    """Return the longest rising sequence of lines that are unique on both sides."""
     old_counts, new_counts = Counter(old), Counter(new)
     places = {
         line: y for y, line in enumerate(new) if new_counts[line] == 1 and old_counts.get(line) == 1
@@ -175,14 +184,17 @@ def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
 
 
 def _common(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """Pairs of equal lines, for spans where every shared line is a repeat. The rest would only slow the search."""
+    """Pair the equal lines of a span in which every shared line is a repeat.
+
+    Lines that only one side has are left out, since they would only slow the search.
+    """
     shared = set(old).intersection(new)
     xs, ys = ([number for number, line in enumerate(side) if line in shared] for side in (old, new))
     return [(xs[x], ys[y]) for x, y in _myers([old[x] for x in xs], [new[y] for y in ys])]
 
 
 def _myers(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """The shortest edit script, as pairs of equal lines."""
+    """Find the shortest edit script, and return it as pairs of equal lines."""
     # Diagonal -> (end, start, diagonal before).
     rounds: list[dict[int, tuple[int, int, int]]] = [{1: (0, 0, 0)}]
     budget = 40 * (len(old) + len(new))

@@ -32,7 +32,7 @@ def collect(
     repo: bool | None = None,
     context_lines: int = CONTEXT_LINES,
 ) -> Target:
-    """Raises NoChangesError if the change is empty."""
+    """Read the target that `spec` names. Raise NoChangesError if the change is empty."""
     if spec.kind == "files":
         if not spec.files:
             raise UsageError("no file was named. Add -f FILE.")

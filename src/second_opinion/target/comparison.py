@@ -79,7 +79,7 @@ def uncommitted(project: Project, *, staged: bool = False) -> Comparison:
 
 
 def since(project: Project, ref: str, merge_base: str = "") -> Comparison:
-    """From where the branch left `ref` to the working tree. Give `merge_base` if that is known."""
+    """Compare the working tree with where the branch left `ref`. Give `merge_base` if that is known."""
     _check_ref(ref)
     # In the middle of merging `ref` in, its commits are in the working tree but are not the user's change.
     base = Background(lambda: merge_base or _merge_base(project, ref, tips(project)))
@@ -97,7 +97,7 @@ def since(project: Project, ref: str, merge_base: str = "") -> Comparison:
 
 
 def against_commit(project: Project, commit: str) -> Comparison:
-    """From exactly `commit`, or from nothing if that is empty, to the working tree."""
+    """Compare the working tree with exactly `commit`, or with nothing if that is empty."""
     base = Background(lambda: _resolve(project, commit) if commit else "")
     head = Background(lambda: project.git.commit("HEAD") or "")
     pairs, converts = _against(project, base, staged=False)
@@ -108,7 +108,7 @@ def against_commit(project: Project, commit: str) -> Comparison:
 
 
 def one_commit(project: Project, ref: str) -> Comparison:
-    """From a commit's first parent to the commit. With no `ref`, it is the last one."""
+    """Compare a commit with its first parent. With no `ref`, it is the last commit."""
     name = _resolve(project, _check_ref(ref)) if ref else "HEAD"
     args = (
         "-r",

@@ -45,7 +45,10 @@ _INDEX_ENTRY = rb"\d+ (\w+) 0\t([^\0]+)\0  ctime: \S+\n  mtime: (\d+):(\d+)\n.*\
 
 
 def load(project: Project, comparison: Comparison, skip: Callable[[str], str | None]) -> list[Pair]:
-    """The pairs that really differ, by path, each with its bytes or a reason. `skip` gives reasons by name."""
+    """Return the pairs that really differ, by path, each with its bytes or a reason to leave it out.
+
+    `skip` gives such reasons by name.
+    """
     pairs = [part for pair in comparison.pairs for part in _by_name(project, pair, skip)]
     check_count(
         [
@@ -103,17 +106,26 @@ def _by_name(project: Project, pair: Pair, skip: Callable[[str], str | None]) ->
 
 
 def hidden(reason: str) -> str:
-    """Code is gone from where it ran, and no seat may be shown where it went."""
+    """Word the reason for an ordinary file that was renamed to a withheld name.
+
+    Code is gone from where it ran, and no seat may be shown where it went.
+    """
     return f"{reason}, renamed from an ordinary file"
 
 
 def renamed(reason: str) -> str:
-    """Its text is still secret, but under an ordinary name it is also live code that nobody has reviewed."""
+    """Word the reason for a withheld file that was given an ordinary name.
+
+    Its text is still secret, but it is now also live code that nobody has reviewed.
+    """
     return f"{reason}, under a new name"
 
 
 def _with_moves(pairs: list[Pair]) -> list[Pair]:
-    """Pairs a deletion with an untracked file of the same bytes: a plain `mv`, which git does not see as a rename."""
+    """Pair each deletion with an untracked file of the same bytes.
+
+    That is a plain `mv`, which git does not see as a rename.
+    """
     gone = {pair.old.id: pair for pair in pairs if pair.old and not pair.new}
     for pair in pairs:
         if pair.untracked and pair.new and pair.new.size and not pair.old and not pair.reason:
@@ -180,7 +192,10 @@ class _Loader:
         return pairs
 
     def _differs_on_disk(self, pair: Pair) -> bool:
-        """Git lists a file whose timestamp alone has changed, because it was told not to refresh the index."""
+        """Read the new side from disk, and say whether it really differs from the old.
+
+        Git lists a file whose timestamp alone has changed, because it was told not to refresh the index.
+        """
         new = pair.new
         assert new
         if self._project.cancel.reason:
@@ -240,7 +255,7 @@ class _Loader:
             side.id = self._hash(side.data)
 
     def _unchanged_id(self, path: str, status: os.stat_result) -> str | None:
-        """The index's blob, if the file is still the one that was staged or checked out."""
+        """Return the index's blob, if the file is still the one that was staged or checked out."""
         if self._index is None:
             listed = re.findall(
                 _INDEX_ENTRY, self._project.git("ls-files", "--stage", "--debug", "-z")

@@ -54,7 +54,10 @@ def file_text(data: bytes, codec: str | None = None) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines as git and editors count them: `str.splitlines` also breaks at form feeds and U+2028."""
+    """Split text into lines as git and editors count them.
+
+    `str.splitlines` also breaks at form feeds and U+2028.
+    """
     lines = text.split("\n")
     return lines if lines[-1] else lines[:-1]
 
@@ -91,7 +94,7 @@ def native(path: str) -> str:
 
 
 def safe_path_text(path: str) -> str:
-    """A path as it is sent and stored: valid Unicode, with no key in it."""
+    """Return a path as it is sent and stored: valid Unicode, with no key in it."""
     return mask(os.fsencode(native(path)).decode(errors="backslashreplace"))
 
 
@@ -104,14 +107,17 @@ def digest(parts: Iterable[str]) -> str:
 
 
 def stamp(status: os.stat_result) -> Stamp:
-    """What any write changes. Unlike the modification time, ctime cannot be set back."""
+    """Return the parts of a file's status that any write changes.
+
+    Unlike the modification time, ctime cannot be set back.
+    """
     return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def read_regular(
     path: str | Path, limit: int, *, follow: bool = False
 ) -> tuple[bytes, os.stat_result]:
-    """A regular file's bytes, or only its head if it is larger than `limit`. Raises OSError for anything else."""
+    """Read a regular file, or only its head if it is larger than `limit`. Raise OSError for anything else."""
     descriptor = os.open(path, _OPEN if follow else _OPEN | _NO_FOLLOW)
     try:
         status = os.fstat(descriptor)

@@ -138,7 +138,7 @@ class Git:
         )
 
     def without_filters(self) -> tuple[dict[str, str], bool]:
-        """An environment that turns off every configured filter driver, and whether git converts line ends."""
+        """Return an environment that turns off every filter driver, and whether git converts line ends."""
         listed = self.attempt(
             "config", "-z", "--get-regexp", r"^(filter\..*|core\.autocrlf)$"
         ).stdout
@@ -158,14 +158,14 @@ class Git:
         return env, converts
 
     def sizes(self, names: Sequence[str]) -> dict[str, int]:
-        """The size of each name that is a blob."""
+        """Return the size of each name that is a blob."""
         output = self._batch("--batch-check", names)
         return {name: size for name, size, _ in _objects(output, names, bodies=False)}
 
     def blobs(
         self, names: Sequence[str], sizes: Mapping[str, int] | None = None
     ) -> Iterator[tuple[str, int, bytes]]:
-        """Name, size and bytes of each name that is a blob; of one past FILE_LIMIT, only its head."""
+        """Yield the name, size and bytes of each name that is a blob; of one past FILE_LIMIT, only its head."""
         # Most requests are small enough to skip asking for sizes.
         if sizes is None and 0 < len(names) <= 200:
             args, stdin = _request("--batch", names)
@@ -195,7 +195,10 @@ class Git:
 
     @contextmanager
     def _object_store(self) -> Iterator[dict[str, str]]:
-        """Git writes tree objects when it merely reads a sparse index, so those go to a scratch folder."""
+        """Send the objects that git writes to a scratch folder.
+
+        Git writes tree objects when it merely reads a sparse index.
+        """
         if not self._sparse:
             yield {}
             return
@@ -223,7 +226,7 @@ class Git:
 
 
 def fields(output: bytes) -> list[str]:
-    """The entries of `-z` output."""
+    """Split `-z` output into its entries."""
     return os.fsdecode(output).split("\0")[:-1]
 
 

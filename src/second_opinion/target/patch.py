@@ -194,7 +194,10 @@ def _without_values(hunk: Hunk) -> Hunk:
 
 
 def _masked(path: str, hunk: Hunk, masked: list[MaskedKey]) -> Hunk:
-    """Masked with its header, which is what shows `mask` that a key's first line may lie outside it."""
+    """Mask a hunk, and add its keys to `masked`.
+
+    The header goes along: it shows `mask` that a key's first line may lie outside the hunk.
+    """
     text, keys = mask_reporting("\n".join([f"@@ -1 +1 @@ {hunk.heading}", *hunk.lines, ""]))
     if not keys:
         return hunk

@@ -47,11 +47,11 @@ class Project:
 
     @property
     def current(self) -> Revision:
-        """The files as they are on disk."""
+        """Return the revision that stands for the files on disk."""
         return Revision(str(self.root), "worktree" if self.in_git else "folder")
 
     def workspace(self, repo: bool | None, default: bool) -> Revision | None:
-        """What seats with file tools may read, given `--repo` or `--no-repo` and the mode's default."""
+        """Return what seats with file tools may read, given `--repo` or `--no-repo` and the mode's default."""
         if repo is False or (repo is None and not (default and self.in_git)):
             return None
         if self._git_failed:  # as a plain folder, it would show what the repository ignores
@@ -64,7 +64,7 @@ class Project:
         return self.current
 
     def allow_change(self, repo: bool | None) -> None:
-        """Raises InputError unless this repository's changes may be sent."""
+        """Raise InputError unless this repository's changes may be sent."""
         if not self.in_git:
             raise InputError(self._no_git)
         self._require_choice(repo)
@@ -89,7 +89,10 @@ class Project:
         )
 
     def _require_choice(self, repo: bool | None) -> None:
-        """Dot-folders in the home folder hold settings and logins, so sharing one is never a default."""
+        """Refuse a repository in a dot-folder of the home folder, unless `--repo` or `--no-repo` was given.
+
+        Such folders hold settings and logins, so sharing one is never a default.
+        """
         inside = (
             self.root.relative_to(self._home).parts if self.root.is_relative_to(self._home) else ()
         )
@@ -100,13 +103,13 @@ class Project:
             )
 
     def withheld(self, path: str) -> str | None:
-        """Why no seat may see the file at this path from the root, if so."""
+        """Say why no seat may see the file at this path from the root, if so."""
         if self._private and f"/{path.lower()}/".startswith(self._private):
             return rules.PRIVATE
         return rules.withheld(path)
 
     def relative(self, path: str | Path) -> str:
-        """A path that the user gave, from the root."""
+        """Turn a path that the user gave into one from the root."""
         folder, name = os.path.split(os.path.normpath(self.cwd / os.path.expanduser(path)))
         return Path(
             os.path.relpath(os.path.join(os.path.realpath(folder), name), self.root)
@@ -147,7 +150,10 @@ class Project:
         self._git = Git(root, self.cancel, self._hook_index(), self.git_dir)
 
     def _hook_index(self) -> Path | None:
-        """`git commit -a` shows its hooks a temporary index. A hook of another repository passes on that one's."""
+        """Return the temporary index that `git commit -a` shows its hooks, if it is this repository's.
+
+        A hook of another repository passes on that one's.
+        """
         if not (name := os.environ.get("GIT_INDEX_FILE")):
             return None
         index = Path(os.path.realpath(self.root / name))

@@ -64,7 +64,7 @@ def is_data_export(path: str, data: bytes = b"") -> bool:
 
 
 def steers_agents(path: str) -> bool:
-    """Whether git or an agent CLI would load this file by itself."""
+    """Say whether git or an agent CLI would load this file by itself."""
     return not _STEERING.isdisjoint(path.lower().split("/"))
 
 
@@ -73,7 +73,10 @@ def is_lock(path: str) -> bool:
 
 
 def stays_inside(path: str) -> bool:
-    """Patches and crafted git trees can name `..` or an absolute path."""
+    """Say whether a path stays under the root.
+
+    Patches and crafted git trees can name `..` or an absolute path.
+    """
     return (
         "\0" not in path
         and {"", ".", ".."}.isdisjoint(path.replace("\\", "/").split("/"))

@@ -59,7 +59,10 @@ def select(project: Project, selection: TargetOptions, repo: bool | None) -> Tar
 
 
 def names(given: Sequence[StrPath]) -> tuple[str, ...]:
-    """One path given for a list of them is taken as it was meant, not letter by letter."""
+    """Return the given paths as a tuple.
+
+    One path given in place of a list is taken as it was meant, not letter by letter.
+    """
     return tuple(map(str, [given] if isinstance(given, str | PathLike) else given))
 
 

@@ -65,7 +65,7 @@ class Snapshot:
         self._cleanup.close()
 
     def tampered(self, folder: Path) -> list[str]:
-        """The paths in one copy that were added, changed or removed."""
+        """List the paths in one copy that were added, changed or removed."""
         written, found = self._written[folder], dict(_stamps(folder))
         return sorted(
             safe_path_text(path)
@@ -74,7 +74,7 @@ class Snapshot:
         )
 
     def moved(self) -> list[str]:
-        """The paths in the user's working tree that have been changed, added or removed since they were read."""
+        """List the paths in the user's working tree that were changed, added or removed since they were read."""
         tree = self._tree
         if tree.revision.kind not in ("worktree", "folder"):
             return []
@@ -157,7 +157,10 @@ def _create(place: str, data: bytes) -> Stamp:
 
 
 def _outwait_clock(folder: Path) -> None:
-    """File times move in ticks. Wait for the next, so that no later write can share a time with ours."""
+    """Wait for the next tick of the file system's clock.
+
+    Then no later write can share a time with ours.
+    """
     os.utime(folder)
     last = os.stat(folder).st_ctime_ns
     for _ in range(50):
@@ -181,7 +184,10 @@ def _stamps(root: Path) -> Iterator[tuple[str, Stamp | None]]:
 
 
 def private_places(root: Path, git_dir: Path) -> tuple[Path, ...]:
-    """The real project, its git data, the home folder, the history and the config. None is within another."""
+    """Return the real project, its git data, the home folder, the history and the config.
+
+    No sandbox may show these. None of those returned is within another.
+    """
     places = [root, git_dir, Path.home(), paths.state_folder(), paths.config_file()]
     # A linked worktree or a submodule keeps its git data inside another checkout.
     places += [folder.parent for folder in git_dir.parents if folder.name == ".git"]

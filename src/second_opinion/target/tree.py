@@ -86,7 +86,7 @@ class Tree:
         self._room = _NEIGHBOUR_BYTES
 
     def read(self, path: str) -> str | None:
-        """The masked text, or None for anything that a snapshot leaves out."""
+        """Return a file's masked text, or None for anything that a snapshot leaves out."""
         path = native(path)
         with self._lock:
             if path not in self._texts:
@@ -99,7 +99,10 @@ class Tree:
             return self._texts[path]
 
     def paths(self) -> Sequence[str]:
-        """Sorted. Files are not opened for this, so `read` may yet find one binary, too large or gone."""
+        """List the paths in order.
+
+        Files are not opened for this, so `read` may yet find one binary, too large or gone.
+        """
         return list(self._listed())
 
     def admits(self, path: str) -> bool:
@@ -111,7 +114,7 @@ class Tree:
         return self.project.withheld(path) in (None, rules.SECRET)
 
     def files(self, without: Collection[str] = ()) -> Iterator[TreeFile]:
-        """Every file, a few at a time in memory. Refuses a tree past SIZE_LIMIT before reading any."""
+        """Yield every file, with a few at a time in memory. Refuse a tree past SIZE_LIMIT before reading any."""
         entries = {path: entry for path, entry in self._listed().items() if path not in without}
         blobs = [entry.blob for entry in entries.values() if entry.blob]
         sizes = self.project.git.sizes(blobs) if blobs else {}
@@ -142,7 +145,7 @@ class Tree:
                 place.chmod(0o755 if file.executable else 0o644)
 
     def list_now(self) -> dict[str, TreeEntry]:
-        """The files that pass the rules on names, as they are at this moment."""
+        """List the files that pass the rules on names, as they are at this moment."""
         kind, entries = self.revision.kind, {}
         if kind == "folder":
             return dict.fromkeys(self._walk(), TreeEntry())
@@ -212,7 +215,7 @@ class Tree:
         return sorted(found)
 
     def _admits_loose(self, path: str) -> bool:
-        """Outside git, no secret file is tracked."""
+        """Say whether a path outside git may be in the tree. There, no secret file is tracked."""
         return self.admits(path) and not secret_files.is_secret(path)
 
     def _to_read(self, path: str) -> dict[str, TreeEntry]:
@@ -274,7 +277,7 @@ def _masked_bytes(data: bytes, is_secret: bool) -> bytes:
 
 
 def edited_files(project: Project, target: Target) -> list[str]:
-    """The target's files that no longer read as they did. Only a working tree can move."""
+    """List the target's files that no longer read as they did. Only a working tree can be edited."""
     if target.revision.kind not in ("worktree", "folder") or target.spec.kind == "patch":
         return []
     disk = Disk(project.root)
@@ -309,7 +312,7 @@ class FilteredTree(Tree):
         self._hidden = tuple("/" if form == "." else f"/{form.lower()}/" for form in forms)
 
     def forms(self, given: str) -> set[str]:
-        """A path from the root, both as it was named and with links followed."""
+        """Return a path from the root, both as it was named and with links followed."""
         real = os.path.realpath(self.project.cwd / os.path.expanduser(given))
         return {self.project.relative(given), self.project.relative(real)}
 

@@ -46,7 +46,7 @@ class PatchSection(Struct):
 
     @property
     def paths(self) -> tuple[str, str]:
-        """Before and after, without the prefixes that diff tools add."""
+        """Return the old path and the new, without the prefixes that diff tools add."""
         for verb in ("rename", "copy"):
             if f"{verb} from" in self.headers and f"{verb} to" in self.headers:
                 return _unquote(self.headers[f"{verb} from"]), _unquote(self.headers[f"{verb} to"])
@@ -63,7 +63,7 @@ class PatchSection(Struct):
 
 
 def parse(text: str) -> tuple[list[PatchSection], str]:
-    """The files of a patch, and its commit messages."""
+    """Return the files of a patch, and its commit messages."""
     lines = split_lines(re.sub(r"\x1b\[[\d;]*m", "", text) if _COLOURED.search(text) else text)
     sections: list[PatchSection] = []
     messages: list[list[str]] = []
@@ -147,7 +147,7 @@ def parse(text: str) -> tuple[list[PatchSection], str]:
 
 
 def _read_hunk(lines: list[str], at: int, section: PatchSection) -> int:
-    """Reads the hunk whose header is just before `at`, and gives the position after it."""
+    """Read the hunk whose header is just before `at`, and return the position after it."""
     if not (header := _HUNK.fullmatch(lines[at - 1])):
         raise _malformed(at, "this hunk's header has no line numbers")
     old_left, new_left = int(header[2] or 1), int(header[4] or 1)
@@ -191,7 +191,7 @@ def _unquote(name: str) -> str:
 
 
 def _message(lines: list[str]) -> str:
-    """Subject and body, without the author."""
+    """Return a commit's subject and body, without the author."""
     headers, _, body = "\n".join(lines).partition("\n\n")
     subject = _SUBJECT.search(headers)
     return f"{subject[1].replace(chr(10), '') if subject else ''}\n\n{body.removesuffix('---')}".strip()

@@ -28,7 +28,7 @@ def how_it_vanished(
 
 
 def _missing(before: Target, after: Target | None) -> list[TargetFile]:
-    """The reviewed files that are no longer part of the change, under any name."""
+    """List the reviewed files that are no longer part of the change, under any name."""
     if not after:
         return list(before.files)
     paths = {path for file in after.files for path in (file.path, file.old_path)}
@@ -52,7 +52,10 @@ def _added_lines(files: Iterable[TargetFile]) -> set[str]:
 
 
 def _stash_with(project: Project, missing: list[TargetFile]) -> str:
-    """The newest stash, if it holds a missing file as it was reviewed. Other files may have stayed behind."""
+    """Name the newest stash, if it holds a missing file as it was reviewed.
+
+    One file is enough, since others may have stayed behind.
+    """
     texts = {file.path: file.text for file in missing if file.text is not None}
     for ref in ("refs/stash", "refs/stash^3"):  # the third parent holds untracked files
         if texts and (commit := project.git.commit(ref)):
@@ -65,7 +68,7 @@ def _stash_with(project: Project, missing: list[TargetFile]) -> str:
 def _commits_dropped(
     project: Project, base: str, then: Checkout | None, remaining: set[str]
 ) -> bool:
-    """Whether the reviewed commits were reset away, so that only files which lay beside them remain."""
+    """Say whether the reviewed commits were reset away, so that only files which lay beside them remain."""
     if not (base and then and then.commit) or is_ancestor(project, then.commit):
         return False
     listed = project.git.attempt(

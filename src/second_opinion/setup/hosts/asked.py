@@ -15,7 +15,10 @@ def folder() -> Path:
 
 
 def first_time(*words: str) -> bool:
-    """True once for the same words, however many processes race. Raises OSError if that cannot be remembered."""
+    """Return True once for the same words, however many processes race.
+
+    Raises OSError if that cannot be remembered.
+    """
     folder().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder().mkdir(mode=0o700, exist_ok=True)
     name = hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()

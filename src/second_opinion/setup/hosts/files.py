@@ -16,7 +16,7 @@ def refuse_links(*paths: Path, advice: str) -> None:
 
 
 def rewrite(path: Path, data: bytes) -> None:
-    """Whole or not at all, and with the permissions that the file had."""
+    """Replace a file whole or not at all, and keep its permissions."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

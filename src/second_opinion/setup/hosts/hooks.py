@@ -34,7 +34,10 @@ def user_file() -> Path:
 
 
 def project_file(root: Path) -> Path:
-    """The one that is not committed, since the command holds a path on this machine."""
+    """Return the project's settings file that is not committed.
+
+    The hook's command holds a path on this machine.
+    """
     return root / ".claude" / "settings.local.json"
 
 
@@ -74,7 +77,7 @@ def remove(file: Path) -> None:
 
 
 def _strip(settings: Settings) -> None:
-    """Takes out our entries, and only those containers that they alone had filled."""
+    """Take out our entries, and only those containers that they alone had filled."""
     events = settings.get("hooks", {})
     for event, groups in list(events.items()):
         for group in list(groups):
@@ -104,7 +107,7 @@ def _read(file: Path) -> tuple[str, Settings]:
 
 
 def _write(file: Path, settings: Settings, before: str) -> None:
-    """With the indent, line ends and BOM that it had."""
+    """Write the settings with the indent, line ends and BOM that the file had."""
     second = before.partition("\n")[2]
     indent = second[: len(second) - len(second.lstrip(" \t"))] or "  "
     text = (

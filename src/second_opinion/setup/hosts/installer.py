@@ -24,7 +24,7 @@ def removal_command() -> str:
 
 
 def other_copies() -> list[str]:
-    """Programs called `so` on PATH that the removal command would leave."""
+    """List the programs called `so` on PATH that the removal command would leave."""
     ours = {os.path.realpath(path) for path in (sys.argv[0], Path(sys.executable).with_name("so"))}
     found = (
         shutil.which("so", path=folder) for folder in os.get_exec_path() if os.path.isabs(folder)

@@ -19,7 +19,7 @@ def path() -> Path:
 
 
 def read() -> Installed:
-    """Without a record, the usual places are still looked at."""
+    """Read the record of what was installed. Without one, the usual places are still looked at."""
     try:
         found = msgspec.json.decode(path().read_bytes(), type=Installed)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):

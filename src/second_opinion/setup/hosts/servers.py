@@ -50,7 +50,10 @@ def is_registered(host: Host) -> bool:
 
 
 def register(host: Host, program: str, keys: Sequence[str]) -> None:
-    """`keys` names the variables that seats sign in with. Their values are never written."""
+    """Add our server to a host.
+
+    `keys` names the variables that seats sign in with. Their values are never written.
+    """
     if _entry(host) is not None and not is_registered(host):
         raise InputError(
             f"{host.name} already has a server called {NAME}, which so did not add. "
@@ -99,7 +102,10 @@ def _run(host: Host, program: str, verb: str, *args: str) -> None:
 
 
 def _entry(host: Host) -> list[str] | None:
-    """The arguments of the host's server of our name. A file that the host itself could not read has none."""
+    """Return the arguments of the host's server of our name.
+
+    A file that the host itself could not read has none.
+    """
     import json
     import tomllib
 
@@ -117,7 +123,10 @@ def _entry(host: Host) -> list[str] | None:
 
 
 def _forward(file: Path, names: Sequence[str]) -> None:
-    """Codex starts a server with almost no environment, and `codex mcp add` has no flag for `env_vars`."""
+    """Have Codex pass these variables on to our server.
+
+    Codex starts a server with almost no environment, and `codex mcp add` has no flag for `env_vars`.
+    """
     import tomlkit
 
     real = file.resolve()  # Codex has just written there

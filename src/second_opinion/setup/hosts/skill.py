@@ -27,12 +27,15 @@ def check(file: Path) -> None:
 
 
 def is_ours(file: Path) -> bool:
-    """Other people's skills go by this name too. Every version of ours shows the command."""
+    """Say whether a skill is ours, by the command that every version of it shows.
+
+    Other people's skills go by this name too.
+    """
     return b"`so ask " in file.read_bytes()
 
 
 def write(file: Path) -> Path | None:
-    """Returns where another skill of this name was copied to."""
+    """Write the skill, and return where another skill of this name was copied to."""
     backup = None
     if file.is_file() and not is_ours(file):
         backup = file.with_name(f"{file.name}.{os.urandom(3).hex()}.bak")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def status(path: Path) -> int:
-    """Its mode, or 0 if it is not there. Raises OSError if that cannot be told."""
+    """Return a path's mode, or 0 if it is not there. Raise OSError if that cannot be told."""
     try:
         return path.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -17,7 +17,7 @@ def status(path: Path) -> int:
 
 
 def physical(path: Path) -> str:
-    """Where the name itself lies: links and `..` in its folder are resolved, but it may still be a link."""
+    """Return where the name itself lies: links and `..` in its folder are resolved, but it may be a link."""
     return os.path.normpath(os.path.join(os.path.realpath(path.parent), path.name))
 
 
@@ -50,7 +50,10 @@ class Sweep:
         self._folders.add(physical(folder))
 
     def matching(self, folder: Path, *patterns: str) -> list[str]:
-        """Regular files. Each pattern is for one level down, and the last is for all below. Folders end in "/"."""
+        """Find the regular files that match the patterns.
+
+        Each pattern is for one level down, and the last is for all below. Folders end in "/".
+        """
         self.tidy(folder)
         return list(self._below(os.path.realpath(folder), patterns))
 
