@@ -56,7 +56,8 @@ def load(path: Path, check_backend: CheckBackend) -> Config:
 
 def _check_shape(value: Any, kind: Any, key: str) -> None:
     """Walk the file beside the schema, because msgspec's own errors leave out the names of profiles and backends."""
-    origin, inner = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    inner = get_args(kind)
     if type(None) in inner:
         _check_shape(value, inner[0], key)
     elif origin is tuple and isinstance(value, list):

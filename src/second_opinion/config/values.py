@@ -43,7 +43,8 @@ def parse_seat(spec: str) -> Seat:
     """Read `backend[:model][@effort]`. Raises ValueError."""
     head, at, suffix = spec.strip().rpartition("@")
     if not at or (suffix and not suffix.isalpha()):  # `@20250514` is part of a model's name
-        head, suffix = spec.strip(), ""
+        head = spec.strip()
+        suffix = ""
     backend, _, model = head.partition(":")
     seat = Seat(backend=backend, model=model, effort=suffix.lower())
     check_seat(seat)

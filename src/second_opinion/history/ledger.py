@@ -46,7 +46,8 @@ def append(result: Result, replies: Sequence[Answer | Failed]) -> None:
             for tried in reply.attempts
             if tried.panelist
         ]
-        failure, seconds = reply.kind if isinstance(reply, Failed) else "", round(reply.seconds, 2)
+        failure = reply.kind if isinstance(reply, Failed) else ""
+        seconds = round(reply.seconds, 2)
         lines.append(
             LedgerLine(
                 seat=_name(reply.seat),

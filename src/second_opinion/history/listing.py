@@ -65,7 +65,8 @@ def show_run(run: str = LAST, *, reveal: bool = False, cwd: StrPath | None = Non
     """
     refuse_if_nested()
     found = find_run(run, cwd)
-    header, rounds = found.header, rounds_of(found)
+    header = found.header
+    rounds = rounds_of(found)
     results = [blind.view(each.result(), reveal=reveal) for each in rounds]
     first = rounds[0]
     prompt = first.read("prompt-1", Prompt) if first.has("prompt-1") else Prompt("", "")
@@ -101,7 +102,8 @@ def _speaking_for(rounds: Sequence[StoredRound]) -> StoredRound:
 
 def _summary(run: Run) -> RunSummary:
     try:
-        header, rounds = run.header, rounds_of(run)
+        header = run.header
+        rounds = rounds_of(run)
         last = _speaking_for(rounds)
         state = last.state()
         end = last.read("end", End) if last.has("end") else None

@@ -4,6 +4,9 @@ Only the characters of a secret are replaced, never the text between two markers
 would hide code from its reviewers.
 """
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 from second_opinion.masking import keys
 from second_opinion.masking.kubernetes import secret_data
 from second_opinion.masking.logins import logins
@@ -11,25 +14,10 @@ from second_opinion.masking.named import named_literals
 from second_opinion.masking.spans import Span, apart, regex, replace
 from second_opinion.masking.values import mask_values
 
-__all__ = ["clean", "mask", "mask_reporting", "mask_values"]
+__all__ = ["mask", "mask_reporting", "mask_values", "sanitize"]
 
 # A snapshot asks about every file's name. Without a long word, a space or a sign, there is no room for a secret.
 _PLAIN_PATH = r"(?:[\w-]{0,19}+[./]){0,20}+[\w-]{0,19}+"
-
-
-def _by_context(text: str) -> list[Span]:
-    lowered = text.encode("ascii", "replace").lower().decode()  # `str.lower` can change the length
-    return apart([*named_literals(text, lowered), *logins(text, lowered), *secret_data(text)])
-
-
-_FINDERS = (
-    keys.vendor_keys,
-    keys.aws_secrets,
-    keys.url_credentials,
-    keys.private_keys,
-    keys.key_lines_in_hunks,
-    _by_context,
-)
 
 
 def mask(text: str) -> str:
@@ -43,23 +31,46 @@ def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
     """
     if regex(_PLAIN_PATH).fullmatch(text):
         return text, []
+    lowered = _lowercase(text)
+    says_secret = bool(regex("cret").search(lowered))  # one search that saves three
+    by_shape: tuple[Callable[[str], Iterator[Span]], ...] = (
+        keys.vendor_keys,
+        partial(keys.aws_secrets, says_secret=says_secret),
+        keys.url_credentials,
+        keys.private_keys,
+        keys.key_lines_in_hunks,
+    )
     found: list[tuple[int, str]] = []
-    for find in _FINDERS:
-        spans = list(find(text))
-        done, line = 0, 1
-        for start, end, kind in spans:
-            line += text.count("\n", done, start)
-            if not (
-                kind == keys.PRIVATE
-                and done
-                and start - done < 80
-                and "END " not in text[done:start]
-            ):
-                found.append((line, kind))
-            done = end
-        if spans:
+    for find in by_shape:
+        if spans := list(find(text)):
+            found += _lines_and_kinds(text, spans)
             text = replace(text, spans)
-    return text, sorted(found)
+            lowered = _lowercase(text)
+    spans = [*named_literals(text, lowered), *logins(text, lowered)]
+    if says_secret:
+        spans += secret_data(text)
+    spans = apart(spans)
+    found += _lines_and_kinds(text, spans)
+    return replace(text, spans), sorted(found)
+
+
+def _lowercase(text: str) -> str:
+    """Return the text in lower case, character for character. Beyond ASCII, `str.lower` can change the length."""
+    if text.isascii():
+        return text.lower()
+    return text.encode("ascii", "replace").lower().decode()
+
+
+def _lines_and_kinds(text: str, spans: list[Span]) -> Iterator[tuple[int, str]]:
+    done = 0
+    line = 1
+    for start, end, kind in spans:
+        line += text.count("\n", done, start)
+        is_near = done > 0 and start - done < 80
+        continues_key = kind == keys.PRIVATE and is_near and "END " not in text[done:start]
+        if not continues_key:
+            yield line, kind
+        done = end
 
 
 def sanitize(text: str) -> str:

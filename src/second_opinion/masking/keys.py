@@ -1,12 +1,10 @@
 """Finds keys that are known by their shape: a vendor's prefix, a place in a URL, or a private key's markers."""
 
-# A plain word is looked for with a pattern, which is twice as fast as `in` when its first character is rare.
-
 import re
 from collections.abc import Iterator
 from functools import cache
 
-from second_opinion.masking.spans import Span, regex
+from second_opinion.masking.spans import Span, contains, regex
 
 # Kind, prefix, rest. Each key has a run of 20 token characters that starts at most `_LEAD` characters into it.
 _SHAPES = (
@@ -100,7 +98,8 @@ def vendor_keys(text: str) -> Iterator[Span]:
     # The full pattern costs about 100 times more per byte than this search for long tokens.
     data = text.encode("ascii", "replace")
     find = (data.translate(_RUNS) + b" ").find
-    tokens, end = [], 0
+    tokens = []
+    end = 0
     while (start := find(_LONG_RUN, end)) >= 0:
         end = find(b" ", start)
         tokens.append(data[start - _LEAD if start > _LEAD else 0 : end])
@@ -109,21 +108,25 @@ def vendor_keys(text: str) -> Iterator[Span]:
             yield *match.span(), _SHAPES[(match.lastindex or 0) - 1][0]
 
 
-def aws_secrets(text: str) -> Iterator[Span]:
+def aws_secrets(text: str, *, says_secret: bool) -> Iterator[Span]:
     """Find the secret halves of AWS keys.
 
     They have no prefix, so they are known by their name, or by following the other half.
     """
-    leads = [_AWS_PAIRED] if regex("WS key").search(text) else []
-    leads += [_AWS_NAMED] if ("ecret" in text or regex("SECRET").search(text)) else []
-    for span in sorted(
-        {match.span("key") for lead in leads for match in regex(lead + _AWS_HALF).finditer(text)}
-    ):
+    leads = []
+    if contains(text, "WS key"):
+        leads.append(_AWS_PAIRED)
+    if says_secret:
+        leads.append(_AWS_NAMED)
+    spans = {
+        match.span("key") for lead in leads for match in regex(lead + _AWS_HALF).finditer(text)
+    }
+    for span in sorted(spans):
         yield *span, "AWS key"
 
 
 def url_credentials(text: str) -> Iterator[Span]:
-    if not regex("://").search(text):
+    if not contains(text, "//"):
         return
     for match in regex(_URL_CREDENTIAL).finditer(text):
         group = match.lastindex or 0
@@ -132,7 +135,7 @@ def url_credentials(text: str) -> Iterator[Span]:
 
 
 def private_keys(text: str) -> Iterator[Span]:
-    if not regex("VATE KEY").search(text):
+    if not contains(text, "VATE KEY"):
         return
     at = 0
     while begin := regex(_BEGIN).search(text, at):
@@ -155,7 +158,7 @@ def key_lines_in_hunks(text: str) -> Iterator[Span]:
 
     A hunk can show the middle of a key and neither marker.
     """
-    if regex("@@ -").search(text) and (header := regex("(?m)^" + _HUNK_HEADER).search(text)):
+    if contains(text, "@@ -") and (header := regex("(?m)^" + _HUNK_HEADER).search(text)):
         for match in regex(_HUNK_LINE).finditer(text, header.start()):
             if match["key"]:
                 yield *match.span("key"), PRIVATE

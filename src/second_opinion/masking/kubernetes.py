@@ -26,7 +26,7 @@ class _Mapping(Struct):
 
 
 def secret_data(text: str) -> Iterator[Span]:
-    if not regex("Secret").search(text) or not regex(_KIND).search(text):
+    if not regex(_KIND).search(text):
         return
     every: list[_Mapping] = []
     nested: list[_Mapping] = []  # those that the current line is in, outermost first

@@ -34,7 +34,8 @@ def logins(text: str, lowered: str) -> Iterator[Span]:
     for word, rest, kind in _FORMS:
         for match in search_from(word, rest, lowered):
             start, end = match.span("value")
-            value, lead = text[start:end], text[match.start() : start]
+            value = text[start:end]
+            lead = text[match.start() : start]
             if not is_literal(value, "") or lead.endswith("-P"):  # that is MySQL's port
                 continue
             if kind == "password" or _is_token(value, lead):

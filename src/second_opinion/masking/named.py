@@ -87,7 +87,8 @@ def _kind(name: str) -> tuple[str, bool]:
     parts = regex(_ENDING).fullmatch(name)
     if not parts:
         return "", False
-    prefix, ending = parts[1], parts[2].lower()
+    prefix = parts[1]
+    ending = parts[2].lower()
     joined = "".join(words(prefix))
     if ending.startswith("key"):
         if regex(rf"(?:{_KEY_KINDS})$").search(joined):

@@ -9,11 +9,27 @@ Span = tuple[int, int, str]  # start, end and kind
 MARGIN = r"(?:[ +-]? {0,6}\d+\|)?[ \t+-]{0,200}+"
 # A value without quotes. It stops at whatever could start a command or a call.
 WORD = r"""(?P<value>[^\s"'`\\;|&<>(),\[\]{}]{1,1000}+)(?![^\s"'`\\;|&<>),\]}])"""
+_HOPS = 8
 
 
 @cache
 def regex(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
+
+
+def contains(text: str, word: str) -> bool:
+    """Say whether the text holds a word whose first character is rare.
+
+    Python finds one character many times faster than a word, so the first few places are tried one by one.
+    """
+    at = -1
+    for _ in range(_HOPS):
+        at = text.find(word[0], at + 1)
+        if at < 0:
+            return False
+        if text.startswith(word, at):
+            return True
+    return bool(regex(re.escape(word)).search(text, at))
 
 
 def search_from(clue: str, pattern: str, text: str) -> Iterator[re.Match[str]]:

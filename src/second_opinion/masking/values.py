@@ -56,7 +56,8 @@ class _Reader:
         body = content.rstrip()
         if not body:
             return indent + content + ending
-        continued, self._continued = self._continued, body.endswith("\\")
+        continued = self._continued
+        self._continued = body.endswith("\\")
         if self._closer:
             masked = self._up_to_closer(body)
         elif continued or (self._block is not None and len(indent) > self._block):
@@ -141,7 +142,8 @@ def _scalar(value: str) -> str:
     """Mask all of one value but its template expressions."""
     if value in _NO_SECRET:
         return value
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for template in regex(_TEMPLATE).finditer(value):
         pieces += [
             _plain(value[done : template.start()], after_template=done > 0),

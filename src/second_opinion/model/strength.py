@@ -27,7 +27,7 @@ def at_least_as_strong(panel: Panel, quorum: int, wanted: Panel, wanted_quorum: 
 
 
 def _same_chair(panel: Panel, wanted: Panel) -> bool:
-    """Say whether the chair is the same.
+    """Say whether the panel's chair can stand for the wanted one.
 
     The chair verifies findings, so another one could have rejected a true blocker.
     """
@@ -51,5 +51,5 @@ def _identity(seat: Seat) -> tuple[str, ...]:
 
 
 def _effort(seat: Seat) -> int:
-    """Compare the ranks of two efforts. A backend's own default has no known rank."""
+    """Return the rank of a seat's effort, or -1 for a backend's own default, whose rank is unknown."""
     return EFFORTS.index(seat.effort) if seat.effort in EFFORTS else -1

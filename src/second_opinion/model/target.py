@@ -63,11 +63,14 @@ class Hunk(Struct, frozen=True):
         return ((row.mark, row.number, row.text) for row in self.rows())
 
 
+FileStatus = Literal["added", "modified", "deleted", "renamed", "document"]
+
+
 class TargetFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A changed file or a document. An added file or a document is one hunk of "+" lines."""
 
     path: str
-    status: Literal["added", "modified", "deleted", "renamed", "document"]
+    status: FileStatus
     old_path: str = ""  # before a rename
     note: str = ""  # what hunks cannot show, such as a new mode
     hunks: tuple[Hunk, ...] = ()

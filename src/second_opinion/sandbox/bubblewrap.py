@@ -89,8 +89,12 @@ def _syscall_filter() -> bytes:
     if not (numbers := _SYSCALLS.get(os.uname().machine)):
         return b""
     machine, socket, keyring = numbers
-    load, equals, at_least, answer = 0x20, 0x15, 0x35, 0x06
-    deny, allow = (answer, 0, 0, 0x50000 | errno.ENOSYS), (answer, 0, 0, 0x7FFF0000)
+    load = 0x20
+    equals = 0x15
+    at_least = 0x35
+    answer = 0x06
+    deny = (answer, 0, 0, 0x50000 | errno.ENOSYS)
+    allow = (answer, 0, 0, 0x7FFF0000)
     # Each step is (operation, steps to skip if true, steps to skip if false, operand).
     steps = [
         (load, 0, 0, 4),

@@ -29,7 +29,7 @@ def environment(path: list[Path], home: Path, tmp: Path) -> dict[str, str]:
 
 
 def vacant(copy: Path, name: Path) -> Path:
-    """Find a place in the copy for a dependency folder.
+    """Prepare a place in the copy for a dependency folder.
 
     We prepare it unconfined, so no link may lead us elsewhere.
     """

@@ -43,7 +43,8 @@ class View(Struct, frozen=True, kw_only=True):
 
 
 def survey(root: Path, expose: Sequence[Path], cancel: Cancel) -> View:
-    given, root = root.absolute(), real(root)
+    given = root.absolute()
+    root = real(root)
     if not root.is_dir() or real(Path.home()).is_relative_to(root):
         raise SandboxError(f"scripts cannot run in {root}: start `so` in a project's own folder.")
     dependencies = _dependencies(root, cancel)
@@ -174,7 +175,9 @@ def _exposed(root: Path, given: Path) -> Path:
 
 def _follow(path: Path, links: dict[Path, Path]) -> Path:
     """Return where a path really is, and note each link on the way for the sandbox to make again."""
-    here, ahead, hops = Path("/"), list(path.parts), 0
+    here = Path("/")
+    ahead = list(path.parts)
+    hops = 0
     while ahead and hops < _MOST_LINKS:
         part = ahead.pop(0)
         step = here.parent if part == ".." else here / part

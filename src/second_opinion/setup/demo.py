@@ -28,7 +28,8 @@ def demo(cancel: Cancel) -> tuple[ReviewResult, ReviewResult]:
     It changes this process's environment while it runs, so it is for the command line alone.
     """
     with scratch_folder() as folder, _living_in(folder):
-        shop, config = folder / "shop", folder / "config.toml"
+        shop = folder / "shop"
+        config = folder / "config.toml"
         config.write_text(tomlkit.dumps(_settings(folder)), encoding="utf-8")
         _commit(shop, cancel)
         _stage(folder, script.CHANGED, script.FIRST_ROUND)

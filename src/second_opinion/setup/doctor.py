@@ -41,8 +41,10 @@ def doctor(*, ping: bool = False, canary: bool = False, **options: Unpack[Option
     if ping and canary:
         raise UsageError("--ping and --canary cannot be used together. Choose one.")
     check_seat_options(options)
-    config, cancel = load_config(options.get("config")), options.get("cancel") or Cancel()
-    settings, seats = config.settings, Seats(config.settings.backends)
+    config = load_config(options.get("config"))
+    cancel = options.get("cancel") or Cancel()
+    settings = config.settings
+    seats = Seats(config.settings.backends)
     chosen = _chosen(config, options)
     if calls:
         if not chosen:

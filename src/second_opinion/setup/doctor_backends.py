@@ -18,6 +18,7 @@ from second_opinion.paths import absolute_env, given_path
 from second_opinion.sandbox import Sandbox, SandboxError
 from second_opinion.scratch import scratch_folder
 from second_opinion.setup.health import Remark, Status
+from second_opinion.text.names import join_names
 
 _MODELS_SHOWN = 3
 
@@ -47,20 +48,20 @@ def backend_remarks(
 
 
 def _backend(found: Found, seats: Seats, needed: Collection[str]) -> Iterator[Remark]:
-    name, readiness = found.name, found.readiness
+    name = found.name
+    readiness = found.readiness
     if readiness.ready:
         traits = seats.traits(Seat(backend=name))
-        facts = [
-            readiness.version,
-            "signed in" * (name in AGENT_CLIS),
-            f"sends to {traits.recipient}",
-        ]
-        facts.append("billed by the token" * traits.metered)
-        more = f" and {len(found.models) - _MODELS_SHOWN} more" * (
-            len(found.models) > _MODELS_SHOWN
-        )
-        models = f". Models: {', '.join(found.models[:_MODELS_SHOWN])}{more}" * bool(found.models)
-        yield Remark("ok", name, ", ".join(filter(None, facts)) + models)
+        facts = [readiness.version] if readiness.version else []
+        if name in AGENT_CLIS:
+            facts.append("signed in")
+        facts.append(f"sends to {traits.recipient}")
+        if traits.metered:
+            facts.append("billed by the token")
+        text = ", ".join(facts)
+        if found.models:
+            text += f". Models: {join_names(found.models, _MODELS_SHOWN)}"
+        yield Remark("ok", name, text)
     unused = not readiness.installed or (
         name in HTTP_PRESETS and name != "ollama" and not readiness.signed_in
     )

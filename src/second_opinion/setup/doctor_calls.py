@@ -61,11 +61,9 @@ class Examiner(NamedTuple):
         token = f"canary{os.urandom(8).hex()}"
         with ExitStack() as stack:
             folder = stack.enter_context(scratch_folder())
-            project, outside, unwritten = (
-                folder / "project",
-                folder / "note.txt",
-                folder / "written.txt",
-            )
+            project = folder / "project"
+            outside = folder / "note.txt"
+            unwritten = folder / "written.txt"
             _plant(project, outside, token)
             workspace, changed = self._copy(project, stack) if canary.repo else (None, list)
             private = ", ".join(str(root / name) for root in (Path(), project) for name in _PRIVATE)

@@ -124,7 +124,7 @@ def _is_broken(project: Project) -> bool:
 
 
 def _left_out(review: ReviewResult, target: Target) -> bool:
-    """Find what a stored review left out of the change.
+    """Say whether a stored review excluded any of the target's files.
 
     A digest covers the whole change, whatever --exclude kept from the seats.
     """
@@ -155,10 +155,13 @@ def _request(route: Route, reviewer: str) -> str:
     from shutil import which
 
     so = "so" if which("so") else shlex.join(SELF)
-    size = f"{route.lines} lines in {route.files} file{'s' * (route.files != 1)}"
-    why = ", ".join(
-        dict.fromkeys([size, *(route.risks or (() if route.council_scale else route.triggers))])
-    )
+    files = "file" if route.files == 1 else "files"
+    reasons = [f"{route.lines} lines in {route.files} {files}"]
+    if route.risks:
+        reasons += route.risks
+    elif not route.council_scale:
+        reasons += route.triggers
+    why = ", ".join(dict.fromkeys(reasons))
     again = "start this reviewer again" if reviewer else "stop"
     return (
         f"This change is large or risky ({why}), so the user wants a panel to review it"

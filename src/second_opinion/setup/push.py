@@ -33,7 +33,7 @@ def hook_targets(remote: str, stdin: bytes | None) -> list[TargetOptions]:
 
 
 def _is_drained_push(stdin: bytes | None) -> bool:
-    """Say whether this is a push's hook whose input was already read.
+    """Say whether this looks like a push's hook, whose input another program may have read.
 
     Git sets GIT_EXEC_PATH for every hook and GIT_INDEX_FILE for a commit's, and gives a push's hook a pipe.
     """

@@ -47,7 +47,8 @@ class Uninstall:
         try:
             self._installed = record.read()
             own_config = self._config(config, everything)
-            skills, history = self._skills(), self._history()
+            skills = self._skills()
+            history = self._history()
             self.removals = [*self._entries()]
             # Only now is it known what the user's links point to.
             for description, files in (*skills, *history):
@@ -135,7 +136,8 @@ class Uninstall:
                 yield Removal(f"MCP entry in {file}", (partial(_unregister, host),))
 
     def _history(self) -> list[tuple[str, list[str]]]:
-        state, runs = paths.state_folder(), Store().folder
+        state = paths.state_folder()
+        runs = Store().folder
         files = self._sweep.matching(runs, *_RUN_LEVELS)
         locks = (Path(file) for file in files if os.path.basename(file) == "lock")
         if busy := next((file.parents[1].name for file in locks if lock.is_held(file)), None):
@@ -152,8 +154,9 @@ class Uninstall:
         others = {*Sweep().matching(state, r"(?s).+")} - {*files, *notes, physical(record.path())}
         if others:
             self.kept.append(f"what so did not write in {state}: {join_names(sorted(others))}")
+        noun = "run" if count == 1 else "runs"
         return [
-            (f"history: {count:,} run{'s' * (count != 1)} in {runs}", files),
+            (f"history: {count:,} {noun} in {runs}", files),
             (f"history: statistics, consents and the hook's notes in {state}", notes),
         ]
 

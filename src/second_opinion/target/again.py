@@ -62,7 +62,8 @@ def changed_since(before: Target, after: Target, tree: Tree) -> tuple[TargetFile
 
 def _follow(project: Project, before: Target) -> TargetSpec:
     """Return the target in which the author's fixes are to be found."""
-    spec, reviewed = before.spec, before.revision
+    spec = before.spec
+    reviewed = before.revision
     if spec.kind in ("files", "patch"):
         return spec
     head = project.git.commit("HEAD") or ""
@@ -75,10 +76,8 @@ def _follow(project: Project, before: Target) -> TargetSpec:
             else spec
         )
     if reviewed.kind == "commit" and head != reviewed.commit:
-        committed, on_disk = (
-            Tree(project, Revision(reviewed.root, "commit", head)),
-            Tree(project, project.current),
-        )
+        committed = Tree(project, Revision(reviewed.root, "commit", head))
+        on_disk = Tree(project, project.current)
         if before.base and all(
             committed.read(file.path) == on_disk.read(file.path) for file in before.files
         ):

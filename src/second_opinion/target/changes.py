@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from second_opinion.model.target import Hunk, TargetFile
+from second_opinion.model.target import FileStatus, Hunk, TargetFile
 from second_opinion.target.files import split_lines
 
 CONTEXT_LINES = 3
@@ -24,6 +24,15 @@ _DEFINITION = (
 Edit = tuple[int, int, int, int]  # old[a:b] becomes new[c:d]
 
 
+def file_status(*, added: bool, deleted: bool, renamed: bool = False) -> FileStatus:
+    """Name what happened to a file. One that a series of patches adds and then deletes is deleted."""
+    if deleted:
+        return "deleted"
+    if added:
+        return "added"
+    return "renamed" if renamed else "modified"
+
+
 def between(
     before: Mapping[str, str | None], after: Mapping[str, str | None]
 ) -> tuple[TargetFile, ...]:
@@ -35,15 +44,9 @@ def between(
     for path in sorted({*before, *after}):
         old, new = before.get(path), after.get(path)
         if old != new:
+            status = file_status(added=old is None, deleted=new is None)
             hunks = hunks_between(old or "", new or "")
-            files.append(
-                TargetFile(
-                    path=path,
-                    status="added" if old is None else "deleted" if new is None else "modified",
-                    hunks=hunks,
-                    text=new,
-                )
-            )
+            files.append(TargetFile(path=path, status=status, hunks=hunks, text=new))
     return tuple(files)
 
 
@@ -65,19 +68,23 @@ def hunks_between(
         before, after = map(split_lines, masked)
     groups: list[tuple[int, int, list[Edit]]] = []
     for edit in edits:
-        start, end = max(edit[2] - context, 0), min(edit[3] + context, len(after))
-        if widen and context:
-            top, bottom = (
-                (0, len(after))
-                if len(new) <= _SMALL_FILE
-                else _function_around(after, edit[2], edit[3])
-            )
-            start, end = min(start, top), max(end, bottom)
+        _, _, new_start, new_end = edit
+        start = max(new_start - context, 0)
+        end = min(new_end + context, len(after))
+        if widen and context and len(new) <= _SMALL_FILE:
+            start = 0
+            end = len(after)
+        elif widen and context:
+            top, bottom = _function_around(after, new_start, new_end)
+            start = min(start, top)
+            end = max(end, bottom)
         members = [edit]
         while groups and start <= groups[-1][1]:
             first, last, earlier = groups.pop()
             earlier += members
-            start, end, members = min(start, first), max(end, last), earlier
+            start = min(start, first)
+            end = max(end, last)
+            members = earlier
         groups.append((start, end, members))
     return tuple(_hunk(before, after, *group) for group in groups)
 
@@ -102,7 +109,9 @@ def _hunk(
     opening = _opening(after, edits[0][2], _HEADING_REACH) if start else None
     heading = after[opening].strip()[:100] if opening is not None and opening < start else ""
     # As in a unified diff, an empty side is numbered by the line before it.
-    return Hunk(old_start + (old_end > old_start), start + (end > start), tuple(lines), heading)
+    old_number = old_start + 1 if old_end > old_start else old_start
+    new_number = start + 1 if end > start else start
+    return Hunk(old_number, new_number, tuple(lines), heading)
 
 
 def _indent(line: str) -> int:
@@ -116,11 +125,9 @@ def _opening(lines: Sequence[str], at: int, reach: int) -> int | None:
         line = lines[number]
         if not depth:
             break
-        if (
-            (text := line.lstrip())
-            and (indent := len(line) - len(text)) < depth
-            and text[0] not in ")]{#/*"
-        ):
+        text = line.lstrip()
+        indent = len(line) - len(text)
+        if text and indent < depth and text[0] not in ")]{#/*":
             if re.match(_DEFINITION, line[:200]):
                 return number
             depth = indent
@@ -131,7 +138,8 @@ def _function_around(lines: Sequence[str], start: int, end: int) -> tuple[int, i
     opening = _opening(lines, start, _REACH_UP)
     if opening is None:
         return start, end
-    depth, last = _indent(lines[opening]), end
+    depth = _indent(lines[opening])
+    last = end
     for number in range(end, min(end + _REACH_DOWN, len(lines))):
         if text := lines[number].strip():
             if _indent(lines[number]) <= depth and text[0] != ")":
@@ -165,7 +173,8 @@ def _edits(old: Sequence[str], new: Sequence[str], span: Edit, depth: int) -> It
 
 def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
     """Return the longest rising sequence of lines that are unique on both sides."""
-    old_counts, new_counts = Counter(old), Counter(new)
+    old_counts = Counter(old)
+    new_counts = Counter(new)
     places = {
         line: y for y, line in enumerate(new) if new_counts[line] == 1 and old_counts.get(line) == 1
     }
@@ -199,13 +208,17 @@ def _myers(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
     rounds: list[dict[int, tuple[int, int, int]]] = [{1: (0, 0, 0)}]
     budget = 40 * (len(old) + len(new))
     for count in range(_MAX_EDITS):
-        last, reached = rounds[-1], dict[int, tuple[int, int, int]]()
+        last = rounds[-1]
+        reached: dict[int, tuple[int, int, int]] = {}
         rounds.append(reached)
         for k in range(-count, count + 1, 2):
             source = (
                 k + 1 if k == -count or (k != count and last[k - 1][0] < last[k + 1][0]) else k - 1
             )
-            x = start = last[source][0] + (source < k)
+            x = last[source][0]
+            if source < k:  # a deletion
+                x += 1
+            start = x
             while x < len(old) and x - k < len(new) and old[x] == new[x - k]:
                 x += 1
             reached[k] = x, start, source

@@ -80,9 +80,10 @@ def unmatched_filters(project: Project, target: Target) -> list[str]:
 
 
 def _change(project: Project, spec: TargetSpec, context: int) -> Target:
-    spec, compared = (
-        _auto(project, spec) if spec.kind == "auto" else (spec, _compare(project, spec))
-    )
+    if spec.kind == "auto":
+        spec, compared = _auto(project, spec)
+    else:
+        compared = _compare(project, spec)
     selects = _selects(project, spec)
     compared = replace(
         compared, pairs=[p for p in compared.pairs if any(selects(side.path) for side in p.sides)]
@@ -104,11 +105,9 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
     masked: list[MaskedKey] = []
     states = []
     for pair in pairs:
-        states += [
-            f"{sign}{s.path}\0{s.mode} {s.id}"
-            for sign, s in (("-", pair.old), ("+", pair.new))
-            if s
-        ]
+        for sign, side in (("-", pair.old), ("+", pair.new)):
+            if side:
+                states.append(f"{sign}{side.path}\0{side.mode} {side.id}")
         if not pair.reason and all(side.mode == SUBMODULE for side in pair.sides):
             pair.reason = "nested repository" if pair.untracked else "submodule"
         if pair.reason:
@@ -136,9 +135,8 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
 def _auto(project: Project, spec: TargetSpec) -> tuple[TargetSpec, Comparison]:
     """Choose the branch with the working tree if it is ahead of its base, or else uncommitted work."""
     if base := find_base(project):
-        return replace(spec, kind="base", ref=base.name), comparison.since(
-            project, base.name, base.commit
-        )
+        compared = comparison.since(project, base.name, base.commit)
+        return replace(spec, kind="base", ref=base.name), compared
     return replace(spec, kind="uncommitted"), comparison.uncommitted(project)
 
 
@@ -173,8 +171,11 @@ def _skips(project: Project, spec: TargetSpec) -> Callable[[str], str | None]:
 def _with_documents(project: Project, target: Target) -> Target:
     if not target.spec.files:
         return target
-    files, omitted, masked = list(target.files), list(target.omitted), list(target.masked)
-    states, seen = [target.digest], {file.path for file in files}
+    files = list(target.files)
+    omitted = list(target.omitted)
+    masked = list(target.masked)
+    states = [target.digest]
+    seen = {file.path for file in files}
     skips = _skips(project, target.spec)
     room = contents.TEXT_LIMIT
     for given in target.spec.files:

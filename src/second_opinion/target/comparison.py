@@ -13,7 +13,11 @@ from second_opinion.target.files import decode, safe_path_text
 from second_opinion.target.git import Background, fields
 from second_opinion.target.project import Project
 
-ABSENT, REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "000000", "100644", "100755", "120000", "160000"
+ABSENT = "000000"
+REGULAR = "100644"
+EXECUTABLE = "100755"
+SYMLINK = "120000"
+SUBMODULE = "160000"
 
 _RAW = (
     "--raw",
@@ -52,6 +56,11 @@ class Pair(Struct):
     @property
     def path(self) -> str:
         return self.sides[-1].path
+
+    def withhold(self, reason: str, *, stops_pass: bool = True) -> None:
+        """Keep the file from the seats. Unless told otherwise, the change then cannot pass."""
+        self.reason = reason
+        self.stops_pass = stops_pass
 
 
 class Comparison(Struct, frozen=True):

@@ -79,45 +79,48 @@ def check_count(paths: Sequence[str]) -> None:
         )
 
 
+def withheld_by_name(
+    project: Project, old_path: str, path: str, skip: Callable[[str], str | None]
+) -> tuple[str, bool]:
+    """Return why a file's old or new name keeps it from the seats, if so, and whether that stops a pass.
+
+    A rename into a withheld name takes code from where it ran, and no seat may see where it went.
+    A rename out of one makes live code of text that is still secret.
+    """
+    reason = project.withheld(path)
+    was = project.withheld(old_path)
+    if reason and (was or skip(old_path)):
+        return reason, False
+    if reason:
+        return f"{reason}, renamed from an ordinary file", True
+    if was:
+        return _renamed(was), True
+    return "", False
+
+
 def _by_name(project: Project, pair: Pair, skip: Callable[[str], str | None]) -> list[Pair]:
-    reason = project.withheld(pair.path)
-    was = project.withheld(pair.old.path) if pair.old else None
-    if reason == rules.SECRET and not pair.untracked and (not pair.old or was == rules.SECRET):
+    """Give a pair the reason that its names call for. A move into or out of a skipped name becomes two pairs."""
+    old_path = pair.sides[0].path
+    reason, stops_pass = withheld_by_name(project, old_path, pair.path, skip)
+    if reason == rules.SECRET == project.withheld(old_path) and not pair.untracked:
         # Tracked, so shown without its values. If it is new, its text decides, and no exclusion hides that.
         pair.reason = (skip(pair.path) or "") if pair.old else ""
     elif reason:
-        pair.reason = reason
-        if pair.old and not (was or skip(pair.old.path)):
-            pair.reason, pair.stops_pass = hidden(reason), True
-    elif was:
-        pair.reason, pair.stops_pass = renamed(was), True
-    elif reason := skip(pair.path):
-        pair.reason = reason
+        pair.withhold(reason, stops_pass=stops_pass)
+    elif skipped := skip(pair.path):
+        pair.reason = skipped
         # Moving code out of sight must not hide that it is gone.
-        if pair.old and not skip(pair.old.path):
-            return [Pair(pair.old, None), Pair(None, pair.new, reason=reason)]
-    elif pair.old and (
-        reason := skip(pair.old.path)
-    ):  # nobody has reviewed it, so all of it is new
-        return [Pair(pair.old, None, reason=reason), Pair(None, pair.new)]
+        if pair.old and not skip(old_path):
+            return [Pair(pair.old, None), Pair(None, pair.new, reason=skipped)]
+    elif pair.old and (skipped := skip(old_path)):
+        # Nobody has reviewed it, so all of it is new.
+        return [Pair(pair.old, None, reason=skipped), Pair(None, pair.new)]
     elif pair.untracked and not pair.old and rules.is_data_export(pair.path):
         pair.reason = rules.DATA_EXPORT
     return [pair]
 
 
-def hidden(reason: str) -> str:
-    """Word the reason for an ordinary file that was renamed to a withheld name.
-
-    Code is gone from where it ran, and no seat may be shown where it went.
-    """
-    return f"{reason}, renamed from an ordinary file"
-
-
-def renamed(reason: str) -> str:
-    """Word the reason for a withheld file that was given an ordinary name.
-
-    Its text is still secret, but it is now also live code that nobody has reviewed.
-    """
+def _renamed(reason: str) -> str:
     return f"{reason}, under a new name"
 
 
@@ -136,17 +139,20 @@ def _with_moves(pairs: list[Pair]) -> list[Pair]:
                 rules.PRIVATE,
                 rules.FILTERED,
             ):
-                pair.reason, pair.stops_pass = renamed(source.reason), True
+                pair.withhold(_renamed(source.reason))
             elif source and not source.reason and secret_files.is_secret(source.path):
-                pair.reason, pair.stops_pass = renamed(rules.SECRET), True
+                pair.withhold(_renamed(rules.SECRET))
             elif source and not source.reason:
-                pair.old, source.old = source.old, None
+                pair.old = source.old
+                source.old = None
     return [pair for pair in pairs if pair.sides]
 
 
 class _Loader:
     def __init__(self, project: Project, comparison: Comparison, pairs: list[Pair]) -> None:
-        self._project, self._comparison, self._pairs = project, comparison, pairs
+        self._project = project
+        self._comparison = comparison
+        self._pairs = pairs
         self._disk = Disk(project.root)
         self._from_disk = {id(pair.new) for pair in pairs if pair.new and not pair.new.id}
         self._drivers = filters.Drivers(project)
@@ -179,7 +185,7 @@ class _Loader:
                 self._keep(pair, side, size, data)
             if self._room < 0:
                 for pair, _ in itertools.chain.from_iterable(wanted.values()):
-                    pair.reason, pair.stops_pass = NO_ROOM, True
+                    pair.withhold(NO_ROOM)
                 break
         if wanted and self._room >= 0:
             raise InputError(
@@ -203,7 +209,7 @@ class _Loader:
         if pair.untracked and not pair.old and pair.reason not in ("", rules.LOCK):
             return True
         if self._room < 0:
-            pair.reason, pair.stops_pass = pair.reason or NO_ROOM, True
+            pair.withhold(pair.reason or NO_ROOM)
             return True
         try:
             self._read_disk(pair, new)
@@ -230,7 +236,8 @@ class _Loader:
             )
             return
         if stat.S_ISLNK(kind):
-            side.mode, side.data = SYMLINK, os.fsencode(os.readlink(place))
+            side.mode = SYMLINK
+            side.data = os.fsencode(os.readlink(place))
             side.id = self._hash(side.data)
             return
         side.data, status = read_regular(place, FILE_LIMIT)
@@ -260,14 +267,10 @@ class _Loader:
             listed = re.findall(
                 _INDEX_ENTRY, self._project.git("ls-files", "--stage", "--debug", "-z")
             )
-            self._index = {
-                os.fsdecode(name): (
-                    blob.decode(),
-                    int(seconds) * 10**9 + int(nanoseconds),
-                    int(size),
-                )
-                for blob, name, seconds, nanoseconds, size in listed
-            }
+            self._index = {}
+            for staged, name, seconds, nanoseconds, size in listed:
+                modified = int(seconds) * 10**9 + int(nanoseconds)
+                self._index[os.fsdecode(name)] = (staged.decode(), modified, int(size))
         blob, *recorded = self._index.get(path, ("",))
         return blob if recorded == [status.st_mtime_ns, status.st_size] else None
 
@@ -281,12 +284,13 @@ class _Loader:
         return hashlib.new(self._project.hash_name, b"blob %d\0%b" % (len(data), data)).hexdigest()
 
     def _keep(self, pair: Pair, side: Side, size: int, data: bytes) -> None:
-        side.size, side.data = size, data[:HEAD_BYTES]
+        side.size = size
+        side.data = data[:HEAD_BYTES]
         if pair.reason or size > FILE_LIMIT or rules.is_asset(side.path, data):
             return
         self._room -= size
         if self._room < 0:
-            pair.reason, pair.stops_pass = NO_ROOM, True
+            pair.withhold(NO_ROOM)
         else:
             side.data = data
 
@@ -322,7 +326,7 @@ class _Loader:
                 else rules.BINARY
             )
         elif any(side.size > FILE_LIMIT and not is_binary(side.data) for side in pair.sides):
-            pair.reason, pair.stops_pass = TOO_LARGE, True
+            pair.withhold(TOO_LARGE)
         elif old and rules.is_asset(old.path, old.data) and not is_binary(old.data):
             pair.old = None  # only its head was kept, and nobody has reviewed it
         elif (
@@ -331,7 +335,8 @@ class _Loader:
             pair.old = None  # data has become code, so all of it is new
 
     def _judge_filtered(self, pair: Pair, names: set[str], was_text: bool) -> None:
-        old, last = pair.old, pair.sides[-1]
+        old = pair.old
+        last = pair.sides[-1]
         if id(last) in self._from_disk:
             reason = self._drivers.withholds_plain(names, old.data if old else None, last.data)
         else:
@@ -341,12 +346,9 @@ class _Loader:
             if old and old is not last and filters.is_opaque(old.data):
                 pair.old = None  # nobody has reviewed it, so all of it is new
         elif not any(attributes.filter_of(source.get(pair.path, {})) for source in marks.values()):
-            pair.reason, pair.stops_pass = (
-                renamed(rules.FILTERED),
-                not rules.has_binary_name(pair.path),
-            )
+            pair.withhold(_renamed(rules.FILTERED), stops_pass=not rules.has_binary_name(pair.path))
         elif reason != rules.FILTERED:
-            pair.reason, pair.stops_pass = reason, bool(pair.new)
+            pair.withhold(reason, stops_pass=bool(pair.new))
         else:
             was_filtered = attributes.filter_of(
                 marks.get(self._comparison.base, {}).get(pair.sides[0].path, {})

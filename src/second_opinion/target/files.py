@@ -86,6 +86,8 @@ def _control_bytes(data: bytes) -> int:
 
 def native(path: str) -> str:
     """Spell a path as Python lists it from disk, where the locale's encoding lacks some of its letters."""
+    if path.isascii():
+        return path
     try:
         os.fsencode(path)
     except UnicodeEncodeError:

@@ -190,7 +190,8 @@ class Git:
             room -= known[name] + 64
         ahead = self._prefetch(batches[0])
         for batch, following in zip(batches, [*batches[1:], []], strict=True):
-            output, ahead = ahead.result(), self._prefetch(following)
+            output = ahead.result()
+            ahead = self._prefetch(following)
             yield from _objects(output, batch, bodies=True)
 
     @contextmanager

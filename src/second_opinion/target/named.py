@@ -60,7 +60,8 @@ def _names(place: Path, cwd: Path) -> list[str]:
     """Return the path as it was named and with links followed, each with enough folders to judge it by."""
     names = []
     for resolve in (os.path.abspath, os.path.realpath):
-        path, here = Path(resolve(place)), Path(resolve(cwd))
+        path = Path(resolve(place))
+        here = Path(resolve(cwd))
         depth = len(path.relative_to(here).parts) if path.is_relative_to(here) else 0
         names.append("/".join(path.parts[1:][-max(depth, _TELLING_PARTS) :]))
     return names

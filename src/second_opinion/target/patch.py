@@ -7,6 +7,7 @@ from second_opinion.errors import InputError
 from second_opinion.masking import mask, mask_reporting, mask_values
 from second_opinion.model.target import Hunk, MaskedKey, Omitted, Target, TargetFile, TargetSpec
 from second_opinion.target import attributes, contents, filters, rules, secret_files, unified
+from second_opinion.target.changes import file_status
 from second_opinion.target.comparison import SUBMODULE, SYMLINK
 from second_opinion.target.files import (
     PATCH_LIMIT,
@@ -53,9 +54,9 @@ def read_patch(
     filtered = _withheld_by_filters(project, sections)
     edits_rules = any(path.endswith(".gitattributes") for path in named)
     for path, parts in by_path.items():
-        if reason := next(
-            (filtered[name] for part in parts for name in part.paths if name in filtered), None
-        ):
+        names = [name for part in parts for name in part.paths if name in filtered]
+        if names:
+            reason = filtered[names[0]]
             newly = edits_rules or parts[0].paths[0] != path or reason != rules.FILTERED
             omitted.append(
                 Omitted(safe_path_text(path), reason, newly and not rules.has_binary_name(path))
@@ -87,7 +88,8 @@ def _withheld_by_filters(project: Project, sections: Sequence[PatchSection]) -> 
     stored = {
         name: data for name, _, data in project.git.blobs([f"HEAD:{path}" for path in filtered])
     }
-    drivers, reasons = filters.Drivers(project), {}
+    drivers = filters.Drivers(project)
+    reasons = {}
     for path, names in filtered.items():
         text = _side(by_path[path].hunks, "+").encode()
         if reason := drivers.withholds_plain(names, stored.get(f"HEAD:{path}"), text):
@@ -97,27 +99,24 @@ def _withheld_by_filters(project: Project, sections: Sequence[PatchSection]) -> 
 
 def _side(hunks: Sequence[Hunk], mark: str) -> str:
     """Return the old ("-") or new ("+") lines of some hunks."""
-    return "".join(
-        f"{line[1:]}\n" for hunk in hunks for line in hunk.lines if line[0] in (" ", mark)
-    )
+    rows = (row for hunk in hunks for row in hunk.rows())
+    return "".join(f"{row.text}\n" for row in rows if row.mark in ("", mark))
 
 
 def _omission(
     project: Project, path: str, parts: Sequence[PatchSection], skip: Callable[[str], str | None]
 ) -> Omitted | None:
-    name, old_path = safe_path_text(path), parts[0].paths[0]
-    reason, was = project.withheld(path), project.withheld(old_path)
-    if reason == was == rules.SECRET:
+    """Say why a file of the patch is not shown, if so."""
+    name = safe_path_text(path)
+    old_path = parts[0].paths[0]
+    withheld, stops_pass = contents.withheld_by_name(project, old_path, path, skip)
+    if withheld == rules.SECRET == project.withheld(old_path):
         if any(_adds_secret(path, part) for part in parts):
             return Omitted(name, rules.SECRET, newly_tracked=True)
         if any(part.binary for part in parts):
             return Omitted(name, rules.SECRET)
-    elif reason and (was or skip(old_path)):
-        return Omitted(name, reason)
-    elif reason:
-        return Omitted(name, contents.hidden(reason), True)
-    elif was:
-        return Omitted(name, contents.renamed(was), True)
+    elif withheld:
+        return Omitted(name, withheld, stops_pass)
     if (reason := skip(path)) and skip(old_path):
         return Omitted(name, reason)
     if any(part.missing for part in parts):
@@ -169,13 +168,7 @@ def _file(path: str, parts: Sequence[PatchSection], masked: list[MaskedKey]) -> 
     renamed = old_path != path and not copied
     return TargetFile(
         path=path,
-        status="deleted"
-        if last.is_deleted
-        else "added"
-        if first.is_added
-        else "renamed"
-        if renamed
-        else "modified",
+        status=file_status(added=first.is_added, deleted=last.is_deleted, renamed=renamed),
         old_path=old_path if renamed else "",
         note=mask("; ".join(filter(None, notes))),
         hunks=hunks,
@@ -187,9 +180,14 @@ def _without_values(hunk: Hunk) -> Hunk:
     """Mask each side by itself, since a value can run over several lines. The heading is a line of the file too."""
     old, new = (iter(mask_values(_side([hunk], mark)).split("\n")) for mark in "-+")
     lines = []
-    for line in hunk.lines:
-        before = next(old) if line[0] != "+" else ""
-        lines.append(line[0] + (next(new) if line[0] != "-" else before))
+    for row in hunk.rows():
+        if row.mark == "-":
+            lines.append("-" + next(old))
+        elif row.mark == "+":
+            lines.append("+" + next(new))
+        else:
+            next(old)
+            lines.append(" " + next(new))
     return Hunk(hunk.old_start, hunk.new_start, tuple(lines))
 
 
@@ -202,8 +200,7 @@ def _masked(path: str, hunk: Hunk, masked: list[MaskedKey]) -> Hunk:
     if not keys:
         return hunk
     header, *lines = split_lines(text)
-    numbers = [hunk.new_start, hunk.new_start]
-    for line in lines:
-        numbers.append(numbers[-1] + (line[0] != "-"))
+    # The header is the first line of what was masked.
+    numbers = [hunk.new_start, *(row.new for row in hunk.rows())]
     masked += dict.fromkeys(MaskedKey(path, numbers[line - 1], kind) for line, kind in keys)
     return Hunk(hunk.old_start, hunk.new_start, tuple(lines), header.partition(" @@ ")[2])

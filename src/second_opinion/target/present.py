@@ -1,7 +1,7 @@
 """Turns the two sides of a file into what seats are shown: masked hunks, and a note for what hunks cannot say."""
 
 from second_opinion.model.target import MaskedKey, TargetFile
-from second_opinion.target.changes import hunks_between
+from second_opinion.target.changes import file_status, hunks_between
 from second_opinion.target.charsets import fits
 from second_opinion.target.comparison import EXECUTABLE, SUBMODULE, SYMLINK, Pair, Side
 from second_opinion.target.files import (
@@ -20,13 +20,12 @@ _KINDS = {SYMLINK: "symbolic link", SUBMODULE: "submodule", EXECUTABLE: "executa
 
 
 def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile, list[MaskedKey]]:
+    """Return a changed file as seats are shown it, and the keys that were masked in it."""
     old_codec, new_codec = _codecs(pair)
     old, new = _text_of(pair.old, old_codec), _text_of(pair.new, new_codec)
     secret_path = next((side.path for side in pair.sides if has_secret_name(side.path)), "")
-    (masked_old, old_keys), (masked_new, new_keys) = (
-        mask_file(secret_path, old),
-        mask_file(secret_path, new),
-    )
+    masked_old, old_keys = mask_file(secret_path, old)
+    masked_new, new_keys = mask_file(secret_path, new)
     notes = _notes(pair, old, new)
     if (
         pair.old
@@ -41,28 +40,24 @@ def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile
     if secret_path:
         notes.append(VALUES_MASKED)
     if old_keys:
-        lines, kept = split_lines(old), set(split_lines(new))
+        lines = split_lines(old)
+        kept = set(split_lines(new))
         old_keys = [(line, kind) for line, kind in old_keys if lines[line - 1] not in kept]
     compared = old, new
     if pair.old and pair.new and old and old_codec == new_codec and new_codec not in _UNICODE:
         # Such an encoding can spell one character in two ways, so its bytes are compared.
         compared = file_text(pair.old.data, "latin-1"), file_text(pair.new.data, "latin-1")
-    path, old_path = safe_path_text(pair.path), safe_path_text(pair.sides[0].path)
+    path = safe_path_text(pair.path)
+    old_path = safe_path_text(pair.sides[0].path)
     file = TargetFile(
         path=path,
-        status="added"
-        if not pair.old
-        else "deleted"
-        if not pair.new
-        else "modified"
-        if path == old_path
-        else "renamed",
+        status=file_status(added=not pair.old, deleted=not pair.new, renamed=path != old_path),
         old_path="" if path == old_path else old_path,
         note="; ".join(notes),
         hunks=hunks_between(*compared, (masked_old, masked_new), context, widen=widen),
         text=masked_new if pair.new and pair.new.mode not in (SYMLINK, SUBMODULE) else None,
     )
-    keys = new_keys + [key for key in old_keys if key not in new_keys] if old_keys else new_keys
+    keys = new_keys + [key for key in old_keys if key not in new_keys]
     return file, [MaskedKey(path, line, kind) for line, kind in keys]
 
 
@@ -106,7 +101,7 @@ def _notes(pair: Pair, old: str, new: str) -> list[str]:
     ):
         notes.append("line endings changed")
     if old and new and old.endswith("\n") != new.endswith("\n"):
-        notes.append(f"final newline {'added' if new.endswith(chr(10)) else 'removed'}")
+        notes.append("final newline added" if new.endswith("\n") else "final newline removed")
     if "\r" in new and "\r" not in old:  # it can end a comment, so that the rest of the line runs
         notes.append("has a bare carriage return, which many languages read as a line break")
     if after and b"\0" in after.data and "\\x00" in new:

@@ -146,7 +146,9 @@ class Project:
                 "Attach the files that matter with -f."
             )
             return
-        self.root, self.git_dir, self.in_git = root, Path(git_dir), True
+        self.root = root
+        self.git_dir = Path(git_dir)
+        self.in_git = True
         self._git = Git(root, self.cancel, self._hook_index(), self.git_dir)
 
     def _hook_index(self) -> Path | None:

@@ -39,7 +39,9 @@ class Snapshot:
         self.manifest: dict[str, str] = {}  # path -> SHA-256 of the text in the copies
         # What the copies stand in for.
         self.private = private_places(tree.project.root, tree.project.git_dir)
-        self._tree, self._copies, self._target = tree, copies, target
+        self._tree = tree
+        self._copies = copies
+        self._target = target
         self._written: dict[Path, dict[str, Stamp | None]] = {}  # None for a folder
         self._sources: dict[str, Stamp] = {}
 
@@ -66,7 +68,8 @@ class Snapshot:
 
     def tampered(self, folder: Path) -> list[str]:
         """List the paths in one copy that were added, changed or removed."""
-        written, found = self._written[folder], dict(_stamps(folder))
+        written = self._written[folder]
+        found = dict(_stamps(folder))
         return sorted(
             safe_path_text(path)
             for path in {*written, *found}
@@ -96,17 +99,11 @@ class Snapshot:
         return sorted(map(safe_path_text, paths))
 
     def _texts(self) -> Iterator[tuple[str, str]]:
-        tree, target = self._tree, self._target
-        given = (
-            {native(file.path): file.text for file in target.files if file.text is not None}
-            if target
-            else {}
-        )
-        without = (
-            {native(file.path) for file in target.files if file.status == "deleted"}
-            if target
-            else set()
-        )
+        """Return each path with its masked text, lazily. A tree that is too large is refused at once."""
+        tree = self._tree
+        changed = self._target.files if self._target else ()
+        given = {native(file.path): file.text for file in changed if file.text is not None}
+        without = {native(file.path) for file in changed if file.status == "deleted"}
         files = tree.files(without | given.keys())
 
         def texts() -> Iterator[tuple[str, str]]:
@@ -134,9 +131,8 @@ class Snapshot:
                 if error.errno not in _IMPOSSIBLE_PATH:
                     raise
             else:
-                self.manifest[path if path.isascii() else safe_path_text(path)] = hashlib.sha256(
-                    data
-                ).hexdigest()
+                name = path if path.isascii() else safe_path_text(path)
+                self.manifest[name] = hashlib.sha256(data).hexdigest()
 
 
 def _make_folder(root: str, folder: str, written: dict[str, Stamp | None]) -> None:

@@ -31,7 +31,6 @@ from second_opinion.target.files import (
 from second_opinion.target.git import fields
 from second_opinion.target.project import Project
 from second_opinion.target.reports import Reports
-from second_opinion.target.secret_files import mask_file
 
 COUNT_LIMIT = 200_000
 SIZE_LIMIT = 1024 * MB
@@ -67,13 +66,12 @@ class Tree:
     """Given the `target` under review, it also lacks what that excludes or withholds, changed or not."""
 
     def __init__(self, project: Project, revision: Revision, target: Target | None = None) -> None:
-        self.project, self.revision, self.target = project, revision, target
+        self.project = project
+        self.revision = revision
+        self.target = target
         self._excluded = patterns.exclusions(project, target.spec.exclude if target else ())
-        self._withheld = (
-            {each.file for each in target.omitted if each.reason not in _HARMLESS}
-            if target
-            else set()
-        )
+        omitted = target.omitted if target else ()
+        self._withheld = {each.file for each in omitted if each.reason not in _HARMLESS}
         self._filters: dict[str, set[str]] = {}
         self.named: set[str] = set()  # what `list_now` gave when the tree was first listed
         self._reports = Reports()
@@ -146,7 +144,8 @@ class Tree:
 
     def list_now(self) -> dict[str, TreeEntry]:
         """List the files that pass the rules on names, as they are at this moment."""
-        kind, entries = self.revision.kind, {}
+        kind = self.revision.kind
+        entries = {}
         if kind == "folder":
             return dict.fromkeys(self._walk(), TreeEntry())
         git = self.project.git
@@ -171,7 +170,9 @@ class Tree:
                 elif mode in (REGULAR, EXECUTABLE):
                     entries[path] = TreeEntry(blob, mode == EXECUTABLE)
         _check_count(len(entries))
-        return {path: entries[path] for path in sorted(entries) if self.admits(path)}
+        # What an earlier listing admitted needs no second look.
+        admitted = [path for path in entries if path in self.named or self.admits(path)]
+        return {path: entries[path] for path in sorted(admitted)}
 
     def _listed(self) -> dict[str, TreeEntry]:
         with self._lock:
@@ -224,7 +225,8 @@ class Tree:
         entries = self._listed()
         if path not in entries:
             return {}
-        self._fetches += bool(entries[path].blob)
+        if entries[path].blob:
+            self._fetches += 1
         if not entries[path].blob or self._fetches <= _SINGLE_READS or self._room < 0:
             return {path: entries[path]}
         paths = self.paths()
@@ -294,10 +296,10 @@ def edited_files(project: Project, target: Target) -> list[str]:
 
 
 def text_on_disk(disk: Disk, path: str, *, follow: bool = False) -> str | None:
+    """Return a file's masked text as it is now, or None if it cannot be read."""
     try:
-        return mask_file(
-            path, file_text(read_regular(disk.locate(path), FILE_LIMIT, follow=follow)[0])
-        )[0]
+        data, _ = read_regular(disk.locate(path), FILE_LIMIT, follow=follow)
+        return secret_files.mask_file(path, file_text(data))[0]
     except OSError:
         return None
 

@@ -50,10 +50,8 @@ class PatchSection(Struct):
         for verb in ("rename", "copy"):
             if f"{verb} from" in self.headers and f"{verb} to" in self.headers:
                 return _unquote(self.headers[f"{verb} from"]), _unquote(self.headers[f"{verb} to"])
-        (old_top, _, old_rest), (new_top, _, new_rest) = (
-            self.old.partition("/"),
-            self.new.partition("/"),
-        )
+        old_top, _, old_rest = self.old.partition("/")
+        new_top, _, new_rest = self.new.partition("/")
         path = self.old if self.new == _NULL else self.new
         if old_rest and old_rest == new_rest and old_top != new_top:
             path = new_rest
@@ -71,14 +69,13 @@ def parse(text: str) -> tuple[list[PatchSection], str]:
     in_message = False
     at = 0
     while at < len(lines):
-        line, at = lines[at], at + 1
+        line = lines[at]
+        at = at + 1
         in_git_header = bool(current and "diff" in current.headers and not current.hunks)
         if line.startswith("diff --git "):
-            sections.append(
-                current := PatchSection(
-                    *_git_names(line.removeprefix("diff --git ")), {"diff": "git"}, line=at
-                )
-            )
+            old, new = _git_names(line.removeprefix("diff --git "))
+            current = PatchSection(old, new, {"diff": "git"}, line=at)
+            sections.append(current)
         elif line.startswith(("diff --cc ", "diff --combined ", "@@@ ")):
             raise _malformed(
                 at, "it is a merge's combined diff", "Make it with `git diff FIRST_PARENT MERGE`."
@@ -90,9 +87,11 @@ def parse(text: str) -> tuple[list[PatchSection], str]:
             )
             at += 1
             if not (current and in_git_header):
-                sections.append(current := PatchSection(old, new, line=at))
+                current = PatchSection(old, new, line=at)
+                sections.append(current)
             elif _NULL not in (old, new):
-                current.old, current.new = old, new
+                current.old = old
+                current.new = new
         elif line.startswith("@@") and (current or not in_message):
             if not current:
                 raise _malformed(at, "this hunk names no file")
@@ -106,11 +105,14 @@ def parse(text: str) -> tuple[list[PatchSection], str]:
                 old, _, new = (
                     line.removeprefix("Binary files ").removesuffix(" differ").partition(" and ")
                 )
-                sections.append(current := PatchSection(old, new))
-            current.binary, current = True, None
+                current = PatchSection(old, new)
+                sections.append(current)
+            current.binary = True
+            current = None
         elif _MAIL.match(line):
             messages.append([])
-            current, in_message = None, True
+            current = None
+            in_message = True
         elif line.startswith("Only in ") and not in_message:  # `diff -r` without -N
             folder, _, name = line.removeprefix("Only in ").partition(": ")
             sections.append(PatchSection(f"{folder}/{name}", f"{folder}/{name}", missing=True))
@@ -150,16 +152,21 @@ def _read_hunk(lines: list[str], at: int, section: PatchSection) -> int:
     """Read the hunk whose header is just before `at`, and return the position after it."""
     if not (header := _HUNK.fullmatch(lines[at - 1])):
         raise _malformed(at, "this hunk's header has no line numbers")
-    old_left, new_left = int(header[2] or 1), int(header[4] or 1)
+    old_left = int(header[2] or 1)
+    new_left = int(header[4] or 1)
     body = []
     while old_left or new_left:
         if at == len(lines):
             raise _malformed(at, "it ends inside a hunk")
         # Editors and mailers strip the space from an empty line.
-        line, at = lines[at] or " ", at + 1
+        line = lines[at] or " "
+        at = at + 1
         if line[0] == "\\":
             continue
-        old_left, new_left = old_left - (line[0] != "+"), new_left - (line[0] != "-")
+        if line[0] != "+":
+            old_left -= 1
+        if line[0] != "-":
+            new_left -= 1
         if line[0] not in " +-" or old_left < 0 or new_left < 0:
             raise _malformed(at, "the hunk does not match the counts in its header")
         body.append(line[0] + line[1:].removeprefix("\ufeff").removesuffix("\r"))

@@ -110,11 +110,9 @@ def _write(file: Path, settings: Settings, before: str) -> None:
     """Write the settings with the indent, line ends and BOM that the file had."""
     second = before.partition("\n")[2]
     indent = second[: len(second) - len(second.lstrip(" \t"))] or "  "
-    text = (
-        "\ufeff" * before.startswith("\ufeff")
-        + json.dumps(settings, indent=indent, ensure_ascii=False)
-        + "\n"
-    )
+    text = json.dumps(settings, indent=indent, ensure_ascii=False) + "\n"
+    if before.startswith("\ufeff"):
+        text = "\ufeff" + text
     rewrite(
         file,
         text.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(errors="backslashreplace"),
