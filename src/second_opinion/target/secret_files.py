@@ -61,9 +61,9 @@ def has_secret_name(path: str) -> bool:
     # `secrets.yml` here is code.
     if folders == [".github", "workflows"] and ending in ("yml", "yaml"):
         return False
-    if not _KEY_FOLDERS.isdisjoint([*folders, name]) or "/".join(["", *folders, name]).endswith(
-        _PATHS
-    ):
+    if not _KEY_FOLDERS.isdisjoint([*folders, name]):
+        return True
+    if "/".join(["", *folders, name]).endswith(_PATHS):
         return True
     is_env = _ENV.fullmatch(name) or not _ENV_FOLDERS.isdisjoint([*folders, name])
     if _NAMES.fullmatch(name) or (is_env and ending not in SOURCE_ENDINGS):
@@ -83,11 +83,8 @@ def holds_secrets(path: str, text: str) -> bool:
             mask_reporting(text)[1]
             or re.search(r"(?im)(?:_auth\w*|password)\s*=\s*[^\s$\"']", text)
         )
-    if (
-        kinds := re.findall(r"(?m)^-----BEGIN (.*)-----", text)
-        if path.lower().endswith((".pem", ".key"))
-        else ()
-    ):
+    kinds = re.findall(r"(?m)^-----BEGIN (.*)-----", text)
+    if kinds and path.lower().endswith((".pem", ".key")):
         return not all("CERTIFICATE" in kind or "PUBLIC" in kind for kind in kinds)
     return bool(text.strip())
 

@@ -175,11 +175,7 @@ def _read_hunk(lines: list[str], at: int, section: PatchSection) -> int:
 
 
 def _git_names(names: str) -> tuple[str, str]:
-    if (
-        quoted := re.fullmatch(rf"({_QUOTED}|[^\"]*) ({_QUOTED}|[^\"]*)", names)
-        if '"' in names
-        else None
-    ):
+    if '"' in names and (quoted := re.fullmatch(rf"({_QUOTED}|[^\"]*) ({_QUOTED}|[^\"]*)", names)):
         return _unquote(quoted[1]), _unquote(quoted[2])
     # Names may hold spaces. They are of one length unless the file was renamed, and then later headers give both.
     middle = len(names) // 2
