@@ -5,7 +5,7 @@ import pytest
 from support.endpoint import Answer, Status
 from support.reviews import APP, BUG, OTHER, SAFE, finding, other_finding, ruling, rulings
 
-from second_opinion.errors import InputError, InvalidStateError, UsageError
+from second_opinion.errors import HistoryError, InputError, InvalidStateError, UsageError
 from second_opinion.protocols.check.api import check
 from second_opinion.protocols.check.checklist import listed_checks
 
@@ -275,9 +275,11 @@ def test_bad_arguments_spend_nothing(blocked, endpoint, arguments):
 
 
 def test_only_a_check_can_be_continued(so):
-    assert so("ask", "Why?").code == 0
-    with pytest.raises(InvalidStateError, match="not a check"):
+    asked = so("ask", "Why?", "--format", "json").json["run"]
+    with pytest.raises(HistoryError, match="no check is recorded"):
         again()
+    with pytest.raises(InvalidStateError, match="not a check"):
+        check(continue_run=asked)
 
 
 def test_chair_and_advisory_seats_are_not_called(so, endpoint, play):
