@@ -2,7 +2,7 @@
 
 import os
 
-from second_opinion import backends, paths
+from second_opinion import paths
 from second_opinion.config.load import load
 from second_opinion.config.schema import Config, ProjectSettings, Settings
 from second_opinion.config.values import nearest
@@ -15,6 +15,8 @@ def load_config(path: StrPath | None = None) -> Config:
 
 
 def check_backend(name: str) -> None:
+    from second_opinion import backends  # `so route` uses this module, and seats nobody
+
     if not backends.is_type(name):
         raise ValueError(f"unknown backend {name!r}. {nearest(name, backends.types())}")
 

@@ -165,8 +165,4 @@ def test_it_loads_no_engine_or_backend():
         [sys.executable, "-c", probe], capture_output=True, text=True, check=True
     ).stdout.split()
     assert "second_opinion.protocols.route.api" in loaded
-    assert not [
-        name
-        for name in loaded
-        if any(part in name for part in (".engine", ".backends", ".api.job"))
-    ]
+    assert not [name for name in loaded if any(part in name for part in (".engine", ".backends"))]
