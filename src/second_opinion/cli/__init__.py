@@ -56,7 +56,7 @@ Examples:
 """
 
 
-class _Group(click.Group):
+class _LazyGroup(click.Group):
     context_class = Context
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -85,7 +85,7 @@ class _Group(click.Group):
         return super().resolve_command(ctx, args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
-        """Click's own would import every command."""
+        """Offer commands and flags. Click's own method would import every command."""
         from click.shell_completion import CompletionItem
 
         offers = [
@@ -103,7 +103,7 @@ class _Group(click.Group):
 
 
 @click.group(
-    "so", cls=_Group, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
+    "so", cls=_LazyGroup, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.version_option(__version__, message="so %(version)s")
 def so() -> None:
@@ -128,7 +128,7 @@ def help_(names: tuple[str, ...]) -> None:
 
 
 def main() -> NoReturn:
-    """The one error boundary."""
+    """Run the command, and turn any error into a message and an exit code."""
     try:
         code = so.main(prog_name="so", standalone_mode=False)
     except click.ClickException as error:

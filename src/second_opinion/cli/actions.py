@@ -14,7 +14,7 @@ _LIMIT = 1000 * 1024  # GitHub drops a step's whole summary once it passes 1 MiB
 
 
 def write_summary(rounds: Sequence[Result]) -> None:
-    """Does nothing outside a job. A summary that cannot be written changes no exit code."""
+    """Add the report to the job's summary, if this is a job. A failure changes no exit code."""
     if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
         return
     result = deciding(rounds)

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from second_opinion.cli import flags
-from second_opinion.cli import voters as gate
 from second_opinion.cli.calling import run_and_print
 from second_opinion.cli.streams import file_or_stdin
 from second_opinion.protocols.audit.api import audit
@@ -20,18 +19,6 @@ Examples:
 Exit codes: 0 converged, 10 every seat holds a blocker, 11 could not judge,
 12 a person must decide, 13 invalid audit.
 """
-_OWN = (
-    "kind",
-    "depth",
-    "risk",
-    "expect",
-    "canonical",
-    "evidence",
-    "generated",
-    "user_words",
-    "context",
-    "project",
-)
 
 
 # The choices are plain strings, so that a wrong one ends as INVALID_AUDIT like any other invalid argument.
@@ -73,11 +60,11 @@ _OWN = (
 @click.option("--project", metavar="ID", help="A configured project.  [default: the folder's name]")
 @flags.run
 @click.option("--prove", is_flag=True, help="Run each seat's test of the code in a sandbox.")
-@gate.seats
+@flags.voters
 @flags.calling
 def command(task: tuple[str, ...], patch: str | None, **given: Any) -> int:
     """Have two or more model families audit TASK apart, then cross-examine each other, for at most three rounds."""
-    own = {name: given[name] for name in (*flags.TARGET, *_OWN, "run", "prove") if name != "patch"}
+    own = flags.own(given)
     return run_and_print(
         lambda options: audit(
             " ".join(task), patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options

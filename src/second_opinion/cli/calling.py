@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
 from second_opinion import blind
+from second_opinion.cli.flags import PASSED_ON
 from second_opinion.cli.output import Output
 from second_opinion.cli.progress import Progress
 from second_opinion.cli.signals import Interrupts
@@ -51,29 +52,17 @@ def run_and_print(
         elif run and not flags["quiet"]:
             progress.aside(warn)(f"run {run}")
 
+    can_ask = is_terminal(sys.stdin) and is_terminal(sys.stderr)
     options = Options(
-        repo=True if flags["repo"] else False if flags["no_repo"] else None,
         reveal=True,  # the view is taken below, so that a run in which nobody answered can say why
         cancel=interrupts.cancel,
-        confirm=progress.aside(confirm)
-        if is_terminal(sys.stdin) and is_terminal(sys.stderr)
-        else None,
+        confirm=progress.aside(confirm) if can_ask else None,
         disclose=progress.aside(warn),
         started=started,
     )
-    for name in (
-        "profile",
-        "seats",
-        "chair",
-        "no_chair",
-        "timeout",
-        "max_calls",
-        "config",
-        "yes",
-        "send_secret_files",
-    ):
-        if name in flags:
-            options[name] = flags[name]
+    if flags["repo"] or flags["no_repo"]:
+        options["repo"] = flags["repo"]
+    options.update(cast(Options, {name: flags[name] for name in PASSED_ON if name in flags}))
     if flags["dry_run"]:
         from second_opinion.formats import json, plan
 
@@ -107,19 +96,27 @@ def confirm(disclosure: str) -> bool:
 
 
 def _explain_silence(result: Result) -> None:
-    """With no answer there is nothing to be blind about, and the errors say what to mend."""
+    """Print each seat's error if none answered.
+
+    With no answer there is nothing to be blind about, and the errors say what to mend.
+    """
     seats = result.panelists
-    if not result.cancelled and all(
-        seat.error_kind not in (None, "unusable") and not seat.loss for seat in seats
-    ):
-        for line in sorted(
-            {f"{s.panelist.spec}: {s.error} {s.fix}".strip() for s in seats if s.panelist}
-        ):
-            warn(line)
+    if result.cancelled:
+        return
+    if any(seat.error_kind in (None, "unusable") or seat.loss for seat in seats):
+        return
+    lines = {
+        f"{seat.panelist.spec}: {seat.error} {seat.fix}".strip() for seat in seats if seat.panelist
+    }
+    for line in sorted(lines):
+        warn(line)
 
 
 def _detach(run: str, *, as_json: bool) -> None:
-    """Input has been read and the snapshot taken, so the caller is free to edit, or to die."""
+    """Print the run's ID, and go on in a background process.
+
+    Input has been read and the snapshot taken, so the caller is free to edit, or to die.
+    """
     if not run:
         raise UsageError(
             "--detach needs the run history, which is off or cannot be written. Drop --detach."

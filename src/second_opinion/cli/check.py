@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from second_opinion.cli import flags
-from second_opinion.cli import voters as gate
 from second_opinion.cli.calling import run_and_print
 from second_opinion.cli.streams import file_or_stdin
 from second_opinion.protocols.check.api import check
@@ -20,7 +19,6 @@ Examples:
 \b
 Exit codes: 0 pass, 10 block, 11 could not judge, 12 a person must decide.
 """
-_OWN = ("checks", "checks_file", "run", "log", "continue_run", "override")
 
 
 @click.command("check", cls=flags.WithPaths, epilog=_EXAMPLES)
@@ -40,13 +38,14 @@ _OWN = ("checks", "checks_file", "run", "log", "continue_run", "override")
     "--override", multiple=True, metavar="ID[=REASON]", help="With --continue: overrule a fail."
 )
 @click.option("--log", metavar="FILE", help="Add a Markdown section to FILE for each round.")
-@gate.seats
+@flags.voters
 @flags.calling
 def command(patch: str | None, rebut: tuple[str, ...], **given: Any) -> int:
     """Have fresh reviewers pass or fail each of your checks, with a reason and a quote. One fail blocks."""
-    own = {name: given[name] for name in (*flags.TARGET, *_OWN) if name != "patch"}
+    own = flags.own(given)
     evidence: dict[str, str] = {}
-    for name, _, text in (each.partition("=") for each in rebut):
+    for each in rebut:
+        name, _, text = each.partition("=")
         evidence[name.upper()] = f"{evidence.get(name.upper(), '')}\n{text}"
     return run_and_print(
         lambda options: check(

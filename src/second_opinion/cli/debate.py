@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from second_opinion.cli import flags
-from second_opinion.cli import voters as gate
 from second_opinion.cli.calling import run_and_print
 from second_opinion.protocols.debate.api import MAX_TURNS, debate
 from second_opinion.protocols.debate.protocol import ROLES
@@ -30,7 +29,7 @@ Examples:
 @click.option(
     "--turns", default=4, metavar="N", help=f"An even number, up to {MAX_TURNS}.  [default: 4]"
 )
-@gate.seats
+@flags.voters
 @flags.calling
 def command(
     question: tuple[str, ...], files: tuple[str, ...], style: Style, turns: int, **shared: Any

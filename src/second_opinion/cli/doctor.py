@@ -57,7 +57,9 @@ def command(as_json: bool, **given: Any) -> int:
         write(json.dumps(found))
     else:
         show(found.sections)
-    return Exit.INTERRUPTED if interrupts.cancel.reason else Exit.OK if found.ok else Exit.ERROR
+    if interrupts.cancel.reason:
+        return Exit.INTERRUPTED
+    return Exit.OK if found.ok else Exit.ERROR
 
 
 def show(sections: Sequence[Section]) -> None:

@@ -10,6 +10,36 @@ from second_opinion.formats import FORMATS, SUFFIXES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# The flags of `seats` and `calling`: those that the library takes under the same name, and the rest.
+PASSED_ON = (
+    "profile",
+    "seats",
+    "chair",
+    "no_chair",
+    "timeout",
+    "max_calls",
+    "config",
+    "yes",
+    "send_secret_files",
+)
+_HANDLED_HERE = (
+    "repo",
+    "no_repo",
+    "dry_run",
+    "detach",
+    "format",
+    "outputs",
+    "reveal",
+    "quiet",
+    "verbose",
+)
+
+
+def own(given: dict[str, Any]) -> dict[str, Any]:
+    """Return what is left of a command's flags without those that `run_and_print` takes."""
+    shared = (*PASSED_ON, *_HANDLED_HERE)
+    return {name: value for name, value in given.items() if name not in shared}
+
 
 def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     def apply(function: F) -> F:
@@ -34,7 +64,7 @@ with_seats = click.option(
 
 
 def seats(function: F) -> F:
-    """For commands that start a run. Later rounds keep its panel."""
+    """Add the seat flags of a command that starts a run. Later rounds keep its panel."""
     return _together(
         profile,
         with_seats,
@@ -43,18 +73,20 @@ def seats(function: F) -> F:
     )(function)
 
 
-TARGET = (
-    "uncommitted",
-    "staged",
-    "head",
-    "commit",
-    "base",
-    "range",
-    "patch",
-    "files",
-    "paths",
-    "exclude",
-)
+def voters(function: F) -> F:
+    """Add the seat flags of a command that has no chair.
+
+    The chair's flags are read but hidden: `--no-chair` changes nothing, and `--chair` is told why
+    it cannot be used.
+    """
+    return _together(
+        profile,
+        with_seats,
+        click.option("--chair", hidden=True),
+        click.option("--no-chair", is_flag=True, hidden=True),
+    )(function)
+
+
 run = click.option("--run", metavar="CMD", help="Run this, and give seats its result as evidence.")
 
 
@@ -115,7 +147,7 @@ def output(function: F) -> F:
 
 
 def calling(function: F) -> F:
-    """For every command that calls a model. `cli.calling.convene` takes these."""
+    """Add the flags of every command that calls a model, which `run_and_print` takes."""
     return _together(
         click.option("--repo", is_flag=True, help="Let seats read a snapshot of the project."),
         click.option("--no-repo", is_flag=True, help="Send only what is attached."),

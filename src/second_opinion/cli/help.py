@@ -25,7 +25,7 @@ class _Formatter(click.HelpFormatter):
         super().write_heading(_bold(heading))
 
     def write_text(self, text: str) -> None:
-        """An epilog's "Examples:" is a heading like the others."""
+        """Write a paragraph, showing an epilog's "Examples:" as a heading like the others."""
         if heading := re.match(r"\x08\n(\S.*):\n", text):
             self.dedent()
             self.write_heading(heading[1])
@@ -44,7 +44,7 @@ class Context(click.Context):
 
 
 def arrange(command: click.Command) -> None:
-    """A command need not know its groups: a flag's name decides."""
+    """Sort a command's flags into the groups of its help, by their names."""
     command.context_class = Context
     if isinstance(command, click.Group):
         for each in command.commands.values():

@@ -44,7 +44,7 @@ class _Event(msgspec.Struct):
 
     @property
     def reviewer(self) -> str:
-        """The subagent or skill, if this event starts one to review code."""
+        """Name the subagent or skill, if this event starts one to review code."""
         if self.hook_event_name != "PreToolUse" or self.tool_name not in ("Agent", "Task", "Skill"):
             return ""
         name = self.tool_input.skill or self.tool_input.subagent_type or self.tool_name
@@ -147,7 +147,8 @@ def _review_once(selection: "TargetOptions", shared: dict[str, Any]) -> int:
     from second_opinion.protocols.review.api import review
     from second_opinion.setup.hook import before_commit
 
-    large_only, fail_on = shared["large_only"], shared["fail_on"]
+    large_only = shared["large_only"]
+    fail_on = shared["fail_on"]
     seating = Options(
         profile=shared["profile"],
         seats=shared["seats"],
@@ -167,15 +168,15 @@ def _review_once(selection: "TargetOptions", shared: dict[str, Any]) -> int:
 
 
 def _answer(given: bytes | None) -> None:
-    """Always exits 0, since Claude Code takes exit code 2 for a refusal."""
+    """Answer one event. Never fail, since Claude Code takes exit code 2 for a refusal."""
     if DEPTH_VARIABLE in os.environ:
         return
     try:
         reply = _reply(msgspec.json.decode(given or read_stdin(_EVENT_LIMIT) or b"", type=_Event))
     except Exception as error:  # noqa: BLE001 - no fault of ours may hold the agent up
-        cause = "its input is not a Claude Code event: " * isinstance(
-            error, msgspec.DecodeError
-        ) + str(error)
+        cause = str(error)
+        if isinstance(error, msgspec.DecodeError):
+            cause = f"its input is not a Claude Code event: {cause}"
         reply = {
             "systemMessage": one_line(
                 f"so: the hook failed, so the change was not checked: {cause}"

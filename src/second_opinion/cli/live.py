@@ -23,7 +23,10 @@ _MARKS = {"answered": "✓", "failed": "✗"}
 _COLOURS = {"working": "cyan", "retrying": "yellow", "answered": "green", "failed": "red"}
 _LABEL_WIDTH = 32
 # Wrapping is off while a frame is written, so that each row takes one line whatever it holds.
-_NO_WRAP, _WRAP, _ERASE_BELOW, _ERASE_REST = "\x1b[?7l", "\x1b[?7h", "\x1b[J", "\x1b[K"
+_NO_WRAP = "\x1b[?7l"
+_WRAP = "\x1b[?7h"
+_ERASE_BELOW = "\x1b[J"
+_ERASE_REST = "\x1b[K"
 
 
 class _Row(NamedTuple):
@@ -46,7 +49,7 @@ class Live:
         self._drawn = 0.0
 
     def update(self, event: Event) -> None:
-        """For any thread. It never waits on the terminal."""
+        """Note an event, from any thread. It never waits on the terminal."""
         now = time.monotonic()
         with self._mutex:
             began = (
@@ -104,7 +107,8 @@ class Live:
             sys.stderr.fileno(),
             f"{_NO_WRAP}{back}{rows}{_ERASE_BELOW}{_WRAP}".encode(errors="replace"),
         )
-        self._height, self._drawn = len(lines), time.monotonic()
+        self._height = len(lines)
+        self._drawn = time.monotonic()
 
 
 def _line(label: str, row: _Row, now: float, columns: int) -> str:
@@ -122,7 +126,10 @@ def _clipped(text: str, room: int) -> str:
 
 @contextmanager
 def _without_echo() -> Iterator[None]:
-    """An idle press of Enter would move the cursor, and leave a stale row above the rest."""
+    """Turn the terminal's echo off.
+
+    An idle press of Enter would move the cursor, and leave a stale row above the rest.
+    """
     if sys.platform == "win32" or _in_background():
         yield
         return
@@ -143,7 +150,7 @@ def _without_echo() -> Iterator[None]:
 
 
 def _in_background() -> bool:
-    """A job that the shell has put in the background must not draw over the prompt."""
+    """Say whether the shell has put us in the background, where we must not draw."""
     with suppress(OSError, AttributeError):  # not our controlling terminal, or Windows
         return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
     return False

@@ -77,7 +77,10 @@ def uninstall(hosts: tuple[str, ...]) -> int:
 
 
 def _each(names: tuple[str, ...], act: Callable[[str], str]) -> int:
-    """One host's trouble does not stop the others."""
+    """Run `act` for each host, and print what it says.
+
+    One host's trouble does not stop the others.
+    """
     code = Exit.OK
     for name in names:
         try:

@@ -30,12 +30,14 @@ def command(name: str | None, toml: bool, config: str | None) -> None:
         )
     else:
         for each, mode in sorted(modes(settings).items()):
-            origin = "[customized]" if each in built_in() else "[custom]"
-            marks = [
-                "(default)" * (each == settings.default_mode),
-                "[repo access]" * bool(mode.repo),
-            ]
-            about = " ".join([mode.description, *marks, origin * (each in settings.modes)])
+            words = [mode.description]
+            if each == settings.default_mode:
+                words.append("(default)")
+            if mode.repo:
+                words.append("[repo access]")
+            if each in settings.modes:
+                words.append("[customized]" if each in built_in() else "[custom]")
+            about = " ".join(words)
             write(f"{one_line(each):<10} {one_line(about)}\n")
 
 

@@ -21,7 +21,7 @@ _NOT_OURS = "it exists, and is not a report as so wrote it."
 
 class Output:
     def __init__(self, format: str | None, files: Sequence[Path]) -> None:
-        """Checks the files now, so that a paid run does not end in a mistyped path."""
+        """Check the files now, so that a paid run does not end in a mistyped path."""
         self.format = format
         self.files = files
         for path in files:
@@ -40,7 +40,7 @@ class Output:
         self._redirected = [stream for stream in _STREAMS if reports.is_replaceable(stream)]
 
     def save(self, rounds: Sequence[Result]) -> bool:
-        """False if a file could not be written."""
+        """Write the files. Return False if one could not be written."""
         written = True
         for path in self.files:
             if not reports.is_replaceable(path):  # it was edited while the panel worked
@@ -84,7 +84,7 @@ class Output:
         return written
 
     def show_markdown(self, text: str) -> None:
-        """For what is not a result, such as a dry run."""
+        """Print Markdown that is not a result, such as a dry run."""
         if self._draws:
             from second_opinion.formats.terminal import render_markdown
 

@@ -19,15 +19,20 @@ def command(config: str | None) -> None:
     if not settings.profiles:
         raise ConfigError(f"no profiles are configured in {loaded.path}. `so init` writes some.")
     for name, profile in sorted(settings.profiles.items()):
-        title = name + " (default)" * (name == default_profile(settings))
+        title = f"{name} (default)" if name == default_profile(settings) else name
         rows = [f"mode: {profile.mode}"] if profile.mode else []
         rows += [f"- {_describe(seat)}" for seat in profile.panelists]
-        rows += [f"chair: {_describe(profile.chair)}"] if profile.chair else []
+        if profile.chair:
+            rows.append(f"chair: {_describe(profile.chair)}")
         write(one_line(f"{title}: {profile.description}" if profile.description else title) + "\n")
         write("".join(f"  {one_line(row)}\n" for row in rows))
 
 
 def _describe(seat: Seat) -> str:
-    notes = [seat.name, seat.lens and f"lens {seat.lens}", "advisory" * seat.advisory]
+    notes = [seat.name] if seat.name else []
+    if seat.lens:
+        notes.append(f"lens {seat.lens}")
+    if seat.advisory:
+        notes.append("advisory")
     notes += [f"falls back to {each.spec}" for each in seat.fallback]
-    return seat.spec + (f" ({', '.join(filter(None, notes))})" if any(notes) else "")
+    return f"{seat.spec} ({', '.join(notes)})" if notes else seat.spec

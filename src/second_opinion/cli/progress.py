@@ -25,8 +25,12 @@ class Progress:
         )
 
     def __call__(self, event: Event) -> None:
-        if self._wanted:
-            (self._live.update if self._live else print_event)(event)
+        if not self._wanted:
+            return
+        if self._live:
+            self._live.update(event)
+        else:
+            print_event(event)
 
     def __enter__(self) -> Self:
         return self
@@ -36,7 +40,7 @@ class Progress:
             self._live.clear()
 
     def aside(self, speak: Callable[[str], T]) -> Callable[[str], T]:
-        """`speak`, with the live view out of its way."""
+        """Wrap `speak`, so that the live view is cleared first."""
 
         def cleared(message: str) -> T:
             self.__exit__()
@@ -46,11 +50,15 @@ class Progress:
 
 
 def _feeds_a_program() -> bool:
-    """A pager at the other end of stdout draws on the same terminal."""
+    """Say whether stdout is a pipe.
+
+    A pager at the other end of stdout draws on the same terminal.
+    """
     return bool(sys.stdout) and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
 
 
 def print_event(event: Event) -> None:
     if event.state != "working":
         took = f" after {event.seconds:.0f}s" if event.state in ("answered", "failed") else ""
-        warn(f"{event.label} {event.state}{f' ({event.detail})' if event.detail else ''}{took}")
+        detail = f" ({event.detail})" if event.detail else ""
+        warn(f"{event.label} {event.state}{detail}{took}")

@@ -25,17 +25,6 @@ Examples:
 \b
 Exit codes: 0 pass, 10 block, 11 could not judge.
 """
-_OWN = (
-    "fail_on",
-    "min_families",
-    "evidence",
-    "claims",
-    "with_review",
-    "run",
-    "prove",
-    "cross",
-    "if_needed",
-)
 
 
 @click.command("review", cls=flags.WithPaths, epilog=_EXAMPLES)
@@ -78,7 +67,7 @@ _OWN = (
 @flags.calling
 def command(note: str, patch: str | None, pr: str | None, post: bool, **given: Any) -> int:
     """Have a blind panel review a change or a document. NOTE says what it is meant to do."""
-    own = {name: given[name] for name in (*flags.TARGET, *_OWN) if name != "patch"}
+    own = flags.own(given)
     if post and pr is None:
         raise UsageError("--post needs a pull request. Add --pr N.")
     try:
@@ -119,12 +108,9 @@ def _review_pull(
             if not given["quiet"]:
                 warn(f"{'updated' if posted.updated else 'posted'} {posted.url}")
 
-    # The verdict's own code comes first, so that a block stays a block.
-    return (
-        run_and_print(
-            lambda options: request.review(note, **own, **options),
-            given,
-            then=publish if post else None,
-        )
-        or code
+    verdict_code = run_and_print(
+        lambda options: request.review(note, **own, **options),
+        given,
+        then=publish if post else None,
     )
+    return verdict_code or code  # the verdict comes first, so that a block stays a block

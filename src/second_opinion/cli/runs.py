@@ -29,7 +29,7 @@ Examples:
 """
 
 
-class _Group(click.Group):
+class _RunsGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -38,7 +38,7 @@ class _Group(click.Group):
         return super().resolve_command(ctx, args)
 
 
-@click.group("runs", cls=_Group, invoke_without_command=True, epilog=_EXAMPLES)
+@click.group("runs", cls=_RunsGroup, invoke_without_command=True, epilog=_EXAMPLES)
 @click.option(
     "-n", "--limit", default=20, metavar="N", help="How many to list; 0 for all.  [default: 20]"
 )
@@ -87,12 +87,10 @@ def show(
         write(printable(text) if is_terminal(sys.stdout) else text)
     elif record:
         fields = msgspec.to_builtins(msgspec.structs.replace(found, later_rounds=()))
-        later = (
-            {"later_rounds": list(map(json.public, found.later_rounds))}
-            if found.later_rounds
-            else {}
-        )
-        write(json.dumps(fields | {"result": json.public(found.result)} | later))
+        fields["result"] = json.public(found.result)
+        if found.later_rounds:
+            fields["later_rounds"] = [json.public(each) for each in found.later_rounds]
+        write(json.dumps(fields))
     else:
         if prompt:
             output.show_markdown(f"# Prompt\n\n{fenced(found.prompt)}\n\n")
@@ -141,7 +139,11 @@ def stats_(format: str | None) -> None:
 
 
 def _open(run: str, rounds: Sequence[Result]) -> None:
-    """The page is kept in the run's folder, so it is as private as the run and goes when that is pruned."""
+    """Write the run's HTML page, and open it in a browser.
+
+    The page is kept in the run's folder, so it is as private as the run and goes when that is
+    pruned.
+    """
     import webbrowser
 
     page = Store().find(run).folder / "report.html"
@@ -166,7 +168,9 @@ def _reproduction(record: Record, finding: str, part: str) -> str:
 def _row(run: RunSummary) -> list[str]:
     state = f"{run.answered}/{run.asked} ok" if run.state == "finished" else run.state
     subject = one_line(run.subject).encode()
-    shown = subject[:60].decode(errors="ignore") + "…" * (len(subject) > 60)
+    shown = subject[:60].decode(errors="ignore")
+    if len(subject) > 60:
+        shown += "…"
     return [run.id, one_line(run.profile) or "(ad hoc)", one_line(run.mode), state, shown]
 
 

@@ -13,6 +13,6 @@ def has_colour(stream: TextIO | None) -> bool:
 
 
 def size(stream: TextIO) -> tuple[int, int]:
-    """Columns and rows. A new pseudo-terminal reports none."""
+    """Return the columns and rows. A new pseudo-terminal reports none."""
     columns, rows = os.get_terminal_size(stream.fileno())
     return columns or 80, rows or 24

@@ -15,7 +15,7 @@ class Interrupts:
         self._deferred = False
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             number = getattr(signal, name, None)
-            # Nohup.
+            # Under nohup, SIGHUP stays ignored.
             if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
                 signal.signal(number, self._handle)
 

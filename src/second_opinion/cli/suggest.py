@@ -79,7 +79,10 @@ def _backends(ctx: click.Context, _: str) -> Iterator[tuple[str, str]]:
 
 
 def _runs(_: click.Context, typed: str) -> Iterator[tuple[str, str]]:
-    """A report names a run by the end of its ID, so that completes too."""
+    """Complete a run's ID.
+
+    A report names a run by the end of its ID, so that completes too.
+    """
     runs = list_runs(200 if typed else 20)
     if runs:
         yield "last", "this worktree's last run"

@@ -21,7 +21,7 @@ _STOPPED = {
 
 
 def run_command(session: Session, command: str, cwd: Path, target: Target) -> CommandRun:
-    """It is the user's own, so it runs as they would run it: unconfined, in their folder, with their environment."""
+    """Run the user's command as they would: unconfined, in their folder and environment."""
     session.progress(Event("Command", "started"))
     try:
         done = process.run(
@@ -38,21 +38,28 @@ def run_command(session: Session, command: str, cwd: Path, target: Target) -> Co
             f"cannot start --run in {cwd}: {error.strerror}. It needs that folder, and `sh`."
         ) from error
     session.progress(Event("Command", "answered" if done.ok else "failed", f"exit {done.code}"))
-    reviewed = {"index": "the staged files", "commit": f"commit {target.revision.commit[:7]}"}.get(
-        target.revision.kind
-    )
-    reviewed = "the patch" if target.spec.kind == "patch" else reviewed
     return CommandRun(
         command=sanitize(command),
-        tree="the working tree"
-        + (f", which may differ from {reviewed} under review" if reviewed else ""),
+        tree=_where_it_ran(target),
         exit_code=done.code,
         stopped=_STOPPED[done.stopped] if done.stopped else "",
         output=last_of(decode(done.stdout[-64 * _KEPT :]), _KEPT),
     )
 
 
+def _where_it_ran(target: Target) -> str:
+    if target.spec.kind == "patch":
+        reviewed = "the patch"
+    elif target.revision.kind == "index":
+        reviewed = "the staged files"
+    elif target.revision.kind == "commit":
+        reviewed = f"commit {target.revision.commit[:7]}"
+    else:
+        return "the working tree"
+    return f"the working tree, which may differ from {reviewed} under review"
+
+
 def last_of(output: str, kept: int) -> str:
-    """Masked before it is cut, since half a key is not recognised."""
+    """Return the end of `output`, masked before the cut since half a key is not recognised."""
     output = mask(output)
     return output if len(output) <= kept else f"[earlier output left out]\n{output[-kept:]}"

@@ -11,7 +11,10 @@ from second_opinion.paths import state_folder, write_private
 
 
 def require_consent(panel: Panel, seats: Seats, options: Options, *, saving_to: str = "") -> None:
-    """`saving_to` is set when `so` picked the panel, and names the config that will hold it."""
+    """Get the user's yes if this panel needs one, or raise ConfigError.
+
+    `saving_to` is set when `so` picked the panel, and names the config that will hold it.
+    """
     everyone = list(
         dict.fromkeys(seat for each in panel.everyone for seat in (each.seat, *each.seat.fallback))
     )

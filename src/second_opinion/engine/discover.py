@@ -66,7 +66,10 @@ def survey(
 
 
 def propose(seats: Seats, cancel: Cancel) -> Profile:
-    """For a first run. It takes only agent CLIs: choosing among metered models is left to `so init`."""
+    """Propose a panel for a first run.
+
+    It takes only agent CLIs: choosing among metered models is left to `so init`.
+    """
     found = survey(
         seats,
         AGENT_CLIS,
@@ -79,7 +82,7 @@ def propose(seats: Seats, cancel: Cancel) -> Profile:
 
 
 def one_per_family(found: Sequence[Found], seats: Seats) -> tuple[Seat, ...]:
-    """Each backend gets one seat before any gets a second."""
+    """Pick a seat for each family. Each backend gets one before any gets a second."""
     panel: dict[str, Seat] = {}
     offers = [(each.name, _candidates(each, seats)) for each in found if each.readiness.ready]
     endpoints = [offer for offer in offers if offer[0] not in AGENT_CLIS]
@@ -109,7 +112,11 @@ def _no_seat(found: Sequence[Found]) -> str:
 
 
 def _has_own_default(backend: str) -> bool:
-    """A CLI for one vendor's models keeps its default up to date, which a name in the config would not be."""
+    """Say whether to leave the model to the backend.
+
+    A CLI for one vendor's models keeps its default up to date, which a name in the config would not
+    be.
+    """
     return backend in AGENT_CLIS and bool(known_family(backend))
 
 
@@ -130,14 +137,18 @@ def _is_seatable(model: str) -> bool:
 
 
 def _ranked(models: Sequence[str]) -> list[str]:
-    """A guess from names alone: the family with the most models, then full size, the newest, the plainest name."""
+    """Sort models best first, guessing from their names.
+
+    The family with the most models leads; then full size, the newest, the plainest name.
+    """
     sizes = Counter(map(known_family, models))
 
     def rank(model: str) -> tuple[int, str, bool, float, int]:
-        name, family = model.lower().rpartition("/")[2], known_family(model)
+        name = model.lower().rpartition("/")[2]
+        family = known_family(model)
         version = float(found[0].replace("-", ".")) if (found := _VERSION.search(name)) else 0
         return (
-            -sizes[family] * bool(family),
+            -sizes[family] if family else 0,
             family,
             bool(_SPECIAL.search(name)),
             -version,

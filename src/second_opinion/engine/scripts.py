@@ -34,7 +34,10 @@ class _Unproven(Exception):
 def open_scripts(
     tree: Tree, base: str, *, expose: Sequence[Path], timeout: float
 ) -> Iterator["Scripts"]:
-    """Raises SandboxError if nothing can be confined here. The code is copied at once, so the author can edit on."""
+    """Open a sandbox on a copy of the code, made at once so that the author can edit on.
+
+    Raises SandboxError if nothing can be confined here.
+    """
     sandbox = Sandbox.open(tree.project.root, expose=expose, cancel=tree.project.cancel)
     with scratch_folder() as folder:
         try:
@@ -52,20 +55,32 @@ class Scripts:
         self, sandbox: Sandbox, tree: Tree, base: str, folder: Path, timeout: float
     ) -> None:
         self.timeout = timeout
-        self._sandbox, self._project, self._base, self._folder = sandbox, tree.project, base, folder
+        self._sandbox = sandbox
+        self._project = tree.project
+        self._base = base
+        self._folder = folder
         self._target = tree.target
 
     def trial(self, proof: Proof, by: str) -> Reproduction:
-        """Reproduced means that it fails on the reviewed code, and passes with its patch or on the base."""
+        """Try to reproduce a finding with a seat's script.
+
+        Reproduced means that it fails on the reviewed code, and passes with its patch or on the
+        base.
+        """
         runs: list[ScriptRun] = []
+        patch = ""
+        objection = ""
+        if proof.patch:
+            try:
+                patch = self._tidy(proof.patch)
+            except (_Unproven, OSError) as why:
+                objection = f" {why}"
         try:
-            patch, objection = self._tidy(proof.patch) if proof.patch else "", ""
-        except (_Unproven, OSError) as why:
-            patch, objection = "", f" {why}"
-        try:
-            summary, reproduced = self._judge(proof.script, patch, objection, runs), True
+            summary = self._judge(proof.script, patch, objection, runs)
+            reproduced = True
         except _Unproven as why:
-            summary, reproduced = str(why), False
+            summary = str(why)
+            reproduced = False
         return Reproduction(
             by=by,
             script=proof.script,
@@ -76,7 +91,7 @@ class Scripts:
         )
 
     def run(self, script: str) -> ScriptRun | None:
-        """On the reviewed code. None if it could not be run."""
+        """Run a script on the reviewed code. Return None if it could not be run."""
         try:
             return self._run(script, "reviewed")
         except _Unproven:
@@ -133,7 +148,7 @@ class Scripts:
         return self._folder / name
 
     def _tidy(self, patch: str) -> str:
-        """The patch as git itself would write it, since models miscount lines and the user's `git apply` is strict."""
+        """Rewrite a patch as git would, since models miscount lines and `git apply` is strict."""
         with scratch_folder() as folder:
             for side, copy in (("a", os.link), ("b", shutil.copy2)):
                 shutil.copytree(self._folder / "reviewed", folder / side, copy_function=copy)
@@ -155,7 +170,10 @@ class Scripts:
 
 
 def _apply(patch: str, copy: Path, *options: str) -> None:
-    """`git apply` runs no code, and refuses paths that leave the folder."""
+    """Apply a patch.
+
+    `git apply` runs no code, and refuses paths that leave the folder.
+    """
     done = _git(copy, "apply", *options, stdin=patch.rstrip("\n") + "\n")
     if not done.ok:
         raise _Unproven(f"The patch does not apply: {decode(done.stderr).strip()[:300]}")

@@ -20,7 +20,7 @@ def check_seat_options(options: Options) -> None:
 
 
 def chosen_profile(config: Config, options: Options) -> tuple[str, Profile] | None:
-    """The seats that the user has named or configured, or None if there are none yet."""
+    """Return the seats that the user has named or configured, or None if there are none yet."""
     settings = config.settings
     if specs := options.get("seats"):
         seats = tuple(
@@ -66,12 +66,9 @@ def seat_panel(name: str, profile: Profile, settings: Settings, options: Options
         labels = [*(f"Panelist {letters(index)}" for index in range(len(seats))), CHAIR]
     else:
         seats = list(profile.panelists)
-        labels = _distinct(
-            [
-                *(s.name or s.spec for s in seats),
-                f"chair {chair.name or chair.spec}" if chair else "",
-            ]
-        )
+        names = [seat.name or seat.spec for seat in seats]
+        names.append(f"chair {chair.name or chair.spec}" if chair else "")
+        labels = _distinct(names)
     return Panel(
         panelists=tuple(map(Panelist, labels, seats)),
         chair=Panelist(labels[-1], chair) if chair else None,
@@ -81,14 +78,18 @@ def seat_panel(name: str, profile: Profile, settings: Settings, options: Options
 
 
 def letters(index: int) -> str:
-    """A to Z, then AA."""
-    return (letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+    """Spell an index in letters: A to Z, then AA."""
+    last = chr(ord("A") + index % 26)
+    if index < 26:
+        return last
+    return letters(index // 26 - 1) + last
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
     labels: list[str] = []
     for name in names:
-        label, count = name, 1
+        label = name
+        count = 1
         while label in labels or (count > 1 and label in names):
             count += 1
             label = f"{name} #{count}"

@@ -30,7 +30,7 @@ class PullRequest:
     _pull: Pull
 
     def __init__(self, number: int | str) -> None:
-        """`number` may also be the pull request's URL."""
+        """Name the pull request by its number or its URL."""
         self.number, self._url = pulls.parse(str(number))
 
     def review(self, note: str = "", **options: Any) -> ReviewResult:

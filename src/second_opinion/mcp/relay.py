@@ -18,7 +18,10 @@ _CHUNK = 65536
 
 @contextmanager
 def wire() -> Iterator[tuple[TextIO, TextIO]]:
-    """The protocol's input and output. Enter before any thread starts. Nothing else can then reach stdout."""
+    """Yield the protocol's input and output, and keep all else from stdout.
+
+    Enter it before any thread starts.
+    """
     if sys.platform == "win32":
         sys.stdin.reconfigure(encoding="utf-8", errors="replace")
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")

@@ -8,9 +8,11 @@ from pathlib import Path
 from second_opinion.cancel import Cancel
 from second_opinion.errors import HistoryError, InputError, UsageError
 from second_opinion.history.lookup import LAST, last_run
-from second_opinion.history.run import Run
+from second_opinion.history.run import Run, StoredRound
 from second_opinion.history.store import Store
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.nesting import refuse_if_nested
+from second_opinion.protocols.check.result import CheckState
 from second_opinion.target.files import safe_path_text
 from second_opinion.target.git import complaint
 from second_opinion.target.project import Project
@@ -22,7 +24,7 @@ class ProjectScope:
     """One project: its files, and the runs that were made in it."""
 
     def __init__(self, cwd: Path, entered: set[Path] | None = None) -> None:
-        """`entered` gathers the worktrees that a server's requests have named."""
+        """Scope requests to `cwd`. `entered` gathers the worktrees that they have named."""
         self.cwd = Path(os.path.realpath(cwd))
         self._entered = set() if entered is None else entered
 
@@ -31,7 +33,7 @@ class ProjectScope:
         return Project.find(self.cwd, cancel=Cancel())
 
     def enter(self, folder: str) -> "ProjectScope":
-        """A folder of this project, or of another worktree of its repository."""
+        """Return the scope of a folder of this project, or of another of its worktrees."""
         if not folder:
             return self
         path = Path(os.path.realpath(self.cwd / folder))
@@ -53,10 +55,11 @@ class ProjectScope:
         return inner
 
     def files(self, names: Sequence[str]) -> Sequence[str]:
-        """Only what a snapshot of the project could hold."""
+        """Return `names`; refuse any that a snapshot of the project could not hold."""
         if not names:
             return names
-        project, inside = self.project, []
+        project = self.project
+        inside = []
         self._refuse_home()
         project.workspace(True, default=True)  # refuses a repository that git cannot read
         for name in names:
@@ -88,16 +91,15 @@ class ProjectScope:
         """Return the run's ID; refuse runs that used --run or --prove."""
         run = self.run(reference, command)
         for each in run.rounds():
-            basis = each.read("basis", dict) if each.has("basis") else {}
-            basis = each.read("sheet", dict)["basis"] if each.has("sheet") else basis
-            if basis.get("command") or basis.get("prove"):
+            inputs = _stored_inputs(each)
+            if inputs and (inputs.command or inputs.prove):
                 raise UsageError(
                     f"run {run.id} runs code (--run or --prove), which a tool call cannot. {_OWN_SHELL}"
                 )
         return run.id
 
     def _last(self, command: str) -> Run | None:
-        """A client that has worked in several worktrees could mean the last run of any of them."""
+        """Return the last run; refuse if several of the client's worktrees have one."""
         runs = [
             run for root in {self.project.root, *self._entered} if (run := last_run(root, command))
         ]
@@ -123,7 +125,8 @@ class ProjectScope:
             raise InputError(f"a tool call cannot attach {why}. {_OWN_SHELL}")
 
     def _refuse_home(self) -> None:
-        root, home = self.project.root, Path.home().resolve()
+        root = self.project.root
+        home = Path.home().resolve()
         if home.is_relative_to(root) or (
             root.is_relative_to(home) and root.relative_to(home).parts[0].startswith(".")
         ):
@@ -144,3 +147,12 @@ class ProjectScope:
             if line.startswith(b"worktree ")
         ]
         return any(path.is_relative_to(os.path.realpath(os.fsdecode(root))) for root in roots)
+
+
+def _stored_inputs(stored: StoredRound) -> ReviewInputs | None:
+    """Return what a round of a check or a review stood on; None for any other round."""
+    if stored.has("sheet"):
+        return stored.read("sheet", CheckState).basis
+    if stored.has("basis"):
+        return stored.read("basis", ReviewInputs)
+    return None

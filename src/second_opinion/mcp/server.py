@@ -35,7 +35,10 @@ class _Requests(anyio.AsyncFile[str]):
 
 
 def _is_in_history(work: Work) -> bool:
-    """A follow-up's answer is handed over from here, since the history would give the run's verdict."""
+    """Say whether the outcome can be read from the history.
+
+    A follow-up's answer is handed over from here, since the history would give the run's verdict.
+    """
     if not (work.outcome.done() and work.is_recorded):
         return False
     return bool(work.outcome.exception()) or not isinstance(work.outcome.result(), FollowupResult)
@@ -111,7 +114,7 @@ class PanelServer:
             return replies.failed(error)
 
     def _work_for(self, request: tools.Tool) -> Work:
-        if isinstance(request, tools.Result) and (work := self._handed_out.get(request.run)):
+        if isinstance(request, tools.ResultTool) and (work := self._handed_out.get(request.run)):
             if request.cancel:
                 work.cancel.fire()
             if not _is_in_history(work):  # else that may hold a later round
@@ -129,7 +132,7 @@ class PanelServer:
         try:
             await work.follow(self._patience, context.session.report_progress)
         except asyncio.CancelledError:
-            only_waiting = isinstance(request, tools.Result) and work.run
+            only_waiting = isinstance(request, tools.ResultTool) and work.run
             if not (only_waiting or self._requests.ended):
                 work.cancel.fire()
             raise

@@ -32,11 +32,11 @@ _NAMES = ("files", "canonical", "dir", "change", "paths", "exclude", "run")
 
 
 class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
-    """A subclass's name and docstring are the tool's."""
+    """A subclass's docstring is the tool's description, and its fields are the arguments."""
 
     free: ClassVar[bool] = False  # it calls no model
 
-    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
+    def call(self, scope: ProjectScope, options: Options, patience: float) -> Outcome:
         raise NotImplementedError
 
 
@@ -44,16 +44,16 @@ class _Starts(Tool, kw_only=True):
     files: Annotated[tuple[str, ...], Meta(description="Paths in the project")] = ()
     dir: Annotated[str, Meta(description="Your worktree, if any")] = ""
 
-    def place(self, bounds: ProjectScope, change: str = "") -> dict[str, Any]:
-        here = bounds.enter(self.dir)
+    def place(self, scope: ProjectScope, change: str = "") -> dict[str, Any]:
+        here = scope.enter(self.dir)
         return {"cwd": here.cwd, "files": here.files(self.files)} | _target(change)
 
 
 class _Seats(_Starts, kw_only=True):
     profile: Annotated[str, Meta(description="A configured panel")] = ""
 
-    def seated(self, bounds: ProjectScope, options: Options, change: str = "") -> dict[str, Any]:
-        return {**self.place(bounds, change), **options, "profile": self.profile or None}
+    def seated(self, scope: ProjectScope, options: Options, change: str = "") -> dict[str, Any]:
+        return {**self.place(scope, change), **options, "profile": self.profile or None}
 
 
 Change = Annotated[
@@ -65,16 +65,21 @@ Change = Annotated[
 
 
 def _target(change: str) -> dict[str, Any]:
-    if flag := {"uncommitted": "uncommitted", "staged": "staged", "last-commit": "head"}.get(
-        change
-    ):
-        return {flag: True}
+    """Turn a tool's `change` into the library's target options."""
+    if not change:
+        return {}
+    if change in ("uncommitted", "staged"):
+        return {change: True}
+    if change == "last-commit":
+        return {"head": True}
     if change.startswith("commit:"):  # no ref's name holds a colon
         return {"commit": change.removeprefix("commit:")}
-    return {"range" if ".." in change else "base": change} if change else {}
+    if ".." in change:
+        return {"range": change}
+    return {"base": change}
 
 
-class Ask(_Seats, kw_only=True):
+class AskTool(_Seats, kw_only=True):
     """Put a question or plan to the panel. With debate, two seats argue it."""
 
     question: str
@@ -82,8 +87,8 @@ class Ask(_Seats, kw_only=True):
     diff: Annotated[bool, Meta(description="Attach uncommitted changes")] = False
     debate: bool = False
 
-    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
-        given = self.seated(bounds, options)
+    def call(self, scope: ProjectScope, options: Options, patience: float) -> Outcome:
+        given = self.seated(scope, options)
         if not self.debate:
             return ask(self.question, mode=self.mode or None, diff=self.diff, **given)
         if self.mode or self.diff:
@@ -91,7 +96,7 @@ class Ask(_Seats, kw_only=True):
         return debate(self.question, **given)
 
 
-class Review(_Seats, kw_only=True):
+class ReviewTool(_Seats, kw_only=True):
     """Review a git change, or files alone. Returns pass, block or inconclusive, with findings that quote the code."""
 
     note: Annotated[str, Meta(description="What it is meant to do")] = ""
@@ -100,42 +105,40 @@ class Review(_Seats, kw_only=True):
     exclude: Annotated[tuple[str, ...], Meta(description="Globs")] = ()
     fail_on: Severity = "major"
 
-    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
-        given = self.seated(bounds, options, self.change)
+    def call(self, scope: ProjectScope, options: Options, patience: float) -> Outcome:
+        given = self.seated(scope, options, self.change)
         return review(
             self.note, paths=self.paths, exclude=self.exclude, fail_on=self.fail_on, **given
         )
 
 
-class Check(_Seats, kw_only=True):
+class CheckTool(_Seats, kw_only=True):
     """Have fresh reviewers pass or fail each check, on a change or files. One fail blocks."""
 
     checks: tuple[str, ...]
     change: Annotated[str, Meta(description="As in review")] = ""
 
-    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
-        return check(self.checks, **self.seated(bounds, options, self.change))
+    def call(self, scope: ProjectScope, options: Options, patience: float) -> Outcome:
+        return check(self.checks, **self.seated(scope, options, self.change))
 
 
-class Audit(_Seats, kw_only=True):
+class AuditTool(_Seats, kw_only=True):
     """Audit a claim that costly work rests on, until two model families converge. To audit code, use `so audit`."""
 
     task: Annotated[str, Meta(description="What must be true")]
     canonical: Annotated[tuple[str, ...], Meta(description="Files that are sources of truth")] = ()
     user_words: Annotated[str, Meta(description="The user's request, verbatim")] = ""
 
-    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
-        canonical, given = (
-            bounds.enter(self.dir).files(self.canonical),
-            self.seated(bounds, options),
-        )
+    def call(self, scope: ProjectScope, options: Options, patience: float) -> Outcome:
+        canonical = scope.enter(self.dir).files(self.canonical)
+        given = self.seated(scope, options)
         # An audit of code cannot converge unless the code is run, which no tool call may ask for.
         return audit(
             self.task, kind="claim", canonical=canonical, user_words=self.user_words, **given
         )
 
 
-class Route(_Starts, kw_only=True):
+class RouteTool(_Starts, kw_only=True):
     """Say whether a change or described task needs a panel. Free and instant."""
 
     free = True
@@ -143,11 +146,11 @@ class Route(_Starts, kw_only=True):
     task: str = ""
     change: Annotated[str, Meta(description="As in review")] = ""
 
-    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
-        return route(self.task, **self.place(bounds, self.change))
+    def call(self, scope: ProjectScope, options: Options, patience: float) -> Outcome:
+        return route(self.task, **self.place(scope, self.change))
 
 
-class Resume(Tool, kw_only=True):
+class ResumeTool(Tool, kw_only=True):
     """Add a round to a run.
 
     recheck: after fixing a review's findings. cross: seats test each other's findings. followup: one more question.
@@ -162,7 +165,7 @@ class Resume(Tool, kw_only=True):
         dict[str, str], Meta(description="recheck, check: ID to reason. Only if the user said so")
     ] = {}
 
-    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
+    def call(self, scope: ProjectScope, options: Options, patience: float) -> Outcome:
         takes = {
             "recheck": ("text", "dismiss"),
             "cross": (),
@@ -175,17 +178,17 @@ class Resume(Tool, kw_only=True):
                     f"{self.action} takes no {name}. Drop it, or choose another action."
                 )
         if self.action == "followup":
-            return followup(bounds.run(self.run).id, self.text, **options)
+            return followup(scope.run(self.run).id, self.text, **options)
         if self.action == "cross":
-            return cross(bounds.run(self.run, "review").id, **options)
-        run = bounds.continued(self.run, "review" if self.action == "recheck" else "check")
+            return cross(scope.run(self.run, "review").id, **options)
+        run = scope.continued(self.run, "review" if self.action == "recheck" else "check")
         if self.action == "recheck":
             return recheck(run, self.text, dismiss=self.dismiss, **options)
         override = [f"{name}={reason}" for name, reason in self.dismiss.items()]
         return check(continue_run=run, rebut=self.rebut, override=override, **options)
 
 
-class Result(Tool, kw_only=True):
+class ResultTool(Tool, kw_only=True):
     """Wait for a run and return its result. Call again while its status is running."""
 
     free = True
@@ -193,15 +196,21 @@ class Result(Tool, kw_only=True):
     run: Annotated[str, Meta(description="An ID, or last")]
     cancel: Annotated[bool, Meta(description="End it, keeping its answers")] = False
 
-    def call(self, bounds: ProjectScope, options: Options, patience: float) -> Outcome:
-        run = bounds.run(self.run).id
+    def call(self, scope: ProjectScope, options: Options, patience: float) -> Outcome:
+        run = scope.run(self.run).id
         if self.cancel:
             cancel_run(run)
         return wait_for_run(run, timeout=patience, cancel=options["cancel"])
 
 
 TOOLS: dict[str, type[Tool]] = {
-    kind.__name__.lower(): kind for kind in (Ask, Review, Check, Audit, Route, Resume, Result)
+    "ask": AskTool,
+    "review": ReviewTool,
+    "check": CheckTool,
+    "audit": AuditTool,
+    "route": RouteTool,
+    "resume": ResumeTool,
+    "result": ResultTool,
 }
 
 
@@ -220,7 +229,10 @@ def parse(name: str, arguments: dict[str, Any]) -> Tool:
 
 @cache
 def definitions() -> list[types.Tool]:
-    """Every byte is in the host's context on every turn, so defaults and titles are left out."""
+    """Describe the tools for a host.
+
+    Every byte is in the host's context on every turn, so defaults and titles are left out.
+    """
     found = []
     for name, kind in TOOLS.items():
         schema = msgspec.json.schema(kind)["$defs"][kind.__name__]

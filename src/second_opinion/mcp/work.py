@@ -32,7 +32,8 @@ class Work:
         self, seconds: float, report: Callable[[float, None, str], Awaitable[None]]
     ) -> None:
         """Pass on progress until the work ends, or until the time is up and there is a run ID to return."""
-        deadline, told = self._loop.time() + seconds, 0
+        deadline = self._loop.time() + seconds
+        told = 0
         while True:
             changed = self._changed
             for message in self._news[told:]:

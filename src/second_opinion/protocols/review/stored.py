@@ -39,12 +39,11 @@ def last_review(target: Target, panel: Panel | None) -> ReviewResult | None:
     With no `panel`, any will do.
     """
     runs = Store().folder
-    rounds = [
-        StoredRound(Run(runs / name), number)
-        for name, known in _index(runs).items()
-        for number, each in known.digests.items()
-        if each == target.digest
-    ]
+    rounds = []
+    for name, known in _index(runs).items():
+        for number, digest in known.digests.items():
+            if digest == target.digest:
+                rounds.append(StoredRound(Run(runs / name), number))
     with suppress(HistoryError, OSError):  # pruned just now
         for stored in sorted(
             rounds, key=lambda each: (each.folder.stat().st_mtime_ns, each.number), reverse=True
@@ -56,14 +55,18 @@ def last_review(target: Target, panel: Panel | None) -> ReviewResult | None:
 
 
 def _is_about(review: ReviewResult, target: Target) -> bool:
-    """A digest tells neither the project nor whether a secret file has been added to git since."""
+    """Say whether a review with the target's digest really is about it.
+
+    A digest tells neither the project nor whether a secret file has been added to git since.
+    """
     then = {each.file for each in review.coverage.not_reviewed if each.newly_tracked}
     now = {each.file for each in target.omitted if each.newly_tracked}
     return review.root == safe_path_text(target.revision.root) and then == now
 
 
 def _stands_in(stored: StoredRound, review: ReviewResult, wanted: Panel) -> bool:
-    panel, quorum = stored.run.header.panel, default_quorum(wanted)
+    panel = stored.run.header.panel
+    quorum = default_quorum(wanted)
     if review.verdict == "pass" and len(panel.voting) > len(wanted.voting):
         # Its further seats may have made up the quorum for wanted ones that failed.
         rounds = (each for each in stored.run.rounds() if each.has("end") and each.kind == "review")
@@ -76,7 +79,7 @@ def _stands_in(stored: StoredRound, review: ReviewResult, wanted: Panel) -> bool
 
 
 def _index(runs: Path) -> dict[str, _Known]:
-    """A cache, so that a run which has not changed costs one `stat`."""
+    """Return each run's digests, cached so that an unchanged run costs one `stat`."""
     before: dict[str, _Known] = {}
     with suppress(OSError, msgspec.DecodeError):
         before = msgspec.json.decode(index_file().read_bytes(), type=dict[str, _Known])
@@ -84,12 +87,11 @@ def _index(runs: Path) -> dict[str, _Known]:
     with suppress(FileNotFoundError), os.scandir(runs) as entries:
         for entry in entries:
             with suppress(HistoryError, OSError):
-                stamp, known = entry.stat().st_mtime_ns, before.get(entry.name)
-                index[entry.name] = (
-                    known
-                    if known and known.stamp == stamp
-                    else _read(Run(runs / entry.name), stamp)
-                )
+                stamp = entry.stat().st_mtime_ns
+                known = before.get(entry.name)
+                if not known or known.stamp != stamp:
+                    known = _read(Run(runs / entry.name), stamp)
+                index[entry.name] = known
     if index != before:
         with suppress(OSError):
             write_private(index_file(), msgspec.json.encode(index))

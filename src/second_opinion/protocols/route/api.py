@@ -54,7 +54,7 @@ def route_target(target: Target | None, settings: Settings) -> Route:
 def select_if_needed(
     project: Project, selection: TargetOptions, repo: bool | None, settings: Settings
 ) -> Target:
-    """The target, if it calls for a panel. Else raises NoPanelNeeded."""
+    """Return the target if it calls for a panel, or raise NoPanelNeeded."""
     target = None
     with suppress(NoChangesError):
         target = select(project, selection, repo)
