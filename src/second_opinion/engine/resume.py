@@ -19,8 +19,8 @@ from second_opinion.model.reply import Answer, Conversation
 from second_opinion.model.target import Checkout, Target, TargetFile
 from second_opinion.nesting import refuse_if_nested
 from second_opinion.target import branches
-from second_opinion.target.again import changed_since, collect_again, reads_checkout
 from second_opinion.target.files import safe_path_text
+from second_opinion.target.recollect import changed_since, collect_again, reads_checkout
 from second_opinion.target.selection import read_patch
 from second_opinion.target.tree import Tree
 from second_opinion.target.vanished import how_it_vanished

@@ -22,9 +22,9 @@ from second_opinion.prompts.pieces import Piece, pack, split
 from second_opinion.protocols.review import prompts
 from second_opinion.protocols.review.grounds import Edits
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.target.again import changed_since
 from second_opinion.target.changes import between
 from second_opinion.target.files import digest
+from second_opinion.target.recollect import changed_since
 from second_opinion.target.tree import Tree
 
 Reply = Answered[Statement] | Failed
