@@ -36,15 +36,16 @@ _CUES = (
 
 
 def without_introductions(text: str, names: Iterable[str] = ()) -> str:
-    """Take the names out of "As Claude, I…" and its like. Code, quotations and other mentions stay as they are."""
+    """Take the names out of "As Claude, I…" and its like.
+
+    Code, quotations and other mentions stay as they are.
+    """
     lowered = text.lower()
+    if not any(cue in lowered for cue in _CUES):
+        return text
     own = tuple(sorted({name for name in names if name and name.lower() in lowered}))
-    named = own or any(
-        word in lowered
-        for word in re.split(r"\(.*?\)\?|\|", f"{_MODELS}|{_MAKERS}".lower())
-        if word
-    )
-    if not named or not any(cue in lowered for cue in _CUES):
+    # The full pattern is slow to compile, so it waits for a text that names a model or a maker.
+    if not own and not re.search(rf"\b(?:{_MODELS}|{_MAKERS})\b", text, re.IGNORECASE):
         return text
     return _introduction(own).sub(
         lambda match: match["quoted"] or f"{match['lead']}a panelist", text
@@ -52,7 +53,7 @@ def without_introductions(text: str, names: Iterable[str] = ()) -> str:
 
 
 def own_words(text: str, answer: Exchange, *, anonymous: bool) -> str:
-    """Part of a seat's answer, as other seats and the user may see it."""
+    """Return part of a seat's answer as other seats and the user may see it."""
     return without_introductions(text, (answer.model, answer.seat.model)) if anonymous else text
 
 
@@ -74,7 +75,7 @@ def _introduction(names: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def opinions_in(value: object) -> Iterator[Opinion]:
-    """Every seat's entry in a result, the chair's included."""
+    """Yield every seat's entry in a result, the chair's included."""
     if isinstance(value, Opinion):
         yield value
     elif isinstance(value, Struct):
@@ -86,7 +87,10 @@ def opinions_in(value: object) -> Iterator[Opinion]:
 
 
 def view(result: R, *, reveal: bool = False) -> R:
-    """The result as the user asked to see it. Any protocol keeps identities in `Opinion`s and `family` fields alone."""
+    """Return the result as the user asked to see it.
+
+    Every protocol keeps identities in `Opinion`s and `family` fields alone.
+    """
     if reveal or not result.anonymous:
         return result
     details = (

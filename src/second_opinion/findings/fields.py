@@ -61,7 +61,7 @@ _PLACEHOLDER = re.compile(r"[\s.…]*|<[^<>]*>")
 
 
 def text(value: Any, limit: int) -> str:
-    """A string, a number or a list of lines as bounded text that can be encoded."""
+    """Turn a string, a number or a list of lines into bounded text that can be encoded."""
     if isinstance(value, list):
         value = "\n".join(part for part in value[:limit] if isinstance(part, str))
     if isinstance(value, bool) or not isinstance(value, str | int | float):
@@ -101,7 +101,7 @@ class Item:
 
     @property
     def severity(self) -> Severity | None:
-        """The gravest severity named; "not minor" or "high risk" name none for certain."""
+        """Return the gravest severity named; "not minor" or "high risk" name none for certain."""
         named = [_SEVERITY.get(word) for word in re.findall(r"\w+", self.word("severity"))]
         return (
             None
@@ -126,7 +126,7 @@ class Item:
 
     @property
     def is_template(self) -> bool:
-        """The prompt's own example, echoed: blanks where the content belongs."""
+        """Say whether this is the prompt's own example, with blanks where the content belongs."""
         if self.get("script"):
             return bool(_PLACEHOLDER.fullmatch(self.get("script")))
         choice, content = ("stance", "reason") if self.get("stance") else ("severity", "title")
@@ -142,16 +142,15 @@ class Item:
         )
 
     def finding(self) -> Finding | None:
-        title, detail = self.get("title").strip(), self.get("detail").strip()
+        title = self.get("title").strip()
+        detail = self.get("detail").strip()
         if not (
             headline := " ".join((title or detail or self.get("fix") or self.get("quote")).split())
         ):
             return None
         if len(headline) > MAX_TITLE:
-            headline, detail = (
-                headline[: MAX_TITLE - 1] + "…",
-                f"{title}\n\n{detail}".strip()[:MAX_TEXT],
-            )
+            headline = headline[: MAX_TITLE - 1] + "…"
+            detail = f"{title}\n\n{detail}".strip()[:MAX_TEXT]
         return Finding(
             title=headline,
             file=self.get("file", MAX_NAME).strip(),
@@ -175,14 +174,18 @@ class Item:
         )
 
     def proof(self) -> Proof | None:
-        """Half a script or patch would prove the wrong thing, so an oversized one is refused whole."""
-        script, patch = self.get("script", MAX_SCRIPT + 1), self.get("patch", MAX_SCRIPT + 1)
+        """Return the proof, or None if it is unreadable or oversized.
+
+        Half a script or patch would prove the wrong thing.
+        """
+        script = self.get("script", MAX_SCRIPT + 1)
+        patch = self.get("patch", MAX_SCRIPT + 1)
         if not self.id or max(len(script), len(patch)) > MAX_SCRIPT:
             return None
         return Proof(id=self.id, script=script, patch=patch)
 
     def _quote(self) -> str:
-        """An overlong quote is cut between words, so that what is left can still be found."""
+        """Return the quote, cut between words if overlong, so that it can still be found."""
         quote = self.get("quote", MAX_TEXT + 1)
         if len(quote) <= MAX_TEXT:
             return quote

@@ -46,7 +46,7 @@ def _stated(value: Any, keys: Sequence[str], depth: int = 4) -> str:
 
 
 def _is_schema(value: Object) -> bool:
-    """A model may echo the schema, which names the field too."""
+    """Say whether the model echoed the schema, which names the field too."""
     return value.get("type") == "object" and "properties" in value
 
 

@@ -51,7 +51,10 @@ class Comparable:
 
     @cached_property
     def beyond_code(self) -> tuple[Terms, Terms]:
-        """Title and whole text with the names of code played down: at one place, any two findings share those."""
+        """Return the terms of the title and of the whole text, with names of code played down.
+
+        At one place, any two findings share those names.
+        """
         title, whole = (
             unit(
                 {
@@ -69,19 +72,24 @@ class Comparable:
 
     @cached_property
     def telling_kinds(self) -> frozenset[str]:
-        """Those that show agreement by themselves: any finding about `get(url, timeout=t)` may say "timeout"."""
+        """Return the kinds of defect that show agreement by themselves.
+
+        Any finding about `get(url, timeout=t)` may say "timeout".
+        """
         return self.kinds - kinds_in_code(self.finding.quote[:_READ])
 
     @cached_property
     def subjects(self) -> tuple[frozenset[str], list[str]]:
-        """The names that the title takes from the quote, and the title with blanks in their place."""
-        code, title = set(words(self.finding.quote[:_READ])), words(self._title)
+        """Return the names that the title takes from the quote, and the title without them."""
+        code = set(words(self.finding.quote[:_READ]))
+        title = words(self._title)
         return frozenset(code.intersection(title)), ["" if word in code else word for word in title]
 
 
 def likeness(a: Comparable, b: Comparable, *, one_reviewer: bool) -> float:
-    """Zero for different defects. Otherwise, the higher, the surer."""
-    first, second = a.finding, b.finding
+    """Score two findings: zero for different defects, and otherwise higher when surer."""
+    first = a.finding
+    second = b.finding
     if first.file and second.file and first.file != second.file:
         return 0
     placed = first.file and second.file and first.line and second.line
@@ -118,8 +126,12 @@ def _other_kind(a: Comparable, b: Comparable) -> bool:
 
 
 def _other_subject(a: Comparable, b: Comparable) -> bool:
-    """The same complaint about two different names, such as "user may be None" and "order may be None"."""
-    (names_a, frame_a), (names_b, frame_b) = a.subjects, b.subjects
+    """Say whether these make the same complaint about two different names.
+
+    An example is "user may be None" beside "order may be None".
+    """
+    (names_a, frame_a) = a.subjects
+    (names_b, frame_b) = b.subjects
     if names_a <= names_b or names_b <= names_a:
         return False
     if frame_a == frame_b:

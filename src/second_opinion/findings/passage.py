@@ -9,7 +9,7 @@ from itertools import accumulate, islice
 from typing import Literal, NamedTuple
 
 from second_opinion.model.finding import Place
-from second_opinion.model.target import Hunk
+from second_opinion.model.target import Hunk, HunkRow
 
 # A line that stands between hunks, so that no quote is found across lines that are not shown.
 GAP = "\0"
@@ -26,7 +26,10 @@ _TRIES = 100
 
 
 def spaced(lines: Sequence[str]) -> list[str]:
-    """Each line as its tokens, each followed by one space. A token is a whole word or any other character."""
+    """Rewrite each line as its tokens, each followed by one space.
+
+    A token is a whole word or any other character.
+    """
     text = "\n".join(lines)
     for mark in _PUNCTUATION:
         text = text.replace(mark, f" {mark} ")
@@ -68,26 +71,23 @@ class Sieve:
             self._slices[size] = {
                 text[at : at + size] for text in self._texts for at in range(0, len(text), size)
             }
-        slices, last = self._slices[size], min(len(needle), _HEAD) - size
+        slices = self._slices[size]
+        last = min(len(needle), _HEAD) - size
         return any(
             all(needle[at : at + size] in slices for at in range(skip, last + 1, size))
             for skip in range(size)
         )
 
 
-class HunkRow(NamedTuple):
-    marker: str
-    old: int
-    new: int
-
-
 class Passage:
-    """A whole file, or lines of its hunks with a `Row` for each."""
+    """A whole file, or lines of its hunks with a `HunkRow` for each."""
 
     def __init__(
         self, path: str, lines: Sequence[str], rows: Sequence[HunkRow] | None = None
     ) -> None:
-        self._path, self._lines, self._rows = path, lines, rows
+        self._path = path
+        self._lines = lines
+        self._rows = rows
         parts = spaced(lines)
         self.text = " " + "".join(parts)
         self._starts = list(accumulate(map(len, parts), initial=0))
@@ -96,19 +96,15 @@ class Passage:
 
     @classmethod
     def of_hunks(cls, path: str, hunks: Sequence[Hunk], markers: str) -> "Passage":
-        lines, rows = [], []
+        """Join the hunks' lines that start with one of `markers`."""
+        rows = []
         for hunk in hunks:
-            old, new = hunk.old_start, hunk.new_start
-            for line in hunk.lines:
-                marker = line[:1] or " "
-                if marker in markers:
-                    lines.append(line[1:])
-                    rows.append(HunkRow(marker, old, new))
-                old += marker != "+"
-                new += marker != "-"
-            lines.append(GAP)
-            rows.append(HunkRow(" ", old, new))
-        return cls(path, lines, rows)
+            own = list(hunk.rows())
+            rows += [row for row in own if (row.mark or " ") in markers]
+            old_end = hunk.old_start + sum(row.mark != "+" for row in own)
+            new_end = hunk.new_start + sum(row.mark != "-" for row in own)
+            rows.append(HunkRow("", old_end, new_end, GAP))
+        return cls(path, [row.text for row in rows], rows)
 
     @cached_property
     def _tokens(self) -> list[frozenset[str]]:
@@ -122,7 +118,7 @@ class Passage:
         return frozenset().union(*self._tokens)
 
     def find(self, needle: Needle, line: int, side: Literal["new", "old"]) -> Iterator[Place]:
-        """The first match from `line` of `side` on, then the last one before it."""
+        """Yield the first match from `line` of `side` on, then the last one before it."""
         if self._rows is None:
             row = line - 1
         else:
@@ -168,7 +164,7 @@ class Passage:
             if needle.fit == "whole line":
                 end = start + len(needle.text) - 1
                 return at_start and self._starts[self._row(end)] == end
-            numbers = self._rows[row][1:] if self._rows else (row + 1,)
+            numbers = (self._rows[row].old, self._rows[row].new) if self._rows else (row + 1,)
             return (
                 needle.fit == "anywhere" or at_start or (needle.line > 0 and needle.line in numbers)
             )
@@ -176,18 +172,17 @@ class Passage:
         return fits
 
     def _place(self, start: int, end: int) -> Place:
-        first, last = self._row(start), self._row(end - 1)
+        first = self._row(start)
+        last = self._row(end - 1)
         side: Literal["new", "old"] = "new"
         shown = list(range(first, last + 1))
         numbers = [first + 1, last + 1]
         if self._rows:
             rows = self._rows
-            markers = {rows[index].marker for index in shown}
+            markers = {rows[index].mark for index in shown}
             side = "old" if "-" in markers and "+" not in markers else "new"
             shown = [
-                i
-                for i in shown
-                if self._lines[i] != GAP and (side == "old" or rows[i].marker != "-")
+                i for i in shown if self._lines[i] != GAP and (side == "old" or rows[i].mark != "-")
             ] or shown
             numbers = [rows[index].old if side == "old" else rows[index].new for index in shown]
         lines = [self._lines[index][:MAX_QUOTE] for index in shown]
@@ -197,7 +192,7 @@ class Passage:
         return Place(file=self._path, line=numbers[0], end_line=numbers[-1], side=side, quote=quote)
 
     def _excerpt(self, row: int, start: int, end: int) -> str:
-        """The match and a little around it, from a line that is too long to show."""
+        """Return the match and a little around it, from a line that is too long to show."""
         line = self._lines[row]
         if row not in self._steps:
             pieces = (line[index : index + _STEP] for index in range(0, len(line), _STEP))
@@ -207,10 +202,8 @@ class Passage:
         steps = self._steps[row]
         before = start - self._starts[row] - self.text.count(" ", self._starts[row], start)
         length = end - start - self.text.count(" ", start, end)
-        left, right = (
-            (bisect_right(steps, before) - 1) * _STEP,
-            bisect_right(steps, before + length) * _STEP,
-        )
+        left = (bisect_right(steps, before) - 1) * _STEP
+        right = bisect_right(steps, before + length) * _STEP
         # Whole words only, so that the excerpt is itself a quote that can be found.
         excerpt = line[left:right]
         if left and re.fullmatch(r"\w\w", line[left - 1 : left + 1]):

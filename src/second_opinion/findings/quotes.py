@@ -23,7 +23,7 @@ _OTHER_SIDE = 10
 
 
 def _readings(quote: str) -> list[Needle]:
-    """What a quote may mean. Trivial readings are left out."""
+    """Return what a quote may mean, without the trivial readings."""
     texts = [quote]
     if fenced := _FENCED.fullmatch(quote.strip()):
         texts.append(fenced[2] or fenced[4] or "")
@@ -50,14 +50,16 @@ def _readings(quote: str) -> list[Needle]:
 
 def _without(lines: list[str], prefixes: Sequence[re.Pattern[str]]) -> Needle | None:
     markers: set[str] = set()
-    number, anchored = 0, False
+    number = 0
+    anchored = False
     for prefix in prefixes:
         matches = [prefix.match(line) for line in lines]
         if not any(matches):
             return None
         markers.update(match["marker"] for match in matches if match)
         if first := matches[0]:
-            number, anchored = number or int(first.groupdict().get("line", 0)), True
+            number = number or int(first.groupdict().get("line", 0))
+            anchored = True
         lines = [
             line[match.end() :] if match else line
             for line, match in zip(lines, matches, strict=True)
@@ -70,9 +72,13 @@ def _without(lines: list[str], prefixes: Sequence[re.Pattern[str]]) -> Needle | 
 
 
 def _needle(lines: list[str]) -> Needle | None:
-    """None for a trivial quote. A slight one, such as `pass` or `i++`, counts only as a whole line."""
+    """Make a needle of a quote's lines, or return None if they are trivial.
+
+    A slight quote, such as `pass` or `i++`, counts only as a whole line.
+    """
     text = " " + "".join(spaced(lines))
-    letters, tokens = sum(map(str.isalnum, text)), text.count(" ") - 1
+    letters = sum(map(str.isalnum, text))
+    tokens = text.count(" ") - 1
     fit: Literal["anywhere", "whole line"]
     if letters >= 8 or (letters >= 2 and tokens >= 3):
         fit = "anywhere"
@@ -152,16 +158,18 @@ class QuoteIndex:
         self._names = {file.old_path: file.path for file in files if file.old_path} | {
             f.path: f.path for f in files
         }
-        self._read, self._paths = cache(read), paths
+        self._read = cache(read)
+        self._paths = paths
         self._others: dict[str, _Source] = {}
 
     def resolve(self, file: str) -> str | None:
-        """The one path that a seat means by `file`."""
+        """Return the one path that a seat means by `file`."""
         paths = self._candidates(file)
         return paths[0] if len(paths) == 1 else None
 
     def locate(self, file: str, line: int, quote: str) -> Place | NotFound:
-        paths, needles = self._candidates(file), _readings(quote)
+        paths = self._candidates(file)
+        needles = _readings(quote)
         if line <= 0:
             line = int(suffix[1]) if (suffix := _LINE_SUFFIX.search(file)) else 0
         places = self._search(paths, needles, line) or self._search(
@@ -181,7 +189,10 @@ class QuoteIndex:
         return NotFound("the quote is not in the file", paths[0])
 
     def _search(self, paths: Sequence[str], needles: Sequence[Needle], line: int) -> list[Place]:
-        """A place for each file that has the quote. Two are enough to show that it is ambiguous."""
+        """Return a place for each file that has the quote.
+
+        Two are enough to show that it is ambiguous.
+        """
         places: list[Place] = []
         for path in paths if needles else ():
             if place := self._source(path).find(needles, line):
@@ -198,7 +209,7 @@ class QuoteIndex:
         return self._targets.get(path) or self._others[path]
 
     def _holders(self, needles: Sequence[Needle]) -> list[str]:
-        """The target files that have all the tokens of some needle."""
+        """Return the target files that have all the tokens of some needle."""
         paths = list(self._targets)
         if len(paths) == 1:
             return paths
@@ -220,7 +231,7 @@ class QuoteIndex:
 
     @cached_property
     def _token_files(self) -> dict[str, int]:
-        """For each token, a bit for each target file that has it."""
+        """Map each token to a mask with a bit for each target file that has it."""
         masks: dict[str, int] = {}
         for index, source in enumerate(self._targets.values()):
             bit = 1 << index

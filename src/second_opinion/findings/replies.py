@@ -44,7 +44,8 @@ class _Reply:
         if self.unable and not parts:
             raise Unusable(UNABLE)
         joined = join(parts, keys)
-        self._fields, self._objects = joined.value, found.value
+        self._fields = joined.value
+        self._objects = found.value
         self.loss = UNABLE if self.unable else found.loss or joined.loss
         if not isinstance(joined.value.get(key), list):
             if key != "rulings" or not self.findings():

@@ -109,7 +109,10 @@ def unit(weights: Terms) -> Terms:
 
 
 def cosine(a: Terms, b: Terms) -> float:
-    """Of two `unit` vectors. `fsum` gives the same result in any order of a set."""
+    """Return the cosine of two `unit` vectors.
+
+    `fsum` gives the same result in any order of a set.
+    """
     return math.fsum([a[term] * b[term] for term in a.keys() & b.keys()])
 
 
@@ -127,7 +130,7 @@ def kinds_in_code(quote: str) -> frozenset[str]:
 
 
 def urgency(title: str) -> float:
-    """Whether a title speaks of harm (1), of upkeep (-0.5), of both or of neither."""
+    """Score a title: 1 if it speaks of harm, -0.5 if of upkeep, and their sum if of both."""
     text = title.lower()
     return bool(_HARM.search(text)) - bool(_UPKEEP.search(text)) / 2
 

@@ -11,7 +11,10 @@ def with_reach(system: str, *, reads_files: bool) -> str:
 
 
 def replay(turns: Sequence[Turn], text: str) -> str:
-    """The first prompt leads, unchanged, so that a provider's prefix cache can serve it."""
+    """Put the earlier turns before `text`.
+
+    The first prompt leads, unchanged, so that a provider's prefix cache can serve it.
+    """
     quote = Quoter()
     earlier = (
         paragraphs(turn.prompt, quote("your-reply", turn.reply), wording("replay"))

@@ -28,11 +28,11 @@ class Spot(NamedTuple):
 
 
 def hunk_rows(file: TargetFile, hunk: Hunk) -> Iterator[Row]:
-    # There the file's status says it once.
-    added = "" if file.status in ("added", "document") else "+"
-    return (
-        Row(added if mark == "+" else mark, number, text) for mark, number, text in hunk.numbered()
-    )
+    """Yield a hunk's lines as seats see them."""
+    all_new = file.status in ("added", "document")  # the status then says it once
+    for row in hunk.rows():
+        mark = "" if all_new and row.mark == "+" else row.mark
+        yield Row(mark, row.number, row.text)
 
 
 class Listing:
@@ -41,34 +41,40 @@ class Listing:
     def __init__(self, files: Sequence[TargetFile], read: Callable[[str], str | None]) -> None:
         self._files = {file.path: file for file in files}
         self._read = read
-        self._sheets: dict[str, _FileRows] = {}
+        self._rows_by_path: dict[str, _FileRows] = {}
 
     def around(self, spot: Spot, reach: int) -> tuple[str, ...]:
-        sheet = self._sheet(spot.file)
-        return tuple(_clipped(sheet.rows[index]) for index in sheet.window(spot, reach))
+        """Return the lines within `reach` of a spot."""
+        file = self._rows_of(spot.file)
+        return tuple(_clipped(file.rows[index]) for index in file.window(spot, reach))
 
     def excerpts(self, spots: Iterable[Spot], reach: int, quote: Quoter) -> Iterator[str]:
-        """One block for each file, with no line twice."""
+        """Quote the code around the spots: one block for each file, with no line twice."""
         wanted: dict[str, set[int]] = {}
         for spot in spots:
-            wanted.setdefault(spot.file, set()).update(self._sheet(spot.file).window(spot, reach))
+            wanted.setdefault(spot.file, set()).update(self._rows_of(spot.file).window(spot, reach))
         for path, indexes in wanted.items():
-            rows, lines, last = self._sheet(path).rows, [], -1
+            rows = self._rows_of(path).rows
+            lines = []
+            last = -1
             for index in sorted(indexes):
-                lines += [_GAP] * (index > last + 1) + [_clipped(rows[index])]
+                if index > last + 1:
+                    lines.append(_GAP)
+                lines.append(_clipped(rows[index]))
                 last = index
-            if lines:
-                yield quote(
-                    "excerpt", "\n".join(lines + [_GAP] * (last < len(rows) - 1)), path=path
-                )
+            if not lines:
+                continue
+            if last < len(rows) - 1:
+                lines.append(_GAP)
+            yield quote("excerpt", "\n".join(lines), path=path)
 
-    def _sheet(self, path: str) -> "_FileRows":
-        if path not in self._sheets:
+    def _rows_of(self, path: str) -> "_FileRows":
+        if path not in self._rows_by_path:
             file = self._files.get(path) or TargetFile(
                 path=path, status="modified", text=self._read(path)
             )
-            self._sheets[path] = _FileRows(list(_whole(file)))
-        return self._sheets[path]
+            self._rows_by_path[path] = _FileRows(list(_whole(file)))
+        return self._rows_by_path[path]
 
 
 class _FileRows:
@@ -83,12 +89,8 @@ class _FileRows:
         indexes = self._sides[spot.side] or range(len(self.rows))
         if not indexes:
             return range(0)
-        at = indexes[
-            min(
-                bisect_left(indexes, spot.line, key=lambda index: self.rows[index].number),
-                len(indexes) - 1,
-            )
-        ]
+        nearest = bisect_left(indexes, spot.line, key=lambda index: self.rows[index].number)
+        at = indexes[min(nearest, len(indexes) - 1)]
         length = min(max(spot.end_line - spot.line, 0), 2 * reach)
         return range(max(at - reach, 0), min(at + length + reach + 1, len(self.rows)))
 
@@ -102,14 +104,13 @@ def _whole(file: TargetFile) -> Iterator[Row]:
             for number, text in enumerate(lines[shown : max(hunk.new_start - 1, 0)], shown + 1)
         )
         for row in hunk_rows(file, hunk):
-            shown = shown if row.mark == "-" else row.number
+            if row.mark != "-":
+                shown = row.number
             yield row
     yield from (Row("", number, text) for number, text in enumerate(lines[shown:], shown + 1))
 
 
 def _clipped(row: Row) -> str:
-    return str(
-        row
-        if len(row.text) <= _EXCERPT_WIDTH
-        else row._replace(text=row.text[:_EXCERPT_WIDTH] + _GAP)
-    )
+    if len(row.text) > _EXCERPT_WIDTH:
+        row = row._replace(text=row.text[:_EXCERPT_WIDTH] + _GAP)
+    return str(row)

@@ -20,7 +20,7 @@ class Piece(NamedTuple):
 
 
 def split(files: Sequence[TargetFile], space: int, quote: Quoter) -> list[Piece]:
-    """Pieces of at most `space` bytes, in order."""
+    """Split files into pieces of at most `space` bytes, in order."""
     pieces = []
     for file in files:
         about = {"path": file.path, "status": file.status, "was": file.old_path, "note": file.note}
@@ -45,7 +45,7 @@ def split(files: Sequence[TargetFile], space: int, quote: Quoter) -> list[Piece]
 
 
 def pack(sizes: Iterable[int], space: int) -> list[range]:
-    """Runs of neighbours that fit in `space`."""
+    """Group neighbours into ranges whose sizes fit in `space`."""
     runs: list[range] = []
     used = 0
     for index, size in enumerate(sizes):
@@ -71,13 +71,18 @@ def _hunk(file: TargetFile, hunk: Hunk, room: int, *, first: bool) -> list[str]:
 
 
 def _row(row: Row, room: int) -> Iterator[str]:
-    data, step = row.text.encode(), room - 32
+    data = row.text.encode()
+    step = room - 32
     if len(data) <= step:
         yield str(row)
         return
     for start in range(0, len(data) - _OVERLAP, step - _OVERLAP):
         text = data[start : start + step].decode(errors="ignore")
-        yield str(row._replace(text="…" * bool(start) + text + "…" * (start + step < len(data))))
+        if start:
+            text = f"…{text}"
+        if start + step < len(data):
+            text = f"{text}…"
+        yield str(row._replace(text=text))
 
 
 def _joined(texts: Sequence[str], room: int) -> list[str]:

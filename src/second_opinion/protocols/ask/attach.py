@@ -58,10 +58,8 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
             listed.append(contents.omission(pair))
             continue
         size = len(pair.new.data) if pair.new else 0
-        fits, in_diff = (
-            size <= min(FILE_LIMIT, room),
-            len(diff) <= DIFF_LIMIT and (pair.old or not pair.untracked),
-        )
+        fits = size <= min(FILE_LIMIT, room)
+        in_diff = len(diff) <= DIFF_LIMIT and (pair.old or not pair.untracked)
         if not fits:
             reason = (
                 f"over {size_label(FILE_LIMIT)}"
@@ -126,7 +124,10 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
 def _naming(paths: list[str], what: str) -> list[str]:
     names = ", ".join(map(_quoted, paths[:_SUMMARY_NAMES]))
     more = f" and {len(paths) - _SUMMARY_NAMES:,} more" if len(paths) > _SUMMARY_NAMES else ""
-    return [f"{len(paths):,} file{'s' * (len(paths) > 1)}{what} ({names}{more})"] if paths else []
+    if not paths:
+        return []
+    noun = "file" if len(paths) == 1 else "files"
+    return [f"{len(paths):,} {noun}{what} ({names}{more})"]
 
 
 def _quoted(path: str) -> str:
@@ -134,7 +135,8 @@ def _quoted(path: str) -> str:
 
 
 def _unified(pair: Pair, file: TargetFile) -> Iterator[str]:
-    old, new = _quoted(f"a/{file.old_path or file.path}"), _quoted(f"b/{file.path}")
+    old = _quoted(f"a/{file.old_path or file.path}")
+    new = _quoted(f"b/{file.path}")
     yield f"diff --git {old} {new}"
     if not (pair.old and pair.new):
         yield f"{'new' if pair.new else 'deleted'} file mode {pair.sides[0].mode}"

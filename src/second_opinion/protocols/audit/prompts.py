@@ -20,7 +20,10 @@ def head(
     quote: Quoter,
     script_seconds: float,
 ) -> str:
-    """The task and the raw sources. It holds nothing of the author's: no context, rules or commit messages."""
+    """Write the task and the raw sources.
+
+    It holds nothing of the author's: no context, rules or commit messages.
+    """
     return paragraphs(
         wording("audit", task=TASK),
         wording("claims") if brief.kind != "code" else "",
@@ -85,13 +88,10 @@ def _position(position: AuditPosition, quote: Quoter) -> Iterator[str]:
     }
     lines = (f"{name}: {value[:_CLIPPED]}" for name, value in fields.items() if value)
     yield quote("position", "\n".join(lines), by=position.by, round=str(position.round))
-    if trial := position.trial:
-        yield quote("script", trial.script[: 4 * _CLIPPED], by=position.by, outcome=trial.summary)
-        yield (
-            quote("output", trial.output[-_CLIPPED:], by=position.by)
-            if trial.outcome == "failed"
-            else ""
-        )
+    if test := position.trial:
+        yield quote("script", test.script[: 4 * _CLIPPED], by=position.by, outcome=test.summary)
+        if test.outcome == "failed":
+            yield quote("output", test.output[-_CLIPPED:], by=position.by)
 
 
 def _blocker(blocker: Blocker, quote: Quoter) -> str:

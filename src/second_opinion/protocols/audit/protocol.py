@@ -1,4 +1,4 @@
-"""One independent round, then cross-examination, to one terminal state. The rules are in findings/convergence.py."""
+"""One independent round, then cross-examination, to one terminal state. See also rules.py."""
 
 import shlex
 from collections.abc import Sequence
@@ -41,10 +41,11 @@ _NOT_OURS = "its audit_id is not that of this audit and round"
 
 
 def audit(material: Material, brief: Brief, scripts: "Scripts | None") -> AuditResult:
+    """Run rounds until the rules or the budget stop them, and return the result."""
     audit_state = _AuditState(material, brief, scripts)
     unmet: list[Unmet] = []
     while True:
-        audit_state.sit(unmet)
+        audit_state.run_round(unmet)
         if broken := audit_state.breakdown():
             return audit_state.result(*broken)
         unmet = rules.unmet(audit_state.rounds, brief.kind, material.command)
@@ -58,7 +59,12 @@ def audit(material: Material, brief: Brief, scripts: "Scripts | None") -> AuditR
     unmet += [
         Unmet("secret", f"The change starts to track the secret file {file}.") for file in tracked
     ]
-    reason = f"Every seat holds {', '.join(shared)}." if shared else _DIVIDED if unmet else _AGREED
+    if shared:
+        reason = f"Every seat holds {', '.join(shared)}."
+    elif unmet:
+        reason = _DIVIDED
+    else:
+        reason = _AGREED
     return replace(
         audit_state.result("NOT_CONVERGED" if unmet else "CONVERGED", reason),
         unmet=tuple(unmet),
@@ -73,7 +79,9 @@ class _AuditState:
     """The seats, and what they have said so far."""
 
     def __init__(self, material: Material, brief: Brief, scripts: "Scripts | None") -> None:
-        self.material, self.brief, self.scripts = material, brief, scripts
+        self.material = material
+        self.brief = brief
+        self.scripts = scripts
         self.seats = material.session.panel.voting
         # The last may lack a seat, if the audit broke down there.
         self.rounds: list[list[AuditPosition]] = []
@@ -81,36 +89,37 @@ class _AuditState:
         self._last: dict[str, Answered[AuditReply] | Failed] = {}
         self._flaws: dict[str, str] = {}
         self._invalid = 0
-        self._trials: dict[str, ScriptTest] = {}
+        self._script_tests: dict[str, ScriptTest] = {}
 
-    def sit(self, unmet: Sequence[Unmet]) -> None:
-        """One round. A seat that fails, or whose reply is invalid, is asked once more."""
-        session, number = self.material.session, len(self.rounds) + 1
+    def run_round(self, unmet: Sequence[Unmet]) -> None:
+        """Run one round. A seat that fails, or whose reply is invalid, is asked once more."""
+        session = self.material.session
+        number = len(self.rounds) + 1
         cross = prompts.cross(self.brief, self.rounds, self.blockers, unmet) if self.rounds else ""
-        asks = partial(self._asks, number, cross)
+        asks = partial(self._build_asks, number, cross)
         raised: dict[str, list[Objection]] = {each.label: [] for each in self.seats}
         self._flaws = {}
         if self.rounds:
-            self._hear(asks(self.seats), number, raised)
+            self._ask(asks(self.seats), number, raised)
         else:
-            self._hear(
-                self.material.begin_whole(lambda: asks(self.seats), spare=self._spare()),
+            self._ask(
+                self.material.begin_whole(lambda: asks(self.seats), spare=self._room_to_cross()),
                 number,
                 raised,
             )
-        again = [each for each in self.seats if self._may_retry(each.label)]
-        if len(again) <= session.calls_left and not session.cancel.reason:
-            self._hear(asks(again), number, raised)
+        retries = [each for each in self.seats if self._may_retry(each.label)]
+        if len(retries) <= session.calls_left and not session.cancel.reason:
+            self._ask(asks(retries), number, raised)
         valid = [
             each
             for each in self._last.values()
             if isinstance(each, Answered) and not self._flaws[each.label]
         ]
         self.blockers = restate(self.blockers, raised, whole=len(valid) == len(self.seats))
-        self.rounds.append([self._stand(answer, number) for answer in valid])
+        self.rounds.append([self._position(answer, number) for answer in valid])
 
     def breakdown(self) -> tuple[Terminal, str] | None:
-        """Why the last round cannot be judged, if so."""
+        """Return why the last round cannot be judged, if so."""
         if strangers := [label for label, flaw in self._flaws.items() if flaw == _NOT_OURS]:
             return (
                 "INVALID_AUDIT",
@@ -130,7 +139,9 @@ class _AuditState:
         return None
 
     def result(self, state: Terminal, reason: str) -> AuditResult:
-        session, brief, target = self.material.session, self.brief, self.material.inputs.target
+        session = self.material.session
+        brief = self.brief
+        target = self.material.inputs.target
         return AuditResult(
             mode="audit",
             terminal_state=state,
@@ -166,8 +177,12 @@ class _AuditState:
         }
         return seat_report(replace(self._last[label], **totals), self._flaws[label])
 
-    def _asks(self, number: int, cross: str, seats: Sequence[Panelist]) -> list[Ask[AuditReply]]:
-        material, brief, prove = self.material, self.brief, self.material.inputs.prove
+    def _build_asks(
+        self, number: int, cross: str, seats: Sequence[Panelist]
+    ) -> list[Ask[AuditReply]]:
+        material = self.material
+        brief = self.brief
+        prove = self.material.inputs.prove
         head = prompts.head(
             brief,
             material.inputs,
@@ -186,21 +201,25 @@ class _AuditState:
             for each, end in zip(seats, ends, strict=True)
         ]
 
-    def _spare(self) -> int:
+    def _room_to_cross(self) -> int:
         if not (later := rules.ROUNDS[self.brief.depth] - 1):
             return 0
         return later * len(self.seats) * _ROOM_TO_CROSS + sum(
             len(text.encode()) for text in self.brief.author
         )
 
-    def _hear(
+    def _ask(
         self, asks: Sequence[Ask[AuditReply]], number: int, raised: dict[str, list[Objection]]
     ) -> None:
+        """Make the calls, note each reply's flaw, and add its objections to `raised`."""
         for reply in self.material.session.run_round(asks):
-            self._last[reply.label], flaw = reply, ""
+            self._last[reply.label] = reply
+            flaw = ""
             if isinstance(reply, Answered):
                 is_ours = reply.value.audit_id == self.brief.audit_id(number)
-                flaw = reply.loss or _NOT_OURS * (not is_ours)
+                flaw = reply.loss
+                if not flaw and not is_ours:
+                    flaw = _NOT_OURS
                 own = (
                     placed(self._blind(each, reply), self.material.index.locate)
                     for each in reply.value.p0
@@ -219,8 +238,9 @@ class _AuditState:
         title = prose(self.material.session, objection.finding.title, answer)
         return replace(objection, finding=replace(objection.finding, title=title))
 
-    def _stand(self, answer: Answered[AuditReply], number: int) -> AuditPosition:
-        said, blind = answer.value, partial(prose, self.material.session, answer=answer)
+    def _position(self, answer: Answered[AuditReply], number: int) -> AuditPosition:
+        said = answer.value
+        blind = partial(prose, self.material.session, answer=answer)
         position = AuditPosition(
             by=answer.label,
             round=number,
@@ -234,35 +254,36 @@ class _AuditState:
             p1=tuple(map(blind, said.p1)),
             lit_conflicts=blind(said.lit_conflicts),
             recommend=blind(said.recommend),
-            trial=self._trial(answer),
+            trial=self._script_test(answer),
         )
         place = self.material.index.locate(said.file, said.line, said.quote)
         if isinstance(place, Place) and place.file != TASK:  # a claim is no evidence for itself
             return replace(position, file=place.file, line=place.line, quote=place.quote)
         return position
 
-    def _trial(self, answer: Answered[AuditReply]) -> ScriptTest | None:
-        """A seat can mend a script that failed, but cannot be rid of it by sending none, or one that tests nothing."""
-        earlier = (
-            next((each.trial for each in self.rounds[-1] if each.by == answer.label), None)
-            if self.rounds
-            else None
-        )
+    def _script_test(self, answer: Answered[AuditReply]) -> ScriptTest | None:
+        """Run the answer's script, and return the test that counts for its seat.
+
+        A seat can mend a script that failed, but cannot be rid of it by sending none, or one that
+        tests nothing.
+        """
+        previous = self.rounds[-1] if self.rounds else []
+        earlier = next((each.trial for each in previous if each.by == answer.label), None)
         if not self.scripts or not (script := answer.value.script).strip():
             return earlier
-        if script not in self._trials:
-            self._trials[script] = _run_script_test(
+        if script not in self._script_tests:
+            self._script_tests[script] = _run_script_test(
                 script, self.scripts, self.material.inputs.target
             )
-        return (
-            earlier
-            if earlier and self._trials[script].outcome == "vacuous"
-            else self._trials[script]
-        )
+        test = self._script_tests[script]
+        return earlier if earlier and test.outcome == "vacuous" else test
 
 
 def _run_script_test(script: str, scripts: "Scripts", target: Target) -> ScriptTest:
-    """`exit 0` would be the seat's own word again, so a pass counts only if emptying the target makes it fail."""
+    """Run a seat's test of the code in the sandbox.
+
+    `exit 0` proves nothing, so a pass counts only if emptying the target makes it fail.
+    """
     run = scripts.run(script)
     if not run or not run.passed:
         summary = f"The script {run.outcome}." if run else "The script could not be run."

@@ -21,8 +21,10 @@ Rounds = Sequence[Sequence[AuditPosition]]
 
 
 def unmet(rounds: Rounds, kind: AuditKind, command: CommandRun | None) -> list[Unmet]:
-    """Every condition that the last round fails. It has converged if there is none."""
-    now, first, previous = rounds[-1], rounds[0], rounds[max(len(rounds) - 2, 0)]
+    """Return every condition that the last round fails. It has converged if there is none."""
+    now = rounds[-1]
+    first = rounds[0]
+    previous = rounds[max(len(rounds) - 2, 0)]
     approving = [each for each in now if each.approves]
     flipped = [
         each
@@ -34,36 +36,31 @@ def unmet(rounds: Rounds, kind: AuditKind, command: CommandRun | None) -> list[U
         for each, *before in zip(now, first, previous, strict=True)
         if _is_content(each) and not all(map(_is_content, before)) and not each.delta
     ]
-    return [
+    no_figure = (each for each in approving if not any(map(str.isdigit, each.evidence)))
+    no_quote = (each for each in approving if not each.quote)
+    failed = [
         *_of("approval", "Not approved by", (each for each in now if not each.approves)),
-        *_of(
-            "evidence",
-            "No figure in the evidence of",
-            (s for s in approving if not any(map(str.isdigit, s.evidence))),
-        ),
-        *_of(
-            "evidence",
-            "No quote was found behind the approval of",
-            (each for each in approving if not each.quote),
-        ),
-        *(_code_gate(now, command) if kind != "claim" else ()),
-        *(
-            [Unmet("command", "The command given with --run failed.")]
-            if command and not command.passed
-            else ()
-        ),
-        *_of(
-            "claim",
-            "Not every claim is anchored for",
-            (s for s in now if kind != "code" and not _is_anchored(s)),
-        ),
-        *_of("flip", "A further round must confirm the change of position of", flipped),
-        *_of("delta", "No reason was stated for the change of position of", silent),
+        *_of("evidence", "No figure in the evidence of", no_figure),
+        *_of("evidence", "No quote was found behind the approval of", no_quote),
     ]
+    if kind != "claim":
+        failed += _unmet_for_code(now, command)
+    if command and not command.passed:
+        failed.append(Unmet("command", "The command given with --run failed."))
+    if kind != "code":
+        unanchored = (each for each in now if not _is_anchored(each))
+        failed += _of("claim", "Not every claim is anchored for", unanchored)
+    failed += _of("flip", "A further round must confirm the change of position of", flipped)
+    failed += _of("delta", "No reason was stated for the change of position of", silent)
+    return failed
 
 
 def goes_on(depth: Depth, number: int, open_rules: Sequence[Unmet], shared: Sequence[str]) -> bool:
-    """A fixed depth runs all its rounds. `adaptive` stops once settled, and spends a third only to confirm a flip."""
+    """Say whether another round follows round `number`.
+
+    A fixed depth runs all its rounds. `adaptive` stops once settled, and spends a third only to
+    confirm a flip.
+    """
     if number >= ROUNDS[depth] or depth != "adaptive":
         return number < ROUNDS[depth]
     arguable = {each.rule for each in open_rules} - {"command"}
@@ -77,13 +74,13 @@ def shared_blockers(blockers: Iterable[Blocker], seats: int) -> tuple[str, ...]:
 
 
 def minority(positions: Sequence[AuditPosition]) -> tuple[AuditPosition, ...]:
-    """The smaller camp, or in a tie those who object. Nobody, if all agree."""
+    """Return the smaller camp, or in a tie those who object. Nobody, if all agree."""
     camps = [tuple(each for each in positions if each.approves == side) for side in (False, True)]
     return min(camps, key=len)
 
 
 def escalation(brief: Brief, open_rules: Sequence[Unmet], shared: Sequence[str]) -> str:
-    """Why a quick audit is not enough, if so."""
+    """Return why a quick audit is not enough, if so."""
     if brief.depth != "quick" or shared:
         return ""
     if goes_on("adaptive", 1, open_rules, shared):
@@ -91,19 +88,21 @@ def escalation(brief: Brief, open_rules: Sequence[Unmet], shared: Sequence[str])
     return "The risk is high, and nobody was cross-examined." if brief.risk == "high" else ""
 
 
-def _code_gate(now: Sequence[AuditPosition], command: CommandRun | None) -> Iterator[Unmet]:
+def _unmet_for_code(now: Sequence[AuditPosition], command: CommandRun | None) -> Iterator[Unmet]:
     yield from _of(
         "code", "The code is not verified by", (each for each in now if each.verified != "pass")
     )
-    trials = {each.by: each.trial.outcome for each in now if each.trial}
+    outcomes = {each.by: each.trial.outcome for each in now if each.trial}
     yield from _of(
-        "script", "The code failed the script of", (s for s in now if trials.get(s.by) == "failed")
+        "script",
+        "The code failed the script of",
+        (s for s in now if outcomes.get(s.by) == "failed"),
     )
-    if not command and not trials:
+    if not command and not outcomes:
         yield Unmet(
             "command", "Nothing was run, and a seat's word that the code works does not count."
         )
-    elif not command and set(trials.values()) == {"vacuous"}:
+    elif not command and set(outcomes.values()) == {"vacuous"}:
         yield Unmet("script", "No script tested the code under audit.")
 
 
@@ -112,7 +111,11 @@ def _is_anchored(position: AuditPosition) -> bool:
 
 
 def _is_content(position: AuditPosition) -> bool:
-    """Dropping a doubt about a claim or the code is a change of position, just as dropping a rejection is."""
+    """Say whether a seat approves and has no doubt left.
+
+    Dropping a doubt about a claim or the code is a change of position, just as dropping a rejection
+    is.
+    """
     return (
         position.approves
         and position.verified != "fail"

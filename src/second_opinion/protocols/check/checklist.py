@@ -13,7 +13,10 @@ _FENCE = re.compile(r"\s*(```|~~~)\w*\s*")
 
 
 def listed_checks(text: str) -> list[str]:
-    """One check a line. A line that is indented further than the check above it goes on with that check."""
+    """Read one check from each line.
+
+    A line that is indented further than the check above it goes on with that check.
+    """
     text = _COMMENT.sub(lambda comment: "" if comment[1] else comment[0], _COLOUR.sub("", text))
     lines = text.splitlines()
     checks: list[str] = []
@@ -39,7 +42,10 @@ def listed_checks(text: str) -> list[str]:
 
 
 def _is_underline(line: str, title: str) -> bool:
-    """A short row of hyphens may only part one check from the next, and no check may be lost."""
+    """Say whether the line underlines a heading.
+
+    A short row of hyphens may only part one check from the next, and no check may be lost.
+    """
     return bool(_UNDERLINE.fullmatch(line)) and (
         "=" in line or len(line.strip()) == len(title.strip())
     )

@@ -20,7 +20,10 @@ def prompt(
     command: CommandRun | None,
     quote: Quoter,
 ) -> Prompt:
-    """`delta` is what changed since the last round; None in the first."""
+    """Write the prompt that every seat gets.
+
+    `delta` is what changed since the last round; None in the first.
+    """
     edited = [file for file in delta or () if file not in target.files]
     new = "\n".join(file.path for file in delta or () if file not in edited)
     return reviewer.prompt(
@@ -41,14 +44,14 @@ def prompt(
 
 def _check(check: Check, quote: Quoter) -> Iterator[str]:
     yield quote("check", check.text, id=check.id)
-    for word in check.rulings:
-        if word.stance == "rebuttal":
-            yield quote("author-says", word.reason, check=check.id)
-        elif word.stance == "fail" and word.round == check.ruled_in and not word.void:
+    for ruling in check.rulings:
+        if ruling.stance == "rebuttal":
+            yield quote("author-says", ruling.reason, check=check.id)
+        elif ruling.stance == "fail" and ruling.round == check.ruled_in and not ruling.void:
             yield quote(
                 "earlier-fail",
-                word.reason[:_REASON],
+                ruling.reason[:_REASON],
                 check=check.id,
-                file=word.file,
-                line=str(word.line),
+                file=ruling.file,
+                line=str(ruling.line),
             )

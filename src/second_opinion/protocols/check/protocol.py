@@ -1,4 +1,4 @@
-"""Fresh reviewers pass or fail each check that is still open. The rules are in findings/checks.py."""
+"""Fresh reviewers pass or fail each check that is still open. See also rules.py."""
 
 from collections.abc import Mapping, Sequence
 
@@ -30,14 +30,21 @@ def check(
     *,
     call: bool,
 ) -> tuple[CheckResult, bool]:
-    """The result, and whether every seat judged the target as it stands. Without `call`, fails alone call nobody."""
-    session, target = material.session, material.inputs.target
+    """Run a round, and return its result and whether every seat judged the current target.
+
+    Without `call`, fails alone call nobody.
+    """
+    session = material.session
+    target = material.inputs.target
     used = earlier.rounds_used if earlier else 0
     stopped = bool(earlier and (earlier.needs_person or used >= rules.MAX_ROUNDS))
     by_code = {finding.id for finding in earlier.findings if finding.by_code} if earlier else set()
 
     def agenda() -> tuple[list[Check], list[Check], Sequence[Panelist]]:
-        """It is final only once --run has run, since a pass may have quoted the output."""
+        """Return all checks, those that are due, and the seats to ask.
+
+        It is final only once --run has run, since a pass may have quoted the output.
+        """
         edited = bool(delta) and not stopped
         standing = [
             each if each.id in by_code else rules.reopen(each, material.index.locate, edited=edited)
@@ -58,18 +65,23 @@ def check(
 
     replies = session.run_round(material.begin_whole(asks))
     checks, due, seats = agenda()
-    hearing = _CheckRound(material, due, replies.answered, earlier)
-    reports = tuple(seat_report(reply, hearing.flaws.get(reply.label, "")) for reply in replies)
+    this_round = _CheckRound(material, due, replies.answered, earlier)
+    reports = tuple(seat_report(reply, this_round.flaws.get(reply.label, "")) for reply in replies)
     gap = (
-        hearing.gap([each.label for each in reports if each.status != "complete"]) if seats else ""
+        this_round.gap([each.label for each in reports if each.status != "complete"])
+        if seats
+        else ""
     )
     if seats:
-        checks = [hearing.settle(each, whole=not gap) if each in due else each for each in checks]
-    checks = hearing.with_findings(checks)
+        checks = [
+            this_round.settle(each, whole=not gap) if each in due else each for each in checks
+        ]
+    checks = this_round.with_findings(checks)
     if delta and not seats and not any(each.status == "fail" for each in checks):
         gap = "The target has changed since reviewers last saw it."
-    verdict, reason = rules.decide(checks, gap, hearing.number, material.command)
-    used += bool(seats) and (not gap or verdict == "block")
+    verdict, reason = rules.decide(checks, gap, this_round.number, material.command)
+    if seats and (not gap or verdict == "block"):
+        used += 1
     impasse = rules.impasse(checks, used) or (
         "This run has stopped, and calls nobody." if stopped else ""
     )
@@ -84,8 +96,8 @@ def check(
         digest=target.digest,
         rounds_used=used,
         checks=tuple(checks),
-        findings=tuple(hearing.finding_list.findings.values()),
-        dropped=tuple(hearing.finding_list.dropped),
+        findings=tuple(this_round.finding_list.findings.values()),
+        dropped=tuple(this_round.finding_list.dropped),
         seats=reports,
         not_reviewed=target.omitted,
         command=material.command,
@@ -95,18 +107,20 @@ def check(
 def with_author(
     checks: Sequence[Check], rebut: Mapping[str, str], override: Mapping[str, str], number: int
 ) -> list[Check]:
-    """The checks with the user's rebuttals and decisions on record."""
+    """Return the checks with the user's rebuttals and decisions on record."""
 
-    def heard(each: Check) -> Check:
+    def with_ruling(each: Check) -> Check:
         if each.id in override:
-            word = CheckRuling(by=AUTHOR, round=number, stance="override", reason=override[each.id])
-            return replace(each, status="overridden", rulings=(*each.rulings, word))
+            ruling = CheckRuling(
+                by=AUTHOR, round=number, stance="override", reason=override[each.id]
+            )
+            return replace(each, status="overridden", rulings=(*each.rulings, ruling))
         if each.id in rebut:
-            word = CheckRuling(by=AUTHOR, round=number, stance="rebuttal", reason=rebut[each.id])
-            return replace(each, rulings=(*each.rulings, word))
+            ruling = CheckRuling(by=AUTHOR, round=number, stance="rebuttal", reason=rebut[each.id])
+            return replace(each, rulings=(*each.rulings, ruling))
         return each
 
-    return list(map(heard, checks))
+    return list(map(with_ruling, checks))
 
 
 class _CheckRound:
@@ -119,7 +133,8 @@ class _CheckRound:
         answers: Sequence[Answered[Statement]],
         earlier: CheckResult | None,
     ) -> None:
-        self.material, self.answers = material, answers
+        self.material = material
+        self.answers = answers
         self.number = material.session.begin().number
         known = earlier.findings if earlier else ()
         self.finding_list = FindingList(
@@ -129,15 +144,16 @@ class _CheckRound:
             known=known,
             last_number=len(known),
         )
-        self.words = {
+        self.by_seat = {
             answer.label: self._weigh(answer, {each.id for each in due}) for answer in answers
         }
         self.flaws = {
-            a.label: a.loss or rules.flaw(due, self.words[a.label]) or self._unquoted(a)
+            a.label: a.loss or rules.flaw(due, self.by_seat[a.label]) or self._unquoted(a)
             for a in answers
         }
 
     def gap(self, short: Sequence[str]) -> str:
+        """Return why this round falls short, if it does. `short` are the incomplete seats."""
         if short:
             return f"Every reviewer must rule on every check, with a quote, and {', '.join(short)} did not."
         if len({answer.family for answer in self.answers}) < self.material.inputs.min_families:
@@ -145,11 +161,14 @@ class _CheckRound:
         return ""
 
     def settle(self, check: Check, *, whole: bool) -> Check:
-        words = [own[check.id] for own in self.words.values() if check.id in own]
-        return rules.settle(check, words, self.number, whole=whole)
+        given = [own[check.id] for own in self.by_seat.values() if check.id in own]
+        return rules.settle(check, given, self.number, whole=whole)
 
     def with_findings(self, checks: Sequence[Check]) -> list[Check]:
-        """A blocking finding becomes a check of its own. One that was ruled fixed, and is reported again, is new."""
+        """Admit the round's findings, and add a check for each new one that blocks.
+
+        One that was ruled fixed, and is reported again, is new.
+        """
         finding_list = self.finding_list
         for each in (each for each in checks if each.id in finding_list.findings):
             finding_list.update(each.id, status=_FINDING_STATUS.get(each.status, "open"))
@@ -174,7 +193,7 @@ class _CheckRound:
         ]
 
     def _as_code_rules(self, check: Check) -> Check:
-        """A check that stands for a tracked secret file follows that file, and no seat."""
+        """Make a check that stands for a tracked secret file follow that file, and no seat."""
         finding = self.finding_list.findings.get(check.id)
         if not finding or not finding.by_code or check.status == "overridden":
             return check
@@ -190,13 +209,13 @@ class _CheckRound:
             "side": finding.side,
         }
         fail = CheckRuling(by="", round=self.number, stance="fail")
-        words = tuple(
+        given = tuple(
             replace(fail, by=each.by, reason=each.detail or each.title, **place)
             for each in finding.positions
         )
         titles = dict.fromkeys([finding.title, *(each.title for each in finding.positions)])
         text = f"This defect is gone: {'; and: '.join(titles)}"
-        return Check(id=finding.id, text=text, status="fail", ruled_in=self.number, rulings=words)
+        return Check(id=finding.id, text=text, status="fail", ruled_in=self.number, rulings=given)
 
     def _weigh(self, answer: Answered[Statement], asked: set[str]) -> dict[str, CheckRuling]:
         own = (
@@ -210,7 +229,10 @@ class _CheckRound:
         }
 
     def _unquoted(self, answer: Answered[Statement]) -> str:
-        """A grave finding in a real file is not shown to be false merely because it is misquoted."""
+        """Return a flaw if the answer misquotes a grave finding in a real file.
+
+        A misquote does not show that the finding is false.
+        """
         for finding in (
             each
             for each in answer.value.findings
@@ -222,6 +244,9 @@ class _CheckRound:
         return ""
 
     def _quoted(self, file: str, line: int, quote: str) -> Place | NotFound:
-        """No verifier follows, so the finding_list is to keep nothing that lacks a quote."""
+        """Locate a quote, and name no file if it is not found.
+
+        No verifier follows, so the finding list must keep nothing that lacks a quote.
+        """
         found = self.material.index.locate(file, line, quote)
         return found if isinstance(found, Place) else NotFound(found.reason)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -17,55 +18,57 @@ MAX_DISPUTES = 2
 
 
 def weigh(ruling: Ruling, locate: Locate, by: str, number: int) -> CheckRuling:
-    """A ruling needs a quote that is found. What is missing has none, so a fail may name a real file instead."""
-    word = CheckRuling(
-        by=by,
-        round=number,
-        stance="pass" if ruling.stance == "pass" else "fail",
-        reason=ruling.reason,
-    )
+    """Look up a ruling's quote, and make the ruling void if it is not found.
+
+    What is missing has no quote, so a fail may name a real file instead.
+    """
+    stance: Literal["pass", "fail"] = "pass" if ruling.stance == "pass" else "fail"
+    checked = CheckRuling(by=by, round=number, stance=stance, reason=ruling.reason)
     place = locate(ruling.file, ruling.line, ruling.quote)
-    if isinstance(place, Place):
-        word = replace(word, file=place.file, line=place.line, quote=place.quote, side=place.side)
-    elif word.stance == "fail" and place.file and not any(map(str.isalnum, ruling.quote)):
-        word = replace(word, file=place.file, line=ruling.line)
-    else:
-        return replace(word, void=place.reason)
-    return (
-        replace(word, void="it gives no reason")
-        if word.stance == "pass" and says_nothing(word.reason)
-        else word
-    )
+    if not isinstance(place, Place):
+        if stance == "fail" and place.file and not any(map(str.isalnum, ruling.quote)):
+            return replace(checked, file=place.file, line=ruling.line)
+        return replace(checked, void=place.reason)
+    checked = replace(checked, file=place.file, line=place.line, quote=place.quote, side=place.side)
+    if stance == "pass" and says_nothing(checked.reason):
+        return replace(checked, void="it gives no reason")
+    return checked
 
 
-def flaw(due: Sequence[Check], words: dict[str, CheckRuling]) -> str:
-    """Why one seat's rulings are not a whole answer."""
-    if missing := [check.id for check in due if check.id not in words]:
+def flaw(due: Sequence[Check], rulings: dict[str, CheckRuling]) -> str:
+    """Return why one seat's rulings are not a whole answer, if so."""
+    if missing := [check.id for check in due if check.id not in rulings]:
         return f"no ruling on {', '.join(missing)}"
-    return next(
-        (
-            f"its ruling on {name} does not count: {word.void}"
-            for name, word in words.items()
-            if word.void
-        ),
-        "",
-    )
+    for name, ruling in rulings.items():
+        if ruling.void:
+            return f"its ruling on {name} does not count: {ruling.void}"
+    return ""
 
 
-def settle(check: Check, words: Sequence[CheckRuling], number: int, *, whole: bool) -> Check:
-    """One fail stands, whatever else happened. A pass needs a round in which every seat answered in full."""
-    stances = {word.stance for word in words if not word.void}
-    heard = replace(check, rulings=(*check.rulings, *words))
+def settle(check: Check, rulings: Sequence[CheckRuling], number: int, *, whole: bool) -> Check:
+    """Apply a round's rulings to a check.
+
+    One fail stands, whatever else happened. A pass needs a round in which every seat answered in
+    full.
+    """
+    stances = {ruling.stance for ruling in rulings if not ruling.void}
+    noted = replace(check, rulings=(*check.rulings, *rulings))
     if "fail" in stances:
-        disputed = check.disputed + (check.status == "fail" and _is_rebutted(check))
+        disputed = check.disputed
+        if check.status == "fail" and _is_rebutted(check):
+            disputed += 1
         return replace(
-            heard, status="fail", split="pass" in stances, disputed=disputed, ruled_in=number
+            noted, status="fail", split="pass" in stances, disputed=disputed, ruled_in=number
         )
-    return replace(heard, status="pass", split=False, ruled_in=number) if whole else heard
+    return replace(noted, status="pass", split=False, ruled_in=number) if whole else noted
 
 
 def reopen(check: Check, locate: Locate, *, edited: bool) -> Check:
-    """A pass stands until the target is `edited`, there is new evidence, or other text that it quoted changes."""
+    """Make a passed check unjudged if its grounds no longer hold.
+
+    A pass stands until the target is `edited`, there is new evidence, or other text that it quoted
+    changes.
+    """
     if check.status != "pass":
         return check
     if check.rulings[-1].stance == "rebuttal":
@@ -73,9 +76,11 @@ def reopen(check: Check, locate: Locate, *, edited: bool) -> Check:
     if edited:
         return replace(check, status="unjudged", reopened="the target was edited")
     grounds = [
-        word for word in check.rulings if word.round == check.ruled_in and word.stance == "pass"
+        ruling
+        for ruling in check.rulings
+        if ruling.round == check.ruled_in and ruling.stance == "pass"
     ]
-    if any(_has_changed(word, locate) for word in grounds):
+    if any(_has_changed(ruling, locate) for ruling in grounds):
         return replace(check, status="unjudged", reopened="the text that it quoted changed")
     return check
 
@@ -83,7 +88,10 @@ def reopen(check: Check, locate: Locate, *, edited: bool) -> Check:
 def decide(
     checks: Sequence[Check], gap: str, number: int, command: CommandRun | None
 ) -> tuple[Verdict, str]:
-    """`gap` says why this round fell short. Then only a fail that is new in it gives a verdict."""
+    """Return the verdict and its reason.
+
+    `gap` says why this round fell short. Then only a fail that is new in it gives a verdict.
+    """
     failing = [check for check in checks if check.status == "fail"]
     if failing and (not gap or any(check.ruled_in == number for check in failing)):
         return "block", f"{_ids(failing)} failed. {gap}".strip()
@@ -102,7 +110,7 @@ def decide(
 
 
 def impasse(checks: Sequence[Check], rounds_used: int) -> str:
-    """Why no reviewer may be called again, if so."""
+    """Return why no reviewer may be called again, if so."""
     if stuck := [
         check for check in checks if check.status == "fail" and check.disputed >= MAX_DISPUTES
     ]:
@@ -111,16 +119,16 @@ def impasse(checks: Sequence[Check], rounds_used: int) -> str:
 
 
 def _is_rebutted(check: Check) -> bool:
-    since = takewhile(lambda word: word.round > check.ruled_in, reversed(check.rulings))
-    return any(word.stance == "rebuttal" for word in since)
+    since = takewhile(lambda ruling: ruling.round > check.ruled_in, reversed(check.rulings))
+    return any(ruling.stance == "rebuttal" for ruling in since)
 
 
-def _has_changed(word: CheckRuling, locate: Locate) -> bool:
-    place = locate(word.file, word.line, word.quote)
+def _has_changed(ruling: CheckRuling, locate: Locate) -> bool:
+    place = locate(ruling.file, ruling.line, ruling.quote)
     return not isinstance(place, Place) or (place.file, place.side, place.quote) != (
-        word.file,
-        word.side,
-        word.quote,
+        ruling.file,
+        ruling.side,
+        ruling.quote,
     )
 
 

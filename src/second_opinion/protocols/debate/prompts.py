@@ -19,7 +19,11 @@ def prompt(
     turn: int,
     turns: int,
 ) -> Prompt:
-    """`opening` is the question and its files, for a seat's first turn. `heard` is the other side's last turn."""
+    """Write the prompt for one turn.
+
+    `opening` is the question and its files, for a seat's first turn. `heard` is the other side's
+    last turn.
+    """
     quote = Quoter()  # a new suffix: the other side has seen the earlier ones
     table = (
         f"{p.id} ({'yours' if p.by == seat else 'theirs'}, {p.status}): {p.text}" for p in points

@@ -17,23 +17,26 @@ ROLES: dict[Style, tuple[str, str]] = {
 
 
 def debate(session: Session, question: str, opening: str, style: Style, turns: int) -> DebateResult:
+    """Run the turns, stop at the first that fails, and tally the points."""
     transcript: list[Speech] = []
     points: list[Point] = []
     conversations: dict[str, Conversation] = {}
 
     def ask(turn: int) -> Ask[Move]:
-        who, role = session.panel.panelists[(turn - 1) % 2], ROLES[style][(turn - 1) % 2]
-        heard, earlier = transcript[-1].output if transcript else "", conversations.get(who.label)
+        panelist = session.panel.panelists[(turn - 1) % 2]
+        role = ROLES[style][(turn - 1) % 2]
+        heard = transcript[-1].output if transcript else ""
+        earlier = conversations.get(panelist.label)
         text = prompt(
             "" if earlier else opening,
             heard,
             points,
-            seat=who.label,
+            seat=panelist.label,
             role=role,
             turn=turn,
             turns=turns,
         )
-        return Ask(who, text, TURN, earlier)
+        return Ask(panelist, text, TURN, earlier)
 
     # The budget and a dry run take in both sides.
     session.begin([ask(1), ask(2)], reserve=turns - 2)
@@ -44,7 +47,8 @@ def debate(session: Session, question: str, opening: str, style: Style, turns: i
         )
         if isinstance(reply, Failed):
             break
-        move, conversations[reply.label] = reply.value, reply.conversation
+        move = reply.value
+        conversations[reply.label] = reply.conversation
         transcript[-1] = replace(transcript[-1], output=prose(session, move.argument, reply))
         move = replace(move, points=tuple(prose(session, each, reply) for each in move.points))
         points = after(

@@ -25,7 +25,8 @@ def followup(
     listed = []
     for each in (*review.findings, *review.unsettled) if review else ():
         listed.append(f"{each.id} ({each.status}) {each.file}:{each.line} {each.title}")
-        listed += [each.detail, each.fix, *each.excerpt] if each.id in named else []
+        if each.id in named:
+            listed += [each.detail, each.fix, *each.excerpt]
     known = Quoter()("panel-findings", "\n".join(listed)) if listed else ""
     text = paragraphs(wording("followup"), known, question)
     asked = [

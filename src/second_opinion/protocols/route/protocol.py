@@ -52,11 +52,12 @@ class _Signal(NamedTuple):
 def route(
     task: str, target: Target | None, settings: RouteSettings, project: ProjectSettings | None
 ) -> Route:
+    """Gather the signals in a task and a target, and return the route that they call for."""
     files = target.files if target else ()
     unseen = [entry for entry in target.omitted if entry.reason != rules.EXCLUDED] if target else []
     paths = [
         *(path for file in files for path in (file.path, file.old_path) if path),
-        *(e.file for e in unseen),
+        *(entry.file for entry in unseen),
     ]
     lines = sum(map(_lines, files))
     risks = list(_risks(paths, settings.risk_paths))
@@ -64,14 +65,14 @@ def route(
     signals = [
         *scale,
         *(
-            _Signal("full", "secret", f"{e.file} is a secret file, newly tracked.")
-            for e in unseen
-            if e.newly_tracked
+            _Signal("full", "secret", f"{entry.file} is a secret file, newly tracked.")
+            for entry in unseen
+            if entry.newly_tracked
         ),
         *(
-            _Signal("full", "unmeasured", f"{e.file} cannot be measured ({e.reason}).")
-            for e in unseen
-            if e.stops_pass
+            _Signal("full", "unmeasured", f"{entry.file} cannot be measured ({entry.reason}).")
+            for entry in unseen
+            if entry.stops_pass
         ),
         *(_documents(target.revision.root, paths, project) if target and project else ()),
         *_areas(task, paths, files, settings),
@@ -96,9 +97,10 @@ def route(
 
 
 def _lines(file: TargetFile) -> int:
-    """Added plus deleted, with a rename counted as a deletion and an addition."""
-    marks = [line[0] for hunk in file.hunks for line in hunk.lines]
-    added, deleted = marks.count("+"), marks.count("-")
+    """Count added plus deleted lines, with a rename as a deletion and an addition."""
+    marks = [row.mark for hunk in file.hunks for row in hunk.rows()]
+    added = marks.count("+")
+    deleted = marks.count("-")
     kept = 0
     if file.old_path and file.text:
         kept = file.text.count("\n") + (not file.text.endswith("\n")) - added
@@ -149,9 +151,8 @@ def _areas(
 ) -> Iterator[_Signal]:
     if not settings.critical_areas:
         return
-    changed = (
-        line[1:] for file in files for hunk in file.hunks for line in hunk.lines if line[0] != " "
-    )
+    rows = (row for file in files for hunk in file.hunks for row in hunk.rows())
+    changed = (row.text for row in rows if row.mark)
     places = {
         "the task": " ".join(task.split()),
         "a path": "\n".join(paths),
