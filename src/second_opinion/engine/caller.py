@@ -13,7 +13,7 @@ from second_opinion.cancel import Cancel
 from second_opinion.engine.seats import Seats
 from second_opinion.masking import sanitize
 from second_opinion.model.call import Backend, Call, CallError, CannotResume, Completion, Usage
-from second_opinion.model.contract import Reading, Unusable
+from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.family import answering_family
 from second_opinion.model.reply import (
     Answered,
@@ -37,6 +37,17 @@ _SHOWN = 1000  # of an unusable answer; the call's record has the rest
 # Up to this length, text before a tool call only says what the model is about to do.
 _NARRATION = 200
 _CUT_OFF = "the answer was cut off"
+
+
+def _read_prose(answer: str) -> Reading[str]:
+    if "could_not_review" not in answer:
+        return Reading(answer)
+    from second_opinion.findings.inability import read_prose  # kept out of the start-up of `so ask`
+
+    return read_prose(answer)
+
+
+ANSWER = Contract(_read_prose)  # any prose, unless it says that the work was not done
 
 
 class Caller(Generic[T]):

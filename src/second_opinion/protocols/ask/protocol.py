@@ -1,7 +1,7 @@
 """Ask every seat, then have the chair weigh the answers without knowing whose they are."""
 
 from second_opinion.blind import own_words
-from second_opinion.engine.prose import ANSWER
+from second_opinion.engine.caller import ANSWER
 from second_opinion.engine.session import Session
 from second_opinion.model.mode import Mode
 from second_opinion.model.reply import Answered, Ask, Prompt

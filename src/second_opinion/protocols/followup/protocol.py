@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from second_opinion.engine.prose import ANSWER
+from second_opinion.engine.caller import ANSWER
 from second_opinion.engine.session import Session
 from second_opinion.model.reply import Ask, Conversation, Prompt
 from second_opinion.model.result import opinion_of
