@@ -8,12 +8,10 @@ from msgspec.structs import asdict, replace
 
 from second_opinion.blind import own_words
 from second_opinion.config.values import parse_duration
-from second_opinion.engine.job import Job
 from second_opinion.engine.session import Session
-from second_opinion.errors import InputError, UsageError
+from second_opinion.errors import InputError
 from second_opinion.findings.quotes import QuoteIndex
 from second_opinion.model.evidence import OUTPUT, CommandRun
-from second_opinion.model.family import voting_families
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.reply import Answer, Ask, Failed
 from second_opinion.model.result import SeatReport, opinion_of
@@ -120,37 +118,29 @@ def seat_report(reply: Answer | Failed, flaw: str) -> SeatReport:
     return SeatReport(**fields, status="invalid" if flaw else "complete")
 
 
-def shared_tree(job: Job, inputs: ReviewInputs, tree: Tree) -> Tree | None:
+def shared_tree(session: Session, inputs: ReviewInputs, tree: Tree) -> Tree | None:
     """What seats with file tools may read: by default the project, if it is a repository."""
-    repo = job.options.get("repo")
+    repo = session.options.get("repo")
     return (
-        tree if job.project.workspace(inputs.repo if repo is None else repo, default=True) else None
+        tree
+        if session.project.workspace(inputs.repo if repo is None else repo, default=True)
+        else None
     )
 
 
 def scripts_for(
-    job: Job, inputs: ReviewInputs, tree: Tree
+    session: Session, inputs: ReviewInputs, tree: Tree
 ) -> AbstractContextManager["Scripts | None"]:
-    if not inputs.prove or job.dry:
+    if not inputs.prove or session.dry:
         return nullcontext()
     from second_opinion.engine.scripts import open_scripts
 
-    job.project.workspace(True, default=True)  # refuses a home folder
-    sandbox = job.settings.sandbox
+    session.project.workspace(True, default=True)  # refuses a home folder
+    sandbox = session.settings.sandbox
     expose = [given_path(folder) for folder in sandbox.expose]
     return open_scripts(
         tree, inputs.target.base, expose=expose, timeout=parse_duration(sandbox.timeout)
     )
-
-
-def seat_voters(job: Job) -> int:
-    """Leave the chair and advisory seats out, so that nothing is sent to them. Returns the number of families."""
-    if job.options.get("chair"):
-        raise UsageError("this command has no chair. Drop --chair, or seat that model with --with.")
-    if job.panel.voting != job.panel.panelists:
-        job.notices.append("Advisory seats take no part in this command.")
-    job.panel = replace(job.panel, panelists=job.panel.voting, chair=None)
-    return len(voting_families(job.panel))
 
 
 def require_whole(target: Target) -> None:
