@@ -13,8 +13,8 @@ from second_opinion.target.changes import CONTEXT_LINES, all_added
 from second_opinion.target.comparison import SUBMODULE, Comparison
 from second_opinion.target.files import KB, digest, file_text, is_binary, safe_path_text, size_label
 from second_opinion.target.git import Background
+from second_opinion.target.masked_diff import masked_diff
 from second_opinion.target.named import read_named
-from second_opinion.target.present import present
 from second_opinion.target.project import Project
 from second_opinion.target.reports import without_reports
 
@@ -113,7 +113,7 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
         if pair.reason:
             omitted.append(contents.omission(pair))
             continue
-        file, keys = present(pair, context)
+        file, keys = masked_diff(pair, context)
         files.append(file)
         masked += keys
         for side in pair.sides:

@@ -17,7 +17,7 @@ from second_opinion.target.files import (
     size_label,
     split_lines,
 )
-from second_opinion.target.present import VALUES_MASKED, mode_note
+from second_opinion.target.masked_diff import VALUES_MASKED, mode_note
 from second_opinion.target.project import Project
 from second_opinion.target.reports import Reports
 from second_opinion.target.unified import PatchSection

@@ -11,7 +11,7 @@ from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, 
 from second_opinion.target import comparison, contents, submodules
 from second_opinion.target.comparison import Pair
 from second_opinion.target.files import KB, MB, safe_path_text, size_label
-from second_opinion.target.present import present
+from second_opinion.target.masked_diff import masked_diff
 from second_opinion.target.project import Project
 from second_opinion.target.reports import without_reports
 
@@ -71,7 +71,7 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
             )
         if not (fits or in_diff):
             continue
-        file, keys = present(pair, 3, widen=False)
+        file, keys = masked_diff(pair, 3, widen=False)
         masked += keys
         if in_diff:
             diff += "".join(f"{line}\n" for line in _unified(pair, file)).encode()

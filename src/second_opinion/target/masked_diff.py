@@ -19,7 +19,9 @@ _UNICODE = (UTF8, "utf-16")
 _KINDS = {SYMLINK: "symbolic link", SUBMODULE: "submodule", EXECUTABLE: "executable file"}
 
 
-def present(pair: Pair, context: int, *, widen: bool = True) -> tuple[TargetFile, list[MaskedKey]]:
+def masked_diff(
+    pair: Pair, context: int, *, widen: bool = True
+) -> tuple[TargetFile, list[MaskedKey]]:
     """Return a changed file as seats are shown it, and the keys that were masked in it."""
     old_codec, new_codec = _codecs(pair)
     old, new = _text_of(pair.old, old_codec), _text_of(pair.new, new_codec)
