@@ -9,7 +9,7 @@ import msgspec
 from second_opinion.config.schema import Settings
 from second_opinion.config.values import nearest
 from second_opinion.errors import ConfigError
-from second_opinion.model.mode import Mode
+from second_opinion.model.options import Mode
 
 
 @cache

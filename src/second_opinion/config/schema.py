@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from second_opinion.model.mode import Mode
+from second_opinion.model.options import Mode
 from second_opinion.model.seat import BackendConfig, Seat
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import TypedDict
 
+from msgspec import Struct
+
 from second_opinion.cancel import Cancel
 from second_opinion.model.reply import Event
 
@@ -48,3 +50,12 @@ class TargetOptions(TypedDict, total=False):
 
 class ReviewOptions(TargetOptions, Options, total=False):
     """For the commands that put a target before a panel."""
+
+
+class Mode(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    description: str = ""
+    repo: bool | None = None
+    instructions: str = ""
+    format: str = ""
+    chair_instructions: str = ""
+    chair_format: str = ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from second_opinion.model.mode import Mode
+from second_opinion.model.options import Mode
 from second_opinion.model.reply import Prompt
 from second_opinion.prompts import Quoter, Wording, paragraphs
 

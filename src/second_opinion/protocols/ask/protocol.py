@@ -3,7 +3,7 @@
 from second_opinion.blind import own_words
 from second_opinion.engine.caller import ANSWER
 from second_opinion.engine.session import Session
-from second_opinion.model.mode import Mode
+from second_opinion.model.options import Mode
 from second_opinion.model.reply import Answered, Ask, Prompt
 from second_opinion.model.result import opinion_of
 from second_opinion.protocols.ask.prompts import chair_prompt, panelist_system
