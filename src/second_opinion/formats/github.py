@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from second_opinion.errors import Exit
 from second_opinion.formats import markdown
-from second_opinion.formats.alerts import Alert, alerts, describe, ending, explanation
+from second_opinion.formats.alerts import Alert, alerts, describe, outcome
 from second_opinion.model.result import Result
 from second_opinion.model.rounds import deciding
 from second_opinion.text.escaping import one_line, printable
@@ -19,9 +19,7 @@ def render(rounds: Sequence[Result]) -> str:
     result = deciding(rounds)
     # First, because GitHub shows only ten annotations of each level for a step.
     level = "notice" if result.exit_code == Exit.OK else "error"
-    lines = [
-        _command(level, f"{ending(result)}. {explanation(result)}".strip(), title="Second Opinion")
-    ]
+    lines = [_command(level, outcome(result), title="Second Opinion")]
     lines += map(_annotation, alerts(result))
     token = os.urandom(16).hex()  # no text in the report can then act as a workflow command
     lines += [

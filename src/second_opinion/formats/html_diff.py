@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from second_opinion.formats.lines import Line, excerpt, visible
 from second_opinion.model.reported import Reported
-from second_opinion.model.target import TargetFile
+from second_opinion.model.target import Hunk, TargetFile
 from second_opinion.protocols.review.result import ReviewResult
 
 _BLOCK = 100  # the browser lays out a block of lines only when it nears the screen
@@ -56,15 +56,15 @@ def files(result: ReviewResult) -> list[DiffFile]:
 
 
 def around(finding: Reported) -> Markup:
-    return Markup(
-        "".join(
-            _row(line, finding if line.is_quoted_by(finding) else None) for line in excerpt(finding)
-        )
-    )
+    """Draw a finding's quoted lines among their neighbours."""
+    rows = [
+        _row(line, finding if line.is_quoted_by(finding) else None) for line in excerpt(finding)
+    ]
+    return Markup("".join(rows))
 
 
 def _pieces(file: TargetFile, findings: Sequence[Reported]) -> Iterator[DiffPiece]:
-    hunks = [[Line(*line) for line in hunk.numbered()] for hunk in file.hunks]
+    hunks = [_lines(hunk) for hunk in file.hunks]
     quoted, after = _places(hunks, findings)
     plain = file.status in ("added", "document")  # its heading says once that every line is new
     rows: list[str] = []
@@ -80,10 +80,17 @@ def _pieces(file: TargetFile, findings: Sequence[Reported]) -> Iterator[DiffPiec
         yield DiffPiece(_blocks(rows), ())
 
 
+def _lines(hunk: Hunk) -> list[Line]:
+    return [Line(row.mark, row.number, row.text) for row in hunk.rows()]
+
+
 def _places(
     hunks: list[list[Line]], findings: Sequence[Reported]
 ) -> tuple[dict[Line, Reported], dict[Line, list[Reported]]]:
-    """The quoted lines, and the findings that follow each. One whose code has since moved has no place."""
+    """Find the quoted lines, and the findings that follow each.
+
+    A finding whose code has since moved has no place.
+    """
     numbered = (
         {(line.side, line.number): line for lines in hunks for line in lines} if findings else {}
     )

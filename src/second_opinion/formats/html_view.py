@@ -9,8 +9,8 @@ from second_opinion.model.finding import SEVERITIES
 from second_opinion.model.reported import Reported, Status
 from second_opinion.model.result import Opinion, Result, SeatReport
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.text.escaping import inline
-from second_opinion.text.parts import ROLES, identity, status
+from second_opinion.text.parts import identity, role, status
+from second_opinion.text.view import Phrase
 
 
 class Bar(NamedTuple):
@@ -29,7 +29,7 @@ def all_findings(result: ReviewResult) -> tuple[Reported, ...]:
 
 
 def filters(result: ReviewResult) -> dict[str, list[tuple[str, int]]]:
-    """The severities and statuses that occur, each with its count."""
+    """Count the severities and statuses that occur."""
     offered = {}
     for field, values in (("severity", SEVERITIES), ("status", get_args(Status))):
         counts = Counter(getattr(finding, field) for finding in all_findings(result))
@@ -38,32 +38,30 @@ def filters(result: ReviewResult) -> dict[str, list[tuple[str, int]]]:
 
 
 def voices(reviews: Sequence[ReviewResult]) -> list[str]:
-    """The matrix's columns: every seat, then whoever else raised or ruled on a finding."""
-    seats = sorted({seat.label for result in reviews for seat in result.seats})
-    findings = all_findings(reviews[-1])
-    others = [
-        label
-        for each in findings
-        for label in (*each.raised_by, *(said.by for said in each.rulings))
-    ]
-    return list(dict.fromkeys((*seats, *others)))
+    """List the matrix's columns: every seat, then whoever else raised or ruled on a finding."""
+    labels = sorted({seat.label for result in reviews for seat in result.seats})
+    for finding in all_findings(reviews[-1]):
+        labels += finding.raised_by
+        labels += [ruling.by for ruling in finding.rulings]
+    return list(dict.fromkeys(labels))
 
 
 def absent(reviews: Sequence[ReviewResult], label: str) -> bool:
-    """A seat that never answered, whose empty column must not read as dissent."""
-    return {seat.status for result in reviews for seat in result.seats if seat.label == label} == {
-        "failed"
-    }
+    """Say whether a seat never answered, so that its empty column does not read as dissent."""
+    seats = [seat for result in reviews for seat in result.seats]
+    return {seat.status for seat in seats if seat.label == label} == {"failed"}
 
 
 def stances(finding: Reported, label: str) -> list[str]:
-    """Whether it raised the finding, and its last word on it."""
+    """Say whether a seat raised the finding, and how it last ruled on it."""
     rulings = [said.stance for said in finding.rulings if said.by == label]
-    return ["raised"] * (label in finding.raised_by) + rulings[-1:]
+    if label in finding.raised_by:
+        return ["raised", *rulings[-1:]]
+    return rulings[-1:]
 
 
 def courses(reviews: Sequence[ReviewResult]) -> dict[str, dict[int, str]]:
-    """By ID, then by round: how each finding stood when that round ended."""
+    """Map each finding's ID to how it stood when each round ended."""
     found: dict[str, dict[int, str]] = {}
     for result in reviews:
         for each in all_findings(result):
@@ -79,26 +77,29 @@ def timeline(result: Result) -> list[Bar]:
 
 
 def _bar(call: Opinion, total: float) -> Bar:
-    role, state = "", "failed" if call.error_kind else "partial" if call.loss else "complete"
-    if isinstance(call, SeatReport):
-        role, state = "advisory" if call.advisory else ROLES.get(call.role or "", ""), call.status
     width = max(100 * call.seconds / total, 1)
+    left = min(100 * call.started / total, 100 - width)
     return Bar(
-        call.label,
-        role,
-        state,
-        status(call),
-        round(min(100 * call.started / total, 100 - width), 1),
-        round(width, 1),
+        label=call.label,
+        role=role(call) if isinstance(call, SeatReport) else "",
+        state=_state(call),
+        status=status(call),
+        left=round(left, 1),
+        width=round(width, 1),
     )
 
 
-def key(rounds: Sequence[Result]) -> list[str]:
-    """Who each label is, as Markdown. Empty for a blind view."""
-    seats = {
-        each.label: each
-        for result in reversed(rounds)
-        for each in opinions_in(result)
-        if each.panelist
-    }
-    return [f"{inline(label)}: {identity(seats[label])}" for label in sorted(seats)]
+def _state(call: Opinion) -> str:
+    if isinstance(call, SeatReport):
+        return call.status
+    if call.error_kind:
+        return "failed"
+    return "partial" if call.loss else "complete"
+
+
+def key(rounds: Sequence[Result]) -> list[Phrase]:
+    """Say who is behind each label. The list is empty while the panel is blind."""
+    seats: dict[str, Opinion] = {}
+    for result in reversed(rounds):
+        seats |= {call.label: call for call in opinions_in(result) if call.panelist}
+    return [identity(seats[label]) for label in sorted(seats)]

@@ -20,7 +20,7 @@ def render(rounds: Sequence[Result]) -> str:
 
 
 def public(result: Result) -> dict[str, Any]:
-    """A result's published fields. The reviewed lines are kept for the HTML report alone."""
+    """Return a result's published fields, without the lines that only the page shows."""
     fields: dict[str, Any] = msgspec.to_builtins(result)
     fields.pop("change", None)
     return fields

@@ -30,7 +30,7 @@ class Line(NamedTuple):
 
 
 def visible(code: str) -> str:
-    """A control or bidi character in code may be the very defect, so it is spelled out and not removed."""
+    """Spell out control and bidi characters, since in code they may be the very defect."""
     return _INVISIBLE.sub(lambda match: f"<U+{ord(match[0]):04X}>", code)
 
 
@@ -40,7 +40,7 @@ def excerpt(finding: Reported) -> list[Line]:
 
 
 def trimmed(lines: list[Line]) -> list[Line]:
-    """Without blank lines at the ends, or the indent that all the lines share."""
+    """Remove blank lines at the ends, and the indent that all the lines share."""
     for _ in ("top", "bottom"):
         lines = list(dropwhile(lambda line: not line.text.strip(), lines))[::-1]
     indent = min((line.indent for line in lines if line.text.strip()), default=0)

@@ -1,15 +1,17 @@
 """Results as Markdown."""
 
 from collections.abc import Sequence
-from importlib import import_module
 
-from second_opinion.model.result import KINDS, Result
+from second_opinion.formats import view_of
+from second_opinion.model.result import Result
+from second_opinion.text.markdown import draw
+from second_opinion.text.view import Paragraph
 
 
 def render(rounds: Sequence[Result]) -> str:
-    return "\n\n---\n\n".join(map(_page, rounds)) + "\n"
+    return "\n\n---\n\n".join(map(_report, rounds)) + "\n"
 
 
-def _page(result: Result) -> str:
-    blocks = import_module(f"second_opinion.{KINDS[result.kind].markdown}").blocks(result)
-    return "\n\n".join(filter(None, blocks))
+def _report(result: Result) -> str:
+    view = view_of(result)
+    return draw((view.headline.heading(), *view.blocks, Paragraph(view.last_line)))

@@ -6,10 +6,8 @@ from second_opinion.text.parts import count
 
 
 def render(plan: Plan) -> str:
-    calls, tokens = (
-        sum(each.calls for each in plan.deliveries),
-        sum(each.tokens for each in plan.deliveries),
-    )
+    calls = sum(each.calls for each in plan.deliveries)
+    tokens = sum(each.tokens for each in plan.deliveries)
     blocks = [
         "# Dry run: nothing was sent",
         f"Subject: {inline(plan.subject)}" if plan.subject else "",
@@ -24,9 +22,11 @@ def render(plan: Plan) -> str:
 
 def _row(each: Delivery) -> str:
     sent = f"{count(each.calls, 'call')}, {each.bytes:,} bytes, about {each.tokens:,} tokens"
-    notes = (
-        sent if each.calls else "called only if needed",
-        "reads a snapshot" * each.reads_files,
-        each.retention,
+    notes = [sent if each.calls else "called only if needed"]
+    if each.reads_files:
+        notes.append("reads a snapshot")
+    if each.retention:
+        notes.append(each.retention)
+    return (
+        f"- {code(each.seat)}, {each.role}, to {inline(each.recipient)}: {inline('; '.join(notes))}"
     )
-    return f"- {code(each.seat)}, {each.role}, to {inline(each.recipient)}: {inline('; '.join(filter(None, notes)))}"

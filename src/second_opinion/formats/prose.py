@@ -9,7 +9,6 @@ from markdown_it.token import Token
 from second_opinion.text.escaping import printable
 
 _ACTIVE = ["link", "image", "autolink", "reference"]
-_CODE = ("fence", "code_block", "code_inline")
 
 
 def _parser(*disabled: str) -> MarkdownIt:
@@ -28,51 +27,56 @@ def _tidy(state: StateCore) -> None:
 
 
 def _keep_code_whole(tokens: list[Token]) -> None:
-    """In talk of code, `__init__`, `a*b*c` and `2**n + 3**m` are not emphasis, and their marks must not vanish."""
+    """Turn emphasis back into text where it is really code: `__init__`, `a*b*c`, `2**n + 3**m`."""
     opened: list[tuple[Token, str]] = []
-    before = ""
+    before = ""  # the character in front of this token
     for token in tokens:
         if token.nesting > 0:
             opened.append((token, before))
         elif token.nesting < 0:
             opening, lead = opened.pop()
-            if token.markup in ("__", "*") or (
-                lead.isascii() and (lead.isalnum() or lead in (")", "]", "/", ","))
-            ):
-                for mark in (opening, token):
-                    mark.type, mark.tag, mark.nesting, mark.content = "text", "", 0, mark.markup
-        before = token.content[-1:] or before * (token.type == "text")
+            follows_code = lead.isascii() and (lead.isalnum() or lead in (")", "]", "/", ","))
+            if token.markup in ("__", "*") or follows_code:
+                _make_text(opening, opening.markup)
+                _make_text(token, token.markup)
+        if token.content or token.type != "text":
+            before = token.content[-1:]
 
 
-def _restore_comments(state: StateCore) -> None:
-    """`report.text` escapes the start of a comment even in code, where no parser undoes it."""
-    for token in _every(state):
-        if token.type in _CODE:
-            token.content = token.content.replace("&lt;!--", "<!--")
+def _lower_headings(state: StateCore) -> None:
+    """Put a model's headings two levels down, below ours."""
+    for token in state.tokens:
+        if token.type in ("heading_open", "heading_close"):
+            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
 
 
-def _mark_our_paragraphs(state: StateCore) -> None:
-    """Outside a quote, a paragraph is ours: it can be reflowed, and how it starts says what it is."""
+def _reflow(state: StateCore) -> None:
+    """Join the lines of each paragraph that is not inside a quote or a list."""
     for opening, words in pairwise(state.tokens):
         if opening.type == "paragraph_open" and not opening.level:
-            if words.content.startswith("run `"):
-                opening.attrs["class"] = "byline"
-            elif words.content.startswith("Next: "):
-                opening.attrs["class"] = "next"
             for token in words.children or []:
                 if token.type == "softbreak":
-                    token.type, token.content = "text", " "
+                    _make_text(token, " ")
+
+
+def _make_text(token: Token, content: str) -> None:
+    token.type = "text"
+    token.tag = ""
+    token.nesting = 0
+    token.content = content
 
 
 def _every(state: StateCore) -> list[Token]:
     return [each for token in state.tokens for each in token.children or [token]]
 
 
-# For what the modules beside this one write.
-REPORT = _parser()
-REPORT.core.ruler.push("comments", _restore_comments)
-REPORT.core.ruler.push("ours", _mark_our_paragraphs)
-# For a seat's own words, in which a backslash or an entity is meant as it stands.
+# For a document that is not a result, such as the demo's narration.
+DOCUMENT = _parser()
+DOCUMENT.core.ruler.push("reflow", _reflow)
+# For the raw text in a view. A line of dashes under a sentence is a rule, not a heading.
+ANSWER = _parser("lheading")
+ANSWER.core.ruler.push("headings", _lower_headings)
+# For a finding's detail and fix, in which a backslash or an entity is meant as it stands.
 WORDS = _parser("escape", "entity", "heading", "lheading", "hr")
 # For a title, where only code spans count.
 TITLE = _parser("escape", "entity", "emphasis", "strikethrough")

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from second_opinion import __version__
 from second_opinion.errors import Exit
-from second_opinion.formats.alerts import Alert, alerts, describe, ending, explanation, is_judged
+from second_opinion.formats.alerts import Alert, alerts, describe, is_judged, outcome
 from second_opinion.formats.json import dumps
 from second_opinion.model.result import Result
 from second_opinion.model.rounds import deciding
@@ -36,7 +36,7 @@ _RULES = {
 def render(rounds: Sequence[Result]) -> str:
     result = deciding(rounds)
     found = alerts(result)
-    said = f"{ending(result)}. {explanation(result)}".strip()
+    said = outcome(result)
     results = [_result(alert) for alert in found]
     # Many readers look at `results` alone, and take an empty list for a pass.
     blocked_by_findings = result.exit_code == Exit.BLOCKED and any(
@@ -44,18 +44,6 @@ def render(rounds: Sequence[Result]) -> str:
     )
     if result.exit_code != Exit.OK and not blocked_by_findings:
         results.insert(0, _outcome(result, said))
-    notifications = [
-        ("note" if is_judged(result) else "error", said),
-        *(("warning", n) for n in result.notices),
-    ]
-    if isinstance(result, ReviewResult):
-        notifications += [
-            (
-                "error" if entry.stops_pass else "note",
-                f"{entry.file} was not reviewed: {entry.reason}.",
-            )
-            for entry in result.coverage.not_reviewed
-        ]
     run = {
         "tool": {
             "driver": {
@@ -68,15 +56,23 @@ def render(rounds: Sequence[Result]) -> str:
             {
                 "executionSuccessful": is_judged(result),
                 "exitCode": int(result.exit_code),
-                "toolExecutionNotifications": [
-                    {"level": level, "message": _text(t)} for level, t in notifications
-                ],
+                "toolExecutionNotifications": _notifications(result, said),
             }
         ],
         "results": results,
         "properties": {"run": result.run, "round": result.round, **_rest_of_review(result)},
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _notifications(result: Result, said: str) -> list[dict[str, Any]]:
+    messages = [("note" if is_judged(result) else "error", said)]
+    messages += [("warning", notice) for notice in result.notices]
+    if isinstance(result, ReviewResult):
+        for entry in result.coverage.not_reviewed:
+            level = "error" if entry.stops_pass else "note"
+            messages.append((level, f"{entry.file} was not reviewed: {entry.reason}."))
+    return [{"level": level, "message": _text(text)} for level, text in messages]
 
 
 def _rule(name: str) -> dict[str, Any]:
@@ -107,7 +103,7 @@ def _result(alert: Alert) -> dict[str, Any]:
 
 
 def _outcome(result: Result, said: str) -> dict[str, Any]:
-    """Code scanning refuses a result that has no place, so it gets the first file concerned."""
+    """Report a run that did not pass at the first file concerned: code scanning needs a place."""
     files = ["."]
     if isinstance(result, ReviewResult):
         gaps = (entry.file for entry in result.coverage.not_reviewed if entry.stops_pass)
@@ -123,7 +119,10 @@ def _outcome(result: Result, said: str) -> dict[str, Any]:
 
 
 def _rest_of_review(result: Result) -> dict[str, Any]:
-    """Code scanning ignores `suppressions`, and would show a closed finding in `results` as an open alert."""
+    """Give a review's verdict and its closed and dropped findings, as properties.
+
+    Code scanning ignores `suppressions`, and would show them in `results` as open alerts.
+    """
     if not isinstance(result, ReviewResult):
         return {}
     closed = (each for each in (*result.findings, *result.unsettled) if each.status != "open")
@@ -147,5 +146,5 @@ def _location(path: str, region: dict[str, Any]) -> dict[str, Any]:
 
 
 def _text(text: str) -> dict[str, str]:
-    """Even in SARIF's plain text, `{0}` is a placeholder and `[a](b)` is a link."""
+    """Make a message. Even in SARIF's plain text, `{0}` is a placeholder and `[a](b)` a link."""
     return {"text": printable(text).replace("{", "{{").replace("}", "}}").replace("](", "] (")}

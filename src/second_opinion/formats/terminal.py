@@ -1,11 +1,13 @@
-"""Results for a terminal. A review has a layout of its own; any other kind is drawn from its Markdown."""
+"""Results for a terminal. A review has a layout of its own; any other kind is drawn block by block."""
 
 from collections.abc import Sequence
 
 from rich.text import Text
 
-from second_opinion.formats import markdown
+from second_opinion.formats import view_of
 from second_opinion.formats.labels import cost
+from second_opinion.formats.prose import DOCUMENT
+from second_opinion.formats.terminal_blocks import draw
 from second_opinion.formats.terminal_review import review
 from second_opinion.formats.terminal_text import FAINT, Lines, blocks, spaced, to_ansi, wrap
 from second_opinion.model.result import Result
@@ -16,23 +18,22 @@ _WIDEST = 110  # longer lines of prose are hard to follow
 
 def render(rounds: Sequence[Result], *, width: int, colour: bool) -> str:
     width = min(width, _WIDEST)
-    pages = (
-        review(each, width, latest=each is rounds[-1])
-        if isinstance(each, ReviewResult)
-        else _other(each, width)
-        for each in rounds
-    )
-    return to_ansi(spaced(pages), colour=colour)
+    reports = (_report(each, width, latest=each is rounds[-1]) for each in rounds)
+    return to_ansi(spaced(reports), colour=colour)
 
 
 def render_markdown(text: str, *, width: int, colour: bool) -> str:
-    return to_ansi(blocks(text, min(width, _WIDEST)), colour=colour)
+    """Draw a document that is not a result, such as a dry run."""
+    return to_ansi(blocks(text, min(width, _WIDEST), DOCUMENT), colour=colour)
 
 
-def _other(result: Result, width: int) -> Lines:
-    text = markdown.render([result])
-    body, _, last = text.rstrip("\n").rpartition("\n")
-    # Scripts read it: last, whole and unstyled.
-    verdict = [Text(last)] if last.startswith("VERDICT: ") else []
-    ending = [*wrap(Text(cost(result), FAINT), width)] if result.kind != "unfinished" else []
-    return spaced((blocks(body if verdict else text, width), ending + verdict))
+def _report(result: Result, width: int, *, latest: bool) -> Lines:
+    if isinstance(result, ReviewResult):
+        return review(result, width, latest=latest)
+    view = view_of(result)
+    ending: list[Text] = []
+    if result.kind != "unfinished":
+        ending += wrap(Text(cost(result), FAINT), width)
+    if view.last_line:
+        ending.append(Text(view.last_line))
+    return spaced((draw((view.headline.heading(), *view.blocks), width), ending))

@@ -9,24 +9,18 @@ from urllib.parse import quote
 from rich.style import Style
 from rich.text import Text
 
-from second_opinion.formats.labels import (
-    cost,
-    facts,
-    other_views,
-    ruling,
-    split_headline,
-    tone,
-    who,
-)
+from second_opinion.formats.labels import cost, facts, other_views, who
 from second_opinion.formats.lines import Line, excerpt, trimmed, visible
 from second_opinion.formats.prose import TITLE, WORDS
+from second_opinion.formats.terminal_blocks import byline, draw, styled
 from second_opinion.formats.terminal_text import (
+    DIFF_MARKS,
     FAINT,
     TONES,
     Lines,
     badge,
     blocks,
-    byline,
+    bullets,
     hanging,
     inline,
     prefixed,
@@ -37,17 +31,17 @@ from second_opinion.formats.terminal_text import (
 )
 from second_opinion.model.reported import Dropped, Judgement, Reported
 from second_opinion.model.result import SeatReport
-from second_opinion.protocols.review import markdown as words
-from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.protocols.review import view
+from second_opinion.protocols.review.result import ReviewResult, Strength
 from second_opinion.text import parts
 from second_opinion.text.escaping import one_line
-from second_opinion.text.parts import count, notices, panel_key
+from second_opinion.text.view import Code, VerdictWord, tone
 
 _SEVERITIES = {"blocker": "red", "major": "yellow", "minor": "blue", "note": ""}
 _MARKS = {"complete": "✓", "partial": "!", "invalid": "✗", "failed": "✗"}
 _INDENT = "  "
-_RECAPPED = 8
-_REACH = 2
+_RECAPPED = 8  # how many blocking findings are named again under the verdict
+_REACH = 2  # lines of code on each side of a quote
 
 
 def review(result: ReviewResult, width: int, *, latest: bool) -> Lines:
@@ -55,53 +49,57 @@ def review(result: ReviewResult, width: int, *, latest: bool) -> Lines:
 
 
 def _parts(result: ReviewResult, width: int, latest: bool) -> Iterator[Iterable[Text]]:
-    name, verdict, caveat = split_headline(words.headline(result))
+    headline = view.headline(result)
+    verdict = headline.verdict
+    assert verdict  # every review has one
+    caveat = f" ({headline.caveat})" if headline.caveat else ""
     title = Text.assemble(
-        f"{name}: ",
-        (verdict, TONES[tone(verdict)]),
-        (f" {caveat}" * bool(caveat), "yellow"),
+        f"{headline.name}: ",
+        (verdict.text, TONES[verdict.tone]),
+        (caveat, "yellow"),
         (f" · {one_line(result.target)}", "not bold"),
     )
-    yield [*ruled(title, width), *wrap(byline(inline(parts.byline(result)).plain), width)]
+    yield [*ruled(title, width), *byline(parts.byline(result), width)]
     yield [line for seat in (*result.seats, *result.further_calls) for line in _seat(seat, width)]
-    yield [
-        line for notice in notices(result) for line in wrap(inline(notice, style="yellow"), width)
-    ]
-    yield blocks("\n\n".join(parts.command(result.command)), width)
-    for heading, findings in words.sections(result):
+    notices = [styled(notice.phrase, "yellow") for notice in parts.notices(result)]
+    yield [line for notice in notices for line in wrap(notice, width)]
+    yield draw(parts.command(result.command), width)
+    for heading, findings in view.sections(result):
         yield ruled(Text(heading), width)
-        yield from (_finding(finding, result, width) for finding in findings)
-    yield blocks("\n\n".join(words.matrix(result)), width)
-    yield _listed("Dropped", map(_dropped, result.dropped), width)
-    strengths = (
-        Text.assemble(inline(each.text, TITLE), _aside(who(each.raised_by)))
-        for each in result.strengths
-    )
-    yield _listed("Strengths", strengths, width)
-    yield _listed("Coverage", map(inline, words.coverage_lines(result)), width)
-    yield blocks("\n\n".join(panel_key(result)), width)
-    yield [*ruled(Text(), width), *_verdict(result, verdict, caveat, width)]
+        for finding in findings:
+            yield _finding(finding, result, width)
+    yield draw(view.matrix(result), width)
+    lists = {
+        "Dropped": [_dropped(each) for each in result.dropped],
+        "Strengths": [_strength(each) for each in result.strengths],
+        "Coverage": [styled(each) for each in view.coverage_lines(result)],
+    }
+    for heading, items in lists.items():
+        if items:
+            yield [*ruled(Text(heading), width), *bullets(items, width)]
+    yield draw(parts.panel_key(result), width)
+    yield [*ruled(Text(), width), *_verdict(verdict, result.reason + caveat, width)]
+    yield _recap(result, width)
     yield _ending(result, width, latest)
 
 
 def _seat(seat: SeatReport, width: int) -> Lines:
-    line = inline(parts.seat_line(seat))
+    line = styled(parts.seat_line(seat))
     line.stylize(FAINT if seat.status == "complete" else "", len(one_line(seat.label)))
     if seat.dropped:
-        line.append(f" · {count(seat.dropped, 'finding')} dropped", FAINT)
+        line.append(f" · {parts.count(seat.dropped, 'finding')} dropped", FAINT)
     return hanging(Text(f"{_MARKS[seat.status]} ", TONES[tone(seat.status)]), line, width)
 
 
 def _finding(finding: Reported, result: ReviewResult, width: int) -> Lines:
     inner = width - len(_INDENT)
     place = Text.assemble(_place(finding, result), _aside(who(finding.raised_by), *facts(finding)))
-    yield from hanging(
-        _lead(finding), inline(finding.title, TITLE, "bold" * (finding.status == "open")), width
-    )
-    yield from prefixed(spaced([wrap(place, inner), *_case(finding, result, inner)]), _INDENT)
+    title = inline(finding.title, TITLE, "bold" if finding.status == "open" else "")
+    yield from hanging(_lead(finding), title, width)
+    yield from prefixed(spaced([wrap(place, inner), *_details(finding, result, inner)]), _INDENT)
 
 
-def _case(finding: Reported, result: ReviewResult, width: int) -> Iterator[Iterable[Text]]:
+def _details(finding: Reported, result: ReviewResult, width: int) -> Iterator[Iterable[Text]]:
     if finding.status not in ("fixed", "withdrawn"):
         yield _code(finding, width)
         said = list(blocks(finding.detail, width, WORDS)) if finding.detail != finding.title else []
@@ -115,11 +113,11 @@ def _case(finding: Reported, result: ReviewResult, width: int) -> Iterator[Itera
     heard += [_ruling(each, finding, result) for each in finding.rulings]
     yield [line for each in heard for line in hanging(Text("↳ ", FAINT), each, width)]
     if finding.proof and finding.status != "fixed":
-        yield blocks("\n\n".join(words.reproduction(finding.proof)), width)
+        yield draw(view.reproduction(finding.proof), width)
 
 
 def _ruling(said: Judgement, finding: Reported, result: ReviewResult) -> Text:
-    line = inline(ruling(said, result))
+    line = styled(view.ruling_line(said, result, with_quote=False))
     in_sight = finding.status == "open" and said.quote.strip() == finding.quote.strip()
     if said.quote and not in_sight:
         return Text.assemble(
@@ -131,17 +129,12 @@ def _ruling(said: Judgement, finding: Reported, result: ReviewResult) -> Text:
 def _code(finding: Reported, width: int) -> Lines:
     if finding.evidence == "none" or not (lines := excerpt(finding)):
         lead = Text("It quotes: " if finding.evidence == "none" else "", FAINT)
-        yield from (
-            hanging(lead, Text(visible(finding.quote.strip())), width)
-            if finding.quote.strip()
-            else ()
-        )
+        if finding.quote.strip():
+            yield from hanging(lead, Text(visible(finding.quote.strip())), width)
         return
-    quoted = [index for index, line in enumerate(lines) if line.is_quoted_by(finding)] or [
-        0,
-        len(lines),
-    ]
-    lines = trimmed(lines[max(quoted[0] - _REACH, 0) : quoted[-1] + _REACH + 1])
+    quoted = [index for index, line in enumerate(lines) if line.is_quoted_by(finding)]
+    if quoted:
+        lines = trimmed(lines[max(quoted[0] - _REACH, 0) : quoted[-1] + _REACH + 1])
     digits = len(str(max((line.number for line in lines), default=0)))
     for line in lines:
         yield from _line(line, finding, digits, width)
@@ -151,7 +144,7 @@ def _line(line: Line, finding: Reported, digits: int, width: int) -> Lines:
     quoted = line.is_quoted_by(finding)
     style = "" if quoted else FAINT
     bar = Text("┃", _colour(finding)) if quoted else Text("│", FAINT)
-    mark = (line.mark or " ", {"+": "green", "-": "red"}.get(line.mark, ""))
+    mark = (line.mark or " ", DIFF_MARKS.get(line.mark, ""))
     number = line.number if line.side == finding.side else ""  # the other side's would only confuse
     indent = min(line.indent, width // 3)
     gutter = Text.assemble((f"{number:>{digits}} ", style), bar, mark, " " * (indent + 1))
@@ -160,31 +153,32 @@ def _line(line: Line, finding: Reported, digits: int, width: int) -> Lines:
     return prefixed(wrap(code, width - len(below)), gutter, below)
 
 
-def _verdict(result: ReviewResult, verdict: str, caveat: str, width: int) -> Lines:
-    yield from hanging(
-        Text.assemble(badge(verdict), " "),
-        Text(one_line(f"{result.reason} {caveat}"), "bold"),
-        width,
-    )
+def _verdict(verdict: VerdictWord, reason: str, width: int) -> Lines:
+    return hanging(Text.assemble(badge(verdict), " "), Text(one_line(reason), "bold"), width)
+
+
+def _recap(result: ReviewResult, width: int) -> Lines:
+    """Name the blocking findings again, a line each."""
     blocking = [finding for finding in (*result.findings, *result.unsettled) if finding.blocking]
-    yield from [Text()] * bool(blocking)
-    for finding in blocking[:_RECAPPED]:
+    named = blocking[:_RECAPPED]
+    for finding in named:
         lead = _lead(finding)
-        lead.align("left", max(len(_lead(each)) for each in blocking[:_RECAPPED]))
-        yield from hanging(
-            lead, Text.assemble(inline(finding.title, TITLE), "  ", _place(finding, result)), width
-        )
+        lead.align("left", max(len(_lead(each)) for each in named))
+        title = Text.assemble(inline(finding.title, TITLE), "  ", _place(finding, result))
+        yield from hanging(lead, title, width)
     if len(blocking) > _RECAPPED:
         yield Text(f"and {len(blocking) - _RECAPPED} more, above", FAINT)
 
 
 def _ending(result: ReviewResult, width: int, latest: bool) -> Lines:
     yield from wrap(Text(cost(result), FAINT), width)
-    if latest and (step := words.next_step(result)):
-        yield from hanging(Text("Next: ", "bold"), inline(step), width)
+    if latest and (step := view.next_step(result)):
+        yield from hanging(Text("Next: ", "bold"), styled(step), width)
     if latest and result.run:
         yield from hanging(
-            Text("In a browser: ", FAINT), inline(f"`so runs show {result.run[-8:]} --open`"), width
+            Text("In a browser: ", FAINT),
+            styled(Code(f"so runs show {result.run[-8:]} --open")),
+            width,
         )
 
 
@@ -193,9 +187,8 @@ def _dropped(each: Dropped) -> Text:
     return Text.assemble(inline(each.title, TITLE), about, "\n", (one_line(each.reason), FAINT))
 
 
-def _listed(title: str, items: Iterable[Text], width: int) -> Lines:
-    if lines := [line for item in items for line in hanging(Text("• ", FAINT), item, width)]:
-        yield from (*ruled(Text(title), width), *lines)
+def _strength(each: Strength) -> Text:
+    return Text.assemble(inline(each.text, TITLE), _aside(who(each.raised_by)))
 
 
 def _lead(finding: Reported) -> Text:
@@ -213,7 +206,10 @@ def _aside(*asides: str) -> Text:
 
 
 def _place(finding: Reported | Judgement, result: ReviewResult) -> Text:
-    """A link only to a file that is in the project. It names the host, so that it means the same over SSH."""
+    """Show a file and line, as a link if the file is in the project.
+
+    The link names the host, so that it means the same over SSH.
+    """
     path = os.path.normpath(Path(result.root, finding.file))
     url = None
     if result.root and Path(path).is_relative_to(result.root) and os.path.isfile(path):

@@ -1,6 +1,5 @@
 """Lays out Markdown as styled lines. Text reaches rich only as `Text`, so none of it can act as markup."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from io import StringIO
@@ -13,14 +12,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from second_opinion.formats.labels import tone, verdict_in
-from second_opinion.formats.prose import REPORT
 from second_opinion.text.escaping import one_line, printable
+from second_opinion.text.view import VerdictWord, tone
 
 # Only the terminal's own named colours, which its owner has chosen to suit the background.
 TONES = {"good": "green", "bad": "red", "doubt": "yellow", "": ""}
 CODE = "cyan"
 FAINT = "dim"
+DIFF_MARKS = {"+": "green", "-": "red"}
 
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
 _NARROWEST = 12
@@ -35,7 +34,10 @@ Lines = Iterator[Text]
 
 
 def to_ansi(lines: Iterable[Text], *, colour: bool) -> str:
-    """`lines` are laid out only as they are read here, so they can allow for having no colour."""
+    """Join lines into the text to print.
+
+    They are laid out only as they are read here, so they can allow for having no colour.
+    """
     _COLOUR.set(colour)
     text = "".join(f"{_styled(line) if colour else line.plain}\n" for line in map(_trimmed, lines))
     return text.replace(_GLUE, " ")
@@ -70,9 +72,38 @@ def hanging(lead: Text | str, text: Text, width: int) -> Lines:
 
 
 def spaced(groups: Iterable[Iterable[Text]]) -> Lines:
-    """With a blank line between those that have any lines."""
+    """Put a blank line between the groups that have any lines."""
     for index, group in enumerate(filter(None, map(list, groups))):
-        yield from [Text()] * bool(index) + group
+        if index:
+            yield Text()
+        yield from group
+
+
+def bullets(items: Iterable[Text], width: int) -> Lines:
+    for item in items:
+        yield from hanging(Text("• ", FAINT), item, width)
+
+
+def behind_bar(lines: Iterable[Text]) -> Lines:
+    bar = Text("│ ", FAINT)
+    return prefixed(lines, bar, bar)
+
+
+def code_lines(code: str, language: str, width: int) -> Lines:
+    for line in code.split("\n"):
+        style = DIFF_MARKS.get(line[:1], "") if language == "diff" else CODE
+        yield from hanging("  ", Text(line, style), width)
+
+
+def code_span(code: str) -> str:
+    """Keep short code on one line, and mark it with backticks where there is no colour."""
+    return unbroken(code if _COLOUR.get() else f"`{code}`")
+
+
+def heading(title: Text, level: int, width: int) -> Lines:
+    if level < 3:
+        return ruled(title, width)
+    return wrap(Text.assemble(title, style="bold"), width)
 
 
 def ruled(title: Text, width: int) -> Lines:
@@ -81,94 +112,47 @@ def ruled(title: Text, width: int) -> Lines:
     yield from (*above, Text.assemble(last, (rule, FAINT)))
 
 
-def badge(verdict: str) -> Text:
-    return Text(
-        f" {verdict} " if _COLOUR.get() else f"{verdict}:", f"bold reverse {TONES[tone(verdict)]}"
-    )
+def badge(verdict: VerdictWord) -> Text:
+    text = f" {verdict.text} " if _COLOUR.get() else f"{verdict.text}:"
+    return Text(text, f"bold reverse {TONES[verdict.tone]}")
 
 
-def inline(markdown: str, parser: MarkdownIt = REPORT, style: str = "") -> Text:
-    return Text.assemble(
-        _spans(parser.parseInline(one_line(markdown))[0].children or []), style=style
-    )
+def inline(markdown: str, parser: MarkdownIt, style: str = "") -> Text:
+    tokens = parser.parseInline(one_line(markdown))[0].children or []
+    return Text.assemble(_spans(tokens), style=style)
 
 
-def blocks(markdown: str, width: int, parser: MarkdownIt = REPORT) -> Lines:
+def blocks(markdown: str, width: int, parser: MarkdownIt) -> Lines:
     nodes = SyntaxTreeNode(parser.parse(printable(markdown))).children
-    # A heading draws a rule of its own.
-    kept = (
-        node
-        for node in nodes
-        if not (node.type == "hr" and node.next_sibling and node.next_sibling.tag[:1] == "h")
-    )
-    return spaced(_block(node, width) for node in kept)
+    return spaced(_block(node, width) for node in nodes)
 
 
 def _block(node: SyntaxTreeNode, width: int) -> Lines:
     match node.type:
         case "heading":
-            yield from _heading(node, width)
+            yield from heading(_words(node), int(node.tag[1]), width)
         case "paragraph":
-            yield from wrap(_paragraph(node), width)
+            yield from wrap(_words(node), width)
         case "fence" | "code_block":
-            for line in node.content.rstrip("\n").split("\n"):
-                style = (
-                    {"+": "green", "-": "red"}.get(line[:1], "") if node.info == "diff" else CODE
-                )
-                yield from hanging("  ", Text(line, style), width)
+            yield from code_lines(node.content.rstrip("\n"), node.info, width)
         case "blockquote":
-            bar = Text("│ ", FAINT)
-            yield from prefixed(
-                spaced(_block(child, width - 2) for child in node.children), bar, bar
-            )
-        case "bullet_list" | "ordered_list":
+            yield from behind_bar(spaced(_block(child, width - 2) for child in node.children))
+        case "bullet_list":
             for item in node.children:
-                mark = Text("• " if node.type == "bullet_list" else f"{item.info}. ", FAINT)
-                lines = [
-                    line for child in item.children for line in _block(child, width - len(mark))
-                ]
-                yield from prefixed(lines or [Text()], mark)
+                yield from _item(item, "• ", width)
+        case "ordered_list":
+            for item in node.children:
+                yield from _item(item, f"{item.info}. ", width)
         case "table":
-            yield from table(
-                [
-                    [_words(cell) for cell in row.children]
-                    for part in node.children
-                    for row in part.children
-                ],
-                width,
-            )
+            rows = [row for part in node.children for row in part.children]
+            yield from table([list(map(_words, row.children)) for row in rows], width)
         case "hr":
             yield from ruled(Text(), width)
 
 
-def _paragraph(node: SyntaxTreeNode) -> Text:
-    text = _words(node)
-    role = node.attrs.get("class")
-    if role == "byline":
-        return byline(text.plain)
-    if role == "next":
-        text.stylize("bold", 0, len("Next:"))
-    return text
-
-
-def byline(plain: str) -> Text:
-    """Faint, and broken only between its parts."""
-    first, *rest = plain.replace("`", "").split(" · ")
-    return Text(" ".join([first, *(unbroken(f"· {part}") for part in rest)]), FAINT)
-
-
-def _heading(node: SyntaxTreeNode, width: int) -> Lines:
-    """Only our own headings get a rule or a colour. A seat's are inside a quote, and are merely bold."""
-    title = _words(node)
-    if node.level or node.tag > "h3":
-        return wrap(Text.assemble(title, style="bold"), width)
-    if aside := re.search(r" \([^()]*\)$", title.plain):
-        title.stylize(f"not bold {FAINT}", aside.start())
-    if verdict := verdict_in(title.plain):
-        title.stylize(TONES[tone(verdict[0])], *verdict.span())
-    return (
-        ruled(title, width) if node.tag < "h3" else wrap(Text.assemble(title, style="bold"), width)
-    )
+def _item(item: SyntaxTreeNode, mark: str, width: int) -> Lines:
+    lines = [line for child in item.children for line in _block(child, width - len(mark))]
+    return prefixed(lines or [Text()], Text(mark, FAINT))
 
 
 def table(rows: Sequence[Sequence[Text]], width: int) -> Lines:
@@ -190,13 +174,16 @@ def table(rows: Sequence[Sequence[Text]], width: int) -> Lines:
 
 
 def _words(node: SyntaxTreeNode) -> Text:
-    return _spans(
-        [token for child in node.children if child.token for token in child.token.children or []]
-    )
+    tokens: list[Token] = []
+    for child in node.children:
+        if child.token:
+            tokens += child.token.children or []
+    return _spans(tokens)
 
 
 def _spans(tokens: Iterable[Token]) -> Text:
-    text, styles = Text(), []
+    text = Text()
+    styles: list[str] = []
     for token in tokens:
         if token.nesting > 0:
             styles.append(_EMPHASIS[token.tag])
@@ -205,10 +192,7 @@ def _spans(tokens: Iterable[Token]) -> Text:
         elif token.type.endswith("break"):
             text.append("\n")
         elif token.type == "code_inline":
-            text.append(
-                unbroken(token.content if _COLOUR.get() else f"`{token.content}`"),
-                " ".join([*styles, CODE]),
-            )
+            text.append(code_span(token.content), " ".join([*styles, CODE]))
         else:
             colour = TONES[tone(token.content)] if "bold" in styles else ""
             text.append(token.content, " ".join([*styles, colour]).strip())

@@ -1,20 +1,27 @@
-"""A round without a result, as Markdown."""
-
-from collections.abc import Iterator
+"""What the report of a round without a result says."""
 
 from second_opinion.model.unfinished import Unfinished
-from second_opinion.text.escaping import code, inline
-from second_opinion.text.parts import answer, byline, panel_key
+from second_opinion.text import parts
+from second_opinion.text.view import Code, Headline, Paragraph, RawLine, ResultView
 
 
-def blocks(result: Unfinished) -> Iterator[str]:
-    yield "# Still running" if result.status == "running" else "# Failed"
-    yield byline(result, code(f"so {result.mode}"))
+def view(result: Unfinished) -> ResultView:
     if result.status == "running":
-        yield f"There is no result yet. {code(f'so runs wait {result.run}')} waits for it."
+        name = "Still running"
+        explanation = "It is still running."
+        wait = Code(f"so runs wait {result.run}")
+        why = Paragraph(("There is no result yet. ", wait, " waits for it."))
     else:
-        yield f"There is no result: {inline(result.error).removesuffix('.')}."
-    for opinion in result.opinions:
-        yield "---"
-        yield from answer(opinion, "##")
-    yield from panel_key(result)
+        name = "Failed"
+        explanation = f"{result.error.removesuffix('.')}."
+        why = Paragraph(("There is no result: ", RawLine(explanation)))
+    return ResultView(
+        headline=Headline(name),
+        blocks=(
+            parts.byline(result, Code(f"so {result.mode}")),
+            why,
+            *parts.answers(result.opinions),
+            *parts.panel_key(result),
+        ),
+        explanation=explanation,
+    )

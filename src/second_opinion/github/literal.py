@@ -18,7 +18,7 @@ _CODE_BLOCK = re.compile(r"^ *```[^`\n]*\n(.*?)(?:^ *```+ *$|\Z)", re.MULTILINE 
 
 
 def words(text: str, limit: int = 400) -> str:
-    """For the middle of one of our own lines."""
+    """Make text inert for the middle of one of our own lines."""
     return _WORD.sub(_inert, clip(one_line(text), limit))
 
 

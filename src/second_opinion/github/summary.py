@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from second_opinion.formats.alerts import Alert, alerts, ending, explanation
+from second_opinion.formats.alerts import Alert, alerts, ending
 from second_opinion.github.literal import clip, passage, words
 from second_opinion.github.model import Comment
 from second_opinion.model.reported import Reported
-from second_opinion.protocols.review.markdown import tags
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.protocols.review.view import tags, view
 from second_opinion.text.escaping import code, fenced
-from second_opinion.text.parts import count
+from second_opinion.text.markdown import draw
+from second_opinion.text.parts import count, listed
 
 _BODY_BYTES = 60_000  # GitHub takes 65,536 characters
 _PASSAGE = 3000
@@ -17,59 +18,60 @@ _LISTED = 30
 
 
 def comments(result: ReviewResult) -> list[Comment]:
-    """The findings that count and whose place is certain."""
-    return [
-        Comment(
-            id=each.finding.id,
-            fingerprint=each.fingerprint,
-            path=each.finding.file,
-            side=each.finding.side,
-            line=each.finding.line,
-            end_line=max(each.finding.line, each.finding.end_line),
-            body=_joined(
-                [f"**{_tags(each.finding)}:** {words(each.finding.title)}", *_argument(each)]
-            ),
-        )
-        for each in alerts(result)
-        if not each.caveat
-    ]
+    """Make a comment of each finding that counts and whose place is certain."""
+    return [_comment(alert) for alert in alerts(result) if not alert.caveat]
+
+
+def _comment(alert: Alert) -> Comment:
+    finding = alert.finding
+    return Comment(
+        id=finding.id,
+        fingerprint=alert.fingerprint,
+        path=finding.file,
+        side=finding.side,
+        line=finding.line,
+        end_line=max(finding.line, finding.end_line),
+        body=_joined([f"**{_tags(finding)}:** {words(finding.title)}", *_argument(alert)]),
+    )
 
 
 def summary(result: ReviewResult, inline: Collection[str] = (), limit: int = _BODY_BYTES) -> str:
-    """Findings whose IDs are in `inline` get one line. What does not fit in `limit` bytes is said to be missing."""
+    """Sum up a review in about `limit` bytes, and say so if the rest does not fit.
+
+    Findings whose IDs are in `inline` have a comment of their own, so they get one line here.
+    """
     found = alerts(result)
-    apart = [each for each in found if each.finding.id not in inline]
-    blocks = [
-        f"## Second Opinion: {ending(result).lower()}",
-        words(explanation(result), _PASSAGE),
-        _byline(result),
-        *(f"Note: {words(notice, _PASSAGE)}" for notice in result.notices),
-        *_listed(
-            "Not reviewed",
-            [f"{code(e.file)}: {words(e.reason)}" for e in result.coverage.not_reviewed],
-        ),
-        *_listed(
-            "Beside the code", [_line(each.finding) for each in found if each.finding.id in inline]
-        ),
-        *map(_in_full, apart),
-        *_listed(
-            "Closed",
-            [
-                f"{_line(f)} ({f.status})"
-                for f in (*result.findings, *result.unsettled)
-                if f.status != "open"
-            ],
-        ),
-        *_listed(
-            "Dropped",
-            [f"{d.severity}: {words(d.title)} ({words(d.reason)})" for d in result.dropped],
-        ),
+    kept = []
+    for block in filter(None, _blocks(result, found, inline)):
+        limit -= len(block.encode()) + 2
+        if limit < 0:
+            total = count(len(found), "open finding")
+            kept.append(f"_There is no room for the rest. The full report has all {total}._")
+            break
+        kept.append(block)
+    return _joined(kept)
+
+
+def _blocks(result: ReviewResult, found: list[Alert], inline: Collection[str]) -> Iterator[str]:
+    omitted = [f"{code(each.file)}: {words(each.reason)}" for each in result.coverage.not_reviewed]
+    beside = [_line(each.finding) for each in found if each.finding.id in inline]
+    findings = (*result.findings, *result.unsettled)
+    closed = [f"{_line(each)} ({each.status})" for each in findings if each.status != "open"]
+    dropped = [
+        f"{each.severity}: {words(each.title)} ({words(each.reason)})" for each in result.dropped
     ]
-    for index, block in enumerate(blocks):
-        if (limit := limit - len(block.encode()) - 2) < 0:
-            rest = f"_There is no room for the rest. The full report has all {count(len(found), 'open finding')}._"
-            return _joined([*blocks[:index], rest])
-    return _joined(blocks)
+    yield f"## Second Opinion: {ending(result).lower()}"
+    yield words(view(result).explanation, _PASSAGE)
+    yield _byline(result)
+    for notice in result.notices:
+        yield f"Note: {words(notice, _PASSAGE)}"
+    yield draw(listed("Not reviewed", omitted, level=3, most=_LISTED))
+    yield draw(listed("Beside the code", beside, level=3, most=_LISTED))
+    for alert in found:
+        if alert.finding.id not in inline:
+            yield _in_full(alert)
+    yield draw(listed("Closed", closed, level=3, most=_LISTED))
+    yield draw(listed("Dropped", dropped, level=3, most=_LISTED))
 
 
 def _byline(result: ReviewResult) -> str:
@@ -87,7 +89,9 @@ def _line(finding: Reported) -> str:
 
 def _in_full(alert: Alert) -> str:
     finding = alert.finding
-    place = code(f"{finding.file}:{finding.line}") + ", in removed code" * (finding.side == "old")
+    place = code(f"{finding.file}:{finding.line}")
+    if finding.side == "old":
+        place += ", in removed code"
     quote = fenced(clip(finding.quote, _PASSAGE)) if finding.quote.strip() else ""
     title = f"### {finding.id} ({', '.join(tags(finding))}): {words(finding.title)}"
     return _joined([title, place, quote, *_argument(alert)])
@@ -102,12 +106,6 @@ def _argument(alert: Alert) -> Iterator[str]:
     ]
     credit += [f"{said.by}: {said.stance}." for said in finding.rulings]
     yield f"<sub>{words(' '.join([*credit, alert.caveat]))}</sub>"
-
-
-def _listed(title: str, lines: list[str]) -> Iterator[str]:
-    if lines:
-        more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
-        yield f"### {title}\n\n" + "\n".join(f"- {line}" for line in (*lines[:_LISTED], *more))
 
 
 def _joined(blocks: Iterable[str]) -> str:

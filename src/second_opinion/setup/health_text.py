@@ -34,16 +34,12 @@ def _section(section: Section, width: int) -> Iterator[str]:
 def _remark(remark: Remark, subject: str, column: int, width: int) -> Iterator[str]:
     mark, tone = _MARKS[remark.status]
     indent = " " * (column + 6)
-    lines = [
-        line
-        for text in (remark.text, remark.fix and f"Fix: {remark.fix}")
-        for line in textwrap.wrap(
-            one_line(text),
-            max(width - len(indent), 20),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-    ]
+    wrapper = textwrap.TextWrapper(
+        max(width - len(indent), 20), break_long_words=False, break_on_hyphens=False
+    )
+    lines = wrapper.wrap(one_line(remark.text))
+    if remark.fix:
+        lines += wrapper.wrap(one_line(f"Fix: {remark.fix}"))
     first = lines.pop(0) if lines and len(subject) <= column else ""
     yield click.style(
         f"  {click.style(mark, fg=tone, reset=bool(tone))} {subject:{column}}  {first}".rstrip(),

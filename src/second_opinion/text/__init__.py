@@ -1,1 +1,1 @@
-"""Escaping, and the pieces of Markdown that every report shares."""
+"""The view of a result, its shared pieces, and the escaping that keeps text as text."""

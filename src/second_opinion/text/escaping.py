@@ -13,6 +13,7 @@ _FENCE = re.compile(r" {0,3}(`{3,}+(?=[^`]*$)|~{3,})")
 _NESTED_FENCE = re.compile(r"[\s>*+\d.)-]*+(```|~~~)")
 # Raw HTML could close our blockquote, and an image is a request.
 _ACTIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"
+_ENTITIES = {"<": "&lt;", "!": "&#33;"}
 _SPAN_OR_ACTIVE = rf"\\[\\`]|(?<!`)(`+)(?!`)(?:[^|]{{0,400}}?(?<!`)\1(?!`))?|{_ACTIVE}"
 
 
@@ -25,7 +26,7 @@ def one_line(text: str) -> str:
 
 
 def inline(text: str) -> str:
-    """For the middle of one of our own lines, where an open backtick would pair with ours."""
+    """Escape text for one of our own lines, where an open backtick would pair with ours."""
     line, certain = _defuse(one_line(text))
     return _no_comments(line if certain else re.sub(r"(\\*)`", r"\1\1\\`", line))
 
@@ -43,14 +44,14 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def quoted(text: str) -> str:
-    """Every line in a blockquote. Markdown closes whatever is left open where the quote ends."""
+    """Put every line in a blockquote, at whose end Markdown closes whatever was left open."""
     lines = (f"> {line}" if line else ">" for line in _tamed(_lines(printable(text).strip("\n"))))
     batches = iter(lambda: "\n".join(islice(lines, _BATCH)), "")
     return _no_comments("\n".join(batches))
 
 
 def _lines(text: str) -> Iterator[str]:
-    """`text.split("\\n")`, a little at a time: an answer can hold millions of lines."""
+    """Split text into lines a little at a time: an answer can hold millions of lines."""
     start = 0
     while (end := text.find("\n", start + _BATCH)) >= 0:
         yield from text[start:end].split("\n")
@@ -59,8 +60,12 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _tamed(lines: Iterable[str]) -> Iterator[str]:
-    """Code stays as it is. Where a renderer might not agree on what is code, everything is treated as prose."""
-    fence, indent = "", 0
+    """Escape markup and lower headings, but leave code as it is.
+
+    Where a renderer might not agree on what is code, everything is treated as prose.
+    """
+    fence = ""
+    indent = 0
     sure_of_fences = sure_of_spans = True
     previous = ""
     for line in lines:
@@ -71,15 +76,20 @@ def _tamed(lines: Iterable[str]) -> Iterator[str]:
             continue
         depth = len(line) - len(line.lstrip(" "))
         if fence and line.strip() and depth < indent:  # it may have ended with its list item
-            fence, sure_of_fences = "", False
+            fence = ""
+            sure_of_fences = False
         if fence:
             closing = line.strip(" \t")
             if closing.startswith(fence) and not closing.strip(fence[0]):
-                fence, sure_of_fences = "", line.startswith(" " * indent + fence)
+                sure_of_fences = line.startswith(" " * indent + fence)
+                fence = ""
             yield line
             continue
         if sure_of_fences and (opening := _FENCE.match(line)):
-            fence, indent, sure_of_spans, previous = opening[1], depth, True, ""
+            fence = opening[1]
+            indent = depth
+            sure_of_spans = True
+            previous = ""
             yield line
             continue
         if _NESTED_FENCE.match(line):
@@ -93,12 +103,13 @@ def _tamed(lines: Iterable[str]) -> Iterator[str]:
         if sure_of_spans and sure_of_fences:
             line, sure_of_spans = _defuse(line)
         else:
-            line, sure_of_spans = _escape(line), not previous
+            line = _escape(line)
+            sure_of_spans = not previous
         yield line
 
 
 def _defuse(line: str) -> tuple[str, bool]:
-    """The line with markup outside code spans escaped, and whether it is certain where those spans are."""
+    """Escape the markup outside code spans, and say whether it is certain where those are."""
     if "`" not in line:
         return _escape(line), True
     certain = not re.search(r"\][(:\[]", line)  # a link's address or label can swallow a backtick
@@ -106,18 +117,16 @@ def _defuse(line: str) -> tuple[str, bool]:
     def replace(match: re.Match[str]) -> str:
         nonlocal certain
         certain = certain and match[0] != match[1]
-        return {"<": "&lt;", "!": "&#33;"}.get(match[0], match[0])
+        return _ENTITIES.get(match[0], match[0])
 
     defused = re.sub(_SPAN_OR_ACTIVE, replace, line)
     return (defused, True) if certain else (_escape(line), False)
 
 
 def _escape(line: str) -> str:
-    return (
-        re.sub(_ACTIVE, lambda match: "&lt;" if match[0] == "<" else "&#33;", line)
-        if "<" in line or "!" in line
-        else line
-    )
+    if "<" not in line and "!" not in line:
+        return line
+    return re.sub(_ACTIVE, lambda match: _ENTITIES[match[0]], line)
 
 
 def _no_comments(text: str) -> str:

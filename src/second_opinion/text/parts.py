@@ -1,18 +1,46 @@
-"""Pieces of Markdown that every kind of result shares."""
+"""Pieces of a view that every kind of result shares."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from second_opinion.blind import opinions_in
 from second_opinion.model.call import Usage
-from second_opinion.model.evidence import CommandRun
-from second_opinion.model.result import Opinion, Result, SeatReport
+from second_opinion.model.evidence import OUTPUT, CommandRun
+from second_opinion.model.reported import Reported
+from second_opinion.model.result import Opinion, Result, SeatReport, Verdict
 from second_opinion.model.seat import Seat
 from second_opinion.model.target import Omitted
-from second_opinion.text.escaping import code, fenced, inline, quoted
+from second_opinion.text.view import (
+    Block,
+    Bullets,
+    Byline,
+    Code,
+    CodeBlock,
+    Divider,
+    Heading,
+    Headline,
+    Paragraph,
+    Phrase,
+    RawBlock,
+    RawLine,
+    Strong,
+    VerdictWord,
+    joined,
+    tone,
+)
+
+MOST_FILES = 50  # how many a report names in one list
+_ROLES = {
+    "verifier": "verifying",
+    "cross": "cross-examining",
+    "proof": "reproducing",
+    "recheck": "standing in",
+}
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def duration(seconds: float) -> str:
@@ -21,121 +49,195 @@ def duration(seconds: float) -> str:
 
 
 def spent(usage: Usage) -> str:
-    tokens = (
-        f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out" if usage != Usage() else ""
-    )
-    return tokens + ("" if usage.cost_usd is None else f", ${usage.cost_usd:.2f} where priced")
+    """Say how many tokens were used and what they cost, or nothing if that is unknown."""
+    if usage == Usage():
+        return ""
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    if usage.cost_usd is None:
+        return tokens
+    return f"{tokens}, ${usage.cost_usd:.2f} where priced"
 
 
-def byline(result: Result, *more: str) -> str:
-    run = f"run {code(result.run)}" if result.run else ""
-    profile = f"profile {code(result.profile)}" if result.profile else ""
-    return " · ".join(
-        filter(None, (run, f"round {result.round}" if result.round > 1 else "", profile, *more))
-    )
+def listed(
+    title: str, items: Iterable[Phrase], *, level: int = 2, most: int | None = None
+) -> list[Block]:
+    """Put items in a list under a heading. With no items there is no heading either."""
+    shown = list(items)
+    if not shown:
+        return []
+    if most is not None and len(shown) > most:
+        shown[most:] = [f"and {len(shown) - most:,} more"]
+    return [Heading(level, title), Bullets(tuple(shown))]
 
 
-def notices(result: Result) -> Iterator[str]:
+def verdict_headline(
+    name: str, verdict: Verdict, *, needs_person: bool, single_vendor: bool
+) -> Headline:
+    word = "A PERSON MUST DECIDE" if needs_person else verdict.upper()
+    caveat = "single-vendor review" if single_vendor else ""
+    return Headline(name, VerdictWord(word, tone(word)), caveat)
+
+
+def explanation(result: Result, reason: str = "", *, single_vendor: bool = False) -> str:
+    """Say why a run ended as it did, and which seats failed."""
+    sentences = [reason]
+    if single_vendor:
+        sentences.append("This is a single-vendor review.")
+    for seat in result.panelists:
+        if seat.error_kind:
+            sentences.append(f"{seat.label} failed ({seat.error_kind}).")
+    return " ".join(filter(None, sentences))
+
+
+def byline(result: Result, *more: Phrase) -> Byline:
+    facts: list[Phrase] = []
+    if result.run:
+        facts.append(("run ", Code(result.run)))
+    if result.round > 1:
+        facts.append(f"round {result.round}")
+    if result.profile:
+        facts.append(("profile ", Code(result.profile)))
+    return Byline((*facts, *filter(None, more)))
+
+
+def responded(opinions: Sequence[Opinion]) -> str:
+    answered = sum(not opinion.error_kind for opinion in opinions)
+    return f"{answered} of {len(opinions)} panelists responded"
+
+
+def notices(result: Result) -> Iterator[Paragraph]:
     if result.cancelled:
-        yield "**Interrupted.** This is what had arrived."
+        yield Paragraph((Strong("Interrupted."), " This is what had arrived."))
     for notice in result.notices:
-        yield f"Note: {inline(notice)}"
+        yield Paragraph(("Note: ", RawLine(notice)))
 
 
 def status(opinion: Opinion) -> str:
-    """How a seat fared, in plain words."""
-    took, tried = duration(opinion.seconds), len(opinion.attempts)
+    """Say how a seat fared, in plain words."""
+    took = duration(opinion.seconds)
+    tried = len(opinion.attempts)
+    if opinion.error_kind and tried:
+        return f"failed: {opinion.error_kind} after {count(tried, 'fallback')}, {took}"
     if opinion.error_kind:
-        after = f" after {count(tried, 'fallback')}, " if tried else ", after "
-        return f"failed: {opinion.error_kind}{after}{took}"
+        return f"failed: {opinion.error_kind}, after {took}"
     fallback = f"answered by fallback after {count(tried, 'usage limit')}" if tried else ""
     return ", ".join(filter(None, (took, fallback, opinion.continued, opinion.loss)))
 
 
-def answer(opinion: Opinion, heading: str, title: str = "") -> Iterator[str]:
-    """A seat's prose, or its failure, under a heading."""
-    label = inline(opinion.label)
-    yield (
-        f"{heading} {title} ({label}, {status(opinion)})"
-        if title
-        else f"{heading} {label} ({status(opinion)})"
-    )
-    yield quoted(fenced(opinion.error) if opinion.error_kind else opinion.output)
+def answer(opinion: Opinion, level: int, title: str = "") -> Iterator[Block]:
+    """Show a seat's prose, or its failure, under a heading."""
+    label = RawLine(opinion.label)
+    fared = RawLine(status(opinion))
+    if title:
+        yield Heading(level, title, aside=(label, ", ", fared))
+    else:
+        yield Heading(level, label, aside=fared)
+    yield CodeBlock(opinion.error) if opinion.error_kind else RawBlock(opinion.output)
     if opinion.fix:
-        yield f"Fix: {inline(opinion.fix)}"
+        yield Paragraph(("Fix: ", RawLine(opinion.fix)))
 
 
-def panel_key(result: Result) -> Iterator[str]:
-    """Shown when labels alone do not say who answered."""
-    seats = {
-        opinion.label: opinion
-        for opinion in reversed(list(opinions_in(result)))
-        if opinion.panelist
-    }
-    if seats and (result.anonymous or any(opinion.attempts for opinion in seats.values())):
-        yield "---"
-        yield "## Panel key"
-        yield "\n".join(f"- {inline(label)}: {identity(seats[label])}" for label in reversed(seats))
+def answers(opinions: Iterable[Opinion], level: int = 2) -> Iterator[Block]:
+    for opinion in opinions:
+        yield Divider()
+        yield from answer(opinion, level)
 
 
-def identity(opinion: Opinion) -> str:
+def _known_seats(result: Result) -> dict[str, Opinion]:
+    """Map each label to its first call. A blind result has none."""
+    calls = reversed(list(opinions_in(result)))
+    seats = {opinion.label: opinion for opinion in calls if opinion.panelist}
+    return dict(reversed(seats.items()))
+
+
+def panel_key(result: Result) -> Iterator[Block]:
+    """Say who answered, when the labels alone do not."""
+    seats = _known_seats(result).values()
+    if seats and (result.anonymous or any(opinion.attempts for opinion in seats)):
+        yield Divider()
+        yield from listed("Panel key", map(identity, seats))
+
+
+def identity(opinion: Opinion) -> Phrase:
+    """Say which seat and model are behind a label."""
     seat = opinion.panelist or Seat(backend="")
-    notes = [
-        inline(seat.name),
-        f"provider {code(seat.provider)}" if seat.provider else "",
-        "" if seat.model else "its default model",
-        f"answered as {code(opinion.model)}"
-        if opinion.model and opinion.model != seat.model
-        else "",
-        *(
-            f"after {code(tried.panelist.spec)} failed: {tried.kind}"
-            for tried in opinion.attempts
-            if tried.panelist
-        ),
-        spent(opinion.usage or Usage()),
-    ]
-    return code(seat.spec) + (f" ({'; '.join(filter(None, notes))})" if any(notes) else "")
+    notes: list[Phrase] = []
+    if seat.name:
+        notes.append(RawLine(seat.name))
+    if seat.provider:
+        notes.append(("provider ", Code(seat.provider)))
+    if not seat.model:
+        notes.append("its default model")
+    if opinion.model and opinion.model != seat.model:
+        notes.append(("answered as ", Code(opinion.model)))
+    for tried in opinion.attempts:
+        if tried.panelist:
+            notes.append(("after ", Code(tried.panelist.spec), f" failed: {tried.kind}"))
+    if tokens := spent(opinion.usage or Usage()):
+        notes.append(tokens)
+    named = (RawLine(opinion.label), ": ", Code(seat.spec))
+    return (named, " (", joined("; ", *notes), ")") if notes else named
 
 
-ROLES = {
-    "verifier": "verifying",
-    "cross": "cross-examining",
-    "proof": "reproducing",
-    "recheck": "standing in",
-}
+def role(seat: SeatReport) -> str:
+    """Say what a seat was doing, unless it was simply reviewing."""
+    return "advisory" if seat.advisory else _ROLES.get(seat.role or "", "")
 
 
-def seat_line(seat: SeatReport) -> str:
-    role = "advisory" if seat.advisory else ROLES.get(seat.role or "", "")
-    state = status(seat) if seat.status == "failed" else f"{seat.status} ({inline(status(seat))})"
+def seat_line(seat: SeatReport) -> Phrase:
+    """Say how a seat fared, and what to do if it failed."""
+    state: Phrase = status(seat)
+    if seat.status != "failed":
+        state = (f"{seat.status} (", RawLine(status(seat)), ")")
+    line = (joined(", ", RawLine(seat.label), role(seat)), ": ", state)
+    trouble = seat.fix
     details = seat.error if seat.panelist else seat.error.partition("; ")[2]
-    trouble = " ".join(filter(None, (seat.fix, f"({details})" if details else "")))
-    return f"{inline(seat.label)}{f', {role}' * bool(role)}: {state}" + (
-        f". {inline(trouble)}" if trouble else ""
+    if details:
+        trouble += f" ({details})"
+    return (line, ". ", RawLine(trouble)) if trouble else line
+
+
+def seat_lines(seats: Iterable[SeatReport]) -> Bullets:
+    return Bullets(tuple(map(seat_line, seats)))
+
+
+def command(run: CommandRun | None) -> Iterator[Block]:
+    """Say how the command given with --run ended, and show its output if it failed."""
+    if not run:
+        return
+    ended = f"was stopped, as {run.stopped}" if run.stopped else f"exited {run.exit_code}"
+    yield Paragraph((Code(run.command), " ", RawLine(f"ran on {run.tree}, and {ended}.")))
+    if not run.passed and run.output.strip():
+        yield CodeBlock(run.output)
+
+
+def citation(file: str, line: int, quote: str) -> Phrase:
+    """Give a place and its quote in brackets, to follow a sentence."""
+    if not file:
+        return ""
+    place = Code(f"{file}:{line}" if line else file)
+    if not quote:
+        return (" (", place, ", no quote)")
+    return (" (", place, ": ", Code(quote), ")")
+
+
+def not_reviewed(omitted: Sequence[Omitted], level: int = 2) -> list[Block]:
+    lines = [(Code(entry.file), ": ", RawLine(entry.reason)) for entry in omitted]
+    return listed("Not reviewed", lines, level=level, most=MOST_FILES)
+
+
+def blocking_finding(
+    id: str, title: str, *, file: str, line: int, quote: str, raised_by: tuple[str, ...]
+) -> Reported:
+    """Make a finding for a CI system out of something else that blocks, such as a failed check."""
+    return Reported(
+        id=id,
+        title=title,
+        file="" if file == OUTPUT else file,
+        line=line,
+        quote=quote,
+        severity="blocker",
+        raised_by=raised_by,
+        families=0,
+        blocking=True,
     )
-
-
-def command(run: CommandRun | None) -> Iterator[str]:
-    if run:
-        ended = f"was stopped, as {run.stopped}" if run.stopped else f"exited {run.exit_code}"
-        yield f"{code(run.command)} ran on {run.tree}, and {ended}."
-        yield quoted(fenced(run.output)) if not run.passed and run.output.strip() else ""
-
-
-_NAMED = 50
-
-
-def citation(file: str, line: int, quote: str) -> str:
-    place = code(f"{file}:{line}" if line else file)
-    return f" ({place}{f': {code(quote)}' if quote else ', no quote'})" if file else ""
-
-
-def listed(heading: str, lines: Iterable[str]) -> Iterator[str]:
-    if items := "\n".join(f"- {line}" for line in lines):
-        yield from (heading, items)
-
-
-def not_reviewed(omitted: Sequence[Omitted], heading: str = "##") -> Iterator[str]:
-    lines = [f"{code(entry.file)}: {inline(entry.reason)}" for entry in omitted[:_NAMED]]
-    more = [f"and {len(omitted) - _NAMED:,} more"] if len(omitted) > _NAMED else []
-    yield from listed(f"{heading} Not reviewed", lines + more)

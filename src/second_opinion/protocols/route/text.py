@@ -21,8 +21,13 @@ def render(route: Route) -> str:
         lines.append(f"Documents of {route.project}: {', '.join(route.documents)}")
     lines += [f"Note: {notice}" for notice in route.notices]
     if route.needs_panel:
-        audit = "so audit TASK -f FILE" + " --depth quick" * (route.route == "light")
-        lines.append(
-            "Next: `so review`, with the same target." if route.target else f"Next: `{audit}`."
-        )
+        lines.append(f"Next: {_next_step(route)}")
     return "".join(f"{one_line(line)}\n" for line in lines)
+
+
+def _next_step(route: Route) -> str:
+    if route.target:
+        return "`so review`, with the same target."
+    if route.route == "light":
+        return "`so audit TASK -f FILE --depth quick`."
+    return "`so audit TASK -f FILE`."
