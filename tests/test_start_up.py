@@ -21,7 +21,7 @@ NO_SEATS = "http.client second_opinion.engine"
         ("route", NO_SEATS),
         ("ask Why?", "second_opinion.findings"),
         ("review", "second_opinion.target.snapshot"),
-        ("review --format json", "second_opinion.protocols.review.markdown"),
+        ("review --format json", "second_opinion.protocols.review.view"),
     ],
 )
 def test_a_piped_command_loads_nothing_that_it_does_not_use(so, repo, endpoint, args, unused):

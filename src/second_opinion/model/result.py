@@ -19,12 +19,12 @@ class Kind(NamedTuple):
     """Where a kind of result is defined and printed. Both are imported on use."""
 
     result: str  # MODULE:CLASS
-    markdown: str  # a module whose `blocks(result)` yields the report's paragraphs
+    view: str  # a module whose `view(result)` returns what the report says
     has_verdict: bool
 
 
 def _protocol(name: str, result: str, *, has_verdict: bool) -> Kind:
-    return Kind(f"protocols.{name}.result:{result}", f"protocols.{name}.markdown", has_verdict)
+    return Kind(f"protocols.{name}.result:{result}", f"protocols.{name}.view", has_verdict)
 
 
 KINDS = {

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from second_opinion.model.result import Result
+from second_opinion.model.result import KINDS, Result
 
-CONVERSATIONS = ("ask", "debate", "followup")  # the kinds of result that hold no verdict
+# The kinds of result that hold no verdict by design. An unfinished round may yet get one.
+CONVERSATIONS = {name for name, kind in KINDS.items() if not kind.has_verdict} - {"unfinished"}
 
 
 def is_followup(result: Result) -> bool:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from second_opinion.errors import Exit
 from second_opinion.model.result import Opinion, Result
+from second_opinion.model.rounds import CONVERSATIONS
 
 
 class Unfinished(Result, frozen=True, kw_only=True):
@@ -15,7 +16,7 @@ class Unfinished(Result, frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> Exit:
-        has_no_verdict = self.mode in ("ask", "followup", "debate")
+        has_no_verdict = self.mode in CONVERSATIONS
         return Exit.ERROR if has_no_verdict and self.status == "failed" else Exit.INCONCLUSIVE
 
     @property

@@ -254,7 +254,7 @@ def _logged(result: CheckResult, log: str, missed: Sequence[CheckResult] = ()) -
     """Append the `missed` rounds and this one to the log; a failure becomes a notice."""
     if not log:
         return result
-    from second_opinion.protocols.check.markdown import section
+    from second_opinion.protocols.check.view import section
 
     try:
         with appending(log), open(log, "a", encoding="utf-8") as file:
