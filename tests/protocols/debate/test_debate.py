@@ -7,13 +7,17 @@ from second_opinion.errors import InputError, UsageError
 from second_opinion.protocols.debate.api import debate
 from second_opinion.protocols.debate.reply import TURN, Move
 
-pytestmark = pytest.mark.usefixtures("panel")
-
 QUESTION = "Should we split the service?"
 
 
 def turn(argument, points=(), accept=(), withdraw=()):
     return f"{argument}\n\n```json\n{json.dumps({'points': points, 'accept': accept, 'withdraw': withdraw})}\n```"
+
+
+@pytest.fixture(autouse=True)
+def seats(so, endpoint):
+    """A debate needs no repository and no change."""
+    so.seat(endpoint, "a", "b")
 
 
 def test_seats_alternate_and_code_tallies_the_points(endpoint):
