@@ -120,6 +120,10 @@ FAILURES = {
     "setup": "codex/sandbox-unavailable",
     "other": "claude/500 codex/500 codex/stream-cut gemini/500 gemini/cut gemini/eof pi/500 pi/err200",
 }
+PASSING = (
+    "claude/429-rate-oauth claude/529 codex/429-rate codex/503-overloaded gemini/rate-bare pi/rate "
+    "gemini/500 gemini/cut gemini/eof"
+)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +132,7 @@ FAILURES = {
 def test_failures(name, kind):
     error = parse(name.replace("/", "/error-")).error
     assert error.kind == kind
-    assert (error.retry_after is not None) == (name in ("gemini/500", "gemini/cut", "gemini/eof"))
+    assert (error.retry_after is not None) == (name in PASSING.split())
 
 
 def test_gemini_calling_no_model_is_no_success():

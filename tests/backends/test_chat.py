@@ -7,7 +7,7 @@ import threading
 import pytest
 from support.endpoint import HANG, Answer, Endpoint, Raw, Status
 
-from second_opinion.backends import ollama, open_backend, transport
+from second_opinion.backends import open_backend, transport
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError, Usage
 from second_opinion.model.seat import BackendConfig, Seat
@@ -158,6 +158,51 @@ def test_an_endpoint_that_rejects_an_optional_field_still_answers(endpoint, fiel
     assert len(endpoint.requests) == 2 and kept in endpoint.requests[1].body
 
 
+def test_a_field_that_is_forbidden_is_no_bad_key(endpoint):
+    detail = [
+        {
+            "type": "extra_forbidden",
+            "loc": ["body", "stream_options"],
+            "msg": "Extra inputs are not permitted",
+        }
+    ]
+    endpoint.script["m"] = [body(422, {"detail": detail}), "yes"]
+    assert ask(backend(endpoint.url)).text == "yes" and endpoint.requests[1].body["stream"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        Status(
+            400, "Unsupported value: 'messages[0].role' does not support 'system' with this model."
+        ),
+        Status(400, "Developer instruction is not enabled for models/m"),
+        Status(400, "Conversation roles must alternate user/assistant/user/assistant"),
+        Status(500, "System role not supported"),
+    ],
+)
+def test_a_refused_system_role_joins_the_prompt(endpoint, step):
+    endpoint.script["m"] = [step, "yes"]
+    assert ask(backend(endpoint.url)).text == "yes"
+    assert endpoint.requests[1].body["messages"] == [{"role": "user", "content": "rules\n\n語?"}]
+
+
+def test_the_output_limit_is_advised_and_sent_under_the_name_that_works(endpoint):
+    endpoint.script["m"] = Status(402, "This request requires more credits, or fewer max_tokens.")
+    assert "max_output_tokens" in failure(backend(endpoint.url, "openrouter")).fix
+    endpoint.script["m"] = [
+        Status(400, "Unsupported parameter. Use 'max_completion_tokens' instead."),
+        "yes",
+    ]
+    seat = Seat(backend="lab", model="m", max_output_tokens=900)
+    backend(endpoint.url).complete(Call(seat=seat, system="", prompt="?", cancel=Cancel()))
+    assert (
+        endpoint.requests[1].body["max_tokens"]
+        == endpoint.requests[2].body["max_completion_tokens"]
+        == 900
+    )
+
+
 def test_a_rejected_effort_gives_way_to_the_nearest(endpoint):
     endpoint.script["m"] = [Status(400, "bad reasoning_effort")] * 2 + ["yes"]
     ask(backend(endpoint.url), effort="max")
@@ -175,6 +220,16 @@ def test_a_rejected_effort_gives_way_to_the_nearest(endpoint):
         (Status(403, "You have used all available credits"), "quota", None),
         (Status(403, "Your input was flagged"), "refused", None),
         (Status(402), "quota", None),
+        (body(403, {"error": {"message": "No", "code": "model_not_found"}}), "model", None),
+        (Status(429, headers={"Retry-After": "1", "retry-after-ms": "250"}), "quota", 0.25),
+        (Status(429, headers={"Retry-After": "nan"}), "quota", 2),
+        (
+            body(
+                429, [{"error": {"message": "Quota exceeded", "details": [{"retryDelay": "34s"}]}}]
+            ),
+            "quota",
+            34,
+        ),
         (Status(404), "model", None),
         (Status(413), "context", None),
         (Status(400, "This model's maximum context length is 8192 tokens"), "context", None),
@@ -182,7 +237,7 @@ def test_a_rejected_effort_gives_way_to_the_nearest(endpoint):
         (Status(429), "quota", 2),
         (Status(429, headers={"Retry-After": "3"}), "quota", 3),
         (Status(429, headers={"Retry-After": "Thu, 01 Jan 2015 00:00:00 GMT"}), "quota", 0),
-        (Status(429, headers={"Retry-After": "3600"}), "quota", None),
+        (Status(429, headers={"Retry-After": "3600"}), "quota", 3600),
         (Status(429, "You exceeded your current quota. Please retry in 4.5s."), "quota", 4.5),
         (Status(429, "Rate limit exceeded: free-models-per-day"), "quota", None),
         (body(429, {"error": {"message": "No", "code": "insufficient_quota"}}), "quota", None),
@@ -334,7 +389,7 @@ def test_proxies(endpoint, lab_host, monkeypatch):
     ]
 
 
-def test_https_is_verified_and_tunnelled(endpoint, lab_host, monkeypatch, request):
+def test_https_is_verified_and_tunnelled(endpoint, lab_host, monkeypatch):
     make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=lab -addext"
     subprocess.run(
         [*make.split(), f"subjectAltName=DNS:{lab_host}"], check=True, capture_output=True
@@ -352,11 +407,9 @@ def test_https_is_verified_and_tunnelled(endpoint, lab_host, monkeypatch, reques
 
     endpoint.RequestHandlerClass = Tunnel
     monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{endpoint.server_port}")
-    request.addfinalizer(transport._tls.cache_clear)
     chat = backend(f"https://{lab_host}/v1", "xai")
     assert "SSL_CERT_FILE" in failure(chat).fix and not endpoint.requests
     monkeypatch.setenv("SSL_CERT_FILE", "cert")
-    transport._tls.cache_clear()
     assert ask(chat).text == "A scripted answer."
     endpoint.script["m"] = Raw(drip)
     assert failure(chat, timeout=0.5).kind == "timeout"
@@ -453,4 +506,4 @@ def test_ollama_is_not_called_unless_installed_or_configured(monkeypatch, tmp_pa
 )
 def test_ollama_host(monkeypatch, value, url):
     monkeypatch.setenv("OLLAMA_HOST", value)
-    assert ollama.address("") == url
+    assert transport.ollama_address("") == url

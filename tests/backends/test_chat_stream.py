@@ -56,7 +56,15 @@ def any_stream(rng):
     parts = ["".join(rng.choices(PIECES, k=rng.randrange(5))) for _ in range(rng.randrange(1, 8))]
     lines = []
     for event in [*map(delta, parts), delta(None, "stop")]:
-        lines += rng.choice([[], [": keep-alive", ""], ["event: message"], ["id: 1", "retry: 5"]])
+        lines += rng.choice(
+            [
+                [],
+                [": keep-alive", ""],
+                ["event: message"],
+                ["id: 1", "retry: 5"],
+                ["data: : ping", ""],
+            ]
+        )
         encoded = json.dumps(event, ensure_ascii=rng.random() < 0.5, indent=rng.choice([None, 1]))
         lines += [*(f"data:{rng.choice(['', ' '])}{line}" for line in encoded.split("\n")), ""]
     text = rng.choice(["", "\ufeff"]) + rng.choice(["\n", "\r\n", "\r"]).join(lines)
@@ -94,6 +102,8 @@ def test_json_of_any_shape_is_survived():
         "model",
         "refusal",
         "error",
+        "tool_calls",
+        "function",
     ]
 
     def value(depth):
@@ -104,7 +114,63 @@ def test_json_of_any_shape_is_survived():
 
     for _ in range(500):
         reply = read(sse(value(3), value(3)))
-        assert reply.text.encode() is not None and reply.usage.output_tokens >= 0
+        assert reply.step().text.encode() is not None and reply.usage.output_tokens >= 0
+
+
+def test_the_end_mark_stands_for_a_missing_finish_reason():
+    assert read(sse(delta("a")) + b"data: [DONE]\n\n").whole
+    assert not read(b"data: [DONE]\n\n").whole
+    assert not read(sse(delta("a", "length")) + b"data: [DONE]\n\n").whole
+    assert not read(sse(delta("a")) + b'data: {"choi\n\ndata: [DONE]\n\n').whole
+
+
+def test_tool_calls_are_put_together_however_a_server_cuts_and_numbers_them():
+    rng = random.Random(4)
+    for _ in range(200):
+        calls = [
+            (rng.choice(["search", "read_file"]), json.dumps({"path": rng.choice(PIECES)}))
+            for _ in range(3)
+        ]
+        numbering, has_ids = rng.choice(["counted", "zero", "none"]), rng.random() < 0.7
+        pieces = []
+        for number, (name, arguments) in enumerate(calls):
+            index = {"counted": {"index": number}, "zero": {"index": 0}, "none": {}}[numbering]
+            cut = rng.randrange(len(arguments) + 1)
+            first = {
+                "function": {"name": name, "arguments": arguments[:cut]},
+                "id": f"c{number}" if has_ids else None,
+            }
+            pieces += [index | first, index | {"function": {"arguments": arguments[cut:]}}]
+        step = read(
+            sse(*({"choices": [{"delta": {"tool_calls": [piece]}}]} for piece in pieces))
+        ).step()
+        assert [(call.name, call.arguments) for call in step.tool_calls] == calls
+        assert len({call.id for call in step.tool_calls}) == 3
+
+
+def test_reasoning_and_signatures_go_back_with_a_tool_call():
+    signature = {"google": {"thought_signature": "s"}}
+    deltas = [
+        {
+            "reasoning_content": "h",
+            "reasoning_details": [{"type": "reasoning.text", "index": 0, "text": "h"}],
+        },
+        {
+            "reasoning_content": "m",
+            "reasoning_details": [{"type": "reasoning.text", "text": "m", "index": 0}],
+        },
+        {"reasoning_details": [{"type": "reasoning.text", "index": 0, "signature": "s"}]},
+        {"tool_calls": [{"id": "c", "function": {"name": "search", "arguments": "{}"}}]},
+        {"tool_calls": [{"extra_content": signature}]},
+    ]
+    (message,) = read(sse(*({"choices": [{"delta": each}]} for each in deltas))).step().echo
+    assert (
+        message["reasoning_content"] == "hm"
+        and message["tool_calls"][0]["extra_content"] == signature
+    )
+    assert message["reasoning_details"] == [
+        {"type": "reasoning.text", "index": 0, "text": "hm", "signature": "s"}
+    ]
 
 
 def test_an_unreadable_event_makes_the_answer_incomplete():
@@ -118,6 +184,14 @@ def test_an_unreadable_event_makes_the_answer_incomplete():
         (["\ud83d", "\ude00"], "😀"),
         (["<think>", '{"findings": []}</think>\n', "answer"], "answer"),
         (["<think>never finished"], ""),
+        (["[THINK]a draft[/THINK]", "answer"], "answer"),
+        (["<|channel>thought\na draft<channel|>", "answer"], "answer"),
+        (["<think></think>\n<thought>a draft</thought>answer"], "answer"),
+        (
+            ["<|channel|>analysis<|message|>a draft<|end|><|channel|>final<|message|>answer"],
+            "answer",
+        ),
+        (['{"quote": "[THINK]x[/THINK]"}'], '{"quote": "[THINK]x[/THINK]"}'),
         (['A draft: {"findings": []}\n</think>\n\n', "answer"], "answer"),
         (["Strip\n```\n</think>\n```"], "Strip\n```\n</think>\n```"),
         (["the <think> tag</think>"], "the <think> tag</think>"),

@@ -1,11 +1,14 @@
-"""A scripted OpenAI-compatible endpoint on loopback."""
+"""A scripted endpoint on loopback. It answers in the wire format that a request's path names."""
 
 import json
+import re
 import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.wires import writer_for
 
 
 @dataclass
@@ -17,7 +20,8 @@ class Request:
 
     @property
     def model(self):
-        return self.body.get("model", "")
+        in_path = re.search("/models?/([^/:]+)", self.path)  # on Bedrock and Vertex
+        return self.body.get("model", in_path[1] if in_path else "")
 
     @property
     def text(self):
@@ -29,6 +33,7 @@ class Answer:
     text: str
     finish: str = "stop"
     model: str = ""
+    tools: list = field(default_factory=list)  # the name and the arguments of each call
 
 
 @dataclass
@@ -99,7 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def send(self, code, text, kind="application/json", headers=None):
-        data = text.encode()
+        data = text if isinstance(text, bytes) else text.encode()
         self.send_response(code)
         for name, value in {
             "Content-Type": kind,
@@ -134,15 +139,4 @@ class _Handler(BaseHTTPRequestHandler):
             )
         if not isinstance(step, Answer):
             step = Answer(step if isinstance(step, str) else json.dumps(step))
-        streamed = request.body.get("stream")
-        choice = {
-            "finish_reason": step.finish,
-            "delta" if streamed else "message": {"content": step.text},
-        }
-        usage = {"prompt_tokens": request.size // 3, "completion_tokens": 7}
-        reply = json.dumps(
-            {"model": step.model or request.model, "choices": [choice], "usage": usage}
-        )
-        if streamed:
-            return self.send(200, f"data: {reply}\n\ndata: [DONE]\n\n", "text/event-stream")
-        return self.send(200, reply)
+        return self.send(200, *writer_for(request.path)(request, step))

@@ -8,7 +8,17 @@ from second_opinion.model.seat import BackendConfig
 
 ENTRY_POINTS = "second_opinion.backends"
 AGENT_CLIS = ("claude", "codex", "gemini", "pi")
-HTTP_PRESETS = ("openai", "xai", "google", "openrouter", "ollama")
+HTTP_PRESETS = (
+    "openai",
+    "anthropic",
+    "xai",
+    "google",
+    "openrouter",
+    "ollama",
+    "bedrock",
+    "vertex",
+    "azure",
+)
 BUILT_IN = (*AGENT_CLIS, *HTTP_PRESETS)
 
 _TYPES = {
@@ -17,7 +27,7 @@ _TYPES = {
     "gemini": "gemini:Gemini",
     "pi": "pi:Pi",
     "command": "command:Command",
-    **dict.fromkeys(HTTP_PRESETS, "chat:Chat"),
+    **dict.fromkeys(HTTP_PRESETS, "endpoint:Endpoint"),
 }
 
 

@@ -9,16 +9,10 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from second_opinion.backends.failures import classify
-from second_opinion.model.call import CallError, Completion, ErrorKind, Usage
+from second_opinion.backends import failures
+from second_opinion.model.call import CallError, Completion, Usage
 
 T = TypeVar("T")
-
-_STATUS_KINDS: dict[int, ErrorKind] = {
-    **dict.fromkeys((401, 403), "auth"),
-    **dict.fromkeys((402, 429, 503, 529), "quota"),
-    **dict.fromkeys((404, 410), "model"),
-}
 
 
 def decode(data: bytes | bytearray | str, shape: type[T]) -> T | None:
@@ -30,8 +24,11 @@ def decode(data: bytes | bytearray | str, shape: type[T]) -> T | None:
 
 
 def failure(message: str, status: int | None = None) -> CallError:
-    """A provider's error. Its status says more than its words, which can run over several lines."""
-    return CallError(_STATUS_KINDS.get(status or 0) or classify(" ".join(message.split())), message)
+    """Classify a provider's error that a CLI passed on."""
+    error = failures.failure(message, status)
+    if error.kind == "other":  # the CLI has already tried again after a server's fault
+        error.retry_after = None
+    return error
 
 
 class Events(ABC, Generic[T]):

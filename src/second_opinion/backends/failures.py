@@ -1,4 +1,4 @@
-"""Reads what a program or an endpoint said as it failed."""
+"""Reads what a program or an endpoint said as it failed: the kind of failure, and whether it will pass."""
 
 import re
 from typing import Literal
@@ -6,6 +6,8 @@ from typing import Literal
 from second_opinion.model.call import CallError, ErrorKind
 from second_opinion.process import OUTPUT_LIMIT
 
+RETRY_SECONDS = 0.5
+_RATE_LIMIT_SECONDS = 2.0
 _TAIL_LINES = 15
 _TAIL_BYTES = 4096
 
@@ -15,28 +17,32 @@ def _status(codes: str) -> str:
     return rf"(?<![\w./#-])(?<!line )(?<!\.\w\w:)(?<!\.\w\w\w:)(?:{codes})(?![\w/-]|[.,:]\d| (?:tokens|bytes|ms)\b)"
 
 
+# One request is larger than a whole minute's allowance: no wait helps, but a smaller one would.
+_NEVER_FITS = r"request too large for .{0,200}tokens per min"
 # The order matters: "token limit exceeded" is about the prompt, "rate limit on tokens" is not.
 _SIGNALS: tuple[tuple[ErrorKind, str], ...] = (
+    ("context", _NEVER_FITS),
     (
         "quota",
-        _status("429") + r"|(?:rate|usage)[ _-]?limit|too many requests|resource[ _]exhausted",
+        _status("429")
+        + r"|(?:rate|usage)[ _-]?limit|too many requests|resource[ _]exhausted|throttl",
     ),
     (
         "context",
         r"context[ _-](?:length|window|size)|(?:prompt|input|request)(?: is)?[ _]too[ _](?:long|large)|token limit"
-        r"|too many (?:input )?tokens|maximum (?:number of tokens|prompt length)",
+        r"|too many (?:input )?tokens|maximum (?:number of tokens|prompt length)|exceeds? context limit",
     ),
     (
         "quota",
         _status("402|503|529")
         + r"|(?<!disk )quota(?!t)|limit (?:reached|exceeded)|hit your (?:\w+ )?limit|overloaded"
-        r"|capacity|credits? (?:\w+ ){0,3}(?:exhausted|too low)|(?:insufficient|out of) credits",
+        r"|capacity|service.?unavailable|credits? (?:\w+ ){0,3}(?:exhausted|too low)|(?:insufficient|out of) credits",
     ),
     (
         "auth",
         _status("401|403")
         + r"|\blog(?:ged)?[ -]?in\b|\bsign(?:ed)?[ -]in\b|unauthori[sz]ed|authenticat|api[ _-]?key"
-        r"|credential|expired[ _]token|token[ _](?:has |is )?expired|forbidden",
+        r"|credential|expired[ _]token|token[ _](?:has |is )?expired|\bforbidden",
     ),
     (
         "model",
@@ -49,6 +55,94 @@ _ERROR_SHAPED = (
     r"""^\W*(?:\d[\d:.TZ +-]*\W*)?(?:(?:api|http|stream|request) )?[\w.]*(?:error|exception|fatal|failed)\b"""
     r"""|^\W*(?:http\S*|(?:unexpected )?status\W*) [45]\d\d\b|^\s*\{.*"error"\s*:"""
 )
+_FILTERED = r"content[ _](?:filter|policy|management)|moderation|flagged|usage polic"
+_NO_SUCH_MODEL = r"model_not_found|access to (?:the )?model"
+# Three readings of a `quota` failure, each of which overrules the next. A stated delay comes after the first.
+_LASTING = r"insufficient_quota|per.?day|daily|weekly|monthly|hit your .{0,20}limit|\blimit: 0\b"
+_PASSING = r"per.?(?:min|sec)|rate limit|temporar|overloaded|capacity|throttl|unavailable|resource has been exhausted"
+_USED_UP = r"quota|usage.?limit|credits|balance|spending|\bresets\b"
+_BUSY = _status("429|503|529") + r"|too many requests|rate.limit|resource[ _]exhausted"
+_UNIT_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
+_TERM = r"(\d{1,9}(?:\.\d+)?) ?(ms|milli|s|m|h)[a-z]*"
+_DELAY = rf"(?:(?:try again|retry) (?:in|after)|wait|retry.?delay\W+) ?((?:{_TERM} ?)+)"
+_COUNT = r"(\d[\d,]{2,11})"
+_CONTEXT_LIMITS = (
+    rf"(?:maximum (?:context|prompt) length|context (?:window|size|length)) (?:is |of |\()?(?:only )?{_COUNT}",
+    rf"> ?{_COUNT}",
+    rf"(?:\blimit(?: of| is)?|tokens allowed|n_ctx)\W{{1,3}}{_COUNT}",
+    rf"{_COUNT} maximum context length",
+)
+
+
+def failure(
+    message: str, status: int | None = None, *, delay: float | None = None, details: str = ""
+) -> CallError:
+    """Classify a provider's error, whether an endpoint or an agent CLI passed it on.
+
+    `delay` is what its headers asked for. `details` is the rest of its body, where some name the limit that was hit.
+    """
+    said = " ".join(message.split())
+    kind = _kind(said, status)
+    everything = f"{said[:_TAIL_BYTES]} {details[:_TAIL_BYTES]}"
+    if kind == "context":
+        return CallError(kind, message, context_limit=_context_limit(everything))
+    return CallError(kind, message, retry_after=_retry_after(kind, everything, status, delay))
+
+
+def _kind(said: str, status: int | None) -> ErrorKind:
+    """A status says more than the words do, unless providers use it for several things."""
+    if status in (None, 200, 400, 403, 451) and _says(_FILTERED, said):
+        return "refused"
+    if status == 413 or _says(_NEVER_FITS, said):
+        return "context"
+    if status in (402, 429, 503, 529) or (status == 403 and _says(_USED_UP, said)):
+        return "quota"
+    if status in (404, 410) or (status == 403 and _says(_NO_SUCH_MODEL, said)):
+        return "model"
+    if status in (401, 403):
+        return "auth"
+    named = classify(said)
+    # About the server's own upstream, not the seat.
+    if status and status >= 500 and named in ("auth", "model"):
+        return "other"
+    return named
+
+
+def _retry_after(
+    kind: ErrorKind, said: str, status: int | None, delay: float | None
+) -> float | None:
+    """Return the seconds after which the same call may well succeed, or None."""
+    server_fault = status is not None and (
+        status in (200, 408) or (status >= 500 and status not in (501, 505))
+    )
+    if (
+        not (kind == "quota" or (kind == "other" and server_fault))
+        or status == 402
+        or _says(_LASTING, said)
+    ):
+        return None
+    if delay is not None:
+        return delay
+    if stated := re.search(_DELAY, said.lower()):
+        return sum(
+            float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(_TERM, stated[1])
+        )
+    if kind == "quota" and not _says(_PASSING, said):
+        busy = status == 429 or server_fault or _says(_BUSY, said)
+        if _says(_USED_UP, said) or not busy:
+            return None
+    return RETRY_SECONDS if server_fault else _RATE_LIMIT_SECONDS
+
+
+def _context_limit(said: str) -> int:
+    for pattern in _CONTEXT_LIMITS:
+        if found := re.search(pattern, said, re.IGNORECASE):
+            return int(found[1].replace(",", ""))
+    return 0
+
+
+def _says(pattern: str, text: str) -> bool:
+    return re.search(pattern, text, re.IGNORECASE) is not None
 
 
 def classify(text: str) -> ErrorKind:

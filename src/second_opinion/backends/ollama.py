@@ -1,12 +1,16 @@
 """Ollama's own API. Its OpenAI-compatible one cannot set the context size, and cuts a longer prompt silently."""
 
-import os
+import json
 import re
+from contextlib import suppress
 from typing import Any
 
+from second_opinion.backends.chat import FUNCTIONS, Chat
+from second_opinion.backends.rejections import Rejection
+from second_opinion.backends.wire import Exchange, Request, Step
+from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError, Problem
 
-_PORT = 11434
 _STRICT_SINCE = (0, 12, 6)  # the first release that obeys `truncate` and `shift`
 _REPLY_TOKENS = 8192
 _FEWEST_BYTES_PER_TOKEN = 3
@@ -14,18 +18,60 @@ _MOST_LETTERS_PER_TOKEN = 8
 _ALWAYS_FITS = 4096
 
 
-def address(base_url: str) -> str:
-    """The server's root, from `base_url`, else from OLLAMA_HOST as Ollama itself reads it."""
-    url = base_url or os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
-    if "://" not in url:
-        host, slash, path = url.partition("/")
-        if host.count(":") > 1 and not host.startswith("["):
-            host = f"[{host}]"
-        host = f"127.0.0.1{host}" if host[:1] in ("", ":") else host
-        url = f"http://{host}{'' if re.search(r':[0-9]+$', host) else f':{_PORT}'}{slash}{path}"
-    # An address to listen on, which Windows cannot connect to.
-    url = re.sub(r"//0\.0\.0\.0\b", "//127.0.0.1", url)
-    return re.sub(r"/(v1|api)$", "", url.rstrip("/"))
+class Ollama(Chat):
+    def send(self, request: Request) -> Step:
+        call = request.call
+        if not request.history and (problem := too_old(self.version(call.cancel))):
+            raise CallError("setup", problem.text, fix=problem.fix)
+        step = self._post("/api/chat", self._body(request), call)
+        _check_read(call, step)
+        return step
+
+    def models(self, cancel: Cancel) -> list[str]:
+        return self._listed("/api/tags", cancel)
+
+    def version(self, cancel: Cancel) -> str:
+        with suppress(Rejection):  # a gateway in front of Ollama may pass on chat requests only
+            match self._get("/api/version", cancel):
+                case {"version": str(version)}:
+                    return version
+        return ""
+
+    def _body(self, request: Request) -> dict[str, Any]:
+        """Ask for a window that holds the messages and a reply, and for an error if the model has none so large."""
+        seat, options, messages = request.call.seat, request.options, self._messages(request)
+        size = len(json.dumps(messages, ensure_ascii=False).encode(errors="replace"))
+        needed = size // _FEWEST_BYTES_PER_TOKEN + (options.output_tokens or _REPLY_TOKENS)
+        # Few distinct sizes, because each change reloads the model.
+        window = 1 << needed.bit_length()
+        body: dict[str, Any] = {
+            "model": seat.model,
+            "messages": messages,
+            "stream": "stream" in options.sent,
+            "truncate": False,
+            "shift": False,
+            "options": {"num_ctx": min(window, seat.context_tokens or window)},
+        }
+        if options.output_tokens:
+            body["options"]["num_predict"] = options.output_tokens
+        if options.effort:
+            body["think"] = False if options.effort == "none" else options.effort
+        if "schema" in options.sent:
+            body["format"] = request.call.schema
+        if "tools" in options.sent and not request.must_answer:  # it has no `tool_choice`
+            body["tools"] = FUNCTIONS
+        return body
+
+    def _turn(self, exchange: Exchange) -> list[dict[str, Any]]:
+        calls = [
+            {"function": {"name": each.name, "arguments": each.arguments or {}}}
+            for each in exchange.step.tool_calls
+        ]
+        results = [
+            {"role": "tool", "tool_name": each.call.name, "content": each.text}
+            for each in exchange.results
+        ]
+        return [exchange.step.echo[0] | {"tool_calls": calls}, *results]
 
 
 def is_cloud(model: str) -> bool:
@@ -40,22 +86,9 @@ def too_old(version: str) -> Problem | None:
     return Problem(f"Ollama {version} cuts long prompts without saying so", fix)
 
 
-def fields(call: Call) -> dict[str, Any]:
-    """Ask for a window that holds the prompt and a reply, and for an error if the model has none so large."""
-    needed = (
-        len((call.system + call.prompt).encode(errors="replace")) // _FEWEST_BYTES_PER_TOKEN
-        + _REPLY_TOKENS
-    )
-    window = 1 << needed.bit_length()  # few distinct sizes, because each change reloads the model
-    return {
-        "truncate": False,
-        "shift": False,
-        "options": {"num_ctx": min(window, call.seat.context_tokens or window)},
-    }
-
-
-def check_read(call: Call, tokens: int) -> None:
-    """A second guard, for a server that ignored those fields."""
+def _check_read(call: Call, step: Step) -> None:
+    """Raise if the server ignored `truncate`, and read only part of the prompt."""
+    tokens = step.usage.input_tokens
     # Runs of spaces or dashes take very few tokens.
     letters = sum(map(str.isalnum, call.system + call.prompt))
     if letters > _ALWAYS_FITS and 0 < tokens < letters / _MOST_LETTERS_PER_TOKEN:
@@ -63,4 +96,5 @@ def check_read(call: Call, tokens: int) -> None:
             "context",
             f"the model read only {tokens} tokens, too few for this prompt: the server cut it",
             fix="Attach less, or use a model with a larger context window.",
+            usage=step.usage,
         )

@@ -2,20 +2,34 @@
 
 import io
 import json
-import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+from second_opinion.backends.chat_tool_calls import ToolCalls
 from second_opinion.backends.failures import stopped
+from second_opinion.backends.thinking import without_thinking
+from second_opinion.backends.wire import Step, token_count
 from second_opinion.model.call import Usage
 from second_opinion.process import OUTPUT_LIMIT
 
 _EVENT_LIMIT = OUTPUT_LIMIT * 5 // 4  # a whole answer, with its escapes and its envelope
-_WHOLE = ("stop", "end_turn", "stop_sequence", "eos", "eos_token")
+_WHOLE = (
+    "stop",
+    "end_turn",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+    "tool_calls",
+    "tool_use",
+    "function_call",
+)
 _FILTERED = ("content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist")
 _OLLAMA_COUNTS = ("prompt_eval_count", "eval_count", "prompt_eval_cached_count")
 _TICKS_PER_USD = 10**10
+_KEEP_ALIVE = ("ping", "keep-alive", "keepalive", "heartbeat")
+_STREAM_LIMIT = OUTPUT_LIMIT * 8  # of reasoning and tool calls too, with their envelopes
 _UNREADABLE = object()
+_DONE = object()
 
 
 class Reply:
@@ -29,6 +43,7 @@ class Reply:
         self.error: object = None  # one that came inside a successful response
         self.stray = ""  # the first text that belonged to none of the formats
         self._text = bytearray()
+        self._tool_calls = ToolCalls()
         self._lost_event = False
         self._activity = activity
         self._doing = ""
@@ -38,20 +53,36 @@ class Reply:
         # JSON can spell one character as two halves, and a server can send them in separate events.
         halves = self._text.decode(errors="surrogatepass")
         text = halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return _without_thinking(text)
+        return without_thinking(text)
 
     @property
     def whole(self) -> bool:
         return self.finish in _WHOLE and not self._lost_event
 
-    @property
-    def refused(self) -> bool:
-        return bool(self.refusal) or self.finish.startswith(_FILTERED)
+    def step(self) -> Step:
+        text, refusal = self.text, self.refusal
+        if not refusal and self.finish.startswith(_FILTERED):
+            refusal = f"a filter stopped the reply ({self.finish})"
+        tool_calls, message = self._tool_calls.finish(text)
+        return Step(
+            text=text,
+            tool_calls=tool_calls,
+            echo=(message,),
+            model=self.model,
+            usage=self.usage,
+            finish=self.finish,
+            whole=self.whole,
+            refusal=refusal,
+        )
 
     def read(self, body: IO[bytes]) -> None:
         for event, streamed in self._events(_lines(body)):
             if event is _UNREADABLE:
                 self._lost_event |= not self.finish
+            elif event is _DONE:
+                # Some servers never give a reason.
+                if not self.finish and (self._text or self._tool_calls):
+                    self.finish = "stop"
             else:
                 self._take(event, streamed)
             if self.error or (self.finish and not streamed):
@@ -60,11 +91,14 @@ class Reply:
     def _events(self, lines: Iterator[str]) -> Iterator[tuple[object, bool]]:
         """Each JSON value, and whether it was a server-sent event. Content types are too often wrong to go by."""
         data = io.StringIO()
+        done = False
         for line in lines:
             if line.startswith("data:"):
-                if line[5:].strip() == "[DONE]":
+                content = line[5:].strip()
+                if done := content == "[DONE]":
                     break
-                _append(data, line[5:])
+                if not (content.startswith(":") or content.lower() in _KEEP_ALIVE):
+                    _append(data, line[5:])
             elif line.isspace():
                 if (event := data.getvalue()).strip():
                     yield _decode(event), True
@@ -81,6 +115,8 @@ class Reply:
                 self.stray = self.stray or line.strip()[:200]
         if (event := data.getvalue()).strip():
             yield _decode(event), True
+        if done:
+            yield _DONE, True
 
     def _take(self, event: object, streamed: bool) -> None:
         match event:
@@ -105,13 +141,15 @@ class Reply:
                 self._add(event.get("message"))
                 if done:
                     self.finish = str(event.get("done_reason") or "stop")
-                    self.usage = Usage(*(_count(event, key) for key in _OLLAMA_COUNTS))
+                    sent, received, cached = (token_count(event, key) for key in _OLLAMA_COUNTS)
+                    self.usage = Usage(sent, received, cached)
 
     def _add(self, message: object) -> None:
         if not isinstance(message, dict):
             return
         if isinstance(refusal := message.get("refusal"), str):
             self.refusal = (self.refusal + refusal)[:1000]
+        self._tool_calls.add(message)
         content = message.get("content")
         for part in content if isinstance(content, list) else [content]:
             match part:
@@ -124,23 +162,12 @@ class Reply:
             self._activity(doing)
 
 
-def _without_thinking(text: str) -> str:
-    """Local servers leave reasoning in the text, where a draft could be taken for the answer."""
-    if re.match(r"\s*<think>", text):
-        return text.partition("</think>")[2].lstrip()
-    # Some chat templates put the opening tag in the prompt. In a code block, the closing one is only being quoted.
-    before, _, after = text.partition("\n</think>\n")
-    return (
-        after.lstrip()
-        if after.strip() and "<think>" not in before and before.count("```") % 2 == 0
-        else text
-    )
-
-
 def _lines(body: IO[bytes]) -> Iterator[str]:
     text = io.TextIOWrapper(body, encoding="utf-8-sig", errors="replace")
+    size = 0
     while line := text.readline(_EVENT_LIMIT):
-        if len(line) == _EVENT_LIMIT:
+        size += len(line)
+        if len(line) == _EVENT_LIMIT or size > _STREAM_LIMIT:
             raise stopped("overflow")
         yield line
 
@@ -158,21 +185,18 @@ def _decode(text: str) -> object:
         return _UNREADABLE
 
 
-def _count(table: object, key: str) -> int:
-    value = table.get(key) if isinstance(table, dict) else None
-    return int(value) if isinstance(value, int | float) and 0 <= value < 2**63 else 0
-
-
 def _usage(usage: dict[str, Any]) -> Usage:
-    sent = _count(usage, "prompt_tokens")
+    sent = token_count(usage, "prompt_tokens")
     # Some vendors count reasoning, which is billed as output, only in the total.
-    received = max(_count(usage, "completion_tokens"), _count(usage, "total_tokens") - sent)
-    cached = _count(usage.get("prompt_tokens_details"), "cached_tokens")
+    received = max(
+        token_count(usage, "completion_tokens"), token_count(usage, "total_tokens") - sent
+    )
+    cached = token_count(usage.get("prompt_tokens_details"), "cached_tokens")
     match usage:
         case {"cost": int(cost) | float(cost)} if 0 <= cost < 2**63:
             return Usage(sent, received, cached, float(cost))
         case {"cost_in_usd_ticks": int()}:
             return Usage(
-                sent, received, cached, _count(usage, "cost_in_usd_ticks") / _TICKS_PER_USD
+                sent, received, cached, token_count(usage, "cost_in_usd_ticks") / _TICKS_PER_USD
             )
     return Usage(sent, received, cached)

@@ -4,22 +4,21 @@ import base64
 import http.client
 import ipaddress
 import os
+import re
 import socket
 import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
-from second_opinion.backends.failures import stopped
+from second_opinion.backends.failures import RETRY_SECONDS, stopped
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import CallError
 
 BROKEN = (OSError, http.client.HTTPException)
-RETRY_SECONDS = 0.5
 _CONNECT_SECONDS = 20
-_tls_lock = threading.Lock()
+_OLLAMA_PORT = 11434
 
 
 def parse_url(url: str) -> SplitResult | None:
@@ -36,6 +35,23 @@ def parse_url(url: str) -> SplitResult | None:
         ):
             return parts
     return None
+
+
+def ollama_address(base_url: str) -> str:
+    """Return the server's root, from `base_url`, else from OLLAMA_HOST as Ollama itself reads it."""
+    url = base_url or os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
+    if "://" not in url:
+        host, slash, path = url.partition("/")
+        if host.count(":") > 1 and not host.startswith("["):
+            host = f"[{host}]"
+        if host[:1] in ("", ":"):
+            host = f"127.0.0.1{host}"
+        if not re.search(r":[0-9]+$", host):
+            host = f"{host}:{_OLLAMA_PORT}"
+        url = f"http://{host}{slash}{path}"
+    # An address to listen on, which Windows cannot connect to.
+    url = re.sub(r"//0\.0\.0\.0\b", "//127.0.0.1", url)
+    return re.sub(r"/(v1|api)$", "", url.rstrip("/"))
 
 
 def is_loopback(url: SplitResult) -> bool:
@@ -99,9 +115,7 @@ def _route(url: SplitResult) -> tuple[http.client.HTTPConnection, str, dict[str,
             origin + target,
             credentials,
         )
-    with _tls_lock:  # loading the certificates is slow, and a panel's seats all arrive here at once
-        context = _tls()
-    connection = http.client.HTTPSConnection(*first_hop, timeout=_CONNECT_SECONDS, context=context)
+    connection = http.client.HTTPSConnection(*first_hop, timeout=_CONNECT_SECONDS, context=_tls())
     if proxy:
         connection.set_tunnel(host, port, credentials)
     return connection, target, {}
@@ -113,9 +127,18 @@ def _address(url: SplitResult) -> tuple[str, int]:
     )
 
 
-@cache
 def _tls() -> ssl.SSLContext:
-    return ssl.create_default_context()
+    """Trust what the system trusts. A context is not shared, because each handshake changes it."""
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if authorities := os.environ.get("SSL_CERT_FILE"):  # macOS and Windows would not look there
+        try:
+            context.load_verify_locations(authorities)
+        except OSError as error:
+            fix = "Set it to a file of PEM certificates, or unset it."
+            raise CallError("setup", f"SSL_CERT_FILE cannot be read: {error}", fix=fix) from error
+    return context
 
 
 def _proxy(url: SplitResult) -> SplitResult | None:
@@ -144,10 +167,8 @@ def _connect(connection: http.client.HTTPConnection, cancel: Cancel) -> socket.s
             connection.connect()
             # A model may think in silence; the token carries the deadline.
             connection.sock.settimeout(None)
-        except (
-            *BROKEN,
-            AttributeError,
-        ) as error:  # AttributeError: the caller has left and closed the connection
+        # AttributeError: the caller has left and closed the connection.
+        except (*BROKEN, AttributeError) as error:
             errors.append(error)
         if cancel.reason:
             connection.close()

@@ -1,6 +1,6 @@
 """What passes between the engine and a backend. Third-party backends implement `Backend`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -15,7 +15,7 @@ DEPTH_VARIABLE = "SECOND_OPINION_DEPTH"
 ErrorKind = Literal[
     "timeout",
     "cancelled",
-    "quota",
+    "quota",  # with a `retry_after`, a rate limit or an overload that will pass; without, used up
     "context",
     "auth",
     "model",
@@ -29,12 +29,13 @@ ErrorKind = Literal[
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """What one call used. `input_tokens` includes `cached_tokens`."""
+    """What one call used. `input_tokens` includes `cached_tokens` and `cache_write_tokens`."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     cost_usd: float | None = None
+    cache_write_tokens: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
@@ -43,7 +44,17 @@ class Usage(Struct, frozen=True, omit_defaults=True):
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
             round(sum(costs), 6) if costs else None,
+            self.cache_write_tokens + other.cache_write_tokens,
         )
+
+
+class Files(Protocol):
+    """The project as a seat may see it, with no copy made."""
+
+    def read(self, path: str) -> str | None:
+        """Return the masked text, or None for anything that a snapshot leaves out."""
+
+    def paths(self) -> Sequence[str]: ...
 
 
 class Call(Struct, frozen=True, kw_only=True):
@@ -56,6 +67,7 @@ class Call(Struct, frozen=True, kw_only=True):
     # Strict JSON Schema of the reply, for backends that can enforce one.
     schema: dict[str, Any] | None = None
     workspace: Path | None = None  # the snapshot to grant, read-only; None means no tools
+    files: Files | None = None  # in place of `workspace`, for a backend that `reads_through_tools`
     # The user's real files, for a sandbox that grants more than the workspace to deny.
     private: tuple[Path, ...] = ()
     # An existing private folder for this conversation; None means keep nothing.
@@ -63,6 +75,8 @@ class Call(Struct, frozen=True, kw_only=True):
     resume: str = ""  # an earlier `Completion.session`, whose files are in `transcripts`
     # A few words for the live view that name no vendor.
     activity: Callable[[str], None] = lambda _: None
+    # Waits out a passing failure in the middle of a call, and says whether to go on. Raising would lose its turns.
+    wait_out: Callable[["CallError"], bool] = lambda _: False
 
 
 class Completion(Struct, frozen=True, kw_only=True):
@@ -72,6 +86,7 @@ class Completion(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
     files_read: tuple[str, ...] = ()  # relative to the workspace
     cut_off: bool = False  # the model was stopped before it had finished
+    tools_refused: bool = False  # it was given `files`, but the endpoint takes no tools
     session: str = ""  # opaque handle that resumes this conversation
 
 
@@ -85,12 +100,15 @@ class CallError(Exception):
         *,
         fix: str = "",
         retry_after: float | None = None,
+        context_limit: int = 0,
         usage: Usage = Usage(),
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.fix = fix  # more exact than the kind's own advice; it may name the backend
         self.retry_after = retry_after  # seconds; set only when the same call may well succeed
+        # Tokens that a request may hold, if a `context` error states it.
+        self.context_limit = context_limit
         self.usage = usage
 
 
@@ -102,7 +120,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     """What is known about a seat without starting or calling anything."""
 
     recipient: str  # who receives the prompt, in words for the user
-    reads_files: bool = False
+    reads_files: bool = False  # in a snapshot, given as `Call.workspace`
+    reads_through_tools: bool = False  # in `Call.files`, so it needs no snapshot
     max_prompt_bytes: int = 0  # the backend's own cap; 0 when it has none
     metered: bool = False  # billed by the token
     # Set when the provider is known to keep or train on prompts: the user must agree once.

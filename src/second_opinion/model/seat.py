@@ -1,8 +1,8 @@
 """Seats, and the panel that they form."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 EFFORTS = ("off", "none", "minimal", "low", "medium", "high", "xhigh", "max")
 CHAIR = "Chair"
@@ -20,6 +20,8 @@ class Seat(Struct, frozen=True, kw_only=True, omit_defaults=True):
     lens: str = ""
     advisory: bool = False
     context_tokens: int = 0  # the model's window; 0 when unknown
+    # Of each reply of an HTTP seat; 0 for the default.
+    max_output_tokens: Annotated[int, Meta(ge=0)] = 0
     fallback: tuple["Seat", ...] = ()
 
     @property
@@ -40,10 +42,13 @@ class BackendConfig(Struct, frozen=True, kw_only=True, omit_defaults=True):
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
     use_api_key: bool = False  # bill an exported key even beside a subscription login
-    reads_files: bool | None = None  # whether a `command` backend is started in a snapshot
+    # Whether a `command` backend gets a snapshot, or an HTTP one tools.
+    reads_files: bool | None = None
     # HTTP backends
     base_url: str = ""
     api_key_env: str = ""
+    api: Literal["chat", "responses"] | None = None  # which of OpenAI's two APIs to speak
+    headers: dict[str, str] = {}  # values are secrets; `${NAME}` stands for that variable
     structured_output: bool | None = None
     data_collection: Literal["deny", "allow"] = "deny"
 

@@ -1,0 +1,97 @@
+"""One turn of a conversation with an endpoint, in terms that every wire format shares."""
+
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from second_opinion.cancel import Cancel
+from second_opinion.model.call import Call, Usage
+
+Api = Literal["chat", "responses", "messages", "ollama"]
+# What a request can do without, if the endpoint objects to it.
+Feature = Literal[
+    "cache",  # marks or a key for the provider's prompt cache
+    "encrypted_reasoning",
+    "max_tokens",  # the older name of `max_completion_tokens`
+    "responses",  # moving to the Responses API, if an error asks for that
+    "schema",
+    "schema_with_tools",
+    "store",
+    "stream",
+    "stream_options",
+    "system",  # the system role; without it, that text leads the user's
+    "thinking",
+    "tools",
+]
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """How to ask. Each objection of the endpoint's takes something away."""
+
+    api: Api
+    features: frozenset[Feature]
+    effort: str = ""
+    output_tokens: int = 0  # 0 leaves the limit to the endpoint
+
+    @property
+    def sent(self) -> frozenset[Feature]:
+        """Return the features that go into the request.
+
+        Many servers enforce a schema on every token, so that the model could never call a tool.
+        """
+        if "tools" in self.features and "schema_with_tools" not in self.features:
+            return self.features - {"schema"}
+        return self.features
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: object  # as the model gave them: JSON text, or its value
+
+
+class ToolResult(Struct, frozen=True):
+    call: ToolCall
+    text: str
+    file: str = ""  # the one that it shows lines of
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    """What the model wrote in one turn."""
+
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    echo: tuple[Any, ...] = ()  # the turn as the endpoint wants it back, signed reasoning included
+    model: str = ""
+    usage: Usage = Usage()
+    finish: str = ""  # the endpoint's reason for stopping; empty if the reply broke off
+    whole: bool = False
+    refusal: str = ""
+
+
+class Exchange(Struct, frozen=True):
+    step: Step
+    results: tuple[ToolResult, ...]
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    call: Call
+    options: Options
+    history: tuple[Exchange, ...] = ()
+    # The tools stay defined, for the history's sake, but none may be called.
+    must_answer: bool = False
+
+
+class Wire(Protocol):
+    """Built by `factory(Access)`."""
+
+    def send(self, request: Request) -> Step:
+        """Ask for one turn. Raise Rejection for an error that the endpoint reported, else CallError."""
+
+    def models(self, cancel: Cancel) -> list[str]: ...
+
+
+def token_count(table: object, key: str) -> int:
+    """Return a count from a reply's usage table, or 0 for anything that cannot be one."""
+    value = table.get(key) if isinstance(table, dict) else None
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**63 else 0

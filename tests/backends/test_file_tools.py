@@ -1,0 +1,110 @@
+import os
+import random
+import re
+
+import pytest
+from support.http_seats import project_files
+
+from second_opinion.backends.file_tools import run_tool
+from second_opinion.backends.wire import ToolCall
+from second_opinion.cancel import Cancel
+from second_opinion.model.call import Call
+from second_opinion.model.seat import Seat
+
+
+def tool(files, name, room=32_000, cancel=None, **arguments):
+    call = Call(seat=Seat(backend="lab"), system="", prompt="", cancel=cancel or Cancel())
+    return run_tool(ToolCall("1", name, arguments), files, call, room).text
+
+
+def test_nothing_secret_ignored_or_outside_is_reached(repo, tmp_path):
+    key = "sk-ant-" + "api03-" + "aB3dE6gH9j" * 9
+    repo.write({".gitignore": "*.log\n", "app.py": f"KEY = '{key}'\n"})
+    (tmp_path / "outside.txt").write_text("hush\n")
+    os.symlink(tmp_path / "outside.txt", "link.txt")
+    os.symlink(tmp_path, "folder")
+    repo.commit()
+    hidden = [".env", "debug.log", ".claude/settings.json", ".git/hush"]
+    repo.write(dict.fromkeys(hidden, "hush\n"))
+    files = project_files()
+    outside = [
+        "link.txt",
+        "folder/outside.txt",
+        "../outside.txt",
+        "a/../../outside.txt",
+        str(tmp_path / "outside.txt"),
+    ]
+    for path in [*hidden, *outside]:
+        assert tool(files, "read_file", path=path).startswith("Error")
+        assert "hush" not in tool(files, "search", pattern="hush", path=path) + tool(
+            files, "list_files", path=path
+        )
+    assert tool(files, "search", pattern="hush|aB3dE6") == "No matches."
+    assert "[masked" in tool(files, "read_file", path="./app.py") and key not in tool(
+        files, "search", pattern="KEY"
+    )
+    assert not set(hidden) & set(tool(files, "list_files").split())
+
+
+def test_reading(repo):
+    repo.write(
+        {"größe.py": "\ufeffa\r\nb\x0cb\r\nc\r\n", "long.js": "x" * 5000, "many.txt": "y\n" * 100}
+    )
+    files = project_files()
+    assert tool(files, "read_file", path="größe.py") == "1\ta\n2\tb\x0cb\n3\tc"
+    assert tool(files, "read_file", path="/größe.py", start_line="3", end_line=99) == "3\tc"
+    assert tool(files, "read_file", path="größe.py", start_line=None, end_line=1) == "1\ta"
+    assert "ends at line 3" in tool(files, "read_file", path="größe.py", start_line=4)
+    assert tool(files, "read_file", path="long.js").endswith("x [line cut]")
+    assert (
+        tool(files, "read_file", path="many.txt", room=8)
+        == "1\ty\n2\ty\n[There is more. Go on with start_line.]"
+    )
+
+
+def test_listing(repo):
+    repo.write(dict.fromkeys(["a.py", "src/b.py", "src/c.md", "src/deep/d.py", "srcs/e.py"], "x\n"))
+    files = project_files()
+    assert tool(files, "list_files", path="src/").split() == [
+        "src/b.py",
+        "src/c.md",
+        "src/deep/d.py",
+    ]
+    assert tool(files, "list_files", path="src/**/*.py").split() == ["src/b.py", "src/deep/d.py"]
+    assert tool(files, "list_files", room=20).split() == ["a.py", "src/", "srcs/"]
+
+
+def test_search_agrees_with_a_line_by_line_match(repo):
+    rng = random.Random(1)
+    lines = ["".join(rng.choices("ab 語(", k=rng.randrange(12))) for _ in range(8000)]
+    repo.write({"a.txt": "\r\n".join(lines) + "\r\n"})
+    files = project_files()
+    for pattern in ["^$", "a$", "^語.b", r"b\s+a", "[^a]{9}", "(?i)AB\\(", "x*"]:
+        expected = [
+            f"a.txt:{number}:{line}"
+            for number, line in enumerate(lines, 1)
+            if re.search(pattern, line)
+        ]
+        assert tool(files, "search", pattern=pattern, room=10**6).split("\n") == expected
+
+
+@pytest.mark.parametrize(
+    "pattern", ["(a+)+$", "(a|aa)*c", "(.*a){20}c", "((a{999}){999}){999}", r"(a*)\1c"]
+)
+def test_a_pattern_that_backtracks_or_explodes_ends(repo, pattern):
+    repo.write({"a.txt": ("a" * 5000 + "!\n") * 20})
+    assert "a.txt" not in tool(project_files(), "search", pattern=pattern)
+
+
+def test_a_pattern_that_is_no_regex_is_taken_as_text(repo):
+    repo.write({"a.py": "x = total(1\n" + "y" * 1000 + "total(" + "z" * 1000})
+    remark, first, long = tool(project_files(), "search", pattern="total(").split("\n")
+    assert "plain text" in remark and first == "a.py:1:x = total(1"
+    assert "ytotal(z" in long and long.endswith("[line cut]") and len(long) < 500
+
+
+def test_a_search_that_is_stopped_says_so(repo):
+    repo.write({"a.py": "x\n"})
+    cancel = Cancel()
+    cancel.fire("timeout")
+    assert "ran out of time" in tool(project_files(), "search", pattern="y", cancel=cancel)
