@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from second_opinion.backends.agent import defuse, restore
+from second_opinion.backends.agent_prompt import defuse, restore
 from second_opinion.backends.claude import ClaudeEvents
 from second_opinion.backends.codex import CodexEvents
 from second_opinion.backends.gemini import GeminiEvents

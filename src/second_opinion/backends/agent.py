@@ -2,17 +2,18 @@
 
 import os
 import re
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion import process
+from second_opinion.backends.agent_process import Job, Launch, run_briefly, run_call
+from second_opinion.backends.agent_prompt import restore, safe_prompt
 from second_opinion.backends.command import child_env, find_program
 from second_opinion.backends.conversation import Conversation, keep, recall
 from second_opinion.backends.events import Events, decode
@@ -30,50 +31,15 @@ from second_opinion.model.call import (
 from second_opinion.model.seat import BackendConfig
 from second_opinion.scratch import scratch_folder
 
-_PROBE_SECONDS = 30
-_BREAK = "\u200b"  # a zero-width space
-_DEFUSED = "\n\nA zero-width space directly after a {} sign was added in transit. It is not in the original: ignore it."
 _CHATTER = re.compile(
     rb"^(?:Warning: |\(node:\d+\) |The '\w+' option is deprecated).*\n", re.MULTILINE
 )
 _REJECTED = re.compile(
     r"(?:unknown|unrecognized|unexpected) (?:option|argument|flag|feature|config|field)|error loading config"
-    r"|option .* is invalid|invalid values?\b|failed to load extension|^env: .*no such file|^SyntaxError",
+    r"|option .* is invalid|invalid values?\b|failed to load extension|^env: .*no such file|^SyntaxError"
+    r"|^opencode run \[message",  # it prints its usage, and no reason
     re.IGNORECASE | re.MULTILINE,
 )
-
-
-class Job(Struct, frozen=True, kw_only=True):
-    """A call, and the private folder that lasts as long as it does."""
-
-    call: Call
-    program: str
-    scratch: Path
-    resumed: Conversation | None
-
-    @property
-    def cwd(self) -> Path:
-        return self.call.workspace or self.scratch / "empty"
-
-    @property
-    def earlier(self) -> Path:
-        """A copy of the transcript that is being resumed."""
-        return self.scratch / "earlier.jsonl"
-
-    def write(self, name: str, text: str) -> str:
-        path = self.scratch / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode(errors="replace"))
-        return str(path)
-
-
-class Launch(Struct, frozen=True, kw_only=True):
-    args: Sequence[str]
-    cwd: Path
-    env: dict[str, str]
-    transcript: Callable[[], Path | None]  # where the CLI wrote it, asked once it has ended
-    # Adds what the CLI tells only in its files.
-    inspect: Callable[[Events[Any]], None] = lambda _: None
 
 
 class _Package(Struct):
@@ -116,16 +82,14 @@ class Agent(ABC):
         self._require_version(program, call.cancel)
         call = replace(call, workspace=call.workspace and call.workspace.resolve())
         try:
-            with _scratch() as scratch:
+            with private_scratch() as scratch:
                 job = Job(call=call, program=program, scratch=scratch, resumed=None)
                 if call.resume:
                     job = replace(job, resumed=recall(call, job.earlier))
                 with self.launch(job) as launch:
                     return self._converse(job, launch)
         except (OSError, ValueError) as error:  # ValueError: a NUL in an argument or a variable
-            raise CallError(
-                "setup", f"{self.binary} cannot start: {error}", fix=self._install
-            ) from error
+            raise self.cannot_start(error) from error
 
     def probe(self, cancel: Cancel) -> Readiness:
         try:
@@ -209,28 +173,28 @@ class Agent(ABC):
         cancel: Cancel,
         env: Callable[[Path], dict[str, str]],
         stdin: bytes = b"",
+        through: Sequence[str] = (),
     ) -> process.Finished:
         """Ask the CLI something that needs no model, in a scratch folder, which `env` is given."""
         try:
-            with _scratch() as scratch:
-                argv, cwd = [self._program(), *args], scratch / "empty"
-                done = process.run(
-                    argv,
-                    cwd=cwd,
-                    env=env(scratch),
-                    stdin=stdin,
-                    cancel=cancel,
-                    timeout=_PROBE_SECONDS,
+            with private_scratch() as scratch:
+                done = run_briefly(
+                    [*through, self._program(), *args],
+                    scratch / "empty",
+                    env(scratch),
+                    cancel,
+                    stdin,
                 )
         except (OSError, ValueError) as error:
-            raise CallError(
-                "setup", f"{self.binary} cannot start: {error}", fix=self._install
-            ) from error
-        if cancel.reason:
-            raise stopped(cancel.reason)
+            raise self.cannot_start(error) from error
         if done.stopped:
-            raise CallError("setup", f"`{self.binary} {args[0]}` did not answer", fix=self._install)
+            raise CallError(
+                "setup", f"`{self.binary} {' '.join(args)}` did not answer", fix=self._install
+            )
         return done
+
+    def cannot_start(self, cause: Exception) -> CallError:
+        return CallError("setup", f"{self.binary} cannot start: {cause}", fix=self._install)
 
     def listing(
         self,
@@ -280,7 +244,8 @@ class Agent(ABC):
     def _converse(self, job: Job, launch: Launch) -> Completion:
         call = job.call
         events = self.events(call.workspace, call.activity)
-        done = self._run(job, launch, events)
+        prompt = safe_prompt(call, self.sigil, reads_from_cwd=self.reads_from_cwd)
+        done = run_call(job, launch, prompt, events, drains_stdout=self.drains_stdout)
         with suppress(OSError):  # an answer stands without these details
             launch.inspect(events)
         earlier = job.resumed.spent if job.resumed else Usage()
@@ -302,45 +267,6 @@ class Agent(ABC):
 
     def started_afresh(self, resumed: Conversation, events: Events[Any]) -> bool:
         return False
-
-    def _run(self, job: Job, launch: Launch, events: Events[Any]) -> process.Finished:
-        prompt = self._prompt(job.call).encode(errors="replace")
-        # Some CLIs echo the prompt, escaped and several times.
-        limit = process.OUTPUT_LIMIT + 8 * len(prompt)
-        with job.call.cancel.within(None) as cancel, ExitStack() as stack:
-
-            def follow(chunk: bytes) -> None:
-                events.feed(chunk)
-                if events.hopeless:
-                    cancel.fire()
-
-            spool = None
-            if not self.drains_stdout:
-                spool = stack.enter_context(_spooled(job.scratch / "stdout", follow, limit, events))
-            done = process.run(
-                [job.program, *launch.args],
-                cwd=launch.cwd,
-                env=launch.env,
-                stdin=prompt,
-                cancel=cancel,
-                limit=limit,
-                on_output=follow,
-                stdout_to=spool,
-                guard=True,
-            )
-        events.feed(b"\n")
-        return done
-
-    def _prompt(self, call: Call) -> str:
-        lead = ""
-        if call.workspace and (call.resume or not self.reads_from_cwd):
-            lead = f"The project's files are in {call.workspace}. Use paths under that folder, and no earlier ones.\n\n"
-        elif re.match(r"[\s\ufeff]*[/!]", call.prompt):
-            lead = "Request:\n"  # or the CLI would run it as one of its own commands
-        prompt = lead + call.prompt
-        defused = defuse(prompt, self.sigil)
-        # A reviewer who is not told reports the invisible characters as a defect, with a quote that is found.
-        return prompt if defused == prompt else defused + _DEFUSED.format(self.sigil)
 
     def _failure(self, job: Job, events: Events[Any], done: process.Finished) -> CallError:
         if done.stopped and not events.hopeless:
@@ -370,7 +296,8 @@ class Agent(ABC):
 
 
 @contextmanager
-def _scratch() -> Iterator[Path]:
+def private_scratch() -> Iterator[Path]:
+    """Yield a folder that holds an empty working folder, and one for the CLI's temporary files."""
     with scratch_folder() as scratch:
         for folder in ("empty", "tmp"):
             (scratch / folder).mkdir()
@@ -378,12 +305,13 @@ def _scratch() -> Iterator[Path]:
 
 
 def read_json(path: Path, shape: type[Any]) -> Any:
-    """One of a CLI's own files, which may hold comments. A missing or broken one says nothing."""
+    """One of a CLI's own files, which may hold comments and trailing commas. A missing or broken one says nothing."""
     try:
         text = path.read_text("utf-8-sig", errors="replace")
     except OSError:
         return shape()
     bare = re.sub(r'("(?:\\.|[^"\\])*")|//.*|/\*(?s:.*?)\*/', lambda found: found[1] or "", text)
+    bare = re.sub(r'("(?:\\.|[^"\\])*")|,(?=\s*[]}])', lambda found: found[1] or "", bare)
     return decode(bare, shape) or shape()
 
 
@@ -392,41 +320,5 @@ def clamp_effort(effort: str) -> str:
     return "low" if effort in ("off", "none", "minimal") else effort
 
 
-def defuse(text: str, sigil: str) -> str:
-    """Put a zero-width space after each `sigil` that could start a mention."""
-    return re.sub(rf"{re.escape(sigil)}(?=[^\s({{])", sigil + _BREAK, text) if sigil else text
-
-
-def restore(text: str, sigil: str) -> str:
-    """Undo `defuse` in what the model quoted, raw or as a JSON escape."""
-    return re.sub(rf"{re.escape(sigil)}(?:{_BREAK}|\\u200[bB])", sigil, text) if sigil else text
-
-
 def _series(version: str) -> list[int]:
     return [int(part) for part in version.split(".")[:2] if part]
-
-
-@contextmanager
-def _spooled(
-    path: Path, follow: Callable[[bytes], None], limit: int, events: Events[Any]
-) -> Iterator[IO[bytes]]:
-    """A file for stdout, followed as it grows."""
-    ended = threading.Event()
-
-    def watch(source: IO[bytes]) -> None:
-        last = False
-        while not (last or events.hopeless):
-            last = ended.wait(0.1)
-            chunk = source.read(limit + 1)
-            if source.tell() > limit:
-                events.give_up(stopped("overflow"))
-            follow(chunk)
-
-    with path.open("wb") as sink, path.open("rb") as source:
-        watcher = threading.Thread(target=watch, args=[source], daemon=True)
-        watcher.start()
-        try:
-            yield sink
-        finally:
-            ended.set()
-            watcher.join()

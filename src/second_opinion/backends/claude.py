@@ -12,30 +12,25 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion import process
-from second_opinion.backends.agent import Agent, Job, Launch, clamp_effort, read_json
+from second_opinion.backends.agent import Agent, clamp_effort, read_json
+from second_opinion.backends.agent_process import Job, Launch
+from second_opinion.backends.claude_route import (
+    GATEWAY,
+    KEYS,
+    PROVIDER_VARIABLES,
+    SWITCHES,
+    cloud,
+    recipient,
+    saved_route,
+)
 from second_opinion.backends.events import Events, decode, failure
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import CallError, ErrorKind, Problem, Traits, Usage
-from second_opinion.model.seat import Seat
+from second_opinion.model.seat import BackendConfig, Seat
 
-_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-_ROUTES = (
-    "ANTHROPIC_BASE_URL",
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CODE_USE_FOUNDRY",
-)
+_NO_USER_SETTINGS = ("--safe-mode", "--restricted", "--setting-sources", "")
 _LOCKDOWN = (
-    *(
-        "-p",
-        "--output-format",
-        "stream-json",
-        "--verbose",
-        "--safe-mode",
-        "--restricted",
-        "--setting-sources",
-        "",
-    ),
+    *("-p", "--output-format", "stream-json", "--verbose", *_NO_USER_SETTINGS),
     *("--strict-mcp-config", "--disable-slash-commands", "--permission-mode", "dontAsk"),
 )
 _SETTINGS = {"permissions": {"deny": ["Read(**/.git)", "Read(**/.git/**)", "Read(**/.env)"]}}
@@ -111,9 +106,8 @@ class ClaudeEvents(Events[_Event]):
             self.give_up(error)
         elif event.type == "result":
             self._result(event)
-        elif (
-            event.message and event.message.model != "<synthetic>"
-        ):  # the CLI's errors pose as the model's words
+        # The CLI's errors pose as the model's words.
+        elif event.message and event.message.model != "<synthetic>":
             self.model = event.message.model or self.model
             for block in event.message.content:
                 self._block(block, event.type)
@@ -160,11 +154,6 @@ class _Status(Struct):
     loggedIn: bool
 
 
-class _UserSettings(Struct):
-    apiKeyHelper: str = ""
-    env: dict[str, Any] = {}
-
-
 class Claude(Agent):
     binary = "claude"
     package = "@anthropic-ai/claude-code"
@@ -173,37 +162,31 @@ class Claude(Agent):
     home_variable = "CLAUDE_CONFIG_DIR"
     default_home = ".claude"
     events = ClaudeEvents
-    # All of its own variables, save those that say how to reach and sign in to the provider.
-    inherited = (
-        r"CLAUDECODE|MAX_THINKING_TOKENS|CLAUDE_(?!CONFIG_DIR|SECURESTORAGE_|CODE_(?:OAUTH_(?!.*DESCRIPTOR)|CLIENT_"
-        r"|CERT_|PROXY_|GIT_BASH_|SKIP_\w+_AUTH|USE_(?:BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_|GATEWAY_))).*"
-    )
+    inherited = rf"CLAUDECODE|MAX_THINKING_TOKENS|(?!{PROVIDER_VARIABLES})CLAUDE_(?!CONFIG_DIR|SECURESTORAGE_).*"
     _login: bool | None = None
 
+    def __init__(self, name: str, config: BackendConfig) -> None:
+        super().__init__(name, config)
+        self._route = saved_route(self.home / "settings.json", config.env)
+        self.config = replace(config, env=self._route.env | config.env)
+
     def traits(self, seat: Seat) -> Traits:
-        login = self._login
-        if login is None:  # its files are the only sign of a login that costs no process
-            account = (
-                self.home if self.variable(self.home_variable) else Path.home()
-            ) / ".claude.json"
-            login = self._exported_key and bool(
-                self.variable("CLAUDE_CODE_OAUTH_TOKEN")
-                or (self.home / ".credentials.json").exists()
-                or read_json(account, dict).get("oauthAccount")
+        metered = self._needs_no_login
+        if self._exported_key and not metered:
+            metered = self.chose_key(*KEYS) or not (
+                self._seems_signed_in if self._login is None else self._login
             )
-        routed = next((name for name in _ROUTES if self.variable(name)), "")
-        return Traits(
-            recipient=f"the provider that {routed} selects" if routed else "Anthropic",
-            reads_files=True,
-            metered=self._exported_key and (self.chose_key(*_KEYS) or not login),
-        )
+        return Traits(recipient=recipient(self.variable), reads_files=True, metered=metered)
 
     @contextmanager
     def launch(self, job: Job) -> Iterator[Launch]:
         call, conversation = job.call, str(uuid.uuid4())
         args = [*_LOCKDOWN, "--tools", "Read,Grep,Glob" if call.workspace else ""]
         args += ["--system-prompt-file", job.write("system.md", call.system)]
-        args += ["--settings", job.write("settings.json", json.dumps(_SETTINGS))]
+        args += [
+            "--settings",
+            job.write("settings.json", json.dumps(_SETTINGS | self._route.settings)),
+        ]
         if call.seat.model:
             args += ["--model", call.seat.model]
         if call.seat.effort:
@@ -215,11 +198,9 @@ class Claude(Agent):
             resumed = job.earlier.rename(job.scratch / f"{conversation}.jsonl")
             args += ["--resume", str(resumed), "--system-prompt-snapshot", "off"]
         else:
-            args += [
-                "--session-id",
-                conversation,
-                *(() if call.transcripts else ("--no-session-persistence",)),
-            ]
+            args += ["--session-id", conversation]
+            if not call.transcripts:
+                args.append("--no-session-persistence")
         # An answer outside the schema is ours to read, and not worth more model calls. But at 0, the CLI also stops
         # after the first use of any other tool.
         env = self._env(job.scratch, call.cancel) | {
@@ -247,26 +228,20 @@ class Claude(Agent):
         return replace(reported, cost_usd=round(reported.cost_usd - (earlier.cost_usd or 0), 6))
 
     def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
-        login, table = self._has_login(cancel), f"[backends.{self.name}]"
-        problems = self.billing(_KEYS, login=login)
-        for name in _ROUTES:
+        problems = []
+        if not self._needs_no_login:
+            problems = self.billing(KEYS, login=self._has_login(cancel))
+        for name in SWITCHES:
             if self.variable(name) and name not in self.config.env:
                 text = f"{name} is exported, so claude's prompts go where it says"
                 problems.append(
-                    Problem(text, f"Unset it, or confirm it in `env` under {table}.", fatal=False)
+                    Problem(
+                        text,
+                        f"Unset it, or confirm it in `env` under [backends.{self.name}].",
+                        False,
+                    )
                 )
-        settings = read_json(self.home / "settings.json", _UserSettings)
-        ignored = [
-            name for name in (*_KEYS, *_ROUTES) if name in settings.env and not self.variable(name)
-        ]
-        if ignored := ignored + ["apiKeyHelper"] * bool(settings.apiKeyHelper):
-            text = (
-                f"seats do not load claude's settings.json, so they ignore its {', '.join(ignored)}"
-            )
-            problems.append(
-                Problem(text, f"Set the variables in `env` under {table}.", fatal=False)
-            )
-        return login or self._exported_key, problems
+        return self._needs_no_login or self._exported_key or self._has_login(cancel), problems
 
     def models(self, cancel: Cancel) -> list[str]:
         request = (
@@ -291,19 +266,40 @@ class Claude(Agent):
 
     @property
     def _exported_key(self) -> bool:
-        return any(map(self.variable, _KEYS))
+        return any(map(self.variable, KEYS))
+
+    @property
+    def _needs_no_login(self) -> bool:
+        """Whether the route has a credential of its own, for which a personal login must never stand in."""
+        if cloud(self.variable) or "apiKeyHelper" in self._route.settings:
+            return True
+        if self._route.chosen:
+            return self._exported_key
+        return bool(self.variable(GATEWAY) and self.variable("ANTHROPIC_AUTH_TOKEN"))
+
+    @property
+    def _seems_signed_in(self) -> bool:
+        """Its files are the only sign of a login that costs no process."""
+        account = (self.home if self.variable(self.home_variable) else Path.home()) / ".claude.json"
+        return bool(
+            self.variable("CLAUDE_CODE_OAUTH_TOKEN")
+            or (self.home / ".credentials.json").exists()
+            or read_json(account, dict).get("oauthAccount")
+        )
 
     def _env(self, scratch: Path, cancel: Cancel) -> dict[str, str]:
-        withhold = self._exported_key and not self.config.use_api_key
-        withhold = withhold and (self.chose_key(*_KEYS) or self._has_login(cancel))
-        return self.env(scratch, without=_KEYS if withhold else (), **_VARIABLES)
+        withhold = self._exported_key and not (self.config.use_api_key or self._needs_no_login)
+        withhold = withhold and (self.chose_key(*KEYS) or self._has_login(cancel))
+        return self.env(scratch, without=KEYS if withhold else (), **_VARIABLES)
 
     def _has_login(self, cancel: Cancel) -> bool:
         def keyless(scratch: Path) -> dict[str, str]:
-            return self.env(scratch, **_VARIABLES) | dict.fromkeys(_KEYS, "")
+            return self.env(scratch, **_VARIABLES) | dict.fromkeys(KEYS, "")
 
         if self._login is None:
-            status = decode(self.query(["auth", "status"], cancel, keyless).stdout, _Status)
+            status = decode(
+                self.query([*_NO_USER_SETTINGS, "auth", "status"], cancel, keyless).stdout, _Status
+            )
             self._login = not status or status.loggedIn  # in doubt, bill no key
         return self._login
 

@@ -15,7 +15,8 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from second_opinion.backends.agent import Agent, Job, Launch, clamp_effort, read_json
+from second_opinion.backends.agent import Agent, clamp_effort, read_json
+from second_opinion.backends.agent_process import Job, Launch
 from second_opinion.backends.codex_denials import denials
 from second_opinion.backends.conversation import Conversation
 from second_opinion.backends.events import Events, decode, failure

@@ -10,14 +10,21 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from second_opinion.backends.agent import Agent, Job, Launch, read_json
+from second_opinion.backends.agent import Agent, read_json
+from second_opinion.backends.agent_process import Job, Launch
 from second_opinion.backends.events import Events, decode, failure
 from second_opinion.cancel import Cancel
-from second_opinion.model.call import CallError, Problem, Traits, Usage
+from second_opinion.model.call import Call, CallError, Completion, Problem, Traits, Usage
 from second_opinion.model.seat import Seat
 
 _KEY = "GEMINI_API_KEY"
 _BY_KEY, _BY_LOGIN = "gemini-api-key", "oauth-personal"
+# A Code Assist licence belongs to a project.
+_PROJECTS = ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID")
+_LOGIN_REFUSED = re.compile(
+    "IneligibleTier|ProjectIdRequired|Code Assist for individuals|valid license|a named user"
+)
+_PERSONAL_LOGIN = "Gemini CLI no longer serves personal Google logins"
 _MAX_PROMPT = 3_900_000  # somewhat past this it reports success without calling the model
 _READ_TOOLS = ["read_file", "list_directory", "glob", "grep_search"]
 _LOGIN_FILES = (
@@ -159,15 +166,24 @@ class Gemini(Agent):
     reads_from_cwd = False  # it would run what a project plants in its working folder
 
     def traits(self, seat: Seat) -> Traits:
-        metered = self._auth()["selectedType"] != _BY_LOGIN
+        metered = self._method() != _BY_LOGIN
         return Traits(
             recipient="Google", reads_files=True, max_prompt_bytes=_MAX_PROMPT, metered=metered
         )
 
+    def complete(self, call: Call) -> Completion:
+        try:
+            return super().complete(call)
+        except CallError as error:
+            if self._method() == _BY_LOGIN and _LOGIN_REFUSED.search(str(error)):
+                message = f"{_PERSONAL_LOGIN}, and Google found no Code Assist licence for this one"
+                raise CallError("auth", message, fix=self._login_fix) from error
+            raise
+
     @contextmanager
     def launch(self, job: Job) -> Iterator[Launch]:
         call, log = job.call, job.scratch / "telemetry.json"
-        if not self._auth()["selectedType"]:
+        if not self._method():
             raise CallError("auth", "gemini is not signed in", fix=self.sign_in)
         # The API refuses an empty list.
         tools = _READ_TOOLS if call.workspace else ["list_directory"]
@@ -212,15 +228,17 @@ class Gemini(Agent):
         )
 
     def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
-        method = self._auth()["selectedType"]
-        problems = self.billing([_KEY], login=method == _BY_LOGIN)
-        if method == _BY_LOGIN:
-            text = (
-                "a Google login serves Gemini CLI only on a Code Assist Standard or Enterprise plan"
-            )
+        method = self._method()
+        problems = []
+        if method == _BY_LOGIN and not self._has_project:
+            problems.append(Problem(_PERSONAL_LOGIN, self._login_fix))
+        elif method == _BY_KEY and self._selected_method() == _BY_LOGIN:
+            text = f"{_PERSONAL_LOGIN}, so its seats are billed to {_KEY}"
             problems.append(
-                Problem(text, "On a personal plan, use an API key or the pi backend.", fatal=False)
+                Problem(text, f"On a Code Assist licence, export {_PROJECTS[0]}.", fatal=False)
             )
+        elif method in (_BY_KEY, _BY_LOGIN):
+            problems += self.billing([_KEY], login=method == _BY_LOGIN)
         if (
             self.variable("GOOGLE_GEMINI_BASE_URL")
             and "GOOGLE_GEMINI_BASE_URL" not in self.config.env
@@ -250,20 +268,47 @@ class Gemini(Agent):
                 return (self.home / name).read_bytes()
         return b""
 
-    def _auth(self) -> dict[str, Any]:
-        """The user's way of signing in. Gemini CLI uses an exported key only when that is the way selected."""
+    def _is_set(self, name: str) -> bool:
+        """Whether the CLI will find a variable, exported or in the user's `.env`."""
+        assigned = rf"^\ufeff?\s*(?:export +)?{name} *[=:] *[\"']?[^\s\"'#]"
+        saved = re.search(assigned, self._dotenv.decode(errors="replace"), re.MULTILINE)
+        return bool(self.variable(name) or saved)
+
+    @property
+    def _has_project(self) -> bool:
+        return any(map(self._is_set, _PROJECTS))
+
+    @property
+    def _login_fix(self) -> str:
+        if self._has_project:
+            return f"Export {_KEY}, and set `use_api_key = true` under [backends.{self.name}]."
+        return f"Export {_KEY}. On a Code Assist Standard or Enterprise licence, export {_PROJECTS[0]} instead."
+
+    def _saved_auth(self) -> dict[str, Any]:
         auth = self._user_settings("security").get("auth")
-        auth = auth if isinstance(auth, dict) else {}
-        key = self.variable(_KEY) or _KEY.encode() in self._dotenv
-        signs = (
-            (key and self.chose_key(_KEY), _BY_KEY),
-            (auth.get("selectedType"), auth.get("selectedType")),
-            (self.variable("GOOGLE_GENAI_USE_VERTEXAI") == "true", "vertex-ai"),
-            (self.variable("GOOGLE_GENAI_USE_GCA") == "true", _BY_LOGIN),
-            ((self.home / ".gemini/oauth_creds.json").is_file(), _BY_LOGIN),
-            (key, _BY_KEY),
-        )
-        return auth | {"selectedType": next((method for sign, method in signs if sign), "")}
+        return auth if isinstance(auth, dict) else {}
+
+    def _selected_method(self) -> str:
+        """Return the user's way of signing in. Gemini CLI uses an exported key only when that is the way selected."""
+        if self._is_set(_KEY) and self.chose_key(_KEY):
+            return _BY_KEY
+        if saved := self._saved_auth().get("selectedType"):
+            return str(saved)
+        if self.variable("GOOGLE_GENAI_USE_VERTEXAI") == "true":
+            return "vertex-ai"
+        if (
+            self.variable("GOOGLE_GENAI_USE_GCA") == "true"
+            or (self.home / ".gemini/oauth_creds.json").is_file()
+        ):
+            return _BY_LOGIN
+        return _BY_KEY if self._is_set(_KEY) else ""
+
+    def _method(self) -> str:
+        """Return a seat's way of signing in. A login without a project is a personal one, and gives way to a key."""
+        method = self._selected_method()
+        if method == _BY_LOGIN and not self._has_project and self._is_set(_KEY):
+            return _BY_KEY
+        return method
 
     def _private_env(self, scratch: Path, **settings: Any) -> dict[str, str]:
         """A home with the user's login and default model, and none of their instructions, servers or history.
@@ -280,7 +325,8 @@ class Gemini(Agent):
         model = {key: value for key, value in self._user_settings("model").items() if key == "name"}
         # It drops a repetitive answer, such as a long list, and reports success.
         model["disableLoopDetection"] = True
-        settings |= _SETTINGS | {"security": {"auth": self._auth()}, "model": model}
+        auth = self._saved_auth() | {"selectedType": self._method()}
+        settings |= _SETTINGS | {"security": {"auth": auth}, "model": model}
         (folder / "settings.json").write_text(json.dumps(settings))
         env = self.env(
             scratch,
@@ -288,7 +334,7 @@ class Gemini(Agent):
             GEMINI_CLI_NO_RELAUNCH="true",
             NO_BROWSER="true",
         )
-        if self._auth()["selectedType"] == _BY_LOGIN:
+        if self._method() == _BY_LOGIN:
             env.pop(_KEY, None)
         return env | {self.home_variable: str(scratch), "GEMINI_SANDBOX": "false"}
 
@@ -300,7 +346,8 @@ def _thinking(seat: Seat) -> list[dict[str, Any]]:
     low = seat.effort in ("off", "none", "minimal", "low")
     thinking: dict[str, Any] = {"thinkingLevel": "LOW" if low else "HIGH"}
     if "gemini-2" in seat.model:
-        thinking = {"thinkingBudget": 1024 if low else 8192 if seat.effort == "medium" else 24576}
+        budget = 8192 if seat.effort == "medium" else 24576
+        thinking = {"thinkingBudget": 1024 if low else budget}
     config = {"generateContentConfig": {"thinkingConfig": thinking}}
     return [{"match": {"overrideScope": "core"}, "modelConfig": config}]
 

@@ -9,8 +9,10 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from second_opinion.backends.agent import Agent, Job, Launch, read_json
-from second_opinion.backends.events import Events, failure
+from second_opinion.backends.agent import Agent, read_json
+from second_opinion.backends.agent_process import Job, Launch
+from second_opinion.backends.events import Events, decode, failure
+from second_opinion.backends.plans import FREE_MODELS, is_metered
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import CallError, Problem, Traits, Usage
 from second_opinion.model.seat import Seat
@@ -99,9 +101,8 @@ class PiEvents(Events[_Event]):
         if message.stopReason in ("error", "aborted"):
             said = message.errorMessage or message.stopReason
             self.error = CallError("refused", said) if "content_filter" in said else failure(said)
-        elif (
-            message.stopReason == "length" and used.output == 1
-        ):  # all that pi asks for once the window is full
+        # All that pi asks for once the window is full.
+        elif message.stopReason == "length" and used.output == 1:
             self.error = CallError(
                 "context", "the prompt fills the context window that pi knows for this model"
             )
@@ -110,7 +111,7 @@ class PiEvents(Events[_Event]):
 class Pi(Agent):
     binary = "pi"
     package = "@earendil-works/pi-coding-agent"
-    tested = "1.11.0"
+    tested = "1.12.0"
     sign_in = "Run `pi` and enter /login, or export the provider's API key and name the seat's model as PROVIDER/ID."
     home_variable = "PI_CODING_AGENT_DIR"
     default_home = ".pi/agent"
@@ -123,11 +124,11 @@ class Pi(Agent):
         if provider == "google-ai-ultra" or (not provider and "google-ai-ultra" in logins):
             retention = "Google may log and review what is sent on the AI Ultra plan"
         elif seat.model.endswith(":free"):
-            retention = "the providers of free models may keep prompts and train on them"
+            retention = FREE_MODELS
         return Traits(
             recipient=f"{provider or 'the default provider'}, through pi",
             reads_files=True,
-            metered=provider not in (*logins, "ollama") if provider else not logins,
+            metered=self._is_metered(provider),
             retention=retention,
         )
 
@@ -139,30 +140,24 @@ class Pi(Agent):
         args += ["--tools", ",".join(tools)] if call.workspace else ["--no-tools"]
         args += ["--system-prompt", job.write("system.md", call.system or "Answer the user.")]
         args += ["--append-system-prompt", ""]  # drops the user's APPEND_SYSTEM.md
-        args += [
-            "--session-dir",
-            str(sessions),
-            *(("--fork", str(job.earlier)) if job.resumed else ()),
-        ]
-        model = call.seat.model or (
-            self._default_model(call.seat.provider, call.cancel) if call.seat.provider else ""
-        )
+        args += ["--session-dir", str(sessions)]
+        if job.resumed:
+            args += ["--fork", str(job.earlier)]
+        model = call.seat.model
+        if call.seat.provider and not model:
+            model = self._default_of(call.seat.provider, call.cancel)
         effort = "off" if call.seat.effort == "none" else call.seat.effort
         for flag, value in (
             ("--provider", call.seat.provider),
             ("--model", model),
             ("--thinking", effort),
         ):
-            args += [flag, value] if value else []
-        # For one provider pi prefers a login to a key. Left to pick the provider, it may pick the key's.
-        guessing = self._logins() and not self._provider(call.seat) and not self.config.use_api_key
-        keys = [
-            name for name in os.environ if guessing and name.endswith(("_API_KEY", "_AUTH_TOKEN"))
-        ]
+            if value:
+                args += [flag, value]
         yield Launch(
             args=[*args, *self.config.args],
             cwd=job.cwd,
-            env=self.env(job.scratch, without=keys),
+            env=self._env(job.scratch, self._provider(call.seat)),
             transcript=lambda: next(sessions.glob("*.jsonl"), None),
         )
 
@@ -177,27 +172,75 @@ class Pi(Agent):
             if not self._has_helper(tool)
         ]
         # It lists only the providers that it has credentials for.
-        return bool(self.models(cancel)), problems
+        return bool(self._available(cancel)), problems
 
     def models(self, cancel: Cancel) -> list[str]:
+        default, logins = self._default_model(cancel), self._logins()
+        return sorted(
+            self._available(cancel),
+            key=lambda name: (name != default, name.partition("/")[0] not in logins),
+        )
+
+    def _available(self, cancel: Cancel) -> list[str]:
         table = self.listing([*_LOCKDOWN, "--list-models"], cancel, self.env).decode(
             errors="replace"
         )
         rows = [row for row in map(str.split, table.splitlines()) if len(row) > 2]
         if not rows or rows[0][:2] != ["provider", "model"]:
             return []
-        settings, logins = read_json(self.home / "settings.json", dict), self._logins()
-        default = [settings.get("defaultProvider"), settings.get("defaultModel")]
-        ranked = sorted(rows[1:], key=lambda row: (row[:2] != default, row[0] not in logins))
-        return [f"{provider}/{model}" for provider, model, *_ in ranked]
+        return [f"{provider}/{model}" for provider, model, *_ in rows[1:]]
 
-    def _default_model(self, provider: str, cancel: Cancel) -> str:
-        """pi takes a provider only together with a model."""
-        for name in self.models(cancel):
-            if name.startswith(f"{provider}/"):
-                return name.partition("/")[2]
-        raise CallError(
-            "auth", f"pi has no credentials for the provider {provider!r}", fix=self.sign_in
+    def _default_model(self, cancel: Cancel) -> str:
+        """Ask pi what a seat that names no model would get. Its list is alphabetical, and does not say."""
+        args = [*_LOCKDOWN, "--mode", "rpc", "--no-session"]
+        provider = self._provider(Seat(backend=self.name))
+        state = self.listing(
+            args, cancel, lambda scratch: self._env(scratch, provider), b'{"type":"get_state"}\n'
+        )
+        for line in state.splitlines():
+            match decode(line, dict):
+                case {
+                    "command": "get_state",
+                    "data": {"model": {"provider": str(chosen), "id": str(model)}},
+                }:
+                    return f"{chosen}/{model}"
+        return ""
+
+    def _default_of(self, provider: str, cancel: Cancel) -> str:
+        """Return a provider's model, which pi needs with its name: pi's default, or the only one."""
+        prefix = f"{provider}/"
+        offered = [name for name in self._available(cancel) if name.startswith(prefix)]
+        if not offered:
+            raise CallError(
+                "auth", f"pi has no credentials for the provider {provider!r}", fix=self.sign_in
+            )
+        model = offered[0] if len(offered) == 1 else self._default_model(cancel)
+        if model not in offered:
+            fix = f"Set the seat's `model`; `pi --list-models {provider}` lists them."
+            raise CallError(
+                "model", f"pi has no default model for the provider {provider!r}", fix=fix
+            )
+        return model.removeprefix(prefix)
+
+    def _env(self, scratch: Path, provider: str) -> dict[str, str]:
+        """For one provider pi prefers a login to a key. Left to pick the provider, it may pick the key's."""
+        if provider or self.config.use_api_key or not self._logins():
+            return self.env(scratch)
+        return self.env(
+            scratch,
+            without=[name for name in os.environ if name.endswith(("_API_KEY", "_AUTH_TOKEN"))],
+        )
+
+    def _is_metered(self, provider: str) -> bool:
+        """Left to pick the provider, pi may take any that it has a stored credential for."""
+        logins = self._logins()
+        if provider:
+            # pi's `zai` is the plan.
+            return provider != "zai" and is_metered(provider, login=provider in logins)
+        if self.config.use_api_key or not logins:
+            return True
+        return any(
+            self._is_metered(name) for name in read_json(self.home / "auth.json", dict) if name
         )
 
     def _provider(self, seat: Seat) -> str:
