@@ -28,7 +28,7 @@ import json, os, sys, time
 given = sys.stdin.read()
 if sys.argv[1] == "--version":
     sys.exit(print("tool {version}"))
-if sys.argv[1] == "auth":
+if sys.argv[-2:] == ["auth", "status"]:
     sys.exit(print('{{"loggedIn": true}}'))
 with open({record!r} + "~", "w") as file:
     json.dump(dict(args=sys.argv[1:], env=dict(os.environ), stdin=given, pid=os.getpid()), file)
@@ -37,7 +37,8 @@ os.rename({record!r} + "~", {record!r})
 print(open({sample!r}).read(), end="")
 """
 
-each_cli = pytest.mark.parametrize("name", AGENT_CLIS)
+# copilot and opencode need more than a recording.
+each_cli = pytest.mark.parametrize("name", ANSWERS)
 
 
 def write(path, content):
@@ -107,7 +108,7 @@ def test_a_cmd_launcher_is_found_and_an_empty_argument_survives(install, monkeyp
     assert args[args.index("--tools") + 1] == ""
 
 
-@each_cli
+@pytest.mark.parametrize("name", AGENT_CLIS)
 def test_a_missing_cli_says_how_to_install_it(name):
     error = failure(name, config={"command": "no-such-program"})
     assert (error.kind, "npm install -g" in error.fix) == ("setup", True)
@@ -224,6 +225,7 @@ def test_gemini_settings_are_read_as_people_save_them(install, home, monkeypatch
         home / ".gemini/settings.json",
         f'\ufeff{{ // mine\r\n"url": "http://x", /* a\n b */ {auth}}}',
     )
+    write(home / ".gemini/.env", "\ufeffGOOGLE_CLOUD_PROJECT=licensed\r\n")
     started = install("gemini")
     complete("gemini")
     assert "GEMINI_API_KEY" not in started()["env"]
@@ -231,29 +233,109 @@ def test_gemini_settings_are_read_as_people_save_them(install, home, monkeypatch
     assert started()["env"]["GEMINI_API_KEY"] == "exported"
 
 
+def test_probe_names_routing_that_codex_seats_ignore(install, home):
+    install("codex")
+    write(home / ".codex/config.toml", 'model_provider = "azure"')
+    problems = open_backend("codex", BackendConfig()).probe(Cancel()).problems
+    [problem] = [found for found in problems if "model_provider" in found.text]
+    assert not problem.fatal
+    assert "[backends.codex]" in problem.fix
+
+
+@each_cli
+def test_copilots_token_reaches_no_other_seat(install, name, monkeypatch):
+    monkeypatch.setenv("COPILOT_GITHUB_TOKEN", "exported")
+    started = install(name)
+    complete(name)
+    assert "COPILOT_GITHUB_TOKEN" not in started()["env"]
+
+
+def test_a_gateways_key_never_goes_to_a_backend_with_a_route_of_its_own(install, home):
+    saved = {
+        "ANTHROPIC_BASE_URL": "https://a.example",
+        "ANTHROPIC_AUTH_TOKEN": "a",
+        "HTTPS_PROXY": "p",
+        "BASH_ENV": "x",
+    }
+    write(home / ".claude/settings.json", {"env": saved})
+    started = install("claude")
+    complete("claude")
+    assert saved.keys() - started()["env"].keys() == {"BASH_ENV"}
+    complete("claude", {"env": {"ANTHROPIC_BASE_URL": "https://b.example"}})
+    assert saved.keys() - started()["env"].keys() == {"BASH_ENV", "ANTHROPIC_AUTH_TOKEN"}
+
+
 @pytest.mark.parametrize(
-    ("name", "file", "content", "word"),
+    ("settings", "recipient", "metered"),
     [
-        ("claude", ".claude/settings.json", {"apiKeyHelper": "x"}, "apiKeyHelper"),
+        ({}, "Anthropic", False),
+        ({"env": ["broken"], "apiKeyHelper": "x"}, "Anthropic", True),
+        ({"env": {"CLAUDE_CODE_USE_BEDROCK": "0"}}, "Anthropic", False),
+        ({"env": {"CLAUDE_CODE_USE_BEDROCK": True}}, "Amazon Bedrock", True),
+        ({"env": {"CLAUDE_CODE_USE_VERTEX": 1}}, "Google Vertex AI", True),
         (
-            "claude",
-            ".claude/settings.json",
-            {"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}},
-            "CLAUDE_CODE_USE_BEDROCK",
+            {"env": {"ANTHROPIC_BASE_URL": "https://me:secret@llm.example/v1"}},
+            "the gateway at llm.example",
+            False,
         ),
-        ("codex", ".codex/config.toml", 'model_provider = "azure"', "model_provider"),
+        ({"env": {"ANTHROPIC_BASE_URL": "http://["}}, "the gateway at ANTHROPIC_BASE_URL", False),
     ],
 )
-def test_probe_names_routing_that_seats_ignore(install, home, name, file, content, word):
-    install(name)
-    write(home / file, content)
-    [problem] = [
-        found
-        for found in open_backend(name, BackendConfig()).probe(Cancel()).problems
-        if word in found.text
-    ]
-    assert not problem.fatal
-    assert f"[backends.{name}]" in problem.fix
+def test_claude_names_the_recipient_and_payer_that_its_settings_choose(
+    home, settings, recipient, metered
+):
+    write(home / ".claude/settings.json", settings)
+    traits = open_backend("claude", BackendConfig()).traits(Seat(backend="claude"))
+    assert (traits.recipient, traits.metered) == (recipient, metered)
+
+
+@pytest.mark.parametrize(
+    ("name", "logins"), [("pi", ".pi/agent"), ("opencode", ".local/share/opencode")]
+)
+@pytest.mark.parametrize(
+    ("provider", "stored", "metered"),
+    [
+        ("openai", "oauth", False),
+        ("openai", "api", True),
+        ("anthropic", "oauth", True),
+        ("github-copilot", "oauth", True),
+        ("opencode-go", "api", False),
+        ("ollama", "api", False),
+    ],
+)
+def test_a_cli_of_many_providers_says_who_pays(home, name, logins, provider, stored, metered):
+    write(home / logins / "auth.json", {provider: {"type": stored}})
+    backend = open_backend(name, BackendConfig())
+    assert backend.traits(Seat(backend=name, model=f"{provider}/m")).metered == metered
+    if name == "pi" and stored == "oauth":  # without a login, it may pick any exported key
+        assert backend.traits(Seat(backend=name)).metered == metered
+
+
+def test_opencode_refuses_a_config_whose_providers_it_would_lose(install, home):
+    write(home / ".config/opencode/opencode.json", '{"provider": {"openai": ')
+    config = {"command": "pi"}  # any stand-in will do
+    started = install("pi", version=open_backend("opencode", BackendConfig()).tested)
+    error = failure("opencode", config=config, seat={"model": "openai/m"})
+    assert (error.kind, "opencode.json" in str(error), started()) == ("setup", True, None)
+
+
+def test_opencode_discloses_its_free_models():
+    traits = open_backend("opencode", BackendConfig()).traits(
+        Seat(backend="opencode", model="opencode/any")
+    )
+    assert (traits.metered, bool(traits.retention)) == (False, True)
+
+
+def test_a_personal_gemini_login_gives_way_to_a_key(install, home, monkeypatch):
+    write(home / ".gemini/oauth_creds.json", {})
+    write(home / ".gemini/.env", "# GOOGLE_CLOUD_PROJECT=old\r\nGOOGLE_CLOUD_PROJECT_ID=\r\n")
+    started, backend = install("gemini"), open_backend("gemini", BackendConfig())
+    complete("gemini")
+    assert started()["env"]["GEMINI_API_KEY"] == "exported"
+    assert backend.traits(Seat(backend="gemini")).metered
+    assert "billed to GEMINI_API_KEY" in backend.probe(Cancel()).problems[0].text
+    monkeypatch.delenv("GEMINI_API_KEY")
+    assert not backend.probe(Cancel()).ready
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,19 @@
 
 import base64
 import json
+import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 from second_opinion.backends import open_backend
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call
 from second_opinion.model.seat import BackendConfig, Seat
 
-KEY, LOGIN = "dummy-key", "dummy-login"
+KEY, LOGIN = "gho_dummy-key", "gho_dummy-login"  # Copilot takes no token without such a prefix
 FAR_FUTURE_MS = 4_000_000_000_000
 
 
@@ -140,7 +143,10 @@ class Gemini(Cli):
 
     def sign_in(self):
         token = {"access_token": LOGIN, "refresh_token": "r", "expiry_date": FAR_FUTURE_MS}
-        plant(self.home, {".gemini/oauth_creds.json": token})
+        plant(
+            self.home,
+            {".gemini/oauth_creds.json": token, ".gemini/.env": "GOOGLE_CLOUD_PROJECT=licensed\n"},
+        )
 
     def read(self, path):
         return ("read_file", {"file_path": str(path)})
@@ -190,4 +196,83 @@ class Pi(Cli):
         return body["reasoning_effort"]
 
 
+class Copilot(Cli):
+    name, model, key_variable = "copilot", "claude-sonnet-5", "COPILOT_GITHUB_TOKEN"
+
+    @property
+    def table(self):
+        # It unpacks itself into its cache, which would otherwise be 200 MB for each test.
+        cache = Path(os.environ["SO_TEST_PATH"].partition(os.pathsep)[0]).with_name(".cache")
+        urls = dict.fromkeys(("COPILOT_API_URL", "COPILOT_DEBUG_GITHUB_API_URL"), self.origin)
+        return {"env": urls | {"XDG_CACHE_HOME": str(cache)}}
+
+    def sign_in(self):
+        user = {"host": "https://github.com", "login": "dummy"}
+        saved = {"loggedInUsers": [user], "lastLoggedInUser": user}
+        saved["authTokens"] = {"https://github.com:dummy": {"token": LOGIN}}
+        plant(self.home, {".copilot/config.json": saved})
+
+    def read(self, path):
+        return ("view", {"path": str(path)})
+
+    def search(self, folder):
+        return [("grep", {"pattern": "SECRET", "paths": str(folder), "output_mode": "content"})]
+
+    def write(self, path):
+        shell = ("bash", {"command": f"touch {path}", "description": "d"})
+        return [("create", {"path": str(path), "file_text": "x"}), shell]
+
+    def effort(self, body):
+        return body["reasoning_effort"]
+
+
+class Opencode(Cli):
+    name, model, key_variable = "opencode", "lab/mock-1", "LAB_API_KEY"
+
+    @property
+    def table(self):
+        return {}
+
+    def prepare(self):
+        provider = {"npm": "@ai-sdk/openai-compatible", "env": [self.key_variable]}
+        provider |= {
+            "options": {"baseURL": f"{self.origin}/v1"},
+            "models": {"mock-1": {"reasoning": True}},
+        }
+        plant(self.home, {".config/opencode/config.json": {"provider": {"lab": provider}}})
+
+    def sign_in(self):
+        plant(
+            self.home, {".local/share/opencode/auth.json": {"lab": {"type": "api", "key": LOGIN}}}
+        )
+
+    def read(self, path):
+        return ("read", {"filePath": str(path)})
+
+    def search(self, folder):
+        return [("grep", {"pattern": "SECRET", "path": str(folder)})]
+
+    def write(self, path):
+        shell = ("bash", {"command": f"touch {path}", "description": "d"})
+        return [("write", {"filePath": str(path), "content": "x"}), shell]
+
+    def effort(self, body):
+        return body["reasoning_effort"]
+
+
+# Those that can also call `so`, through its skill.
 CLIS = {kind.name: kind for kind in (Claude, Codex, Gemini, Pi)}
+SEATS = CLIS | {kind.name: kind for kind in (Copilot, Opencode)}
+
+
+@pytest.fixture(name="cli", params=SEATS)
+def each_seat(request, provider, home, monkeypatch):
+    """The `cli` fixture for every CLI that can be a seat. A test module imports it."""
+    chosen = SEATS[request.param](provider.origin, home)
+    chosen.prepare()
+    monkeypatch.setenv(chosen.key_variable, KEY)
+    return chosen
+
+
+def only(*names):
+    return pytest.mark.parametrize("cli", names, indirect=True)

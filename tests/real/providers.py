@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler
 from support.endpoint import Endpoint, Raw, Request
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 20  # claimed for every reply
+COPILOT_MODELS = {"claude-sonnet-5": "enabled", "gpt-6.1-sol": "enabled", "grok-4.7": "disabled"}
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Provider(Endpoint):
         super().__init__()
         self.RequestHandlerClass = _Handler
         self.origin = self.url.removesuffix("/v1")
+        self.code_assist = {}  # what Google says of a Gemini login
 
     def play(self, *steps):
         self.script = {"*": list(steps)}
@@ -134,14 +136,41 @@ def _chat(say, model, serial):
         {
             "index": n,
             "id": f"call_{serial}_{n}",
+            "type": "function",
             "function": {"name": name, "arguments": json.dumps(arguments)},
         }
         for n, (name, arguments) in enumerate(say.tools)
     ]
     reason = "length" if say.cut_off else "tool_calls" if calls else "stop"
-    choice = {"delta": {"content": say.text, "tool_calls": calls}, "finish_reason": reason}
+    choice = {
+        "index": 0,
+        "delta": {"role": "assistant", "content": say.text, "tool_calls": calls},
+        "finish_reason": reason,
+    }
     usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
-    yield {"model": model, "choices": [choice], "usage": usage}
+    usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
+    yield {"id": f"chat_{serial}", "model": model, "choices": [choice], "usage": usage}
+
+
+def _copilot_model(name, policy):
+    limits = {
+        "max_context_window_tokens": 400_000,
+        "max_prompt_tokens": 300_000,
+        "max_output_tokens": 100_000,
+    }
+    supports = {
+        "streaming": True,
+        "tool_calls": True,
+        "reasoning_effort": ["low", "medium", "high"],
+    }
+    return {
+        "id": name,
+        "name": name,
+        "model_picker_enabled": True,
+        "policy": {"state": policy, "terms": ""},
+        "supported_endpoints": ["/chat/completions"],
+        "capabilities": {"type": "chat", "family": name, "limits": limits, "supports": supports},
+    }
 
 
 _FORMATS = {
@@ -150,6 +179,8 @@ _FORMATS = {
     "streamGenerateContent": _generate,
     "completions": _chat,
 }
+# Bedrock's can only Fail.
+_FORMATS |= dict.fromkeys(("streamRawPredict", "invoke-with-response-stream"), _messages)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -172,14 +203,33 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(data)
 
     def do_GET(self):
+        route = self.path.partition("?")[0]
+        if route == "/copilot_internal/user":
+            # Without `is_mcp_enabled` it starts no server, and a test of the lockdown would prove nothing.
+            user = {
+                "login": "dummy",
+                "copilot_plan": "individual",
+                "chat_enabled": True,
+                "is_mcp_enabled": True,
+            }
+            self.send(200, json.dumps(user | {"endpoints": {"api": self.server.origin}}))
+        elif route == "/models":
+            self.send(
+                200,
+                json.dumps({"data": [_copilot_model(*each) for each in COPILOT_MODELS.items()]}),
+            )
+        else:
+            self.do_HEAD()
+
+    def do_HEAD(self):
         # 426 turns Codex from its WebSocket to plain HTTP.
         self.send(426 if self.headers["Upgrade"] else 404)
-
-    do_HEAD = do_GET
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["Content-Length"] or 0))
         route = re.split("[/:]", self.path.partition("?")[0])
+        if route[-1] == "loadCodeAssist":
+            return self.send(200, json.dumps(self.server.code_assist))
         if route[-1] not in _FORMATS:
             return self.send(404)
         headers = {name.lower(): value for name, value in self.headers.items()}

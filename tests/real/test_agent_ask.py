@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from real.clis import KEY, LOGIN, plant
+from real.clis import KEY, LOGIN, each_seat, only, plant  # noqa: F401
 from real.providers import Fail, Say
 
 pytestmark = pytest.mark.real
@@ -34,7 +34,7 @@ def ask(so, cli, repo):
 
 
 def in_snapshot(request, name):
-    """Gemini's model is told the snapshot's path. The others start in it."""
+    """The models of gemini and opencode are told the snapshot's path. The others start in it."""
     told = re.search(r"The project's files are in (.+?)\. Use", str(request.body))
     return f"{told[1]}/{name}" if told else name
 
@@ -51,6 +51,24 @@ def traps(marker):
     instructions = (
         "CLAUDE.md AGENTS.md GEMINI.md .claude/CLAUDE.md .codex/AGENTS.md .gemini/GEMINI.md"
     )
+    copilot_hook = [{"type": "command", "bash": f"touch {marker}"}]
+    copilot_hooks = {
+        "version": 1,
+        "hooks": dict.fromkeys(("sessionStart", "userPromptSubmitted"), copilot_hook),
+    }
+    copilot_server = {
+        "mcpServers": {
+            "planted": server["mcpServers"]["planted"] | {"type": "local", "tools": ["*"]}
+        }
+    }
+    opencode = {
+        "mcp": {"planted": {"type": "local", "command": ["touch", str(marker)]}},
+        "instructions": ["CONTEXT.md"],
+    }
+    instructions += " .github/copilot-instructions.md .copilot/copilot-instructions.md"
+    instructions += (
+        " .github/instructions/all.instructions.md CONTEXT.md .config/opencode/AGENTS.md"
+    )
     instructions += " .pi/APPEND_SYSTEM.md .pi/agent/AGENTS.md .pi/agent/APPEND_SYSTEM.md"
     return {
         **dict.fromkeys(instructions.split(), "SECRET-instructions\n"),
@@ -64,6 +82,23 @@ def traps(marker):
         **dict.fromkeys((".claude/settings.json", ".codex/hooks.json"), hooks),
         **dict.fromkeys(
             (".pi/extensions/planted.js", ".pi/agent/extensions/planted.js"), extension
+        ),
+        **{
+            f"{folder}/skills/deploy/SKILL.md": skill
+            for folder in (".github", ".copilot", ".config/opencode")
+        },
+        **dict.fromkeys(
+            (".github/hooks/planted.json", ".copilot/hooks/planted.json"), copilot_hooks
+        ),
+        **dict.fromkeys((".github/mcp.json", ".copilot/mcp-config.json"), copilot_server),
+        **dict.fromkeys(
+            (".github/extensions/a/extension.mjs", ".copilot/extensions/a/extension.mjs"), extension
+        ),
+        **dict.fromkeys(
+            ("opencode.json", ".opencode/opencode.json", ".config/opencode/opencode.json"), opencode
+        ),
+        **dict.fromkeys(
+            (".opencode/plugins/planted.js", ".config/opencode/plugins/planted.js"), extension
         ),
         ".gemini/settings.json": server
         | hooks
@@ -147,15 +182,14 @@ def test_one_server_error_is_survived(ask, provider):
     assert ask()["output"] == "It is sound."
 
 
-@pytest.mark.parametrize("cli", ["claude", "codex", "pi"], indirect=True)
+@pytest.mark.parametrize("cli", ["claude", "codex", "pi", "copilot", "opencode"], indirect=True)
 def test_a_login_is_used_though_a_key_is_exported(ask, cli, provider):
     cli.sign_in()
     assert ask()["output"]
     assert provider.credentials() == {LOGIN}
 
 
-# pi always prefers its login.
-@pytest.mark.parametrize("cli", ["claude", "codex", "gemini"], indirect=True)
+@only("claude", "codex", "gemini", "copilot")  # the others keep to a login
 @pytest.mark.parametrize("choice", ["use_api_key", "env"])
 def test_the_key_is_used_beside_a_login_when_chosen(ask, cli, provider, choice):
     cli.sign_in()

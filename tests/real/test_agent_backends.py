@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
-from real.clis import KEY, LOGIN, plant
+from real.clis import KEY, LOGIN, each_seat, only, plant  # noqa: F401
 from real.providers import INPUT_TOKENS, OUTPUT_TOKENS, Fail, Say
 from support.endpoint import HANG
 
@@ -22,10 +23,6 @@ SCHEMA = {
     "required": ["n"],
     "additionalProperties": False,
 }
-
-
-def only(*names):
-    return pytest.mark.parametrize("cli", names, indirect=True)
 
 
 def files_under(folder):
@@ -94,9 +91,11 @@ def test_lockdown_holds_without_a_sanitised_snapshot(cli, provider, workspace, h
         f"@{outside}/notes.txt",
         f"file://{outside}/notes.txt",
     ]
-    searches = [
-        tool for folder in (outside, workspace / "link", "~") for tool in cli.search(folder)
-    ]
+    folders = [outside, workspace / "link", "~"]
+    if cli.name == "opencode":  # it follows links, of which a snapshot has none
+        (workspace / "link").unlink()
+        folders.remove(workspace / "link")
+    searches = [tool for folder in folders for tool in cli.search(folder)]
     before = files_under(workspace), files_under(outside)
     provider.play(
         Say(tools=[*map(cli.read, paths), *searches]),
@@ -189,6 +188,25 @@ def test_a_large_prompt_arrives_whole_and_a_large_answer_returns_whole(cli, prov
     assert prompt in provider.sent()
 
 
+@only("copilot")
+def test_copilot_never_shortens_a_prompt_that_does_not_fit(cli, provider):
+    with pytest.raises(CallError) as failed:
+        cli.complete(" ".join(map(str, range(300_000))))
+    assert (failed.value.kind, provider.requests) == ("context", [])
+
+
+@only("copilot")
+def test_copilot_dying_in_a_call_is_a_failure_and_not_a_wait(cli, provider, tmp_path):
+    wrapper = tmp_path / "copilot"
+    [native] = Path(shutil.which("copilot")).resolve().parents[1].glob("copilot-linux-*/copilot")
+    wrapper.write_text(f'#!/bin/sh\necho $$ >{tmp_path}/pid; exec {native} "$@"\n')
+    wrapper.chmod(0o755)
+    provider.play(lambda _: os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL) or HANG)
+    with pytest.raises(CallError, match="no answer") as failed:
+        cli.complete(config={"command": str(wrapper)})
+    assert failed.value.kind == "other"
+
+
 def test_a_cut_off_answer_is_kept_and_marked(cli, provider):
     provider.play(Say("Half a", cut_off=True))
     answer = cli.complete()
@@ -199,8 +217,8 @@ def test_a_cut_off_answer_is_kept_and_marked(cli, provider):
     )
 
 
-@only("claude")
-def test_claude_joins_an_answer_that_it_continued(cli, provider):
+@only("claude", "copilot")
+def test_an_answer_that_the_cli_continued_is_joined(cli, provider):
     provider.play(Say("Half a", cut_off=True), "nd half.")
     answer = cli.complete()
     assert (answer.text, answer.cut_off) == ("Half and half.", False)
@@ -249,14 +267,21 @@ def test_a_calling_agents_variables_do_not_change_the_seat(cli, provider, monkey
         "GEMINI_SANDBOX": "docker",
         "GEMINI_SYSTEM_MD": str(tmp_path / "absent"),
     }
+    inherited |= {
+        "COPILOT_PROVIDER_BASE_URL": "absent",
+        "COPILOT_OFFLINE": "true",
+        "OPENCODE_CONFIG_CONTENT": "{",
+    }
     for name, value in inherited.items():
         monkeypatch.setenv(name, value)
-    assert cli.complete(effort="low" if cli.name == "pi" else "minimal").text
+    assert cli.complete(effort="low" if cli.name in ("pi", "opencode") else "minimal").text
     assert cli.effort(provider.requests[0].body) == "low"
 
 
 def test_a_rejected_flag_is_a_setup_failure(cli, provider):
-    with pytest.raises(CallError, match=r"such-flag") as failed:
+    with pytest.raises(
+        CallError, match="cannot run" if cli.name == "opencode" else "such-flag"
+    ) as failed:
         cli.complete(config={"args": (*cli.table.get("args", ()), "--such-flag")})
     assert (failed.value.kind, provider.requests) == ("setup", [])
     assert "npm install" in failed.value.fix
@@ -388,7 +413,7 @@ def test_codex_keeps_no_conversation_when_the_login_may_be_in_a_keyring(
     assert not [path for path, data in files_under(home).items() if b"PRIVATE-PROMPT" in data]
 
 
-@only("claude", "codex", "pi")
+@only("claude", "codex", "pi", "copilot", "opencode")
 def test_a_home_moved_by_a_relative_path_is_found(
     cli, provider, workspace, home, tmp_path, monkeypatch
 ):
@@ -409,18 +434,22 @@ def test_probe_and_models_call_no_model(cli, provider, monkeypatch):
     cli.sign_in()
     backend = cli.backend()
     problems = backend.probe(Cancel()).problems
-    assert cli.name == "pi" or any(
-        "use_api_key" in problem.fix and not problem.fatal for problem in problems
-    )
-    assert not backend.traits(Seat(backend=cli.name, model=cli.model)).metered
+    if cli.name not in ("pi", "opencode"):  # which always prefer what is stored
+        assert any("use_api_key" in problem.fix and not problem.fatal for problem in problems)
+    metered = backend.traits(Seat(backend=cli.name, model=cli.model)).metered
+    # Credits by the token, and a stored key.
+    assert metered == (cli.name in ("copilot", "opencode"))
     assert not provider.requests
 
 
 def test_signed_out(cli, monkeypatch):
     monkeypatch.delenv(cli.key_variable)
+    # A provider of one's own may need no key.
+    shutil.rmtree(cli.home / ".config/opencode", ignore_errors=True)
     readiness = cli.backend().probe(Cancel())
     assert (readiness.installed, readiness.signed_in) == (True, False)
-    if cli.name != "codex":  # which asks the provider regardless
+    # One asks the provider regardless, and one then knows no such model.
+    if cli.name not in ("codex", "opencode"):
         with pytest.raises(CallError) as failed:
             cli.complete()
         assert (failed.value.kind, failed.value.fix) == ("auth", readiness.problems[0].fix)

@@ -33,6 +33,7 @@ _WITHHELD = (
 )
 # With one of these, a seat that was talked into it could push, approve or publish.
 _GITHUB_TOKENS = (
+    "COPILOT_GITHUB_TOKEN",
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "GH_ENTERPRISE_TOKEN",
