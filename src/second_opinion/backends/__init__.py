@@ -7,7 +7,7 @@ from second_opinion.model.call import Backend
 from second_opinion.model.seat import BackendConfig
 
 ENTRY_POINTS = "second_opinion.backends"
-AGENT_CLIS = ("claude", "codex", "gemini", "pi")
+AGENT_CLIS = ("claude", "codex", "gemini", "pi", "copilot", "opencode")
 HTTP_PRESETS = (
     "openai",
     "anthropic",
@@ -26,6 +26,8 @@ _TYPES = {
     "codex": "codex:Codex",
     "gemini": "gemini:Gemini",
     "pi": "pi:Pi",
+    "copilot": "copilot:Copilot",
+    "opencode": "opencode:Opencode",
     "command": "command:Command",
     **dict.fromkeys(HTTP_PRESETS, "endpoint:Endpoint"),
 }
