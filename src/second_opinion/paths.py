@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from second_opinion.system import disk
+
 
 def absolute_env(name: str) -> Path | None:
     """A path from the environment. A relative one would resolve inside the reviewed repository, so it is ignored."""
@@ -28,10 +30,4 @@ def state_folder() -> Path:
 
 def write_private(path: Path, data: bytes) -> None:
     """Write a file that only the user can read, whole or not at all."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    disk.write_whole(path, data, private=True)

@@ -14,6 +14,7 @@ from typing import IO, Literal
 from msgspec import Struct
 
 from second_opinion.cancel import Cancel
+from second_opinion.system import programs
 
 OUTPUT_LIMIT = 16 * 1024 * 1024
 _STDERR_TAIL = 64 * 1024
@@ -21,6 +22,12 @@ _GRACE_SECONDS = 0.1
 _DRAIN_STEPS = 10  # of that length; a helper that left the group can hold a pipe open for ever
 
 Argv = Sequence[str | Path]
+
+
+class Script(Struct, frozen=True):
+    """A command line that the user wrote, for their shell."""
+
+    text: str
 
 
 class Finished(Struct, frozen=True):
@@ -40,7 +47,7 @@ class Finished(Struct, frozen=True):
 
 
 def run(
-    argv: Argv,
+    argv: Argv | Script,
     *,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
@@ -56,6 +63,8 @@ def run(
 ) -> Finished:
     """Run a program to its end, then end whatever it left behind. Raises OSError if it cannot start.
 
+    A bare name is looked up only in the absolute entries of `env`'s PATH.
+
     `on_start` gets the process ID. `on_output` sees stdout chunk by chunk, on another thread. With `stdout_to`, stdout
     goes straight to that file, uncapped. `guard` ends the group even if this process is killed outright; it costs a
     second, idle process, and a program that cannot start is then reported by `never_started`.
@@ -64,11 +73,18 @@ def run(
         token = stack.enter_context((cancel or Cancel()).within(timeout))
         if token.reason:
             return Finished(-1, b"", b"", token.reason)
+        env = programs.environment(env)
+        try:
+            line = programs.shell_line(argv.text, env) if isinstance(argv, Script) else programs.command_line(argv, env)
+        except OSError as error:
+            if not guard:
+                raise
+            return Finished(127, b"", str(error).encode(errors="replace"), None)
         if guard and sys.platform != "win32":
             # The program starts only once the first line of stdin says that its watcher is in place.
-            argv, stdin = ["/bin/sh", "-c", 'read -r _ && exec "$@"', "sh", *argv], b"\n" + stdin
+            line, stdin = ["/bin/sh", "-c", 'read -r _ && exec "$@"', "sh", *line], b"\n" + stdin
         child = subprocess.Popen(
-            argv,
+            line,
             cwd=cwd,
             env=env,
             bufsize=0,
@@ -76,6 +92,7 @@ def run(
             stdout=stdout_to or subprocess.PIPE,
             stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
             start_new_session=True,
+            creationflags=_HELD_FOR_JOB,
         )
         out, err = bytearray(), bytearray()
         listening = threading.Lock()
@@ -93,25 +110,20 @@ def run(
             err.extend(chunk)
             del err[:-_STDERR_TAIL]
 
-        try:
-            if guard:
-                stack.enter_context(if_killed(["kill", "-s", "KILL", "--", f"-{child.pid}"]))
+        with _tree(child, guard=guard) as end_tree:
             if on_start:
                 on_start(child.pid)
             if child.stdin:
                 _start(_feed, child.stdin, stdin)
             pipes = ((child.stdout, keep_stdout), (child.stderr, keep_stderr))
             outputs = {os.fstat(pipe.fileno()).st_ino for pipe, _ in pipes if pipe}
-            born = _birth(child.pid) if guard else None
+            born = _birth(child.pid) if guard and sys.platform == "linux" else None
             readers = [_start(_drain, pipe, keep) for pipe, keep in pipes if pipe]
-            with token.calling(lambda: _end_tree(child, thorough=True)):
-                child.wait()
+            with token.calling(end_tree):
+                _wait(child)
             reason = token.reason if child.returncode else None
-        finally:
-            _end_tree(child, thorough=guard)
-            child.wait()
         for reader in readers:
-            if born is not None:
+            if sys.platform == "linux" and born is not None:
                 reader.join(_GRACE_SECONDS)
                 if reader.is_alive():
                     _kill(_writers(outputs, born))
@@ -125,20 +137,37 @@ def run(
         )
 
 
+def start_detached(argv: Argv, *, env: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
+    """Start a program that outlives this process, its terminal and its process group, with a pipe for each stream.
+
+    Have it say when it is done with us: on Windows a launcher may hold its pipes open until it ends. There, too, it
+    stays in a job of our caller's that forbids leaving.
+    """
+    env = programs.environment(env)
+    return subprocess.Popen(
+        programs.command_line(argv, env),
+        env=env,
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        creationflags=_detached_flags(),
+    )
+
+
 @contextmanager
 def if_killed(argv: Argv) -> Iterator[None]:
-    """Have a shell run `argv` if this process dies inside the block, where no `finally` could."""
-    if sys.platform == "win32":
-        yield
-        return
+    """Have another process run `argv` if this one dies inside the block, where no `finally` could."""
     watcher = subprocess.Popen(
-        ["/bin/sh", "-c", 'read -r _ || "$@"', "sh", *argv],
-        cwd="/",
-        env={"PATH": os.defpath},
+        [*_WATCHER, *argv],
+        cwd=_WATCHER_FOLDER,
+        env=programs.environment({"PATH": programs.safe_path({})}),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
+        creationflags=_detached_flags(),
     )
     try:
         yield
@@ -165,21 +194,58 @@ def _drain(pipe: IO[bytes], keep: Callable[[bytes], None]) -> None:
             keep(chunk)
 
 
-def _end_tree(child: subprocess.Popen[bytes], *, thorough: bool) -> None:
-    if sys.platform == "win32":
-        subprocess.run(
-            ["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False
-        )
-        return
-    _kill([-child.pid, *(descendants(child.pid) if thorough else ())])
+if sys.platform == "win32":
+    from second_opinion.system import windows
 
+    _HELD_FOR_JOB = windows.CREATE_SUSPENDED | windows.CREATE_NO_WINDOW
+    _WATCH = "import os, sys; os.read(0, 1) or __import__('subprocess').call(sys.argv[1:])"
+    _WATCHER = (sys.executable, "-I", "-S", "-c", _WATCH)
+    _WATCHER_FOLDER = windows.system_folder()
+    _detached_flags = windows.detached_flags
 
-def _kill(pids: Iterable[int]) -> None:
-    for pid in pids:
-        # Any group that it leads, which holds what it forked just now.
-        for target in dict.fromkeys((-abs(pid), pid)):
-            with suppress(ProcessLookupError, PermissionError):
-                os.kill(target, signal.SIGKILL)
+    @contextmanager
+    def _tree(child: subprocess.Popen[bytes], *, guard: bool) -> Iterator[Callable[[], None]]:
+        """Yield a function that ends the child and all it started. Leaving does too, and so does our death."""
+        try:
+            with windows.job_for(child.pid) as job:
+                yield lambda: windows.end_job(job)
+        finally:
+            child.kill()  # it may never have joined the job
+            child.wait()
+
+    def _wait(child: subprocess.Popen[bytes]) -> None:
+        while child.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_GRACE_SECONDS)  # Ctrl-C does not interrupt a wait, so it is heard between them
+
+else:
+    _HELD_FOR_JOB = 0
+    _WATCHER = ("/bin/sh", "-c", 'read -r _ || "$@"', "sh")
+    _WATCHER_FOLDER = "/"
+
+    def _detached_flags() -> int:
+        return 0
+
+    @contextmanager
+    def _tree(child: subprocess.Popen[bytes], *, guard: bool) -> Iterator[Callable[[], None]]:
+        """Yield a function that ends the child and all it started. Leaving does too, and with `guard`, our death."""
+        with ExitStack() as stack:
+            try:
+                if guard:
+                    stack.enter_context(if_killed(["kill", "-s", "KILL", "--", f"-{child.pid}"]))
+                yield lambda: _kill([-child.pid, *descendants(child.pid)])
+            finally:
+                _kill([-child.pid, *(descendants(child.pid) if guard else ())])
+                child.wait()
+
+    def _wait(child: subprocess.Popen[bytes]) -> None:
+        child.wait()
+
+    def _kill(pids: Iterable[int]) -> None:
+        for pid in pids:
+            for target in dict.fromkeys((-abs(pid), pid)):  # any group that it leads holds what it forked just now
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(target, signal.SIGKILL)
 
 
 def _stat(pid: int) -> list[bytes]:

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from second_opinion import process
+from second_opinion.system import disk, remove
 
 # In parallel, because removing a folder mostly waits for the disk; then whatever was made unwritable.
 _REMOVE = 'find "$1" -mindepth 2 -maxdepth 2 -print0 | xargs -0 -n 16 -P 8 rm -rf; chmod -R u+rwx "$1"; rm -rf "$1"'
@@ -18,10 +20,9 @@ _FEW = 200
 def scratch_folder() -> Iterator[Path]:
     """Removed on leaving, whatever was done to it, and also if this process is killed outright."""
     folder = os.path.join(os.path.realpath(tempfile.gettempdir()), f"so-{os.urandom(8).hex()}")
-    # Twice, because a program that is being killed too may still be writing there.
-    with process.if_killed(["/bin/sh", "-c", f"{_REMOVE}; sleep 1; {_REMOVE}", "sh", folder]):
+    with process.if_killed(_remover(folder)):
         try:
-            os.mkdir(folder, 0o700)
+            disk.make_private_folder(folder)
             yield Path(folder)
         finally:
             try:
@@ -30,14 +31,20 @@ def scratch_folder() -> Iterator[Path]:
                 _remove(folder)  # an interrupt may have cut the first short
 
 
+def _remover(folder: str) -> process.Argv:
+    if sys.platform == "win32":
+        return [sys.executable, "-I", "-S", remove.__file__, disk.long_path(folder)]
+    # Twice, because a program that is being killed too may still be writing there.
+    return ["/bin/sh", "-c", f"{_REMOVE}; sleep 1; {_REMOVE}", "sh", folder]
+
+
 def _remove(folder: str) -> None:
-    with suppress(RecursionError, OSError):
-        if not any(index > _FEW for index, _ in enumerate(Path(folder).rglob("*"))):
-            shutil.rmtree(folder, ignore_errors=True)
-    if os.path.lexists(folder):
-        with suppress(OSError):
-            process.run(
-                ["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=300
-            )
-        with suppress(RecursionError):  # where there is no shell
-            shutil.rmtree(folder, ignore_errors=True)
+    if sys.platform != "win32":
+        with suppress(RecursionError, OSError):
+            if not any(index > _FEW for index, _ in enumerate(Path(folder).rglob("*"))):
+                shutil.rmtree(folder, ignore_errors=True)
+        if os.path.lexists(folder):
+            with suppress(OSError):
+                process.run(["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=300)
+    if os.path.lexists(folder):  # there is no shell
+        remove.remove(disk.long_path(folder))

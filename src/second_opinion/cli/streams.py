@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import TextIO
 
 from second_opinion.errors import InputError
-from second_opinion.text.escaping import printable
+from second_opinion.report.text import printable
+from second_opinion.system import console
 
 
 def write(text: str) -> None:
@@ -22,7 +23,7 @@ def warn(message: str) -> None:
 
 
 def is_terminal(stream: TextIO | None) -> bool:
-    return bool(stream and stream.isatty())
+    return bool(stream and stream.isatty() and console.is_terminal(stream.fileno()))
 
 
 def read_stdin(limit: int) -> bytes | None:
@@ -54,6 +55,5 @@ def stdin_is_file() -> bool:
 
 
 def _write(stream: TextIO | None, text: str) -> None:
-    rest = memoryview(text.encode(errors="replace"))
-    while stream and rest:  # unbuffered, so that nothing is left to fail at exit
-        rest = rest[os.write(stream.fileno(), rest) :]
+    if stream:
+        console.write(stream.fileno(), text)

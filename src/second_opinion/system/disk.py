@@ -1,0 +1,96 @@
+"""Files: their identity, the names that they can have, privacy, locks and writing them whole."""
+
+import os
+import re
+import stat
+import sys
+import time
+from pathlib import Path
+
+Stamp = tuple[int, int, int, int, int]
+
+_DEVICE = r"(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *"
+_NOT_ON_WINDOWS = rf'(?i)(?:^|/){_DEVICE}(?:[./]|$)|[\x00-\x1f<>:"\\|?*]|[. ](?:/|$)'
+_REPLACE_TRIES, _REPLACE_PAUSE = 100, 0.02
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    """What any write changes. Take it from `os.lstat` or `os.fstat`: on Windows, a `DirEntry` has no inode.
+
+    Unlike the modification time, ctime cannot be set back. Windows has none, so there a writer can keep the stamp.
+    """
+    if sys.platform == "win32":
+        mode = status.st_mode & ~0o111  # these bits come from a path's suffix, and a descriptor has no path
+        return status.st_ino, mode, status.st_size, status.st_mtime_ns, 0
+    return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def can_name(path: str) -> bool:
+    """Say whether a path from git means an ordinary file here, and not a device, a stream or another path."""
+    return sys.platform != "win32" or not re.search(_NOT_ON_WINDOWS, path)
+
+
+def long_path(path: str | Path) -> str:
+    """Return a path in the form that may be longer than Windows' 260 characters. Join nothing to it with `/`."""
+    if sys.platform == "win32":
+        whole = os.path.abspath(path)
+        if whole.startswith(("\\\\?\\", "\\\\.\\")):
+            return whole
+        return f"\\\\?\\UNC{whole[1:]}" if whole.startswith("\\\\") else f"\\\\?\\{whole}"
+    return os.fspath(path)
+
+
+def create_private(path: Path) -> int:
+    """Create a file that only the user can read, and return its descriptor."""
+    if sys.platform == "win32":
+        from second_opinion.system import windows
+
+        return windows.create_private(long_path(path))
+    return os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+
+
+def make_private_folder(path: str | Path) -> None:
+    if sys.platform == "win32":
+        from second_opinion.system import windows
+
+        windows.make_private_folder(long_path(path))
+    else:
+        os.mkdir(path, 0o700)
+
+
+def lock(descriptor: int, *, shared: bool) -> None:
+    """Lock a file until it is closed. An exclusive lock waits; a shared one raises at once if it cannot be had."""
+    if sys.platform == "win32":
+        from second_opinion.system import windows
+
+        windows.lock(descriptor, shared=shared)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB if shared else fcntl.LOCK_EX)
+
+
+def write_whole(path: Path, data: bytes, *, private: bool) -> None:
+    """Write a file whole or not at all. Unless it is private, it keeps the permissions that it had."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(create_private(draft), "wb") if private else open(draft, "xb") as file:
+            if not private and path.exists():
+                draft.chmod(stat.S_IMODE(path.stat().st_mode))
+            file.write(data)
+        _replace(draft, path)
+    except BaseException:
+        if draft.exists():
+            draft.chmod(0o600)  # Windows does not remove a file that is read-only
+            draft.unlink()
+        raise
+
+
+def _replace(draft: Path, path: Path) -> None:
+    if sys.platform == "win32":  # it refuses while a reader, or a virus scanner, has either file open
+        for _ in range(_REPLACE_TRIES):
+            try:
+                return os.replace(draft, path)
+            except PermissionError:
+                time.sleep(_REPLACE_PAUSE)
+    return os.replace(draft, path)
