@@ -83,6 +83,12 @@ def test_a_helper_out_of_reach_does_not_hold_up_the_answer():
     assert done.ok
 
 
+@pytest.mark.skipif(sys.platform != "linux" or not os.path.exists("/bin/ps"), reason="compares /proc with ps")
+def test_ps_lists_a_process_as_proc_does():
+    ours = (os.getpid(), os.getppid(), os.getsid(0))
+    assert ours in process._listed_by_ps() and ours in process._listed_in_proc()
+
+
 def test_a_flood_is_stopped():
     done = sh("yes", limit=100_000)
     assert done.stopped == "overflow" and len(done.stdout) < 200_000

@@ -276,13 +276,29 @@ def _writers(pipes: set[int], since: int) -> Iterator[int]:
                     yield pid
 
 
-def descendants(leader: int) -> set[int]:
-    """A session leader, the rest of its session, and the children of any of these. Needs /proc."""
-    children: dict[int, list[int]] = {}
+def _listed_in_proc() -> Iterator[tuple[int, int, int]]:
+    """Yield each process with its parent and its session."""
     for pid in _pids():
         with suppress(OSError, ValueError):  # it has just ended
             _, parent, _, session = _stat(pid)[:4]
-            children.setdefault(leader if int(session) == leader else int(parent), []).append(pid)
+            yield pid, int(parent), int(session)
+
+
+def _listed_by_ps() -> Iterator[tuple[int, int, int]]:
+    """Yield the same where there is no /proc, as on macOS."""
+    if sys.platform != "win32":
+        with suppress(OSError):  # a sandbox may forbid ps, and the group can still be ended
+            for row in run(["/bin/ps", "-A", "-o", "pid=", "-o", "ppid="]).stdout.splitlines():
+                pid, parent = map(int, row.split())
+                with suppress(OSError):  # it has just ended
+                    yield pid, parent, os.getsid(pid)
+
+
+def descendants(leader: int) -> set[int]:
+    """A session leader, the rest of its session, and the children of any of these."""
+    children: dict[int, list[int]] = {}
+    for pid, parent, session in _listed_in_proc() if sys.platform == "linux" else _listed_by_ps():
+        children.setdefault(leader if session == leader else parent, []).append(pid)
     found, pending = set(), [leader]
     while pending:
         generation = children.pop(pending.pop(), [])

@@ -30,6 +30,14 @@ def can_name(path: str) -> bool:
     return sys.platform != "win32" or not re.search(_NOT_ON_WINDOWS, path)
 
 
+def relative(path: str | Path, start: str | Path) -> str:
+    """Return `path` as seen from `start`, with slashes. One on another drive starts with `..`, like any outside."""
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:
+        return f"../{Path(path).as_posix()}"
+
+
 def long_path(path: str | Path) -> str:
     """Return a path in the form that may be longer than Windows' 260 characters. Join nothing to it with `/`."""
     if sys.platform == "win32":

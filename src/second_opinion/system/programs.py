@@ -19,14 +19,14 @@ def safe_path(env: Mapping[str, str] | None = None) -> str:
 
     An empty PATH means the current folder too, so there is always an entry.
     """
-    entries = os.get_exec_path(env)
+    entries = (os.environ if env is None else env).get("PATH", "").split(os.pathsep)
+    default = os.defpath
     if sys.platform == "win32":
+        from second_opinion.system import windows
+
         entries = [entry.strip('"') for entry in entries]
-    return os.pathsep.join(_absolute(entries) or _absolute(os.defpath.split(os.pathsep)))
-
-
-def _absolute(entries: list[str]) -> list[str]:
-    return [entry for entry in entries if _is_absolute(entry)]
+        default = windows.system_folder()  # Python's own default names C:\bin, which any user can create
+    return os.pathsep.join(filter(_is_absolute, entries)) or default
 
 
 def _is_absolute(path: str) -> bool:
@@ -63,7 +63,7 @@ def environment(env: Mapping[str, str] | None) -> Mapping[str, str] | None:
 
 def command_line(argv: Sequence[str | Path], env: Mapping[str, str] | None) -> list[str] | str:
     """Return what `Popen` needs to start `argv`. Raises OSError if it is not found, or cannot take its arguments."""
-    name, *args = map(os.fspath, argv)
+    name, *args = map(str, argv)
     program = find_program(name, env)
     if not program:
         code = errno.EACCES if _is_absolute(name) and os.path.exists(name) else errno.ENOENT
