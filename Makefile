@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUNS ?= 1000
 
-.PHONY: setup demo test test-real test-install test-model faults lint docs bench
+.PHONY: setup demo test test-real test-windows test-install test-model faults lint docs bench
 
 setup: .venv/installed
 
@@ -20,6 +20,9 @@ test: setup
 test-real: setup
 	tests/real/run
 
+test-windows: setup
+	tests/windows/run
+
 test-install: setup
 	tests/install
 
@@ -32,7 +35,9 @@ faults: setup
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	for system in linux darwin win32; do \
+		$(BIN)/mypy --platform $$system --cache-dir .mypy_cache/$$system || exit; \
+	done
 	$(BIN)/lint-imports
 
 docs: setup
