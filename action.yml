@@ -46,7 +46,8 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         "$PYTHON" -m venv second-opinion
-        second-opinion/bin/pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        [ "$RUNNER_OS" = Windows ] && bin=Scripts || bin=bin
+        "second-opinion/$bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
 
     - id: review
       name: Review
@@ -68,7 +69,14 @@ runs:
         [ -n "$INPUT_PR" ] || refuse "This event has no pull request. Set the input pr."
         [ -n "$INPUT_CONFIG" ] || refuse "The input config is empty. Give it a profile, as TOML."
 
-        folder=$(mktemp -d "$RUNNER_TEMP/so-XXXXXX")
+        temp=$RUNNER_TEMP bin=bin
+        if [ "$RUNNER_OS" = Windows ]; then
+          temp=${temp//\\//} bin=Scripts
+          export MSYS2_ARG_CONV_EXCL='*' # or bash would rewrite an argument that looks like a path
+        fi
+        bin=$temp/second-opinion/$bin
+
+        folder=$(mktemp -d "$temp/so-XXXXXX")
         reports=$folder/reports
         mkdir "$reports"
         printf '%s\n' "$INPUT_CONFIG" >"$folder/config.toml"
@@ -85,10 +93,10 @@ runs:
 
         export GH_HOST=${GITHUB_SERVER_URL#*://} GH_REPO=$GITHUB_REPOSITORY
         code=0
-        "$RUNNER_TEMP/second-opinion/bin/so" review "${args[@]}" || code=$?
+        "$bin/so" review "${args[@]}" || code=$?
         if [ -s "$reports/review.json" ]; then
-          read_verdict='import json, sys; print(json.load(sys.stdin.buffer)["verdict"])'
-          verdict=$("$RUNNER_TEMP/second-opinion/bin/python" -I -c "$read_verdict" <"$reports/review.json")
+          read_verdict='import json, sys; print(json.load(sys.stdin.buffer)["verdict"], end="")'
+          verdict=$("$bin/python" -I -c "$read_verdict" <"$reports/review.json")
           printf 'verdict=%s\nreports=%s\n' "$verdict" "$reports" >>"$GITHUB_OUTPUT"
         fi
         exit "$code"
