@@ -284,14 +284,16 @@ def _listed_in_proc() -> Iterator[tuple[int, int, int]]:
             yield pid, int(parent), int(session)
 
 
-def _listed_by_ps() -> Iterator[tuple[int, int, int]]:
-    """Yield the same where there is no /proc, as on macOS."""
+def _listed_by_ps() -> list[tuple[int, int, int]]:
+    """Return the same where there is no /proc, as on macOS."""
+    listed: list[tuple[int, int, int]] = []
     if sys.platform != "win32":
         with suppress(OSError):  # a sandbox may forbid ps, and the group can still be ended
             for row in run(["/bin/ps", "-A", "-o", "pid=", "-o", "ppid="]).stdout.splitlines():
                 pid, parent = map(int, row.split())
                 with suppress(OSError):  # it has just ended
-                    yield pid, parent, os.getsid(pid)
+                    listed.append((pid, parent, os.getsid(pid)))
+    return listed
 
 
 def descendants(leader: int) -> set[int]:
