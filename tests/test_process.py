@@ -83,7 +83,9 @@ def test_a_helper_out_of_reach_does_not_hold_up_the_answer():
     assert done.ok
 
 
-@pytest.mark.skipif(sys.platform != "linux" or not os.path.exists("/bin/ps"), reason="compares /proc with ps")
+@pytest.mark.skipif(
+    sys.platform != "linux" or not os.path.exists("/bin/ps"), reason="compares /proc with ps"
+)
 def test_ps_lists_a_process_as_proc_does():
     ours = (os.getpid(), os.getppid(), os.getsid(0))
     assert ours in process._listed_by_ps() and ours in process._listed_in_proc()

@@ -75,7 +75,11 @@ def run(
             return Finished(-1, b"", b"", token.reason)
         env = programs.environment(env)
         try:
-            line = programs.shell_line(argv.text, env) if isinstance(argv, Script) else programs.command_line(argv, env)
+            line = (
+                programs.shell_line(argv.text, env)
+                if isinstance(argv, Script)
+                else programs.command_line(argv, env)
+            )
         except OSError as error:
             if not guard:
                 raise
@@ -216,7 +220,9 @@ if sys.platform == "win32":
     def _wait(child: subprocess.Popen[bytes]) -> None:
         while child.returncode is None:
             with suppress(subprocess.TimeoutExpired):
-                child.wait(_GRACE_SECONDS)  # Ctrl-C does not interrupt a wait, so it is heard between them
+                child.wait(
+                    _GRACE_SECONDS
+                )  # Ctrl-C does not interrupt a wait, so it is heard between them
 
 else:
     _HELD_FOR_JOB = 0
@@ -243,7 +249,9 @@ else:
 
     def _kill(pids: Iterable[int]) -> None:
         for pid in pids:
-            for target in dict.fromkeys((-abs(pid), pid)):  # any group that it leads holds what it forked just now
+            for target in dict.fromkeys(
+                (-abs(pid), pid)
+            ):  # any group that it leads holds what it forked just now
                 with suppress(ProcessLookupError, PermissionError):
                     os.kill(target, signal.SIGKILL)
 

@@ -45,6 +45,8 @@ def _remove(folder: str) -> None:
                 shutil.rmtree(folder, ignore_errors=True)
         if os.path.lexists(folder):
             with suppress(OSError):
-                process.run(["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=300)
+                process.run(
+                    ["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=300
+                )
     if os.path.lexists(folder):  # there is no shell
         remove.remove(disk.long_path(folder))

@@ -20,7 +20,10 @@ def windows_environment(home, tmp_path, monkeypatch):
             monkeypatch.setenv(name, STARTED_WITH[name])
         monkeypatch.setenv("USERPROFILE", str(home))
         monkeypatch.setenv("TEMP", str(tmp_path / "tmp"))
-        monkeypatch.setenv("PATH", os.pathsep.join([str(Path(GIT).parent), rf"{STARTED_WITH['SYSTEMROOT']}\System32"]))
+        monkeypatch.setenv(
+            "PATH",
+            os.pathsep.join([str(Path(GIT).parent), rf"{STARTED_WITH['SYSTEMROOT']}\System32"]),
+        )
 
 
 @pytest.fixture

@@ -16,7 +16,10 @@ def on_screen(argv):
         ).stdout.decode()
     near, far = os.openpty()
     shown = b""
-    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=far, stderr=subprocess.DEVNULL), open(near, "rb", 0):
+    with (
+        subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=far, stderr=subprocess.DEVNULL),
+        open(near, "rb", 0),
+    ):
         os.close(far)
         with suppress(OSError):  # Linux reports the end as an error
             while chunk := os.read(near, 65536):
@@ -31,8 +34,13 @@ def _read_console(argv):
     assert kernel.SetConsoleOutputCP(437)
     with open(os.open("CONOUT$", os.O_RDWR), "wb", 0) as console:
         subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=console, stderr=subprocess.DEVNULL)
-        handle, text = ctypes.c_void_p(msvcrt.get_osfhandle(console.fileno())), ctypes.create_unicode_buffer(8000)
-        assert kernel.ReadConsoleOutputCharacterW(handle, text, len(text) - 1, 0, ctypes.byref(ctypes.c_ulong()))
+        handle, text = (
+            ctypes.c_void_p(msvcrt.get_osfhandle(console.fileno())),
+            ctypes.create_unicode_buffer(8000),
+        )
+        assert kernel.ReadConsoleOutputCharacterW(
+            handle, text, len(text) - 1, 0, ctypes.byref(ctypes.c_ulong())
+        )
     return text.value
 
 

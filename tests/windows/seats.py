@@ -24,7 +24,11 @@ class Readers:
 
 def _files():
     root = Path("\\\\?\\" + os.getcwd()) if sys.platform == "win32" else Path.cwd()
-    return {path.relative_to(root).as_posix(): path.read_bytes().decode() for path in root.rglob("*") if path.is_file()}
+    return {
+        path.relative_to(root).as_posix(): path.read_bytes().decode()
+        for path in root.rglob("*")
+        if path.is_file()
+    }
 
 
 def _reply(prompt, files):
@@ -32,7 +36,9 @@ def _reply(prompt, files):
 
     has_bug = reviews.BUG in files["app.py"]
     if prompt.rfind('"rulings"') > prompt.rfind('"reviewed"'):
-        return reviews.rulings(reviews.ruling("confirm") if has_bug else reviews.ruling("fixed", quote=reviews.SAFE))
+        return reviews.rulings(
+            reviews.ruling("confirm") if has_bug else reviews.ruling("fixed", quote=reviews.SAFE)
+        )
     findings = [reviews.finding()] if has_bug else []
     return reviews.review(*findings, reviewed=re.findall(r'<file-\w+ path="([^"]+)"', prompt))
 

@@ -24,7 +24,11 @@ def panel(so, endpoint):
 def test_the_demo_reaches_its_verdict(so):
     done = so("demo")
     assert done.code == 0, done.err
-    assert "block" in done.out.lower() and "inconclusive" not in done.out.lower() and "tampered" not in done.out
+    assert (
+        "block" in done.out.lower()
+        and "inconclusive" not in done.out.lower()
+        and "tampered" not in done.out
+    )
 
 
 def test_ask_keeps_other_scripts_and_is_in_the_history(so, panel):
@@ -61,7 +65,9 @@ def test_a_review_with_file_access_blocks_and_its_recheck_passes(so, repo, reade
 def test_run_uses_a_shell_and_shows_seats_the_output(so, repo, panel):
     reviews.plant(repo)
     panel.script["*"] = reviews.review()
-    done = so("review", "--run", 'git log "--format=subject: %s" && git rev-parse --is-inside-work-tree')
+    done = so(
+        "review", "--run", 'git log "--format=subject: %s" && git rev-parse --is-inside-work-tree'
+    )
     assert done.code == 0, done.err
     assert "subject: change\ntrue" in panel.requests[0].text
 
@@ -96,8 +102,14 @@ def test_a_killed_run_is_not_left_running(so, panel):
 
 
 def start_server():
-    server = subprocess.Popen([*SO, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "0"}}
+    server = subprocess.Popen(
+        [*SO, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    hello = {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "test", "version": "0"},
+    }
     send(server, "initialize", hello, id=0)
     assert "result" in json.loads(server.stdout.readline())
     send(server, "notifications/initialized", {})
@@ -105,7 +117,9 @@ def start_server():
 
 
 def send(server, method, params, **more):
-    server.stdin.write(json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode() + b"\n")
+    server.stdin.write(
+        json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode() + b"\n"
+    )
     server.stdin.flush()
 
 
@@ -114,7 +128,9 @@ def test_mcp_reviews_a_change(repo, panel):
     panel.script["*"] = reviews.review(reviews.finding(title=WORDS))
     with start_server() as server:
         send(server, "tools/call", {"name": "review", "arguments": {}}, id=1)
-        result = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == 1)["result"]
+        result = next(reply for reply in map(json.loads, server.stdout) if reply.get("id") == 1)[
+            "result"
+        ]
     assert result["structuredContent"]["verdict"] == "block"
     assert WORDS in result["content"][0]["text"]
 

@@ -18,7 +18,16 @@ def stage(repo, tmp_path, files):
     for path, text in files.items():
         (tmp_path / "blob").write_bytes(text.encode())
         blob = repo.git("hash-object", "-w", str(tmp_path / "blob")).strip()
-        repo.git("-c", "core.protectNTFS=false", "update-index", "--add", "--cacheinfo", "100644", blob, path)
+        repo.git(
+            "-c",
+            "core.protectNTFS=false",
+            "update-index",
+            "--add",
+            "--cacheinfo",
+            "100644",
+            blob,
+            path,
+        )
 
 
 @pytest.mark.parametrize(
@@ -28,11 +37,15 @@ def stage(repo, tmp_path, files):
         pytest.param(["Docs/b.md", "docs/a.md"], True, id="folder-case"),
         pytest.param(["Notes.md", "notes.md"], False, id="file-case"),
         pytest.param(["caf\u00e9.md", "cafe\u0301.md"], False, id="normal-form"),
-        pytest.param(["aux.c", "src/nul", "con/x.md", "dot.", "app.py:stream"], False, id="reserved"),
+        pytest.param(
+            ["aux.c", "src/nul", "con/x.md", "dot.", "app.py:stream"], False, id="reserved"
+        ),
         pytest.param([LONG], True, id="long"),
     ],
 )
-def test_awkward_names_are_reviewed_and_no_file_takes_anothers_text(so, repo, readers, tmp_path, names, readable):
+def test_awkward_names_are_reviewed_and_no_file_takes_anothers_text(
+    so, repo, readers, tmp_path, names, readable
+):
     reviews.plant(repo)
     files = {name: f"The text of file {number}.\n" for number, name in enumerate(names)}
     stage(repo, tmp_path, files | {"app.py": reviews.APP})
@@ -40,7 +53,9 @@ def test_awkward_names_are_reviewed_and_no_file_takes_anothers_text(so, repo, re
     assert done.code == 10, done.out + done.err
     seen = readers.seen()
     assert all(text in seen["prompt"] for text in files.values())
-    copies = {name: text for name, text in seen["files"].items() if name not in ("app.py", "util.py")}
+    copies = {
+        name: text for name, text in seen["files"].items() if name not in ("app.py", "util.py")
+    }
     for name, text in copies.items():
         assert text in [files[given] for given in files if Path(given).name == Path(name).name]
     if readable:
@@ -53,7 +68,9 @@ def test_a_project_on_another_drive_than_the_home_folder(so, endpoint, home):
     so.seat(endpoint, "one", "two")
     endpoint.script["*"] = reviews.review(reviews.finding())
     (home / "plan.md").write_text("A plan from another drive.")
-    with tempfile.TemporaryDirectory(dir=os.environ["SO_TEST_OTHER_DRIVE"], ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(
+        dir=os.environ["SO_TEST_OTHER_DRIVE"], ignore_cleanup_errors=True
+    ) as folder:
         repo = Repo(Path(folder))
         assert repo.root.drive != home.drive
         reviews.plant(repo)

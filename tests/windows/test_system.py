@@ -33,7 +33,9 @@ class Family:
         self.server = server
         helper = f"import socket; s = socket.create_connection({server.getsockname()}); print(flush=True); s.recv(1)"
         self.start = "import subprocess as s, sys, time\n"
-        self.start += f"s.Popen([sys.executable, '-c', {helper!r}], stdout=s.PIPE).stdout.readline()\n"
+        self.start += (
+            f"s.Popen([sys.executable, '-c', {helper!r}], stdout=s.PIPE).stdout.readline()\n"
+        )
         self.start += "print(flush=True)\n"
 
     def has_ended(self):
@@ -53,7 +55,9 @@ def family():
 
 
 def kill_when_it_prints(code, *args):
-    with subprocess.Popen([*PYTHON, code, *args], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as caller:
+    with subprocess.Popen(
+        [*PYTHON, code, *args], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as caller:
         line = caller.stdout.readline()
         caller.kill()
     assert line
@@ -62,7 +66,10 @@ def kill_when_it_prints(code, *args):
 
 def test_bytes_pass_unchanged():
     data = bytes(range(256)) * 2000
-    done = process.run([*PYTHON, "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read()); exit(3)"], stdin=data)
+    done = process.run(
+        [*PYTHON, "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read()); exit(3)"],
+        stdin=data,
+    )
     assert (done.code, done.stdout) == (3, data)
 
 
@@ -73,7 +80,11 @@ def test_a_helper_ends_with_its_program(family):
 
 def test_a_helper_ends_on_cancelling(family):
     cancel = Cancel()
-    done = process.run([*PYTHON, family.start + "time.sleep(600)"], cancel=cancel, on_output=lambda _: cancel.fire())
+    done = process.run(
+        [*PYTHON, family.start + "time.sleep(600)"],
+        cancel=cancel,
+        on_output=lambda _: cancel.fire(),
+    )
     assert done.stopped == "cancelled"
     assert family.has_ended()
 
@@ -118,19 +129,30 @@ def test_a_program_is_found_only_by_an_absolute_entry(tmp_path, path):
     with pytest.raises(FileNotFoundError):
         process.run(["planted"], env={"PATH": path})
     assert process.run(["planted"], env={"PATH": path}, guard=True).never_started
-    assert Path(programs.find_program("planted", {"PATH": str(tmp_path / "bin")})).parent == tmp_path / "bin"
+    assert (
+        Path(programs.find_program("planted", {"PATH": str(tmp_path / "bin")})).parent
+        == tmp_path / "bin"
+    )
 
 
 @windows
 def test_npm_shims_are_started_without_cmd(tmp_path):
     words = ["%PATH%", 'a"&b', "two\nlines"]
     (tmp_path / "lib").mkdir()
-    for name, text in {"script.cmd": NODE_SHIM, "native.cmd": NATIVE_SHIM, "node.exe": "", "lib/tool.exe": ""}.items():
+    for name, text in {
+        "script.cmd": NODE_SHIM,
+        "native.cmd": NATIVE_SHIM,
+        "node.exe": "",
+        "lib/tool.exe": "",
+    }.items():
         (tmp_path / name).write_bytes(text.encode())
     env = {"PATH": str(tmp_path)}
     node = [str(tmp_path / "node.exe"), str(tmp_path / "lib/cli.js")]
     assert programs.command_line(["script", *words], env) == [*node, *words]
-    assert programs.command_line(["native", *words], env) == [str(tmp_path / "lib/tool.exe"), *words]
+    assert programs.command_line(["native", *words], env) == [
+        str(tmp_path / "lib/tool.exe"),
+        *words,
+    ]
     (tmp_path / "script.cmd").write_bytes(f"SET KEY=mine\r\n{NODE_SHIM}".encode())
     assert "cmd.exe" in programs.command_line(["script"], env)
 
@@ -167,9 +189,21 @@ def test_a_stamp_is_the_same_by_path_and_by_descriptor_until_a_write():
 
 
 def test_names_that_only_windows_cannot_have():
-    for name in ("nul", "src/Aux.c", "con/x", "COM1.tar.gz", "a:b", "a\\b", "what?", "dot./x", "space "):
+    for name in (
+        "nul",
+        "src/Aux.c",
+        "con/x",
+        "COM1.tar.gz",
+        "a:b",
+        "a\\b",
+        "what?",
+        "dot./x",
+        "space ",
+    ):
         assert disk.can_name(name) == (sys.platform != "win32"), name
-    assert all(map(disk.can_name, ("console.py", "src/null", "a.aux", "com10", ".git x/a b", "日本語.md")))
+    assert all(
+        map(disk.can_name, ("console.py", "src/null", "a.aux", "com10", ".git x/a b", "日本語.md"))
+    )
 
 
 def test_a_path_outside_a_folder_starts_with_two_dots_even_on_another_drive(tmp_path):
@@ -209,9 +243,16 @@ def test_a_private_file_is_for_its_user_alone(tmp_path):
     import win32security as security
 
     token = security.OpenProcessToken(win32api.GetCurrentProcess(), security.TOKEN_QUERY)
-    user = security.ConvertSidToStringSid(security.GetTokenInformation(token, security.TokenUser)[0])
-    rules = security.GetFileSecurity(str(path), security.DACL_SECURITY_INFORMATION).GetSecurityDescriptorDacl()
-    allowed = {security.ConvertSidToStringSid(rules.GetAce(index)[-1]) for index in range(rules.GetAceCount())}
+    user = security.ConvertSidToStringSid(
+        security.GetTokenInformation(token, security.TokenUser)[0]
+    )
+    rules = security.GetFileSecurity(
+        str(path), security.DACL_SECURITY_INFORMATION
+    ).GetSecurityDescriptorDacl()
+    allowed = {
+        security.ConvertSidToStringSid(rules.GetAce(index)[-1])
+        for index in range(rules.GetAceCount())
+    }
     assert allowed == {user, "S-1-5-18"}  # the second is the system
 
 

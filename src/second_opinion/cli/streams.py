@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import TextIO
 
 from second_opinion.errors import InputError
-from second_opinion.report.text import printable
 from second_opinion.system import console
+from second_opinion.text.escaping import printable
 
 
 def write(text: str) -> None:

@@ -20,7 +20,8 @@ def stamp(status: os.stat_result) -> Stamp:
     Unlike the modification time, ctime cannot be set back. Windows has none, so there a writer can keep the stamp.
     """
     if sys.platform == "win32":
-        mode = status.st_mode & ~0o111  # these bits come from a path's suffix, and a descriptor has no path
+        # These bits come from a path's suffix, and a descriptor has no path.
+        mode = status.st_mode & ~0o111
         return status.st_ino, mode, status.st_size, status.st_mtime_ns, 0
     return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -95,7 +96,8 @@ def write_whole(path: Path, data: bytes, *, private: bool) -> None:
 
 
 def _replace(draft: Path, path: Path) -> None:
-    if sys.platform == "win32":  # it refuses while a reader, or a virus scanner, has either file open
+    if sys.platform == "win32":
+        # It refuses while a reader, or a virus scanner, has either file open.
         for _ in range(_REPLACE_TRIES):
             try:
                 return os.replace(draft, path)

@@ -25,13 +25,17 @@ def safe_path(env: Mapping[str, str] | None = None) -> str:
         from second_opinion.system import windows
 
         entries = [entry.strip('"') for entry in entries]
-        default = windows.system_folder()  # Python's own default names C:\bin, which any user can create
+        default = (
+            windows.system_folder()
+        )  # Python's own default names C:\bin, which any user can create
     return os.pathsep.join(filter(_is_absolute, entries)) or default
 
 
 def _is_absolute(path: str) -> bool:
     if sys.platform == "win32":
-        return Path(path).is_absolute()  # `isabs` accepts \tools, which depends on the current drive
+        return Path(
+            path
+        ).is_absolute()  # `isabs` accepts \tools, which depends on the current drive
     return os.path.isabs(path)
 
 
@@ -45,7 +49,9 @@ def find_program(command: str, env: Mapping[str, str] | None = None) -> str | No
         places = [os.path.join(folder, command) for folder in safe_path(env).split(os.pathsep)]
     if sys.platform == "win32" and not command.lower().endswith(_STARTABLE):
         places = [place + suffix for place in places for suffix in _STARTABLE]
-    return next((place for place in places if os.path.isfile(place) and os.access(place, os.X_OK)), None)
+    return next(
+        (place for place in places if os.path.isfile(place) and os.access(place, os.X_OK)), None
+    )
 
 
 def environment(env: Mapping[str, str] | None) -> Mapping[str, str] | None:
@@ -54,7 +60,9 @@ def environment(env: Mapping[str, str] | None) -> Mapping[str, str] | None:
         from second_opinion.system import windows
 
         needed = {
-            "SYSTEMROOT": os.path.dirname(windows.system_folder()),  # for sockets and random numbers
+            "SYSTEMROOT": os.path.dirname(
+                windows.system_folder()
+            ),  # for sockets and random numbers
             "NODEFAULTCURRENTDIRECTORYINEXEPATH": "1",  # so that it, too, starts nothing from its current folder
         }
         return needed | {name.upper(): value for name, value in env.items()}

@@ -27,7 +27,9 @@ def _remove_once(root: str) -> None:
                 path = os.path.join(folder, name)
                 with suppress(OSError):
                     status = os.lstat(path)
-                    if stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", False):  # or a junction
+                    if stat.S_ISLNK(status.st_mode) or getattr(
+                        status, "st_reparse_tag", False
+                    ):  # or a junction
                         os.unlink(path)
                     elif stat.S_ISDIR(status.st_mode):
                         folders.append(path)

@@ -19,7 +19,9 @@ for _function in (_kernel.CreateJobObjectW, _kernel.OpenProcess, _kernel.CreateF
     _function.restype = HANDLE
 
 CREATE_SUSPENDED = 0x4
-CREATE_NO_WINDOW = 0x8000000  # a hidden console of its own, which our Ctrl-C and our window's closing do not reach
+CREATE_NO_WINDOW = (
+    0x8000000  # a hidden console of its own, which our Ctrl-C and our window's closing do not reach
+)
 _CREATE_BREAKAWAY_FROM_JOB = 0x1000000
 _JOB_LIMITS = 9
 _JOB_BREAKAWAY_OK, _JOB_KILL_ON_CLOSE = 0x800, 0x2000
@@ -87,8 +89,12 @@ def end_job(job: HANDLE) -> None:
 def detached_flags() -> int:
     """Creation flags for a process that outlives us. Asking to leave a job that forbids it would be an error."""
     limits = _JobLimits()
-    _kernel.QueryInformationJobObject(None, _JOB_LIMITS, byref(limits), sizeof(limits), None)  # fails outside a job
-    return CREATE_NO_WINDOW | (_CREATE_BREAKAWAY_FROM_JOB if limits.flags & _JOB_BREAKAWAY_OK else 0)
+    _kernel.QueryInformationJobObject(
+        None, _JOB_LIMITS, byref(limits), sizeof(limits), None
+    )  # fails outside a job
+    return CREATE_NO_WINDOW | (
+        _CREATE_BREAKAWAY_FROM_JOB if limits.flags & _JOB_BREAKAWAY_OK else 0
+    )
 
 
 def system_folder() -> str:
@@ -104,16 +110,24 @@ def _only_for_user() -> _SecurityAttributes:
     user = (c_void_p * 32)()  # a TOKEN_USER, which starts with a pointer to the SID that follows it
     _check(_security.OpenProcessToken(_THIS_PROCESS, _TOKEN_QUERY, byref(token)))
     with _closing(token.value):
-        _check(_security.GetTokenInformation(token, _TOKEN_USER, user, sizeof(user), byref(DWORD())))
+        _check(
+            _security.GetTokenInformation(token, _TOKEN_USER, user, sizeof(user), byref(DWORD()))
+        )
     _check(_security.ConvertSidToStringSidW(c_void_p(user[0]), byref(name)))
     rules = f"D:P(A;OICI;FA;;;{name.value})(A;OICI;FA;;;SY)"
-    _check(_security.ConvertStringSecurityDescriptorToSecurityDescriptorW(rules, 1, byref(descriptor), None))
+    _check(
+        _security.ConvertStringSecurityDescriptorToSecurityDescriptorW(
+            rules, 1, byref(descriptor), None
+        )
+    )
     return _SecurityAttributes(sizeof(_SecurityAttributes), descriptor, False)
 
 
 def create_private(path: str) -> int:
     """Create a file and return its descriptor. Unlike one from `os.open`, it can be renamed while it is open."""
-    handle = _kernel.CreateFileW(path, _READ_AND_WRITE, _SHARE_ALL, byref(_only_for_user()), _CREATE_NEW, 0, None)
+    handle = _kernel.CreateFileW(
+        path, _READ_AND_WRITE, _SHARE_ALL, byref(_only_for_user()), _CREATE_NEW, 0, None
+    )
     return msvcrt.open_osfhandle(_check(handle), os.O_RDWR | os.O_NOINHERIT)
 
 

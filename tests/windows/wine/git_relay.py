@@ -18,7 +18,9 @@ class GitRelay(socketserver.ThreadingTCPServer):
     def __init__(self, drives):
         """`drives` maps each letter to its folder, with the folder that holds the others last."""
         super().__init__(("127.0.0.1", PORT), _Handler)
-        self.drives = {letter: str(folder.resolve()).rstrip("/") for letter, folder in drives.items()}
+        self.drives = {
+            letter: str(folder.resolve()).rstrip("/") for letter, folder in drives.items()
+        }
 
     def to_linux(self, word):
         if word.lower() == "nul" or word.lower().endswith("=nul"):
@@ -46,10 +48,18 @@ class _Handler(socketserver.BaseRequestHandler):
         to_linux = self.server.to_linux
         folder = to_linux(self.text())
         variables = (entry.partition("=") for entry in self.text().split("\0"))
-        env = {name: to_linux(value) for name, _, value in variables if name.startswith(("GIT_", "LC_", "HOME"))}
+        env = {
+            name: to_linux(value)
+            for name, _, value in variables
+            if name.startswith(("GIT_", "LC_", "HOME"))
+        }
         _, *args = [to_linux(self.text()) for _ in range(self.number())]
         done = subprocess.run(
-            ["git", *args], cwd=folder, env=env | {"PATH": os.defpath}, stdin=self.request, capture_output=True
+            ["git", *args],
+            cwd=folder,
+            env=env | {"PATH": os.defpath},
+            stdin=self.request,
+            capture_output=True,
         )
         printed = done.stdout
         if "rev-parse" in args:

@@ -30,17 +30,24 @@ def main(tools, argv):
             (disk / "dosdevices/d:").unlink(missing_ok=True)
             (disk / "dosdevices/d:").symlink_to(drives["D"])
         threading.Thread(target=GitRelay(drives).serve_forever, daemon=True).start()
-        env = os.environ | {
-            "HOME": scratch,
-            "WINEPREFIX": str(disk),
-            "WINEDEBUG": "-all",
-            "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",  # each would wait for a screen
-            "WINEPATH": r"C:\git",
-            "SO_TEST_OTHER_DRIVE": "D:\\",
-        }
+        env = (
+            os.environ
+            | {
+                "HOME": scratch,
+                "WINEPREFIX": str(disk),
+                "WINEDEBUG": "-all",
+                "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",  # each would wait for a screen
+                "WINEPATH": r"C:\git",
+                "SO_TEST_OTHER_DRIVE": "D:\\",
+            }
+        )
         # Python under Wine cannot start on streams that are files, so it gets pipes.
         wine = subprocess.Popen(
-            ["wine", *argv], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            ["wine", *argv],
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         )
         wine.stdin.close()
         printer = threading.Thread(target=print_all, args=[wine.stdout], daemon=True)
