@@ -116,8 +116,7 @@ def run() -> None:
 @click.option(
     "--fail-on",
     type=click.Choice(SEVERITIES),
-    default="major",
-    help="Block from here up.  [default: major]",
+    help="Block from here up.  [default: the team's, or major]",
 )
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files out.")
 @flags.seats

@@ -35,9 +35,9 @@ Exit codes: 0 pass, 10 block, 11 could not judge.
 @click.option(
     "--fail-on",
     type=click.Choice(SEVERITIES),
-    default="major",
-    help="Block from here up.  [default: major]",
+    help="Block from here up.  [default: the team's, or major]",
 )
+@click.option("--focus", default="", metavar="TEXT", help="What to look hardest at.")
 @click.option(
     "--min-families",
     type=click.IntRange(min=1),

@@ -9,10 +9,11 @@ from typing import Any, get_args, get_origin
 import msgspec
 
 from second_opinion.config.modes import modes
-from second_opinion.config.schema import Config, RouteSettings, Settings
+from second_opinion.config.schema import Config, Settings
 from second_opinion.config.values import check_seat, nearest, parse_duration
 from second_opinion.errors import ConfigError
 from second_opinion.model.seat import Seat
+from second_opinion.model.team import RouteSettings
 
 _SIZE_LIMIT = 1024 * 1024
 _RANGES = {"history_days": (1, 36500), "max_calls": (1, 100_000), "parallel": (1, 64)}

@@ -103,12 +103,18 @@ class ReviewTool(_Seats, kw_only=True):
     change: Change = ""
     paths: Annotated[tuple[str, ...], Meta(description="Only changes here")] = ()
     exclude: Annotated[tuple[str, ...], Meta(description="Globs")] = ()
-    fail_on: Severity = "major"
+    fail_on: Severity | None = None
+    focus: Annotated[str, Meta(description="What to look hardest at")] = ""
 
     def call(self, scope: ProjectScope, options: Options, patience: float) -> Outcome:
         given = self.seated(scope, options, self.change)
         return review(
-            self.note, paths=self.paths, exclude=self.exclude, fail_on=self.fail_on, **given
+            self.note,
+            paths=self.paths,
+            exclude=self.exclude,
+            fail_on=self.fail_on,
+            focus=self.focus,
+            **given,
         )
 
 

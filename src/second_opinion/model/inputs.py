@@ -12,6 +12,7 @@ class ReviewInputs(Struct, frozen=True, kw_only=True):
     fail_on: Severity
     min_families: int
     note: str = ""
+    focus: str = ""  # what every seat is to look hardest at
     evidence: tuple[Source, ...] = ()
     claims: tuple[Document, ...] = ()
     command: str = ""

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from second_opinion.model.team import TeamRules
+
 
 class TargetSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the user asked to have reviewed. `auto` is uncommitted work, else the branch against its default base."""
@@ -107,7 +109,9 @@ class Target(Struct, frozen=True, kw_only=True):
     omitted: tuple[Omitted, ...] = ()
     masked: tuple[MaskedKey, ...] = ()
     intent: str = ""  # the commit messages
-    guidance: tuple[Document, ...] = ()  # REVIEW.md and AGENTS.md, as they are in `base`
+    # REVIEW.md, AGENTS.md or CLAUDE.md of the files' folders, from before the change.
+    guidance: tuple[Document, ...] = ()
+    team: TeamRules = TeamRules()  # from before the change too
     # SHA-256 of the change alone: the same edit, staged or not, has the same digest.
     digest: str = ""
 

@@ -56,7 +56,7 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> HookAnsw
 
 
 def before_commit(
-    selection: TargetOptions, *, large_only: bool, fail_on: str, options: Options
+    selection: TargetOptions, *, large_only: bool, fail_on: str | None, options: Options
 ) -> ReviewResult | str | None:
     """Return a stored review that settles the change, or why it needs none, or None if it needs one."""
     change = _change(selection, options.get("config"), Path(), Cancel())
@@ -70,7 +70,7 @@ def before_commit(
     if (
         review
         and review.verdict != "inconclusive"
-        and review.fail_on == fail_on
+        and review.fail_on == (fail_on or target.team.fail_on)
         and not _left_out(review, target)
     ):
         return review

@@ -27,7 +27,8 @@ from second_opinion.target.tree import Tree
 def review(
     note: str = "",
     *,
-    fail_on: Severity = "major",
+    fail_on: Severity | None = None,
+    focus: str = "",
     min_families: int | None = None,
     evidence: Sequence[StrPath] = (),
     claims: Sequence[StrPath] = (),
@@ -40,13 +41,14 @@ def review(
 ) -> ReviewResult:
     """Review a change or documents. With no target named: the branch, with the working tree.
 
+    `fail_on` is by default the team's, or else major. `focus` says what to look hardest at.
     Each of `evidence` is `[primary:|secondary:|unverified:]FILE`.
     A review that could not judge is a result. Anything that keeps the panel from being asked raises a SoError,
     which with `if_needed` may be NoPanelNeeded.
     """
     selection, options = split_options(given)
     session = Session(options)
-    if fail_on not in SEVERITIES:
+    if fail_on is not None and fail_on not in SEVERITIES:
         raise UsageError(f"--fail-on {fail_on!r} is not a severity. {nearest(fail_on, SEVERITIES)}")
     if min_families is not None and min_families < 1:
         raise UsageError("--min-families must be at least 1.")
@@ -72,9 +74,10 @@ def review(
     target = named.listed_in(target)
     inputs = ReviewInputs(
         target=target,
-        fail_on=fail_on,
+        fail_on=fail_on or target.team.fail_on,
         min_families=min_families or min(families, 2),
         note=sanitize(note).strip(),
+        focus=sanitize(focus).strip(),
         evidence=sources,
         claims=claimed,
         command=run or "",

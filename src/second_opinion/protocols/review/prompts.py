@@ -37,13 +37,16 @@ def opening(inputs: ReviewInputs, command: CommandRun | None, quote: Quoter) -> 
 
 
 def intent(inputs: ReviewInputs, quote: Quoter) -> str:
-    stated = inputs.note or inputs.target.intent
+    stated = paragraphs(inputs.note, inputs.target.intent)
     return quote("stated-intent", stated) if stated else ""
 
 
 def background(inputs: ReviewInputs, quote: Quoter) -> str:
-    """Quote the project's guidance, the evidence, the claims and the stated intent."""
-    guidance = [quote("guidance", each.text, path=each.name) for each in inputs.target.guidance]
+    """Quote the project's guidance, the evidence, the claims, the stated intent and the focus."""
+    guidance = [
+        quote("guidance", each.text, path=each.name, governs=_folder_of(each.name))
+        for each in inputs.target.guidance
+    ]
     claims = [quote("claims", each.text, name=each.name) for each in inputs.claims]
     parts = []
     if guidance:
@@ -51,7 +54,15 @@ def background(inputs: ReviewInputs, quote: Quoter) -> str:
     parts += evidence.sources(inputs.evidence, quote)
     if claims:
         parts += [wording("claims"), *claims]
-    return paragraphs(*parts, intent(inputs, quote))
+    parts.append(intent(inputs, quote))
+    if inputs.focus:
+        parts += [wording("focus"), quote("focus", inputs.focus)]
+    return paragraphs(*parts)
+
+
+def _folder_of(path: str) -> str:
+    folder = path.rpartition("/")[0]
+    return f"{folder}/" if folder else "the whole project"
 
 
 def lens(name: str, own: Mapping[str, str]) -> str:

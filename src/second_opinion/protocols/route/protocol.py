@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from second_opinion.config.schema import ProjectSettings, RouteSettings
 from second_opinion.model.target import Target, TargetFile
+from second_opinion.model.team import ProjectSettings, RouteSettings
 from second_opinion.protocols.route.result import Level, Route
 from second_opinion.target import rules
 from second_opinion.target.patterns import matches
