@@ -265,14 +265,5 @@ CLIS = {kind.name: kind for kind in (Claude, Codex, Gemini, Pi)}
 SEATS = CLIS | {kind.name: kind for kind in (Copilot, Opencode)}
 
 
-@pytest.fixture(name="cli", params=SEATS)
-def each_seat(request, provider, home, monkeypatch):
-    """The `cli` fixture for every CLI that can be a seat. A test module imports it."""
-    chosen = SEATS[request.param](provider.origin, home)
-    chosen.prepare()
-    monkeypatch.setenv(chosen.key_variable, KEY)
-    return chosen
-
-
 def only(*names):
     return pytest.mark.parametrize("cli", names, indirect=True)

@@ -2,7 +2,7 @@ import os
 import socket
 
 import pytest
-from real.clis import CLIS, KEY
+from real.clis import KEY, SEATS
 from real.providers import Provider
 
 
@@ -22,10 +22,10 @@ def provider():
         yield server
 
 
-@pytest.fixture(params=CLIS)
+@pytest.fixture(params=SEATS)
 def cli(request, provider, home, monkeypatch):
     """Each agent CLI in turn, with a dummy key exported. Parametrize it indirectly to choose some."""
-    chosen = CLIS[request.param](provider.origin, home)
+    chosen = SEATS[request.param](provider.origin, home)
     chosen.prepare()
     monkeypatch.setenv(chosen.key_variable, KEY)
     return chosen

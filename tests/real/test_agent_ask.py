@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from real.clis import KEY, LOGIN, each_seat, only, plant  # noqa: F401
+from real.clis import KEY, LOGIN, only, plant
 from real.providers import Fail, Say
 
 pytestmark = pytest.mark.real

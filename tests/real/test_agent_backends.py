@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from real.clis import KEY, LOGIN, each_seat, only, plant  # noqa: F401
+from real.clis import KEY, LOGIN, only, plant
 from real.providers import INPUT_TOKENS, OUTPUT_TOKENS, Fail, Say
 from support.endpoint import HANG
 

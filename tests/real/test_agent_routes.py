@@ -1,7 +1,7 @@
 """Where the real CLIs send a prompt, with which credential, and whether `so` says so beforehand."""
 
 import pytest
-from real.clis import KEY, LOGIN, each_seat, only, plant  # noqa: F401
+from real.clis import KEY, LOGIN, only, plant
 from real.providers import Fail, Say
 
 from second_opinion.cancel import Cancel

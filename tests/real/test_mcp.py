@@ -10,7 +10,7 @@ from support import reviews
 from support.mcp_client import Held
 
 from second_opinion.setup.hosts import servers
-from second_opinion.setup.hosts.host import Host
+from second_opinion.setup.hosts.host import HOSTS, Host
 
 pytestmark = pytest.mark.real
 
@@ -21,6 +21,7 @@ def add_own(name, called):
     subprocess.run([name, "mcp", "add", *scope, called, *command], check=True, capture_output=True)
 
 
+@pytest.mark.parametrize("cli", HOSTS, indirect=True)
 def test_it_registers_and_removes_only_its_own_entry(so, cli):
     add_own(cli.name, "the-users-own")
     file = servers.config_file(Host(cli.name))
@@ -36,6 +37,14 @@ def test_it_registers_and_removes_only_its_own_entry(so, cli):
     add_own(cli.name, "second-opinion")
     assert (so("mcp", "install", cli.name).code, so("uninstall", "-y").code) == (1, 0)
     assert "second-opinion" in file.read_text()
+
+
+@pytest.mark.parametrize("cli", ["codex", "gemini"], indirect=True)
+def test_a_gateways_key_is_forwarded_with_its_address(so, cli, endpoint):
+    env = {"OPENAI_API_KEY": "dummy", "OPENAI_BASE_URL": endpoint.url}
+    assert so("mcp", "install", cli.name, env=env).code == 0
+    entry = servers.config_file(Host(cli.name)).read_text()
+    assert all(name in entry for name in env)
 
 
 def test_a_moved_home_is_remembered(so, tmp_path):

@@ -28,6 +28,7 @@ from second_opinion.setup.doctor_calls import CANARIES, Examiner
 from second_opinion.setup.health import Health, Remark, Section
 
 _AT_ONCE = 4
+_NO_PROGRAM = "not called: an HTTP seat runs no program, and reads only what `so` hands it"
 _NO_SEAT = Remark(
     "failed", "all", "no backend is ready", "Set up any one of these. `so demo` needs none."
 )
@@ -120,7 +121,7 @@ def _canaries(
     # Effort has no part in a lockdown.
     for seat in {(seat.backend, seat.model, seat.provider): seat for seat in chosen}.values():
         if is_endpoint(seat.backend, config.settings):
-            checks.append(partial(Remark, "ok", seat.spec, "not called: an HTTP seat has no tools"))
+            checks.append(partial(Remark, "ok", seat.spec, _NO_PROGRAM))
         else:
             reads = examiner.seats.reads_files(seat)
             checks += [

@@ -46,14 +46,12 @@ def installed_hosts() -> list[str]:
 
 def install_server(name: str) -> Path:
     """Register the server with a host, and return the host's file that now holds the entry."""
-    from second_opinion.backends.presets import PRESETS
+    from second_opinion.backends.access import variables
 
     host = Host.here(name)
     program = program_of(name)
     keys = {key for agent in AGENTS.values() for key in agent.key_variables}
-    keys.update(preset.key_variable for preset in PRESETS.values())
-    keys.update(backend.api_key_env for backend in load_config().settings.backends.values())
-    keys.discard("")
+    keys |= variables(load_config().settings.backends.values())
     record.add(record.Installed(servers={host}))
     servers.register(host, program, sorted(keys))
     return servers.config_file(host)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from second_opinion import paths
-from second_opinion.agents import AGENTS
+from second_opinion.agents import agent_folders
 from second_opinion.cancel import Cancel
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision
@@ -164,12 +164,7 @@ class Project:
 
     def _own_paths(self) -> list[Path]:
         """Return where `so` and the agent CLIs keep their settings, logins and history."""
-        found = [paths.state_folder(), paths.config_file()]
-        for agent in AGENTS.values():
-            found.append(self._home / agent.home)
-            if moved := os.environ.get(agent.home_variable):
-                found.append(Path(moved))
-        return found
+        return [paths.state_folder(), paths.config_file(), *agent_folders(self._home)]
 
     def _under_root(self, private: Sequence[Path]) -> tuple[str, ...]:
         found = {

@@ -23,7 +23,7 @@ def _words(text: str) -> frozenset[str]:
 _HARNESS = _words(
     ".recallstack .specstory .aider.chat.history.md .aider.input.history .aider.llm.history"
 )
-_STEERING = SELF_LOADED | {".git"}
+_STEERING = tuple(f"/{names}/" for names in (*SELF_LOADED, ".git"))
 _LOCKS = _words(
     "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock cargo.lock poetry.lock uv.lock "
     "pdm.lock pipfile.lock pylock.toml pixi.lock conda-lock.yml gemfile.lock composer.lock go.sum go.work.sum "
@@ -65,7 +65,8 @@ def is_data_export(path: str, data: bytes = b"") -> bool:
 
 def steers_agents(path: str) -> bool:
     """Say whether git or an agent CLI would load this file by itself."""
-    return not _STEERING.isdisjoint(path.lower().split("/"))
+    enclosed = f"/{path.lower()}/"
+    return any(names in enclosed for names in _STEERING)
 
 
 def is_lock(path: str) -> bool:

@@ -29,6 +29,8 @@ _PATHS = (
     "/.docker/config.json",
     "/.azure/msal_token_cache.json",
     "/.codex/auth.json",
+    "/.copilot/config.json",
+    "/opencode/auth.json",
     "/.pi/agent/auth.json",
     "/.claude/settings.local.json",
 )
