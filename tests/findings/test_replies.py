@@ -20,6 +20,7 @@ BUG = {
     "detail": "It should be subtracted.",
     "fix": "Subtract it.",
 }
+FULL = BUG | {"support": [{"file": "a", "line": 1, "quote": "q"}], "replacement": ""}
 RULING = {
     "id": "F1",
     "stance": "confirm",
@@ -324,8 +325,8 @@ def test_proofs_are_kept_whole_or_not_at_all():
 @pytest.mark.parametrize(
     ("contract", "reply"),
     [
-        (REVIEW, json.loads(review(BUG))),
-        (RULINGS, {"rulings": [RULING], "findings": [BUG]}),
+        (REVIEW, json.loads(review(FULL))),
+        (RULINGS, {"rulings": [RULING], "findings": [FULL]}),
         (PROOFS, {"proofs": [{"id": "F1", "script": "false", "patch": ""}]}),
     ],
 )

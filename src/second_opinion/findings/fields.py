@@ -2,15 +2,17 @@
 
 import re
 import unicodedata
+from itertools import islice
 from typing import Any
 
 from second_opinion.findings.extract import Object
-from second_opinion.model.finding import SEVERITIES, Finding, Proof, Ruling, Severity
+from second_opinion.model.finding import SEVERITIES, Citation, Finding, Proof, Ruling, Severity
 
 MAX_NAME = 1_000
 MAX_TITLE = 300
 MAX_TEXT = 4_000
 MAX_SCRIPT = 100_000
+MAX_SUPPORT = 3
 
 _NAMES = {
     "title": ("title", "summary", "issue", "message", "problem", "headline"),
@@ -44,6 +46,7 @@ _SEVERITY = {
     word: severity for severity, words in _SEVERITY_WORDS.items() for word in words.split()
 }
 _STANCES = {"passed": "pass", "failed": "fail", "confirmed": "confirm", "disputed": "dispute"}
+_DUPLICATE = ("", "duplicate", "same", "same_as")
 _NON_ANSWERS = (
     "",
     "none",
@@ -56,6 +59,7 @@ _NON_ANSWERS = (
     "unchanged",
     "no change",
 )
+_NO_CODE = (*_NON_ANSWERS, "...", "…")
 _CHOICES = re.compile(r"\w+(?: ?\| ?\w+)+")
 _PLACEHOLDER = re.compile(r"[\s.…]*|<[^<>]*>")
 
@@ -121,7 +125,10 @@ class Item:
 
     @property
     def id(self) -> str:
-        name = self.get("id", 40).strip(" \t\r\n.:#*`[]()").upper()
+        return self._finding_id("id")
+
+    def _finding_id(self, field: str) -> str:
+        name = self.get(field, 40).strip(" \t\r\n.:#*`[]()").upper()
         return re.sub(r"^([A-Z])[A-Z]*[\s#_-]*0*(?=\d+$)", r"\1", name)
 
     @property
@@ -160,17 +167,26 @@ class Item:
             category=" ".join(self.word("category").split())[:40],
             detail=detail,
             fix=self.get("fix").strip(),
+            support=self._support(),
+            replacement=self._replacement(),
         )
 
     def ruling(self) -> Ruling:
+        stance = self.word("stance")
+        same_as = self._finding_id("sameas")
+        if says_nothing(same_as) or same_as == self.id:
+            same_as = ""
+        if same_as and stance in _DUPLICATE:
+            stance = "unsure"  # it says nothing about whether the defect is real
         return Ruling(
             id=self.id,
-            stance=_STANCES.get(stance := self.word("stance"), stance),
+            stance=_STANCES.get(stance, stance),
             reason=self.get("reason").strip(),
             file=self.get("file", MAX_NAME).strip(),
             line=self.line,
             quote=self._quote(),
             severity=self.severity,
+            same_as=same_as,
         )
 
     def proof(self) -> Proof | None:
@@ -183,6 +199,26 @@ class Item:
         if not self.id or max(len(script), len(patch)) > MAX_SCRIPT:
             return None
         return Proof(id=self.id, script=script, patch=patch)
+
+    def _support(self) -> tuple[Citation, ...]:
+        given = self._fields.get("support")
+        values = given if isinstance(given, list) else [given]
+        items = (Item(value) for value in values if isinstance(value, dict))
+        citations = (
+            Citation(file=item.get("file", MAX_NAME).strip(), line=item.line, quote=item._quote())
+            for item in items
+        )
+        return tuple(islice((each for each in citations if each.quote), MAX_SUPPORT))
+
+    def _replacement(self) -> str | None:
+        """Return the replacement with its whitespace, or None if it is blank or oversized.
+
+        Seats fill unused fields with "", which must never delete code.
+        """
+        new = self.get("replacement", MAX_TEXT + 1)
+        if len(new) > MAX_TEXT or new.strip().lower() in _NO_CODE or new.lstrip().startswith("```"):
+            return None
+        return new.replace("\r\n", "\n").removesuffix("\n")
 
     def _quote(self) -> str:
         """Return the quote, cut between words if overlong, so that it can still be found."""

@@ -7,9 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion.blind import own_words
+from second_opinion.findings.fields import MAX_SUPPORT
 from second_opinion.findings.merge import merge_with_known
+from second_opinion.findings.replacement import usable_replacement
 from second_opinion.model.finding import (
     SEVERITIES,
+    Citation,
     Finding,
     NotFound,
     Place,
@@ -44,6 +47,7 @@ class RaisedFinding(Struct, eq=False):
     family: str
     finding: Finding
     place: Place | None = None  # set once a quote shows it, its own or a verifier's
+    support: tuple[Place, ...] = ()
 
 
 class FindingList:
@@ -60,14 +64,23 @@ class FindingList:
         self.locate = locate
         self.fail_on = fail_on
         self.anonymous = anonymous
-        self.findings = {finding.id: finding for finding in known}
+        self.findings = {finding.id: self._with_current_support(finding) for finding in known}
         self.advisory = list(advisory)
         self.dropped: list[Dropped] = []
         self.last_number = last_number
         self._claims: dict[str, list[RaisedFinding]] = {}
 
     def blocks(self, finding: Reported) -> bool:
-        return finding.status == "open" and at_least(finding.severity, self.fail_on)
+        if finding.status != "open" or finding.older:
+            return False
+        return at_least(finding.severity, self.fail_on)
+
+    def current_replacement(self, finding: Reported) -> str | None:
+        """Return the finding's replacement, unless the lines that it is for have changed."""
+        if finding.replacement is None:
+            return None
+        unchanged = self.locate(finding.file, finding.line, finding.quote) == _place_of(finding)
+        return finding.replacement if unchanged else None
 
     def blocking_families(self, finding: Reported) -> set[str]:
         return {
@@ -102,6 +115,9 @@ class FindingList:
                 field: self.prose(getattr(finding, field), answer)
                 for field in ("title", "detail", "fix")
             }
+            code = (finding.replacement or "").strip()
+            if self.prose(code, answer) != code:  # reworded code would be wrong code
+                finding = replace(finding, replacement=None)
             return replace(finding, **words)
 
         claims = [
@@ -190,6 +206,8 @@ class FindingList:
         """Give a finding the place where a quote shows it now. One that had none thereby stands."""
         for claim in self._claims.get(name, ()):
             claim.place = claim.place or place
+        if place.quote != self.findings[name].quote:
+            self.update(name, replacement=None)
         evidence = self.findings[name].evidence
         self.update(name, **_at(place), evidence="quote" if evidence == "none" else evidence)
 
@@ -230,15 +248,32 @@ class FindingList:
     def _place(self, claim: RaisedFinding, *, keep_unquoted: bool) -> bool:
         finding = claim.finding
         found = claim.place or self.locate(finding.file, finding.line, finding.quote)
+        claim.support = self._found(finding.support, finding.file)
         if isinstance(found, Place):
             claim.place = found
-            claim.finding = replace(finding, file=found.file, line=found.line, quote=found.quote)
+            claim.finding = replace(
+                finding,
+                file=found.file,
+                line=found.line,
+                quote=found.quote,
+                replacement=usable_replacement(finding, found),
+            )
         elif keep_unquoted and found.file and at_least(finding.severity, self.fail_on):
-            claim.finding = replace(finding, file=found.file)
+            claim.finding = replace(finding, file=found.file, replacement=None)
         else:
             self._drop(finding, (claim.by,), found.reason)
             return False
         return True
+
+    def _found(self, cited: Iterable[Citation | Place], file: str) -> tuple[Place, ...]:
+        """Return the places whose quotes are really there. `file` serves those that name none."""
+        places = (self.locate(each.file or file, each.line, each.quote) for each in cited)
+        return tuple(place for place in places if isinstance(place, Place))
+
+    def _with_current_support(self, finding: Reported) -> Reported:
+        if finding.status != "open":
+            return finding
+        return replace(finding, support=self._found(finding.support, finding.file))
 
     def _drop(self, finding: Finding | Reported, by: tuple[str, ...], reason: str) -> None:
         self.dropped.append(
@@ -319,12 +354,23 @@ def _reported(members: Sequence[RaisedFinding]) -> Reported:
         ),
         detail=shown.detail,
         fix=shown.fix or next((claim.finding.fix for claim in members if claim.finding.fix), ""),
+        support=_support(lead.place, [each for one in (lead, *members) for each in one.support]),
+        replacement=shown.replacement,
     )
     return replace(
         finding,
         **_backing(tuple(map(_position, members))),
         **(_at(lead.place) if lead.place else {}),
     )
+
+
+def _support(own: Place | None, places: Iterable[Place]) -> tuple[Place, ...]:
+    """Return the first few different places that are not the finding's `own`."""
+    return tuple(place for place in dict.fromkeys(places) if place != own)[:MAX_SUPPORT]
+
+
+def _place_of(finding: Reported) -> Place:
+    return Place(**{field: getattr(finding, field) for field in Place.__struct_fields__})
 
 
 def _position(claim: RaisedFinding) -> Position:
@@ -353,7 +399,14 @@ def _at(place: Place) -> dict[str, object]:
 
 
 def _plain(finding: Reported) -> Finding:
-    return Finding(**{field: getattr(finding, field) for field in Finding.__struct_fields__})
+    return Finding(
+        title=finding.title,
+        file=finding.file,
+        line=finding.line,
+        quote=finding.quote,
+        severity=finding.severity,
+        detail=finding.detail,
+    )
 
 
 def _highest(severities: Iterable[Severity]) -> Severity:

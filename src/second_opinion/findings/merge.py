@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
-from msgspec.structs import astuple
-
 from second_opinion.findings.likeness import Comparable, likeness
 from second_opinion.model.finding import SEVERITIES, Finding, Merged
 
@@ -117,7 +115,7 @@ def _lead_order(one: _Raised) -> tuple[object, ...]:
         SEVERITIES.index(one.finding.severity),
         one.position,
         -one.claim.fullness,
-        astuple(one.finding),
+        repr(one.finding),
     )
 
 

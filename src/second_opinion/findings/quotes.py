@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Literal
 
-from second_opinion.findings.passage import GAP, MANY, Needle, Passage, Sieve, head_tokens, spaced
+from second_opinion.findings.passage import (
+    GAP,
+    MANY,
+    MAX_QUOTE,
+    Needle,
+    Passage,
+    Sieve,
+    head_tokens,
+    spaced,
+)
 from second_opinion.model.finding import NotFound, Place
 from second_opinion.model.target import TargetFile
 
@@ -46,6 +55,15 @@ def _readings(quote: str) -> list[Needle]:
             needles.setdefault(needle.text, needle)
     # A reading that names its line is checked there at once, which spares the search for the others.
     return sorted(needles.values(), key=lambda needle: not needle.line)
+
+
+def is_whole(quote: str, place: Place) -> bool:
+    """Say whether `quote` holds all of the consecutive lines at which it was found."""
+    lines = place.quote.split("\n")
+    if len(lines) != place.end_line - place.line + 1 or len(place.quote) >= MAX_QUOTE:
+        return False
+    whole = " " + "".join(spaced(lines))
+    return any(needle.text == whole for needle in _readings(quote))
 
 
 def _without(lines: list[str], prefixes: Sequence[re.Pattern[str]]) -> Needle | None:

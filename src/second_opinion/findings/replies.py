@@ -24,7 +24,16 @@ _EXAMPLE = (
 )
 
 _SEVERITY = "|".join(SEVERITIES)
-_FINDING = {**PLACE, "severity": _SEVERITY, "category": "", "title": "", "detail": "", "fix": ""}
+_FINDING = {
+    **PLACE,
+    "severity": _SEVERITY,
+    "category": "",
+    "title": "",
+    "detail": "",
+    "fix": "",
+    "support": [PLACE],
+    "replacement": "",
+}
 
 
 def _schema(**example: object) -> Object:
@@ -174,10 +183,12 @@ def _read_proofs(answer: str) -> Reading[Statement]:
     return Reading(Statement(proofs=tuple(proofs.values())), reply.loss)
 
 
-def rulings(stances: Sequence[str], *, reviews: bool = False) -> Contract[Statement]:
+def rulings(
+    stances: Sequence[str], *, reviews: bool = False, merges: bool = False
+) -> Contract[Statement]:
     """Return the contract for rulings that take one of `stances`.
 
-    A seat that also `reviews` names its files.
+    A seat that also `reviews` names its files. One that `merges` may answer `same_as`.
     """
     ruling = {
         "id": "",
@@ -186,6 +197,8 @@ def rulings(stances: Sequence[str], *, reviews: bool = False) -> Contract[Statem
         **PLACE,
         "severity": OrNull(_SEVERITY),
     }
+    if merges:
+        ruling["same_as"] = ""
     named = {"reviewed": [""]} if reviews else {}
     schema = _schema(**named, rulings=[ruling], findings=[_FINDING])
     return Contract(partial(_read_rulings, tuple(stances)), schema)

@@ -12,6 +12,14 @@ def at_least(severity: Severity, threshold: Severity) -> bool:
     return SEVERITIES.index(severity) <= SEVERITIES.index(threshold)
 
 
+class Citation(Struct, frozen=True, kw_only=True):
+    """A place as a seat gave it. Its quote has not been looked up."""
+
+    file: str = ""
+    line: int = 0
+    quote: str = ""
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     title: str
     file: str = ""
@@ -21,6 +29,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     category: str = ""
     detail: str = ""
     fix: str = ""
+    support: tuple[Citation, ...] = ()  # other places that the claim rests on
+    replacement: str | None = None  # new text for the whole of the quoted lines
 
 
 class Merged(Struct, frozen=True, kw_only=True):
@@ -47,6 +57,7 @@ class Ruling(Struct, frozen=True, kw_only=True):
     line: int = 0
     quote: str = ""
     severity: Severity | None = None
+    same_as: str = ""  # the ID of another finding about the same defect
 
 
 class Proof(Struct, frozen=True, kw_only=True):

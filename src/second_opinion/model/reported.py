@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from second_opinion.model.evidence import Reproduction
-from second_opinion.model.finding import Severity
+from second_opinion.model.finding import Place, Severity
 
 Status = Literal["open", "rejected", "fixed", "withdrawn", "dismissed"]
 Role = Literal["verifier", "cross", "recheck", "proof", "author", "script"]
@@ -50,13 +50,16 @@ class Reported(Struct, frozen=True, kw_only=True):
     families: int
     status: Status = "open"
     evidence: Literal["reproduced", "quote", "none"] = "quote"  # "none" only in `unsettled`
-    blocking: bool = False  # open, and at or above the threshold
+    blocking: bool = False  # open, at or above the threshold, and not older
     end_line: int = 0
     side: Literal["new", "old"] = "new"  # "old" quotes a line that the change removes
     category: str = ""
     security: bool = False
     detail: str = ""
     fix: str = ""
+    support: tuple[Place, ...] = ()  # other code that the claim rests on, as it was found
+    replacement: str | None = None  # new text for the whole of the lines `line` to `end_line`
+    older: bool = False  # a verifier ruled that the change neither introduces nor exposes it
     excerpt: tuple[str, ...] = ()  # the lines around it, each as `[+-]NUMBER|text`
     positions: tuple[Position, ...] = ()
     rulings: tuple[Judgement, ...] = ()

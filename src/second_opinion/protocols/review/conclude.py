@@ -84,6 +84,7 @@ def _finished(state: ReviewState, finding: Reported, number: int) -> Reported:
     return replace(
         finding,
         blocking=state.finding_list.blocks(finding),
+        replacement=state.finding_list.current_replacement(finding),
         excerpt=state.excerpt(finding) if current else finding.excerpt,
         rulings=tuple(replace(each, round=each.round or number) for each in finding.rulings),
         held_on=finding.held_on or state.code_version,
