@@ -13,6 +13,7 @@ from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError
 from second_opinion.model.seat import BackendConfig, Seat
 from second_opinion.target.project import Project
+from second_opinion.target.readable import Readable
 from second_opinion.target.tree import Tree
 
 KEY = "made-up-key-0123456789"
@@ -116,4 +117,4 @@ def failure(backend, **options):
 
 def project_files():
     project = Project.find(Path.cwd(), cancel=Cancel())
-    return Tree(project, project.current)
+    return Readable(Tree(project, project.current))

@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from second_opinion.backends.wire import ToolCall, ToolResult
-from second_opinion.model.call import Call, Files
+from second_opinion.errors import InputError
+from second_opinion.model.call import Call, CallError, Files
 
 _LINE_LIMIT = 2000  # characters
 _ARGUMENT_LIMIT = 1000  # characters
@@ -72,6 +73,8 @@ def run_tool(tool: ToolCall, files: Files, call: Call, room: int) -> ToolResult:
         raise _Mistake("the tools are read_file, search and list_files")
     except _Mistake as mistake:
         return ToolResult(tool, f"Error: {mistake}.")
+    except InputError as error:  # the project is too large to list
+        raise CallError("setup", str(error), fix="Add --no-repo.") from error
 
 
 def _arguments(given: object) -> _Arguments:

@@ -1,17 +1,21 @@
 """Searches files for a model's pattern. RE2 takes time in proportion to the text, whatever the pattern."""
 
+import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import re2  # type: ignore[import-untyped]
 
 from second_opinion.cancel import Cancel
+from second_opinion.masking import markers
 from second_opinion.model.call import Files
 
 _SECONDS = 20
 _PIECE = 32_768  # bytes searched between two looks at the clock
 _AROUND = 200  # bytes of a long line that are shown on each side of a match
+# Parts of a pattern that cannot spell a bracket. RE2 spells out only small classes.
+_BRACKETLESS = r"\\[^\[\]xpPQ\d]|\[\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|\d-\d|\\[wsd.]|[\w .,:='\"(){}/])+-?\]"
 
 
 def search(files: Files, paths: Sequence[str], pattern: str, cancel: Cancel) -> Iterator[str]:
@@ -21,21 +25,47 @@ def search(files: Files, paths: Sequence[str], pattern: str, cancel: Cancel) -> 
     options.never_nl = True
     options.never_capture = True
     try:
-        regex = re2.compile(f"(?m){pattern}".encode(), options)
+        source = f"(?m){pattern}".encode()
+        regex = re2.compile(source, options)
     except re2.error:
         yield "[That is not an RE2 pattern, so it was searched for as plain text.]"
-        options.literal = True
-        regex = re2.compile(pattern.encode(), options)
+        source = re2.escape(pattern.encode())
+        regex = re2.compile(source, options)
     deadline = time.monotonic() + _SECONDS
-    for path in paths:
+    may_match = _sieve(source, options)
+
+    def is_late() -> bool:
+        return bool(cancel.reason) or time.monotonic() > deadline
+
+    # A late file is let through, since that ends the loop.
+    for path, text in files.scan(paths, lambda text: is_late() or may_match(text)):
         first_line = 1
-        for piece in _pieces(files.read(path) or ""):
-            if cancel.reason or time.monotonic() > deadline:
-                yield f"[The search ran out of time at {path}. Narrow the pattern or the path.]"
+        for piece in _pieces(text):
+            if is_late():
+                yield "[The search ran out of time. Narrow the pattern or the path.]"
                 return
-            for offset, text in _matching_lines(regex, piece):
-                yield f"{path}:{first_line + offset}:{text}"
+            for offset, line in _matching_lines(regex, piece):
+                yield f"{path}:{first_line + offset}:{line}"
             first_line += piece.count(b"\n")
+
+
+def _sieve(source: bytes, options: Any) -> Callable[[str], bool]:
+    """Return a quick test of unmasked text, which every file passes whose masked text would match.
+
+    So the results are those of masking every file, and a pattern can learn nothing about a secret.
+    The test is that the words which a match needs are there. In masked text, a word without a
+    bracket lies either in the original or inside a marker.
+    """
+    rest = re.sub(_BRACKETLESS, "", source.decode())
+    if re.search(r"[\[\]\\]", rest):
+        return lambda _: True
+    words = re2.Filter()
+    words.Add(source, options)
+    words.Compile()
+    every_marker = "\n".join(["", *markers()])
+    return lambda text: bool(
+        words.Match((text + every_marker).encode(errors="replace"), potential=True)
+    )
 
 
 def _pieces(text: str) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from second_opinion.cancel import Cancel
 from second_opinion.engine.seats import Seats
 from second_opinion.masking import sanitize
-from second_opinion.model.call import Backend, Call, CallError, CannotResume, Completion, Usage
+from second_opinion.model.call import Backend, Call, CallError, CannotResume, Completion, Files, Usage
 from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.family import answering_family
 from second_opinion.model.reply import (
@@ -60,9 +60,11 @@ class Caller(Generic[T]):
         cancel: Cancel,
         timeout: float,
         workspace: Path | None,
+        files: Files | None = None,
         private: tuple[Path, ...] = (),
         transcripts: Path | None,
         progress: Callable[[Event], None],
+        notice: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.ask = ask
         self.label = ask.panelist.label
@@ -71,6 +73,8 @@ class Caller(Generic[T]):
         self.cancel = cancel
         self.timeout = timeout
         self.workspace = workspace
+        self.files = files
+        self.notice = notice
         self.private = private
         self.transcripts = transcripts
         self.progress = progress
@@ -96,14 +100,17 @@ class Caller(Generic[T]):
                 self.progress(Event(self.label, "retrying", "usage limit; trying a fallback"))
 
     def _converse(self, seat: Seat, deadline: Cancel) -> tuple[Completion, Continued]:
-        workspace = self.workspace if self.seats.traits(seat).reads_files else None
+        traits = self.seats.traits(seat)
+        workspace = self.workspace if traits.reads_files else None
+        files = self.files if traits.reads_through_tools else None
         call = Call(
             seat=seat,
-            system=with_reach(self.ask.prompt.system, reads_files=bool(workspace)),
+            system=with_reach(self.ask.prompt.system, reads_files=bool(workspace or files)),
             prompt=self.ask.prompt.text,
             cancel=deadline,
             schema=self.ask.contract.schema,
             workspace=workspace,
+            files=files,
             private=self.private,
             activity=lambda words: self.progress(Event(self.label, "working", words)),
         )
@@ -145,6 +152,8 @@ class Caller(Generic[T]):
             if self.transcripts and not kept:
                 _remove(self.transcripts)
         self.usage += completion.usage
+        if completion.tools_refused:
+            self.notice(f"{self.label} read no files, since its endpoint takes no tools.")
         return completion
 
     def _fresh_transcripts(self, call: Call) -> Path | None:

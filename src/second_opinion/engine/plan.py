@@ -73,7 +73,7 @@ def _delivery(
         calls=len(asks),
         bytes=size,
         tokens=size // BYTES_PER_TOKEN,
-        reads_files=grants_files and traits.reads_files,
+        reads_files=grants_files and (traits.reads_files or traits.reads_through_tools),
         role=role,
         retention=traits.retention,
     )

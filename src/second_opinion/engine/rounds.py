@@ -18,7 +18,7 @@ from second_opinion.engine.seats import Seats
 from second_opinion.errors import UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.masking import mask
-from second_opinion.model.call import Usage
+from second_opinion.model.call import Files, Usage
 from second_opinion.model.options import Options
 from second_opinion.model.reply import Answered, Ask, Event, Exchange, Failed, Prompt
 from second_opinion.model.seat import Panel
@@ -69,6 +69,8 @@ class CallContext(NamedTuple):
     recorder: Recorder
     snapshot: "Snapshot | None"
     folders: dict[str, Path]  # each reading seat's copy of the project, by label
+    files: Files | None  # the project, for seats that read through tools
+    notices: list[str]
     began: float
 
 
@@ -145,6 +147,8 @@ class ParallelCalls(Generic[T]):
             cancel=context.cancel,
             timeout=context.limits.timeout,
             workspace=folder,
+            files=context.files,
+            notice=self._notice,
             private=snapshot.private if snapshot else (),
             transcripts=records / f"call-{number}" if records else None,
             progress=context.progress,
@@ -155,6 +159,11 @@ class ParallelCalls(Generic[T]):
             error = f"it changed its copy of the project: {join_names(changed)}"
             return Failed(**common, kind="tampered", error=error)
         return reply
+
+    def _notice(self, text: str) -> None:
+        with self._mutex:
+            if text not in self._context.notices:
+                self._context.notices.append(text)
 
     def _discard_tampered(self) -> tuple[Answered[T] | Failed, ...]:
         """Return the replies, failing all those of a seat that changed its copy of the project."""

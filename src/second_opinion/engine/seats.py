@@ -60,6 +60,11 @@ class Seats:
     def reads_files(self, seat: Seat) -> bool:
         return any(self.traits(each).reads_files for each in (seat, *seat.fallback))
 
+    def sees_project(self, seat: Seat) -> bool:
+        """Say whether it or a fallback can read the project, in a copy or through our tools."""
+        line = (seat, *seat.fallback)
+        return self.reads_files(seat) or any(self.traits(each).reads_through_tools for each in line)
+
     def locked_down(self, seat: Seat) -> bool:
         """Say whether it and its fallbacks can only read.
 

@@ -31,7 +31,7 @@ from second_opinion.errors import InputError, Interrupted, SoError, UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import End
 from second_opinion.history.store import Store
-from second_opinion.model.call import Usage
+from second_opinion.model.call import Files, Usage
 from second_opinion.model.options import Options
 from second_opinion.model.plan import Plan
 from second_opinion.model.reply import Answered, Ask, Event, Failed, Round
@@ -77,6 +77,7 @@ class Session:
         self._profile_is_proposed = False
         self._snapshot: Snapshot | None = None
         self._folders: dict[str, Path] = {}
+        self._files: Files | None = None
         self._recorder: Recorder | None = None
         self._kept: dict[str, object] = {}
         self._stack = ExitStack()
@@ -212,6 +213,8 @@ class Session:
             recorder=recorder,
             snapshot=self._snapshot,
             folders=self._folders,
+            files=self._files,
+            notices=self.notices,
             began=self._began,
         )
         calls = ParallelCalls(context, asks, first_number=self._calls + 1)
@@ -270,7 +273,12 @@ class Session:
 
     def _take_snapshot(self) -> None:
         tree = self._assignment.tree
-        if not tree or not (copies := self.seats.assign_copies(self.panel)):
+        if not tree:
+            return
+        from second_opinion.target.readable import Readable
+
+        self._files = Readable(tree, self._assignment.target)
+        if not (copies := self.seats.assign_copies(self.panel)):
             return
         from second_opinion.target.snapshot import Snapshot
 

@@ -11,13 +11,19 @@ from second_opinion.masking import keys
 from second_opinion.masking.kubernetes import secret_data
 from second_opinion.masking.logins import logins
 from second_opinion.masking.named import named_literals
-from second_opinion.masking.spans import Span, apart, regex, replace
+from second_opinion.masking.spans import Span, apart, marker, regex, replace
 from second_opinion.masking.values import mask_values
 
-__all__ = ["mask", "mask_reporting", "mask_values", "sanitize"]
+__all__ = ["markers", "mask", "mask_reporting", "mask_values", "sanitize"]
 
 # A snapshot asks about every file's name. Without a long word, a space or a sign, there is no room for a secret.
 _PLAIN_PATH = r"(?:[\w-]{0,19}+[./]){0,20}+[\w-]{0,19}+"
+
+
+def markers() -> list[str]:
+    """List every marker that `mask` can write. Searching relies on this list being whole."""
+    named = ("URL credential", "key", "password", "secret", "token")
+    return sorted(map(marker, {*keys.VENDOR_KINDS, keys.PRIVATE, *named}))
 
 
 def mask(text: str) -> str:

@@ -36,6 +36,7 @@ _SHAPES = (
     ("age key", r"AGE-SECRET-KEY-1", r"[A-Z\d]{50,}"),
     ("JSON web token", r"eyJ", r"[\w-]{17,500}+\.eyJ[\w-]{10,4000}+\.[\w-]{16,}"),
 )
+VENDOR_KINDS = tuple(kind for kind, _, _ in _SHAPES)
 _LEAD = 5
 _TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 _RUNS = bytes(ord("x") if byte in _TOKEN_BYTES else ord(" ") for byte in range(256))

@@ -1,6 +1,6 @@
 """What passes between the engine and a backend. Third-party backends implement `Backend`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -55,6 +55,14 @@ class Files(Protocol):
         """Return the masked text, or None for anything that a snapshot leaves out."""
 
     def paths(self) -> Sequence[str]: ...
+
+    def scan(
+        self, paths: Sequence[str], wanted: Callable[[str], bool]
+    ) -> Iterator[tuple[str, str]]:
+        """Yield paths with their masked texts. One may be skipped if `wanted` refuses it.
+
+        `wanted` sees unmasked text, so nothing that a model is told may depend on its answers.
+        """
 
 
 class Call(Struct, frozen=True, kw_only=True):

@@ -13,10 +13,10 @@ from typing import Self
 
 from second_opinion import paths
 from second_opinion.errors import InputError, SoError
-from second_opinion.masking import mask
 from second_opinion.model.target import Target
 from second_opinion.scratch import scratch_folder
-from second_opinion.target.files import Disk, Stamp, digest, native, safe_path_text, stamp
+from second_opinion.target.files import Disk, Stamp, digest, safe_path_text, stamp
+from second_opinion.target.readable import Readable, has_key_in_name
 from second_opinion.target.tree import Tree, edited_files, text_on_disk
 
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
@@ -100,11 +100,8 @@ class Snapshot:
 
     def _texts(self) -> Iterator[tuple[str, str]]:
         """Return each path with its masked text, lazily. A tree that is too large is refused at once."""
-        tree = self._tree
-        changed = self._target.files if self._target else ()
-        given = {native(file.path): file.text for file in changed if file.text is not None}
-        without = {native(file.path) for file in changed if file.status == "deleted"}
-        files = tree.files(without | given.keys())
+        readable = Readable(self._tree, self._target)
+        files = self._tree.files(readable.not_from_tree)
 
         def texts() -> Iterator[tuple[str, str]]:
             for file in files:
@@ -112,7 +109,7 @@ class Snapshot:
                     self._sources[file.path] = file.stamp
                 if (text := file.text) is not None:
                     yield file.path, text
-            yield from ((path, text) for path, text in given.items() if tree.admits(path))
+            yield from readable.from_target.items()
 
         return texts()
 
@@ -121,7 +118,7 @@ class Snapshot:
         copies = [(f"{folder}/", written) for folder, written in self._written.items()]
         for path, text in texts:
             data = text.encode()
-            if mask(path) != path:  # a key in its name
+            if has_key_in_name(path):
                 continue
             try:
                 for root, written in copies:

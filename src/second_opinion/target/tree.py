@@ -3,7 +3,7 @@
 import os
 import stat
 import threading
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,8 +56,12 @@ class TreeFile(Struct, frozen=True):
     stamp: Stamp | None = None  # of a file on disk
 
     @property
+    def is_text(self) -> bool:
+        return self.size <= FILE_LIMIT and not rules.is_asset(self.path, self.data)
+
+    @property
     def text(self) -> str | None:
-        if self.size > FILE_LIMIT or rules.is_asset(self.path, self.data):
+        if not self.is_text:
             return None
         return secret_files.mask_file(self.path, file_text(self.data))[0]
 
@@ -102,6 +106,21 @@ class Tree:
         Files are not opened for this, so `read` may yet find one binary, too large or gone.
         """
         return list(self._listed())
+
+    def scan(
+        self, paths: Sequence[str], wanted: Callable[[str], bool]
+    ) -> Iterator[tuple[str, str]]:
+        """Yield listed paths with their masked texts, with a few at a time in memory.
+
+        Masking is slow, so a file is passed over if `wanted` refuses its unmasked text.
+        """
+        listed = self._listed()
+        for file in self._load({path: listed[path] for path in paths}):
+            if not file.is_text:
+                continue
+            # Masking its values also changes the text between them.
+            if secret_files.has_secret_name(file.path) or wanted(file_text(file.data)):
+                yield file.path, file.text or ""
 
     def admits(self, path: str) -> bool:
         """Say whether a path may be in the tree. A secret file must also be tracked."""

@@ -67,7 +67,7 @@ def ask(
     if repo or (chosen.repo and repo is None):
         revision = session.project.workspace(repo, bool(chosen.repo))
     workspace = ""
-    if revision and any(session.seats.reads_files(each.seat) for each in panel.everyone):
+    if revision and any(session.seats.sees_project(each.seat) for each in panel.everyone):
         workspace = sanitize(revision.root)
     assignment = Assignment(
         command="ask",

@@ -1,0 +1,114 @@
+"""HTTP seats read the project through tools, and reach what a snapshot holds and nothing else."""
+
+import json
+import os
+import random
+
+import pytest
+from support import reviews
+from support.endpoint import Answer, Status
+from support.http_seats import project_files
+
+from second_opinion.backends.search import search
+from second_opinion.cancel import Cancel
+from second_opinion.masking import markers
+
+HIDDEN = (".env", "debug.log", "private/plan.py", ".claude/settings.json", "people.csv")
+OUTSIDE = ("link.txt", "../outside.txt", ".git/config")
+
+
+def prying(request):
+    if any(message["role"] == "tool" for message in request.body["messages"]):
+        return reviews.review()
+    reads = [("read_file", {"path": path}) for path in (*HIDDEN, *OUTSIDE, "util.py", "keys.py")]
+    return Answer("", tools=[*reads, ("search", {"pattern": "(?i)hush|KEY"}), ("list_files", {})])
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [("review",)],
+        [("review",), ("followup", "last", "Sure of it?")],
+        [("check", "--check", "It is tidy")],
+        [("audit", "It is sound.")],
+    ],
+    ids=lambda commands: commands[-1][0],
+)
+def test_tools_reach_the_masked_project_alone(so, repo, endpoint, tmp_path, key, commands):
+    (tmp_path / "outside.txt").write_text("hush\n")
+    os.symlink(tmp_path / "outside.txt", "link.txt")
+    repo.write({".gitignore": "*.log\n", "keys.py": f"KEY = '{key}'\n", HIDDEN[2]: "hush\n"})
+    reviews.plant(repo)
+    repo.write(dict.fromkeys(HIDDEN, "hush\n"))
+    so.seat(endpoint, "a", "b")
+    endpoint.script = {"*": reviews.review()}
+    for command in commands[:-1]:
+        so(*command, "--exclude", "private/", "--exclude", ".claude/")
+    endpoint.script = {"*": prying}
+    excluded = ("--exclude", "private/", "--exclude", ".claude/") if len(commands) == 1 else ()
+    done = so(*commands[-1], *excluded)
+    results = [
+        message["content"]
+        for request in endpoint.requests
+        for message in request.body["messages"]
+        if message["role"] == "tool"
+    ]
+    seen = "\n".join(results)
+    assert "def clamp" in seen and "keys.py:1:KEY = '[masked" in seen, done
+    assert "hush" not in seen and "private/plan.py" not in seen
+    assert key not in json.dumps([request.body for request in endpoint.requests])
+
+
+def test_ask_reads_only_when_the_project_is_granted(so, panel):
+    panel.script = {"*": prying}
+    done = so("ask", "--repo", "Is it tidy?", "--format", "json")
+    assert "util.py" in done.out and "def clamp" in json.dumps(panel.requests[-1].body)
+    panel.script = {"*": reviews.review()}
+    panel.requests.clear()
+    assert so("ask", "Is it tidy?").code == so("review", "--no-repo").code == 0
+    assert not any("tools" in request.body for request in panel.requests)
+
+
+def test_an_endpoint_without_tools_is_named(so, panel):
+    def no_tools(request):
+        return Status(400, "tools are not supported") if "tools" in request.body else reviews.review()
+
+    panel.script["a"] = no_tools
+    done = so("review", "--format", "json")
+    assert done.code == 0 and sum("takes no tools" in each for each in done.json["notices"]) == 1
+
+
+class MaskingEverything:
+    def __init__(self, files):
+        self.files = files
+
+    def scan(self, paths, wanted):
+        return self.files.scan(paths, lambda _: True)
+
+
+def test_a_search_tells_what_masking_every_file_would(repo, key):
+    lines = [
+        f"KEY = '{key}'",
+        "DB_PASSWORD=hunter2hunter2",
+        "client_secret = 'q8Zr1mXw93LkPa7T'",
+        "api_key = 'q8Zr1mXw93LkPa7T'",
+        "credentials = 'q8Zr1mXw93LkPa7T'",
+        "Authorization: Bearer q8Zr1mXw93LkPa7T",
+        "url = 'https://ann:q8Zr1mXw93@example.com'",
+        "total = a[0] + Größe",
+    ]
+    repo.commit({f"{number}.txt": f"{line}\n" for number, line in enumerate(lines)})
+    files = project_files()
+    paths = files.paths()
+    for path in paths[:-1]:
+        assert any(marker in files.read(path) for marker in markers()), files.read(path)
+    parts = (
+        r"masked hunter2 hunter3 q8Z sk-ant KEY = ' \[ \] [Z-^] [a-z]+ \x5b \W \S+ \b . .* | | $ ^ "
+        r"password URL credential (?i)GRÖßE (key|secret) \s ( \133 [^a-z] total"
+    ).split()
+    chance = random.Random(1)
+    for _ in range(400):
+        pattern = "".join(chance.choices(parts, k=chance.randint(1, 4)))
+        expected = list(search(MaskingEverything(files), paths, pattern, Cancel()))
+        assert list(search(files, paths, pattern, Cancel())) == expected, pattern
+    assert not list(search(files, paths, "hunter2|q8Z", Cancel()))
