@@ -30,7 +30,7 @@ def prying(request):
         [("review",)],
         [("review",), ("followup", "last", "Sure of it?")],
         [("check", "--check", "It is tidy")],
-        [("audit", "It is sound.")],
+        [("audit", "It is sound.", "--kind", "claim")],
     ],
     ids=lambda commands: commands[-1][0],
 )
@@ -71,7 +71,9 @@ def test_ask_reads_only_when_the_project_is_granted(so, panel):
 
 def test_an_endpoint_without_tools_is_named(so, panel):
     def no_tools(request):
-        return Status(400, "tools are not supported") if "tools" in request.body else reviews.review()
+        return (
+            Status(400, "tools are not supported") if "tools" in request.body else reviews.review()
+        )
 
     panel.script["a"] = no_tools
     done = so("review", "--format", "json")
@@ -102,10 +104,40 @@ def test_a_search_tells_what_masking_every_file_would(repo, key):
     paths = files.paths()
     for path in paths[:-1]:
         assert any(marker in files.read(path) for marker in markers()), files.read(path)
-    parts = (
-        r"masked hunter2 hunter3 q8Z sk-ant KEY = ' \[ \] [Z-^] [a-z]+ \x5b \W \S+ \b . .* | | $ ^ "
-        r"password URL credential (?i)GRÖßE (key|secret) \s ( \133 [^a-z] total"
-    ).split()
+    parts = [
+        r"masked",
+        r"hunter2",
+        r"hunter3",
+        r"q8Z",
+        r"sk-ant",
+        r"KEY",
+        r"=",
+        r"'",
+        r"\[",
+        r"\]",
+        r"[Z-^]",
+        r"[a-z]+",
+        r"\x5b",
+        r"\W",
+        r"\S+",
+        r"\b",
+        r".",
+        r".*",
+        r"|",
+        r"|",
+        r"$",
+        r"^",
+        r"password",
+        r"URL",
+        r"credential",
+        r"(?i)GRÖßE",
+        r"(key|secret)",
+        r"\s",
+        r"(",
+        r"\133",
+        r"[^a-z]",
+        r"total",
+    ]
     chance = random.Random(1)
     for _ in range(400):
         pattern = "".join(chance.choices(parts, k=chance.randint(1, 4)))

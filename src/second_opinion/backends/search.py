@@ -15,7 +15,9 @@ _SECONDS = 20
 _PIECE = 32_768  # bytes searched between two looks at the clock
 _AROUND = 200  # bytes of a long line that are shown on each side of a match
 # Parts of a pattern that cannot spell a bracket. RE2 spells out only small classes.
-_BRACKETLESS = r"\\[^\[\]xpPQ\d]|\[\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|\d-\d|\\[wsd.]|[\w .,:='\"(){}/])+-?\]"
+_BRACKETLESS = (
+    r"\\[^\[\]xpPQ\d]|\[\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|\d-\d|\\[wsd.]|[\w .,:='\"(){}/])+-?\]"
+)
 
 
 def search(files: Files, paths: Sequence[str], pattern: str, cancel: Cancel) -> Iterator[str]:

@@ -12,7 +12,15 @@ from msgspec.structs import replace
 from second_opinion.cancel import Cancel
 from second_opinion.engine.seats import Seats
 from second_opinion.masking import sanitize
-from second_opinion.model.call import Backend, Call, CallError, CannotResume, Completion, Files, Usage
+from second_opinion.model.call import (
+    Backend,
+    Call,
+    CallError,
+    CannotResume,
+    Completion,
+    Files,
+    Usage,
+)
 from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.family import answering_family
 from second_opinion.model.reply import (
