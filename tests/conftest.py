@@ -6,7 +6,6 @@ from support import reviews
 from support.endpoint import Endpoint
 from support.repo import Repo
 from support.so import SO, So
-from support.terminal import Terminal
 
 from second_opinion.cancel import Cancel
 from second_opinion.target.project import Project
@@ -69,6 +68,8 @@ def panel(request, so, repo, endpoint):
 @pytest.fixture
 def terminal():
     """Starts `so` with these arguments, or another `program`."""
+    from support.terminal import Terminal  # Windows has no pty
+
     started = []
 
     def start(*args, program=SO, **how):

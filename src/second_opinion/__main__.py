@@ -22,10 +22,17 @@ def _as_utf8(argument: str) -> bytes:
 
 
 def main() -> None:
-    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+    is_utf8 = sys.getfilesystemencoding() == "utf-8" or "utf8" in sys._xoptions
+    # Windows has Unicode names in any locale, and its `execv` would give the caller exit code 0 at once.
+    if not is_utf8 and sys.platform != "win32":
         _restart_in_utf8()
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     try:
+        # As `so mcp install` registers it. Then only the worker has to load the commands.
+        if sys.argv[1:] == ["mcp"] or sys.argv[1:-1] == ["mcp", "--wait"]:
+            from second_opinion import worker
+
+            worker.hand_over()
         from second_opinion import cli
 
         cli.main()

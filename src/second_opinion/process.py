@@ -14,7 +14,7 @@ from typing import IO, Literal
 from msgspec import Struct
 
 from second_opinion.cancel import Cancel
-from second_opinion.system import programs
+from second_opinion.system import inherit, programs
 
 OUTPUT_LIMIT = 16 * 1024 * 1024
 _STDERR_TAIL = 64 * 1024
@@ -141,22 +141,35 @@ def run(
         )
 
 
-def start_detached(argv: Argv, *, env: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
-    """Start a program that outlives this process, its terminal and its process group, with a pipe for each stream.
+def start_python(
+    args: Sequence[str], *, env: Mapping[str, str], descriptors: Sequence[int]
+) -> subprocess.Popen[bytes]:
+    """Start this Python again, on our streams and with `descriptors`, so that it can outlive us and our group.
 
-    Have it say when it is done with us: on Windows a launcher may hold its pipes open until it ends. There, too, it
-    stays in a job of our caller's that forbids leaving.
+    On Windows it shares our console until it leaves it, and stays in a job of our caller's that forbids leaving.
     """
-    env = programs.environment(env)
+    offered = [inherit.offer(descriptor) for descriptor in descriptors]
+    if sys.platform == "win32":
+        # A virtual environment's python.exe is a launcher, which would hold the streams open to the
+        # end. This is how multiprocessing goes round it.
+        python = getattr(sys, "_base_executable", sys.executable)
+        if python != sys.executable:
+            env = {**env, "__PYVENV_LAUNCHER__": sys.executable}
+        flags = windows.detached_flags()
+        if windows.has_console():
+            flags &= ~windows.CREATE_NO_WINDOW
+        return subprocess.Popen(
+            [python, *args],
+            env=env,
+            stdin=0,
+            stdout=1,
+            stderr=2,
+            startupinfo=subprocess.STARTUPINFO(lpAttributeList={"handle_list": offered}),
+            creationflags=flags,
+        )
+    # All that we inherited stays open, since an argument may name it, as `-f <(make)` does.
     return subprocess.Popen(
-        programs.command_line(argv, env),
-        env=env,
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-        creationflags=_detached_flags(),
+        [sys.executable, *args], env=env, close_fds=False, start_new_session=True
     )
 
 

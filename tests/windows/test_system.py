@@ -96,14 +96,6 @@ def test_a_helper_ends_when_we_are_killed(family):
     assert family.has_ended()
 
 
-def test_a_detached_program_outlives_us(tmp_path):
-    worker = "import sys; print(flush=True); sys.stdin.read(); open('survived', 'w')"
-    code = "import sys; from second_opinion.process import start_detached\n"
-    code += "worker = start_detached([sys.executable, '-c', sys.argv[1]])\n"
-    kill_when_it_prints(code + "worker.stdout.readline(); print('up', flush=True); input()", worker)
-    until((tmp_path / "survived").exists)
-
-
 def test_a_scratch_folder_goes_when_we_are_killed():
     code = "from second_opinion.scratch import scratch_folder\n"
     code += "with scratch_folder() as folder: (folder / 'copy').touch(0o400); print(folder, flush=True); input()"

@@ -109,9 +109,11 @@ class _LazyGroup(click.Group):
 def so() -> None:
     """Put a question, a plan or a code change before a blind panel of models from different vendors."""
     if (config := os.environ.get("SECOND_OPINION_CONFIG")) and not os.path.isabs(config):
-        click.echo(
-            "so: SECOND_OPINION_CONFIG is ignored, because it is not an absolute path.", err=True
-        )
+        from second_opinion.worker import is_worker
+
+        if not (is_worker() and "--detach" in sys.argv):  # else its caller has said so
+            warning = "so: SECOND_OPINION_CONFIG is ignored, because it is not an absolute path."
+            click.echo(warning, err=True)
 
 
 @so.command(hidden=True)
@@ -130,7 +132,8 @@ def help_(names: tuple[str, ...]) -> None:
 def main() -> NoReturn:
     """Run the command, and turn any error into a message and an exit code."""
     try:
-        code = so.main(prog_name="so", standalone_mode=False)
+        # On Windows, click would expand wildcards and variables in every argument, a question included.
+        code = so.main(prog_name="so", standalone_mode=False, windows_expand_args=False)
     except click.ClickException as error:
         error.show()
         code = error.exit_code

@@ -1,13 +1,12 @@
 """What every model-calling command does with the shared flags."""
 
-import os
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import click
 
-from second_opinion import blind
+from second_opinion import blind, worker
 from second_opinion.cli.flags import PASSED_ON
 from second_opinion.cli.output import Output
 from second_opinion.cli.progress import Progress
@@ -19,6 +18,7 @@ from second_opinion.model.options import Options
 from second_opinion.model.reply import Event
 from second_opinion.model.result import Result
 from second_opinion.nesting import refuse_if_nested
+from second_opinion.system import console
 
 R = TypeVar("R", bound=Result)
 
@@ -36,19 +36,21 @@ def run_and_print(
             raise UsageError(
                 f"--{one} and --{other} cannot be used together. Choose one.".replace("_", "-")
             )
+    if flags["detach"]:
+        worker.hand_over()
     output = Output(flags["format"], flags["outputs"])
     interrupts = Interrupts()
-    detached = flags["detach"]  # it forks, so no thread may be drawing
+    detached = worker.Worker(on_stop=console.interrupt_main_thread) if flags["detach"] else None
     progress = Progress(
         interrupts.cancel,
-        quiet=flags["quiet"] or detached,
+        quiet=flags["quiet"] or flags["detach"],
         verbose=flags["verbose"] and not detached,
     )
 
     def started(run: str) -> None:
         interrupts.defer()
         if detached:
-            _detach(run, as_json=flags["format"] == "json")
+            _detach(detached, run, as_json=flags["format"] == "json")
         elif run and not flags["quiet"]:
             progress.aside(warn)(f"run {run}")
 
@@ -112,8 +114,8 @@ def _explain_silence(result: Result) -> None:
         warn(line)
 
 
-def _detach(run: str, *, as_json: bool) -> None:
-    """Print the run's ID, and go on in a background process.
+def _detach(detached: worker.Worker, run: str, *, as_json: bool) -> None:
+    """Print the run's ID, and go on in the background.
 
     Input has been read and the snapshot taken, so the caller is free to edit, or to die.
     """
@@ -121,17 +123,4 @@ def _detach(run: str, *, as_json: bool) -> None:
         raise UsageError(
             "--detach needs the run history, which is off or cannot be written. Drop --detach."
         )
-    if sys.platform == "win32":
-        raise UsageError("--detach is not available on Windows. Run so in a second terminal.")
-    parted, parting = os.pipe()
-    if os.fork():
-        os.close(parting)
-        os.read(parted, 1)
-        write(f'{{"run": "{run}"}}\n' if as_json else f"{run}\n")
-        os._exit(0)  # the snapshot and the lock now belong to the child
-    os.setsid()
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in range(3):
-        os.dup2(nowhere, stream)
-    for descriptor in (parted, parting):
-        os.close(descriptor)
+    detached.part(f'{{"run": "{run}"}}\n' if as_json else f"{run}\n")

@@ -43,12 +43,13 @@ def command(context: click.Context, wait: str, folder: Path) -> None:
         raise UsageError(
             "an agent starts `so mcp`, and talks to it on stdin. Register it with `so mcp install`."
         )
+    from second_opinion import worker
+
+    worker.hand_over()
     from second_opinion.mcp.relay import wire
+    from second_opinion.mcp.server import PanelServer
 
     with wire() as streams:
-        # After the fork, so that the relay stays small.
-        from second_opinion.mcp.server import PanelServer
-
         panel = PanelServer(folder, patience)
         panel.serve(*streams)
     panel.finish()

@@ -3,9 +3,11 @@
 import os
 from typing import TextIO
 
+from second_opinion.cli.streams import is_terminal
+
 
 def can_draw(stream: TextIO | None) -> bool:
-    return bool(stream and stream.isatty()) and os.environ.get("TERM") != "dumb"
+    return is_terminal(stream) and os.environ.get("TERM") != "dumb"
 
 
 def has_colour(stream: TextIO | None) -> bool:

@@ -1,66 +1,51 @@
-"""Lets runs outlive the host.
+"""The host's two streams, in a worker, so that runs outlive the host.
 
-A host kills its servers when it exits. So the process that it started only passes bytes to and from a child in a
-session of its own. To that child, the host's end is the end of its input, after which it finishes its runs and exits.
+A host kills its servers when it exits. To the worker that is the end of its input, after which it finishes its runs.
 """
 
+import io
 import os
-import signal
-import socket
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NoReturn, TextIO
+from queue import SimpleQueue
+from typing import TextIO, cast
 
-_CHUNK = 65536
+from second_opinion.system import console
+from second_opinion.worker import Worker
+
+
+class _Requests(io.TextIOBase):
+    """Lines from a descriptor. A read of the descriptor itself could not be ended from outside."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._lines: SimpleQueue[str] = SimpleQueue()
+        threading.Thread(target=self._collect, args=[descriptor], daemon=True).start()
+
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        return self._lines.get()
+
+    def end(self) -> None:
+        self._lines.put("")
+
+    def _collect(self, descriptor: int) -> None:
+        with suppress(OSError), open(descriptor, encoding="utf-8", errors="replace") as stream:
+            for line in stream:
+                self._lines.put(line)
+        self.end()
 
 
 @contextmanager
 def wire() -> Iterator[tuple[TextIO, TextIO]]:
-    """Yield the protocol's input and output, and keep all else from stdout.
-
-    Enter it before any thread starts.
-    """
-    if sys.platform == "win32":
-        sys.stdin.reconfigure(encoding="utf-8", errors="replace")
-        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
-        yield sys.stdin, sys.stdout
-        return
-    near, far = socket.socketpair()
-    if os.fork():
-        far.close()
-        _relay(near)
-    near.close()
-    os.setsid()
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
+    """Yield the protocol's input and output, and keep all else from them. Leaving parts from the host."""
+    requests = _Requests(os.dup(0))
+    responses = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+    console.silence(0, 1)
+    console.leave()
+    worker = Worker(on_stop=requests.end)
     try:
-        yield (
-            far.makefile("r", encoding="utf-8", errors="replace"),
-            far.makefile("w", encoding="utf-8"),
-        )
+        yield cast(TextIO, requests), responses
     finally:
-        with suppress(OSError):
-            far.shutdown(socket.SHUT_RDWR)
-    os.dup2(nowhere, 2)  # a host may wait for this pipe to close
-
-
-def _relay(server: socket.socket) -> NoReturn:
-    closed = threading.Event()
-
-    def pass_requests() -> None:
-        with suppress(OSError):
-            while chunk := os.read(0, _CHUNK):
-                server.sendall(chunk)
-            closed.set()
-            server.shutdown(socket.SHUT_WR)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=pass_requests, daemon=True).start()
-    with suppress(OSError):
-        while chunk := server.recv(_CHUNK):
-            sys.stdout.buffer.write(chunk)
-            sys.stdout.buffer.flush()
-    os._exit(0 if closed.is_set() else 1)
+        with suppress(OSError):  # the host has gone
+            responses.close()
+    worker.part()

@@ -146,6 +146,14 @@ def is_console(descriptor: int) -> bool:
     return bool(_kernel.GetConsoleMode(HANDLE(msvcrt.get_osfhandle(descriptor)), byref(DWORD())))
 
 
+def has_console() -> bool:
+    return bool(_kernel.GetConsoleCP())
+
+
+def leave_console() -> None:
+    _kernel.FreeConsole()
+
+
 def allow_escapes(descriptor: int) -> None:
     """Have a console obey escape sequences, which the older one otherwise prints."""
     handle, mode = HANDLE(msvcrt.get_osfhandle(descriptor)), DWORD()
