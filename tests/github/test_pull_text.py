@@ -98,10 +98,23 @@ def test_no_text_pings_links_or_formats():
         ),
         ("Ask @team, or (https://x.invalid/a).", "Ask `@team`, or (`https://x.invalid/a`)."),
         ("Use:\n```suggestion\nx = 1\n```\n- then", "Use:\n\n```\nx = 1\n```\n\n\\- then"),
+        ("Call `f(a, b)`'s **twin**, not ``a ` b``.", "Call `f(a, b)`'s twin, not `` a ` b ``."),
+        ("Use: ```go\nfor _, a := range b {}\n```", "Use:\n\n```go\nfor _, a := range b {}\n```"),
+        ("1. Do:\n\n    ~~~rust\n    vec![1]\n    ~~~", "1\\. Do:\n\n```rust\nvec![1]\n```"),
+        ("So:\n\n    a = b[i][j] * 2", "So:\n\n```\na = b[i][j] * 2\n```"),
+        ("````mermaid\n```\n@a\n```\n````", "````\n```\n@a\n```\n````"),
     ],
 )
 def test_ordinary_prose_stays_readable(text, shown):
     assert passage(text, 100) == shown
+
+
+def test_a_fix_that_is_one_fence_is_posted_as_code(panel):
+    fix = "```go\nfor _, a := range accounts {\n\ttotal += a.Balance\n}\n```"
+    panel.script["*"] = review(finding(fix=fix))
+    result = second_opinion.review()
+    assert f"Fix:\n\n{fix}" in pull.comments(result)[0].body
+    assert f"Fix:\n\n{fix}" in pull.summary(result)
 
 
 def test_a_huge_review_fits_in_a_post_and_says_what_is_missing(so, endpoint, repo):

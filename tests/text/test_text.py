@@ -74,6 +74,14 @@ def test_quoting_keeps_code_and_demotes_headings():
     ]
 
 
+def test_a_fence_deep_in_a_list_keeps_its_code():
+    text = "1. Steps\n   - Write:\n     ```rust\n     let v: Vec<u8> = vec![1];\n     ```\n<b>"
+    tokens, _ = parsed(quoted(text))
+    assert [each.content for each in tokens if each.type == "fence"] == [
+        "let v: Vec<u8> = vec![1];\n"
+    ]
+
+
 @pytest.mark.parametrize(
     ("said", "shown"),
     [

@@ -1,20 +1,44 @@
 """Parses Markdown for a terminal or a page. There are no links, images or HTML: what looks like one stays text."""
 
+import re
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_core import StateCore
+from markdown_it.rules_core import StateCore, block
 from markdown_it.token import Token
 
-from second_opinion.text.escaping import printable
+from second_opinion.text.escaping import fence_on_its_own_line, printable
 
 _ACTIVE = ["link", "image", "autolink", "reference"]
+# In a model's text a backslash or an entity is meant as it stands, as in C:\Users\me\.config.
+_DECODING = ["escape", "entity"]
+_CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).{1,400}?(?<!`)\1(?!`)")
 
 
 def _parser(*disabled: str) -> MarkdownIt:
     parser = MarkdownIt("js-default", {"breaks": True}).disable([*_ACTIVE, *disabled])
+    parser.core.ruler.before("block", "fence", _free_fence)
+    parser.core.ruler.after("block", "cells", _keep_cells_whole)
     parser.core.ruler.push("tidy", _tidy)
     return parser
+
+
+def _free_fence(state: StateCore) -> None:
+    state.src = fence_on_its_own_line(state.src)
+
+
+def _keep_cells_whole(state: StateCore) -> None:
+    """Stop a pipe in a code span from ending a table's cell, which would drop the row's last one."""
+    lines = state.src.split("\n")
+    for token in state.tokens:
+        if token.type == "tr_open" and token.map:
+            lines[token.map[0]] = _CODE_SPAN.sub(
+                lambda span: re.sub(r"(?<!\\)\|", r"\\|", span[0]), lines[token.map[0]]
+            )
+    if (source := "\n".join(lines)) != state.src:
+        state.src = source
+        state.tokens.clear()
+        block(state)
 
 
 def _tidy(state: StateCore) -> None:
@@ -74,9 +98,11 @@ def _every(state: StateCore) -> list[Token]:
 DOCUMENT = _parser()
 DOCUMENT.core.ruler.push("reflow", _reflow)
 # For the raw text in a view. A line of dashes under a sentence is a rule, not a heading.
-ANSWER = _parser("lheading")
+ANSWER = _parser(*_DECODING, "lheading")
 ANSWER.core.ruler.push("headings", _lower_headings)
-# For a finding's detail and fix, in which a backslash or an entity is meant as it stands.
-WORDS = _parser("escape", "entity", "heading", "lheading", "hr")
+# For a finding's detail and fix.
+WORDS = _parser(*_DECODING, "heading", "lheading", "hr")
 # For a title, where only code spans count.
-TITLE = _parser("escape", "entity", "emphasis", "strikethrough")
+TITLE = _parser(*_DECODING, "emphasis", "strikethrough")
+# For a pull request, where nothing but paragraphs and code is written out again.
+POSTED = _parser(*_DECODING, "heading", "lheading", "hr", "table", "strikethrough")

@@ -100,7 +100,7 @@ def _in_full(alert: Alert) -> str:
 def _argument(alert: Alert) -> Iterator[str]:
     finding = alert.finding
     yield passage(finding.detail, _PASSAGE) if finding.detail != finding.title else ""
-    yield passage(f"Fix: {finding.fix}", _PASSAGE) if finding.fix else ""
+    yield passage(finding.fix, _PASSAGE, label="Fix:")
     credit = [
         f"Raised by {', '.join(finding.raised_by)} ({count(finding.families, 'model family', 'model families')})."
     ]

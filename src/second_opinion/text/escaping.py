@@ -11,6 +11,7 @@ _BATCH = 20_000
 _MARKUP = re.compile(r"[`~<!]|^ {0,3}[#=-]")
 _FENCE = re.compile(r" {0,3}(`{3,}+(?=[^`]*$)|~{3,})")
 _NESTED_FENCE = re.compile(r"[\s>*+\d.)-]*+(```|~~~)")
+_FENCE_AFTER_WORDS = re.compile(r"\A((?:(?!```|~~~).){0,4000}?[:.]) +(?=```\w*\n)", re.DOTALL)
 # Raw HTML could close our blockquote, and an image is a request.
 _ACTIVE = r"<(?=[A-Za-z/!?])|!(?=\[)"
 _ENTITIES = {"<": "&lt;", "!": "&#33;"}
@@ -43,9 +44,15 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
+def fence_on_its_own_line(text: str) -> str:
+    """Start a new line for a first fence that follows a sentence, where Markdown would not see it."""
+    return _FENCE_AFTER_WORDS.sub("\\1\n", text) if " ```" in text else text
+
+
 def quoted(text: str) -> str:
     """Put every line in a blockquote, at whose end Markdown closes whatever was left open."""
-    lines = (f"> {line}" if line else ">" for line in _tamed(_lines(printable(text).strip("\n"))))
+    text = fence_on_its_own_line(printable(text).strip("\n"))
+    lines = (f"> {line}" if line else ">" for line in _tamed(_lines(text)))
     batches = iter(lambda: "\n".join(islice(lines, _BATCH)), "")
     return _no_comments("\n".join(batches))
 
@@ -65,7 +72,7 @@ def _tamed(lines: Iterable[str]) -> Iterator[str]:
     Where a renderer might not agree on what is code, everything is treated as prose.
     """
     fence = ""
-    indent = 0
+    indent = lifted = 0
     sure_of_fences = sure_of_spans = True
     previous = ""
     for line in lines:
@@ -75,6 +82,11 @@ def _tamed(lines: Iterable[str]) -> Iterator[str]:
             yield line
             continue
         depth = len(line) - len(line.lstrip(" "))
+        if not fence:
+            # Whether a deep fence is one depends on the lists around it. At the margin it is certain.
+            lifted = depth if depth > 3 and _FENCE.match(line, depth) else 0
+        line = line[min(depth, lifted) :]
+        depth = max(depth - lifted, 0)
         if fence and line.strip() and depth < indent:  # it may have ended with its list item
             fence = ""
             sure_of_fences = False
