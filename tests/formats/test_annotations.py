@@ -32,8 +32,7 @@ def sarif(so, endpoint):
 
 def prints(run):
     return {
-        place(each)[1]: each["partialFingerprints"]["primaryLocationLineHash"]
-        for each in run["results"]
+        place(each)[1]: each["partialFingerprints"]["secondOpinion/v1"] for each in run["results"]
     }
 
 

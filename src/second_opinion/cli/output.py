@@ -81,6 +81,8 @@ class Output:
             from second_opinion.cli.actions import write_summary
 
             write_summary(rounds)
+        if self.format == "lines":
+            _explain_short_list(rounds)
         return written
 
     def show_markdown(self, text: str) -> None:
@@ -104,3 +106,12 @@ class Output:
     @property
     def _draws(self) -> bool:
         return not self.format and screen.can_draw(sys.stdout)
+
+
+def _explain_short_list(rounds: Sequence[Result]) -> None:
+    """Say so if a run could not judge, since its empty list of findings would read as a pass."""
+    from second_opinion.formats.alerts import is_judged, outcome
+    from second_opinion.model.rounds import deciding
+
+    if not is_judged(result := deciding(rounds)):
+        warn(outcome(result))

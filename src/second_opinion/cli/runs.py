@@ -1,5 +1,6 @@
 """`so runs`"""
 
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from second_opinion.text.escaping import fenced, one_line, printable
 
 _EXAMPLES = """\b
 Examples:
+  so runs show F2                     one finding of the last run
   so runs show last --open            as a page in your browser
   so runs show last --reveal          with who said what
   so runs show last -o review.html    the same page, to share
@@ -42,19 +44,32 @@ class _RunsGroup(click.Group):
 @click.option(
     "-n", "--limit", default=20, metavar="N", help="How many to list; 0 for all.  [default: 20]"
 )
+@click.option("--all", "everywhere", is_flag=True, help="List every project's runs.")
+@click.option(
+    "--format", type=click.Choice(["text", "json"]), metavar="NAME", help="Print text or json."
+)
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.pass_context
-def command(context: click.Context, limit: int) -> None:
-    """List recent runs, newest first. RUN is any unique part of a run's ID, or `last`, this worktree's last."""
+def command(
+    context: click.Context, limit: int, everywhere: bool, format: str | None, as_json: bool
+) -> None:
+    """List this worktree's recent runs, newest first. RUN is any unique part of a run's ID, or `last`, this worktree's last."""
     if context.invoked_subcommand:
         return
-    rows = [_row(run) for run in list_runs(limit)]
-    if not rows:
+    runs = list_runs(limit, cwd=None if everywhere else ".")
+    if as_json or format == "json":
+        write(json.dumps(runs))
+    elif runs:
+        write(_table([_row(run, with_project=everywhere) for run in runs]))
+    elif everywhere:
         warn("no runs are recorded.")
-    write(_table(rows))
+    else:
+        warn("no runs are recorded here. `so runs --all` lists every project's.")
 
 
 @command.command(epilog=_EXAMPLES)
 @click.argument("run", default="last")
+@click.argument("finding", required=False)
 @click.option("--open", "browse", is_flag=True, help="Open it as a page in your browser.")
 @flags.output
 @click.option("--prompt", is_flag=True, help="Include the prompt that was sent.")
@@ -63,6 +78,7 @@ def command(context: click.Context, limit: int) -> None:
 @click.option("--patch", metavar="ID", help="Print the patch that came with it.")
 def show(
     run: str,
+    finding: str | None,
     browse: bool,
     format: str | None,
     outputs: tuple[Path, ...],
@@ -72,7 +88,18 @@ def show(
     proof: str | None,
     patch: str | None,
 ) -> int:
-    """Print every round of RUN."""
+    """Print every round of RUN, or one FINDING of it, such as F2."""
+    if finding is None and re.fullmatch(r"[A-Z]\d+", run):  # no run's ID holds a capital
+        run, finding = "last", run
+    if finding is not None:
+        if browse or outputs or prompt or proof or patch or format in ("html", "sarif", "github"):
+            raise UsageError(
+                "one finding is printed as md, json or lines. Drop the other options, or the finding."
+            )
+        from second_opinion.cli.one_finding import show_finding
+
+        show_finding(run, finding, "json" if record else format, reveal=reveal)
+        return Exit.OK
     if browse and (prompt or record or proof or patch or format not in (None, "html")):
         raise UsageError(
             "--open shows the HTML report. Drop --format, --json, --prompt, --proof and --patch."
@@ -165,15 +192,26 @@ def _reproduction(record: Record, finding: str, part: str) -> str:
     raise HistoryError(f"run {record.id} has no {part} for {finding}. {advice}")
 
 
-def _row(run: RunSummary) -> list[str]:
+def _row(run: RunSummary, *, with_project: bool) -> list[str]:
     state = f"{run.answered}/{run.asked} ok" if run.state == "finished" else run.state
     subject = one_line(run.subject).encode()
     shown = subject[:60].decode(errors="ignore")
     if len(subject) > 60:
         shown += "…"
-    return [run.id, one_line(run.profile) or "(ad hoc)", one_line(run.mode), state, shown]
+    return [
+        run.id,
+        one_line(run.profile) or "(ad hoc)",
+        one_line(run.mode),
+        run.verdict or state,
+        one_line(Path(run.root).name) if with_project else "",
+        one_line(run.branch),
+        shown,
+    ]
 
 
 def _table(rows: list[list[str]]) -> str:
+    """Align rows, leaving out any column that is empty in all of them."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+    return "".join(
+        "  ".join(filter(None, map(str.ljust, row, widths))).rstrip() + "\n" for row in rows
+    )

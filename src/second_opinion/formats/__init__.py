@@ -9,7 +9,14 @@ if TYPE_CHECKING:
     from second_opinion.text.view import ResultView
 
 # Each format is a module here with `render(rounds) -> str`, imported only when it is asked for.
-FORMATS = {"md": "markdown", "json": "json", "html": "html", "sarif": "sarif", "github": "github"}
+FORMATS = {
+    "md": "markdown",
+    "json": "json",
+    "html": "html",
+    "sarif": "sarif",
+    "github": "github",
+    "lines": "jump_list",
+}
 SUFFIXES = {".md": "md", ".txt": "md", ".json": "json", ".html": "html", ".sarif": "sarif"}
 
 

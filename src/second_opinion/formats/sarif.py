@@ -16,6 +16,8 @@ from second_opinion.text.escaping import one_line, printable
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
+# Not `primaryLocationLineHash`: GitHub's upload step computes that one, and warns of any other value.
+_FINGERPRINT = "secondOpinion/v1"
 # An alert's rule is part of its identity, so no rule depends on what a model called the defect.
 _RULES = {
     "finding": (
@@ -95,7 +97,7 @@ def _result(alert: Alert) -> dict[str, Any]:
         "level": alert.level,
         "message": _text(f"{one_line(finding.title)}\n\n{describe(alert)}"),
         "locations": [_location(finding.file or ".", region)],
-        "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint},
+        "partialFingerprints": {_FINGERPRINT: alert.fingerprint},
         "properties": {
             name: getattr(finding, name) for name in ("id", "severity", "category", "evidence")
         },
@@ -114,7 +116,7 @@ def _outcome(result: Result, said: str) -> dict[str, Any]:
         "level": "error",
         "message": _text(said),
         "locations": [_location(files[0], {"startLine": 1})],
-        "partialFingerprints": {"primaryLocationLineHash": f"{rule}:1"},
+        "partialFingerprints": {_FINGERPRINT: f"{rule}:1"},
     }
 
 

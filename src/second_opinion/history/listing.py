@@ -1,17 +1,17 @@
 """Listing and reading stored runs."""
 
-import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
+from pathlib import Path
 
 from msgspec import Struct
 
 from second_opinion import blind
-from second_opinion.errors import HistoryError
-from second_opinion.history.lookup import LAST, find_run
-from second_opinion.history.records import End
+from second_opinion.errors import Exit, HistoryError
+from second_opinion.history.lookup import LAST, find_run, made_in, worktree_of
+from second_opinion.history.records import End, Start
 from second_opinion.history.run import Run, StoredRound
 from second_opinion.history.store import Store
 from second_opinion.model.options import StrPath
@@ -19,6 +19,14 @@ from second_opinion.model.reply import Prompt
 from second_opinion.model.result import Result
 from second_opinion.model.rounds import CONVERSATIONS
 from second_opinion.nesting import refuse_if_nested
+
+_VERDICTS: dict[int, str] = {
+    Exit.OK: "pass",
+    Exit.BLOCKED: "block",
+    Exit.NEEDS_PERSON: "needs person",
+    Exit.INVALID: "invalid",
+    Exit.INTERRUPTED: "interrupted",
+}
 
 
 class RunSummary(Struct, frozen=True, kw_only=True):
@@ -32,6 +40,9 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     answered: int = 0
     asked: int = 0
     exit_code: int | None = None
+    verdict: str = ""  # empty for a conversation, and for a round that has not finished
+    branch: str = ""  # empty outside git, and on a detached HEAD
+    root: str = ""  # of the worktree
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -49,12 +60,18 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return (self.result, *self.later_rounds)
 
 
-def list_runs(limit: int = 20) -> list[RunSummary]:
-    """List the stored runs, newest first; all of them if `limit` is 0 or less."""
+def list_runs(limit: int = 20, *, cwd: StrPath | None = None) -> list[RunSummary]:
+    """List the stored runs, newest first; all of them if `limit` is 0 or less.
+
+    With `cwd`, only the runs of that folder's worktree are listed.
+    """
     refuse_if_nested()
+    fits = None if cwd is None else made_in(worktree_of(Path(cwd)))
     return [
         _summary(run)
-        for run in islice(Store().newest_first(), min(limit, sys.maxsize) if limit > 0 else None)
+        for run in islice(
+            Store().newest_first(fits), min(limit, sys.maxsize) if limit > 0 else None
+        )
     ]
 
 
@@ -77,7 +94,7 @@ def show_run(run: str = LAST, *, reveal: bool = False, cwd: StrPath | None = Non
     return Record(
         id=header.id,
         time=header.time,
-        dir=os.fsencode(header.dir).decode(errors="replace"),
+        dir=_as_text(header.dir),
         prompt=prompt.text,
         panelist_system=prompt.system,
         chair_system=first.read(to_chair[0], Prompt).system if to_chair else "",
@@ -107,8 +124,10 @@ def _summary(run: Run) -> RunSummary:
         last = _speaking_for(rounds)
         state = last.state()
         end = last.read("end", End) if last.has("end") else None
+        start = last.read("start", Start) if last.has("start") else None
     except (HistoryError, OSError):
         return RunSummary(id=run.id, state="damaged")
+    checkout = start.checkout if start and start.checkout else header.checkout
     return RunSummary(
         id=run.id,
         state=state,
@@ -119,4 +138,18 @@ def _summary(run: Run) -> RunSummary:
         answered=end.answered if end else 0,
         asked=end.asked if end else 0,
         exit_code=end.exit_code if end else None,
+        verdict=_verdict(end),
+        branch=_as_text(checkout.branch) if checkout else "",
+        root=_as_text(header.root or header.dir),
     )
+
+
+def _verdict(end: End | None) -> str:
+    if not end or not end.kind or end.kind in CONVERSATIONS:
+        return ""
+    return _VERDICTS.get(end.exit_code, "inconclusive")
+
+
+def _as_text(name: str) -> str:
+    """Return a name from the disk or from git as valid Unicode."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def find_run(reference: str, cwd: StrPath | None = None, command: str = "") -> R
         return run
     raise HistoryError(
         f"no {command or 'run'} is recorded in {root}. Start one with `so {command or 'review'}`, "
-        "or give the ID of one from elsewhere: `so runs` lists them."
+        "or give the ID of one from elsewhere: `so runs --all` lists them."
     )
 
 
@@ -44,6 +45,11 @@ def names_a_run(word: str) -> bool:
 
 def last_run(root: Path, command: str = "") -> Run | None:
     """Return the run that was last worked on in the worktree at `root`."""
+    return Store().last(made_in(root, command))
+
+
+def made_in(root: Path, command: str = "") -> Callable[[Origin], bool]:
+    """Return a test of whether a run was made in the worktree at `root`, by `command` if given."""
     wanted = os.fsencode(root)
 
     @cache
@@ -56,7 +62,7 @@ def last_run(root: Path, command: str = "") -> Run | None:
             return False
         return origin.root == wanted if origin.root else holds(origin.dir)
 
-    return Store().last(fits)
+    return fits
 
 
 def worktree_of(folder: Path) -> Path:

@@ -65,12 +65,13 @@ class Store:
             return Recorder(problem=f"{self.folder}: {error.strerror}")
         return recorder
 
-    def newest_first(self) -> Iterator[Run]:
-        """Yield the runs, newest first.
+    def newest_first(self, fits: Callable[[Origin], bool] | None = None) -> Iterator[Run]:
+        """Yield the runs, or those that fit, newest first.
 
         IDs sort by time to the second, so only runs of one second are opened to order them.
         """
-        for _, ids in groupby(sorted(self._ids(), reverse=True), key=lambda name: name[:15]):
+        names = self._fitting(fits) if fits else sorted(self._ids(), reverse=True)
+        for _, ids in groupby(names, key=lambda name: name[:15]):
             yield from sorted(self._runs(ids), key=_time, reverse=True)
 
     def last(self, fits: Callable[[Origin], bool]) -> Run | None:
@@ -78,10 +79,7 @@ class Store:
 
         A damaged run may be anyone's. If it is the last, that is an error, and no reason to take an older one.
         """
-        found = origins(self.folder, self._ids())
-        names = sorted(
-            (name for name, origin in found.items() if not origin or fits(origin)), reverse=True
-        )
+        names = self._fitting(fits)
         newest = islice(self._runs(names), _CONTENDERS)
         touched = islice(self._runs(sorted(names, key=self._changed, reverse=True)), _CONTENDERS)
         run = max((*newest, *touched), key=_last_started, default=None)
@@ -101,7 +99,7 @@ class Store:
         if not runs:
             raise HistoryError(
                 f"no run matches {reference!r}. It may have been pruned (see history_days), or may still be running "
-                "with history off. `so runs` lists those that are kept."
+                "with history off. `so runs --all` lists those that are kept."
             )
         return runs[0]
 
@@ -114,6 +112,13 @@ class Store:
                 if name < oldest_kept:
                     with suppress(OSError, HistoryError):
                         _remove_unless_used(Run(self.folder / name), cutoff)
+
+    def _fitting(self, fits: Callable[[Origin], bool]) -> list[str]:
+        """Return the IDs of the runs that fit or are damaged, highest first."""
+        found = origins(self.folder, self._ids())
+        return sorted(
+            (name for name, origin in found.items() if not origin or fits(origin)), reverse=True
+        )
 
     def _runs(self, names: Iterable[str]) -> Iterator[Run]:
         return filter(_is_run, (Run(self.folder / name) for name in names))
