@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from second_opinion.engine.plan import dry_run as dry_run
     from second_opinion.errors import SoError as SoError
     from second_opinion.findings.merge import merge as merge
+    from second_opinion.fixing.api import fix as fix
+    from second_opinion.fixing.api import undo_fix as undo_fix
+    from second_opinion.fixing.model import FixResult as FixResult
     from second_opinion.github.api import PullRequest as PullRequest
     from second_opinion.history.listing import list_runs as list_runs
     from second_opinion.history.listing import show_run as show_run
@@ -45,6 +48,8 @@ _EXPORTS = {
     "engine.plan": ["dry_run"],
     "errors": ["SoError"],
     "findings.merge": ["merge"],
+    "fixing.api": ["fix", "undo_fix"],
+    "fixing.model": ["FixResult"],
     "github.api": ["PullRequest"],
     "history.listing": ["list_runs", "show_run"],
     "history.waiting": ["cancel_run", "wait_for_run"],

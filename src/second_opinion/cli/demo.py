@@ -11,12 +11,13 @@ from second_opinion.cli.streams import warn, write
 from second_opinion.errors import Exit
 from second_opinion.setup import demo_script as script
 from second_opinion.setup.demo import demo
+from second_opinion.text.escaping import fenced
 
 _BEFORE_REVIEW = f"""\
 # Demo: scripted seats, real pipeline
 
 No model is called, and nothing leaves this computer. Three scripts recite fixed replies.
-The quote check, the merge and the verdict are what a real review runs.
+The quote check, the merge, the fix and the verdict are the real ones.
 
 ## 1. A change with a bug
 
@@ -28,12 +29,16 @@ The quote check, the merge and the verdict are what a real review runs.
 Both seats raise F1. Only one raises F2, so the chair verifies it.
 One seat also invents a finding, which is dropped: its code does not exist.
 """
-_BEFORE_RECHECK = f"""\
-## 3. A fix, then so recheck
+_BEFORE_RECHECK = """\
+## 3. so fix
 
-```diff
-{script.FIX}
-```
+Each finding came with a patch. `so fix` shows the diff, asks, and applies it.
+
+{diff}
+
+Applied: {applied}. Only a review closes a finding.
+
+## 4. so recheck
 """
 _AFTER = """\
 ## Now with real models
@@ -57,12 +62,15 @@ Examples:
 def command(format: str | None, outputs: tuple[Path, ...], reveal: bool) -> int:
     """Review a small bug, fix it and recheck it. The seats are scripted: no account or network is needed."""
     output = Output(format, outputs)
-    rounds = demo(Interrupts().cancel)
+    first, fixed, second = demo(Interrupts().cancel)
+    rounds = (first, second)
     if format not in (None, "md"):
         warn("the demo's seats are scripted. For a real review, run `so init`, then `so review`.")
         return Exit.OK if output.show(rounds) else Exit.ERROR
     screen = Output(format, ())
-    for narration, result in zip((_BEFORE_REVIEW, _BEFORE_RECHECK), rounds, strict=True):
+    applied = ", ".join(each.id for each in fixed.fixes if each.status == "applied")
+    before_recheck = _BEFORE_RECHECK.format(diff=fenced(fixed.diff, "diff"), applied=applied)
+    for narration, result in zip((_BEFORE_REVIEW, before_recheck), rounds, strict=True):
         screen.show_markdown(narration)
         write("\n")
         screen.show([result])

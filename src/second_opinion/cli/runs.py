@@ -53,7 +53,7 @@ class _RunsGroup(click.Group):
 def command(
     context: click.Context, limit: int, everywhere: bool, format: str | None, as_json: bool
 ) -> None:
-    """List this worktree's recent runs, newest first. RUN is any unique part of a run's ID, or `last`, this worktree's last."""
+    """List this worktree's runs, newest first. RUN is any unique part of a run's ID, or `last`."""
     if context.invoked_subcommand:
         return
     runs = list_runs(limit, cwd=None if everywhere else ".")

@@ -8,6 +8,7 @@ from second_opinion import __version__
 from second_opinion.errors import Exit
 from second_opinion.formats.alerts import Alert, alerts, describe, is_judged, outcome
 from second_opinion.formats.json import dumps
+from second_opinion.formats.suggestion import suggestion
 from second_opinion.model.result import Result
 from second_opinion.model.rounds import deciding
 from second_opinion.protocols.review.result import ReviewResult
@@ -92,7 +93,7 @@ def _result(alert: Alert) -> dict[str, Any]:
     region: dict[str, Any] = {"startLine": alert.line or 1, "endLine": alert.end_line or 1}
     if finding.side == "new" and finding.evidence != "none" and finding.quote:
         region["snippet"] = {"text": finding.quote}
-    return {
+    result = {
         "ruleId": "finding",
         "level": alert.level,
         "message": _text(f"{one_line(finding.title)}\n\n{describe(alert)}"),
@@ -101,6 +102,22 @@ def _result(alert: Alert) -> dict[str, Any]:
         "properties": {
             name: getattr(finding, name) for name in ("id", "severity", "category", "evidence")
         },
+    }
+    if (new := suggestion(finding)) is not None:
+        result["fixes"] = [_fix(alert, new)]
+    return result
+
+
+def _fix(alert: Alert, new: str) -> dict[str, Any]:
+    """Offer new text for an alert's lines. A region without columns stops short of the last line end."""
+    replacement = {
+        "deletedRegion": {"startLine": alert.line, "endLine": alert.end_line},
+        "insertedContent": {"text": new},
+    }
+    change = {"artifactLocation": _artifact(alert.finding.file), "replacements": [replacement]}
+    return {
+        "description": _text(alert.finding.fix or alert.finding.title),
+        "artifactChanges": [change],
     }
 
 
@@ -139,12 +156,11 @@ def _rest_of_review(result: Result) -> dict[str, Any]:
 
 
 def _location(path: str, region: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "physicalLocation": {
-            "artifactLocation": {"uri": quote(path), "uriBaseId": "%SRCROOT%"},
-            "region": region,
-        }
-    }
+    return {"physicalLocation": {"artifactLocation": _artifact(path), "region": region}}
+
+
+def _artifact(path: str) -> dict[str, str]:
+    return {"uri": quote(path), "uriBaseId": "%SRCROOT%"}
 
 
 def _text(text: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""`so demo`: the real review and recheck, on a throwaway repository, with scripts in the seats."""
+"""`so demo`: the real review, fix and recheck, on a throwaway repository, with scripts in the seats."""
 
 import json
 import os
@@ -11,6 +11,8 @@ import tomlkit
 from msgspec.structs import replace
 
 from second_opinion.cancel import Cancel
+from second_opinion.fixing.api import fix
+from second_opinion.fixing.model import FixResult
 from second_opinion.protocols.review.api import review
 from second_opinion.protocols.review.later import recheck
 from second_opinion.protocols.review.result import ReviewResult
@@ -22,7 +24,7 @@ _SCRIPTED = "The seats are scripted. No model was called."
 _RECITE = "import os, sys; sys.stdout.write(open(os.path.join(sys.argv[1], os.environ['SO_MODEL'])).read())"
 
 
-def demo(cancel: Cancel) -> tuple[ReviewResult, ReviewResult]:
+def demo(cancel: Cancel) -> tuple[ReviewResult, FixResult, ReviewResult]:
     """Run the demonstration.
 
     It changes this process's environment while it runs, so it is for the command line alone.
@@ -32,11 +34,13 @@ def demo(cancel: Cancel) -> tuple[ReviewResult, ReviewResult]:
         config = folder / "config.toml"
         config.write_text(tomlkit.dumps(_settings(folder)), encoding="utf-8")
         _commit(shop, cancel)
-        _stage(folder, script.CHANGED, script.FIRST_ROUND)
+        (shop / script.FILE).write_text(script.CHANGED, encoding="utf-8")
+        _stage(folder, script.FIRST_ROUND)
         first = review(script.INTENT, cwd=shop, config=config, cancel=cancel)
-        _stage(folder, script.FIXED, script.SECOND_ROUND)
+        fixed = fix(run=first.run, cwd=shop)
+        _stage(folder, script.SECOND_ROUND)
         second = recheck(first.run, cancel=cancel)
-    return _as_shown(first), _as_shown(second)
+    return _as_shown(first), fixed, _as_shown(second)
 
 
 @contextmanager
@@ -86,8 +90,7 @@ def _commit(shop: Path, cancel: Cancel) -> None:
     )
 
 
-def _stage(folder: Path, code: str, replies: Mapping[str, object]) -> None:
-    (folder / "shop" / script.FILE).write_text(code, encoding="utf-8")
+def _stage(folder: Path, replies: Mapping[str, object]) -> None:
     for seat, reply in replies.items():
         (folder / seat).write_text(json.dumps(reply), encoding="utf-8")
 

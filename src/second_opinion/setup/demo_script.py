@@ -4,7 +4,8 @@ from typing import Any
 
 _LIMIT = "    if cents > order.paid:"
 _SEND = "    gateway.send(order.id, cents)"
-_MENDED = "    if not 0 < cents <= order.paid - order.refunded:"
+_MENDED = "    if cents > order.paid - order.refunded:"
+_GUARD = "    if cents <= 0:"
 
 FILE = "refunds.py"
 BEFORE = """\
@@ -25,8 +26,6 @@ def refund(order, cents, gateway):
     order.refunded += cents
 """
 CHANGED = f"{BEFORE}\n\n{ADDED}"
-FIXED = CHANGED.replace(_LIMIT, _MENDED)
-FIX = f"-{_LIMIT}\n+{_MENDED}"
 INTENT = "Allow partial refunds."
 
 _OVERPAID = {
@@ -36,6 +35,7 @@ _OVERPAID = {
     "title": "Repeated refunds can exceed the payment",
     "detail": "The limit ignores order.refunded, so two refunds of 80 on a payment of 100 both go through.",
     "fix": "Compare with order.paid - order.refunded.",
+    "replacement": _MENDED,
 }
 _OVERPAID_REWORDED = _OVERPAID | {
     "detail": "Earlier refunds are not counted: each call may refund the whole payment."
@@ -47,6 +47,7 @@ _NEGATIVE = {
     "title": "A negative amount reaches the gateway",
     "detail": "Nothing rejects zero or less, so -500 is sent on and lowers the recorded total.",
     "fix": "Require a positive amount.",
+    "replacement": f'{_GUARD}\n        raise ValueError("a refund must be positive")\n{_SEND}',
 }
 _INVENTED = {
     "file": "gateway.py",
@@ -65,7 +66,7 @@ def _ruling(name: str, stance: str, reason: str, quote: str) -> dict[str, str]:
 
 
 _COUNTS_EARLIER = _ruling("F1", "fixed", "The limit now counts earlier refunds.", _MENDED)
-_POSITIVE = _ruling("F2", "fixed", "Zero and less are refused.", _MENDED)
+_POSITIVE = _ruling("F2", "fixed", "Zero and less are refused.", _GUARD)
 
 PANELISTS = ("Script A", "Script B")
 CHAIR = "Script C"

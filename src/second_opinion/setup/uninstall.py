@@ -26,7 +26,7 @@ from second_opinion.text.names import join_names
 _DRAFT = r"\..+\.[0-9a-f]{8}\.tmp"
 _RUN_LEVELS = (
     r"\d{8}-\d{6}-[0-9a-f]{4,16}/",
-    rf"run\.json|report\.html|round-\d+/|{_DRAFT}",
+    rf"run\.json|report\.html|undo-\d+\.json|round-\d+/|{_DRAFT}",
     rf"[a-z]+(-[a-z0-9]+)*\.json|lock(\.new)?|cancel|call-\d+/|{_DRAFT}",
     r".+",  # a seat's transcripts, which its CLI names
 )

@@ -1,0 +1,1 @@
+"""`so fix`: the one part of `so` that edits the working tree."""

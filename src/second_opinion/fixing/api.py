@@ -1,0 +1,129 @@
+"""`so fix`: applies the patches that a review's findings came with. No model is called."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from second_opinion import blind
+from second_opinion.cancel import Cancel
+from second_opinion.errors import HistoryError, InputError
+from second_opinion.fixing.edits import edits_of
+from second_opinion.fixing.model import Edit, Fix, FixResult, Refused
+from second_opinion.fixing.plan import Plan
+from second_opinion.fixing.review import last_review, require_here
+from second_opinion.history.lookup import LAST, find_run
+from second_opinion.history.records import encode
+from second_opinion.history.run import Run
+from second_opinion.model.options import StrPath
+from second_opinion.model.reported import Reported
+from second_opinion.nesting import refuse_if_nested
+from second_opinion.paths import write_private
+from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.target.project import Project
+
+Confirm = Callable[[str], bool]
+
+
+def fix(
+    ids: Sequence[str] = (),
+    *,
+    run: str = LAST,
+    dry_run: bool = False,
+    confirm: Confirm | None = None,
+    cwd: StrPath | None = None,
+) -> FixResult:
+    """Apply the patches of a review's open findings, or of those in `ids`, to the working tree.
+
+    `confirm` is given the diff, and nothing is written unless it returns True.
+    """
+    project, found = _open(run, cwd)
+    review, target = last_review(found)
+    require_here(found, target, project)
+    plan = Plan(project)
+    fixes = []
+    for finding in _chosen(blind.view(review), [ids] if isinstance(ids, str) else ids):
+        try:
+            if finding.status != "open":
+                raise Refused(f"it is {finding.status}")
+            outcome = _planned(plan, finding.id, edits_of(finding, target))
+        except Refused as why:
+            outcome = Fix(id=finding.id, status="refused", reason=str(why))
+        fixes.append(replace(outcome, finding=finding))
+    return _carry_out(found, plan, fixes, dry_run, confirm)
+
+
+def undo_fix(
+    number: int,
+    *,
+    run: str = LAST,
+    dry_run: bool = False,
+    confirm: Confirm | None = None,
+    cwd: StrPath | None = None,
+) -> FixResult:
+    """Take back the `fix` whose result had this `undo` number, and keep every other edit."""
+    project, found = _open(run, cwd)
+    if not _undo_file(found, number).exists():
+        raise HistoryError(
+            f"run {found.id} has no fix number {number}. Use the command that `so fix` printed."
+        )
+    require_here(found, last_review(found)[1], project)
+    plan = Plan(project)
+    fixes = []
+    for name, edits in found.read(f"undo-{number}", dict[str, list[Edit]]).items():
+        try:
+            fixes.append(_planned(plan, name, edits))
+        except Refused as why:
+            fixes.append(Fix(id=name, status="refused", reason=str(why)))
+    return _carry_out(found, plan, fixes, dry_run, confirm)
+
+
+def _open(run: str, cwd: StrPath | None) -> tuple[Project, Run]:
+    refuse_if_nested()
+    return Project.find(Path(cwd or ""), cancel=Cancel()), find_run(run, cwd, "review")
+
+
+def _chosen(review: ReviewResult, ids: Sequence[str]) -> list[Reported]:
+    counted = (*review.findings, *review.unsettled)
+    if not ids:
+        return [finding for finding in counted if finding.status == "open"]
+    known = {finding.id: finding for finding in (*counted, *review.advisory)}
+    names = dict.fromkeys(name.strip().upper() for each in ids for name in each.split(","))
+    if unknown := [name for name in names if name not in known]:
+        raise HistoryError(
+            f"run {review.run} has no finding {unknown[0]!r}, so nothing was changed. "
+            f"It has: {', '.join(known) or 'none'}. To name a run, use --run."
+        )
+    return [known[name] for name in names]
+
+
+def _planned(plan: Plan, name: str, edits: Sequence[Edit]) -> Fix:
+    if not edits:
+        return Fix(id=name, status="no patch")
+    return Fix(id=name, status="ready" if plan.add(name, edits) else "already applied")
+
+
+def _carry_out(
+    run: Run, plan: Plan, fixes: Sequence[Fix], dry_run: bool, confirm: Confirm | None
+) -> FixResult:
+    result = FixResult(run=run.id, fixes=tuple(fixes), diff=plan.diff(), dry_run=dry_run)
+    if dry_run or not result.diff or (confirm and not confirm(result.diff)):
+        return result
+    number = next(each for each in count(1) if not _undo_file(run, each).exists())
+    try:
+        write_private(_undo_file(run, number), encode(plan.reversal()))
+    except OSError as error:
+        raise InputError(
+            f"cannot store the undo in {run.folder}: {error.strerror}. "
+            "No file was changed. Mend that, and run it again."
+        ) from None
+    plan.write()
+    applied = (
+        replace(each, status="applied") if each.status == "ready" else each for each in fixes
+    )
+    return replace(result, fixes=tuple(applied), undo=number)
+
+
+def _undo_file(run: Run, number: int) -> Path:
+    return run.folder / f"undo-{number}.json"

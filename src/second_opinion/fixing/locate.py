@@ -1,0 +1,111 @@
+"""Finds an edit's lines in a file that may have changed since. Nothing is matched loosely."""
+
+from itertools import islice
+
+from second_opinion.fixing.model import Edit, Lines, Refused
+
+_REACH = 50  # how many lines on each side may tell identical lines apart
+_EDGE = "\0"  # stands before a file's first line and after its last
+
+
+def locate(edit: Edit, lines: Lines) -> int | None:
+    """Return the index of the edit's old lines, or None if it is already applied.
+
+    Raises Refused if they were edited, or cannot be told from identical lines.
+    """
+    if edit.whole and lines == (*edit.above, *edit.old, *edit.below):
+        return len(edit.above)
+    at = _find(edit, edit.old, lines)
+    if at is not None and not _is_within_new(edit, lines, at):
+        return at
+    # New lines that are only some of the old ones are also found where the rest was edited.
+    if (
+        at is not None
+        or _find(edit, edit.new, lines, strict=bool(_starts(edit.new, edit.old))) is not None
+    ):
+        return None
+    if edit.old and _starts(edit.old, lines):
+        raise Refused(
+            f"its lines in {edit.path} were edited, or cannot be told from others like them"
+        )
+    raise Refused(f"its lines in {edit.path} were edited")
+
+
+def _find(edit: Edit, block: Lines, lines: Lines, *, strict: bool = False) -> int | None:
+    """Return the index of the `block` that stood between the edit's neighbours, if that is certain."""
+    if not edit.whole and len(same := _starts((*edit.above, *block, *edit.below), lines)) == 1:
+        return same[0] + len(edit.above)
+    edge = (_EDGE,) if edit.whole else ()
+    above, below = (*edge, *edit.above), (*edit.below, *edge)
+    then, now = (*above, *block, *below), (_EDGE, *lines, _EDGE)
+    twins = [at for at in _starts(block, then) if at != len(above)]
+    places = [at for at in _starts(block, now) if 0 < at < len(now)]
+    sides = []
+    if above:
+        sides.append(_best(above[::-1], then, twins, now, places, -1, -1))
+    if below:
+        sides.append(_best(below, then, twins, now, places, len(block), 1))
+    chosen = set(sides) - {None}
+    # If a twin has gone, or may be out of sight, one side could be vouching for the wrong one.
+    doubtful = strict or not block or not edit.whole or len(places) <= len(twins)
+    if len(chosen) > 1 or (doubtful and None in sides):
+        return None
+    if chosen and (at := chosen.pop()) is not None:
+        return at - 1
+    if len(places) == 1 and not twins and not doubtful and _is_between(edit, lines, places[0] - 1):
+        return places[0] - 1
+    return None
+
+
+def _best(
+    side: Lines,
+    then: Lines,
+    twins: list[int],
+    now: Lines,
+    places: list[int],
+    offset: int,
+    step: int,
+) -> int | None:
+    """Return the one place that has more of this side's lines beside it than any other, or any twin had."""
+    bar = max((_shared(side, then, at + offset, step) for at in twins), default=0)
+    scores = {at: _shared(side, now, at + offset, step) for at in places}
+    top = max(scores.values(), default=0)
+    leaders = [at for at, score in scores.items() if score == top]
+    return leaders[0] if top > bar and len(leaders) == 1 else None
+
+
+def _shared(side: Lines, lines: Lines, at: int, step: int) -> int:
+    """Count how many of `side`'s lines follow in order from `at`. Blank ones are no evidence."""
+    count = 0
+    for line in islice(side, _REACH):
+        if not 0 <= at < len(lines) or lines[at] != line:
+            break
+        if line.strip():
+            count += 1
+        at += step
+    return count
+
+
+def _is_between(edit: Edit, lines: Lines, at: int) -> bool:
+    """Say whether no old neighbour has changed sides, as it would for a copy of a line since edited."""
+    earlier, later = lines[:at], lines[at + 1 :]
+    above = next((line for line in reversed(edit.above) if line.strip()), None)
+    below = next((line for line in edit.below if line.strip()), None)
+    return not (above in later and above not in earlier) and not (
+        below in earlier and below not in later
+    )
+
+
+def _is_within_new(edit: Edit, lines: Lines, at: int) -> bool:
+    """Say whether the old lines at `at` are part of the new ones, as after a fix that adds a guard."""
+
+    def holds(text: Lines, index: int) -> bool:
+        firsts = (index - offset for offset in _starts(edit.old, edit.new) if offset <= index)
+        return any(text[first : first + len(edit.new)] == edit.new for first in firsts)
+
+    return holds(lines, at) and not holds((*edit.above, *edit.old, *edit.below), len(edit.above))
+
+
+def _starts(block: Lines, lines: Lines) -> list[int]:
+    size = len(block)
+    return [at for at in range(len(lines) - size + 1) if lines[at : at + size] == block]

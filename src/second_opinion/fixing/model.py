@@ -1,0 +1,60 @@
+"""What a fix changes, and what became of it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from second_opinion.errors import Exit
+from second_opinion.model.reported import Reported
+
+Lines = tuple[str, ...]
+Action = Literal["change", "create", "delete"]
+
+
+class Refused(Exception):
+    """A fix cannot be applied safely. The message says why."""
+
+
+class Form(Struct, frozen=True):
+    """How a file is stored, apart from its lines."""
+
+    codec: str = "utf-8"
+    bom: bool = False
+    mode: int | None = None  # None for a new file, which gets the user's default
+
+
+class Edit(Struct, frozen=True, kw_only=True):
+    """New lines for old ones. `above` and `below` are masked; no line here has a line end."""
+
+    path: str
+    old: Lines
+    new: Lines
+    above: Lines = ()
+    below: Lines = ()
+    whole: bool = True  # `above` and `below` reach the ends of the file
+    action: Action = "change"
+    # An undo knows how the file was stored, and how each of its new lines ended.
+    form: Form | None = None
+    endings: Lines | None = None
+
+
+class Fix(Struct, frozen=True, kw_only=True):
+    """What became of one finding. Only a later review closes it."""
+
+    id: str
+    status: Literal["applied", "ready", "already applied", "refused", "no patch"]
+    reason: str = ""  # of a refusal
+    finding: Reported | None = None  # absent in an undo
+
+
+class FixResult(Struct, frozen=True, kw_only=True):
+    run: str
+    fixes: tuple[Fix, ...]
+    diff: str  # masked, and with control characters spelled out: to read, not to apply
+    dry_run: bool = False
+    undo: int | None = None  # the number that takes this back; None if nothing was written
+
+    @property
+    def exit_code(self) -> Exit:
+        done = ("applied", "already applied", "ready" if self.dry_run else "")
+        return Exit.OK if all(fix.status in done for fix in self.fixes) else Exit.ERROR

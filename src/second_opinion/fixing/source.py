@@ -1,0 +1,72 @@
+"""A file as lines that can be edited and written back with every other byte as it was."""
+
+import codecs
+import re
+from collections import Counter
+from functools import cached_property
+
+from second_opinion.fixing.model import Form, Lines, Refused
+from second_opinion.masking import sanitize
+from second_opinion.target.files import UTF8, encoding, is_binary, split_lines
+
+_BOM = "\ufeff"
+_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+class Source:
+    def __init__(self, form: Form, lines: Lines = (), endings: Lines = ()) -> None:
+        self.form = form
+        self.lines = lines
+        self.endings = endings  # one for each line; the last may be empty
+
+    @classmethod
+    def read(cls, path: str, data: bytes, mode: int | None, codec: str = "") -> "Source":
+        """Decode a file as a review does, unless its `codec` is known."""
+        if is_binary(data):
+            raise Refused(f"{path} is not text")
+        codec = codec or _ORDERS.get(data[:2]) or encoding(data).replace(UTF8, "utf-8")
+        try:
+            text = data.decode(codec, "surrogateescape")
+            intact = text.encode(codec, "surrogateescape") == data
+        except UnicodeError:
+            intact = False
+        if not intact:
+            raise Refused(f"writing {path} as {codec} would change other lines")
+        pieces = re.split(r"(\r?\n)", text.removeprefix(_BOM))
+        pieces = [*pieces, ""] if pieces[-1] else pieces[:-1]
+        return cls(
+            Form(codec, text.startswith(_BOM), mode), tuple(pieces[::2]), tuple(pieces[1::2])
+        )
+
+    @cached_property
+    def shown(self) -> Lines:
+        """Return the lines as seats see them: masked, and with stray bytes spelled out."""
+        text = "".join(f"{line}\n" for line in self.lines)
+        text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+        return tuple(split_lines(sanitize(text)))
+
+    def spliced(self, at: int, count: int, new: Lines, endings: Lines | None) -> "Source":
+        """Return the file with `new` in place of `count` lines. They end as those did, unless told."""
+        end = at + count
+        usual = Counter(filter(None, self.endings[max(at - 1, 0) : end + 1])).most_common(1)
+        filler = usual[0][0] if usual else "\n"
+        if endings is None:
+            own = self.endings[at:end]
+            last = next(filter(None, reversed(own)), filler)
+            endings = (*own, *[last] * len(new))[: len(new)]
+        joined = [each or filler for each in (*self.endings[:at], *endings, *self.endings[end:])]
+        final = self.endings or endings
+        if joined and not final[-1]:  # the file ends without a line end, and stays so
+            joined[-1] = ""
+        return Source(self.form, (*self.lines[:at], *new, *self.lines[end:]), tuple(joined))
+
+    def encoded(self, path: str) -> bytes:
+        text = "".join(map(str.__add__, self.lines, self.endings))
+        try:
+            return (_BOM + text if self.form.bom else text).encode(
+                self.form.codec, "surrogateescape"
+            )
+        except UnicodeError:
+            raise Refused(
+                f"{path} is in {self.form.codec}, which cannot hold the new text"
+            ) from None

@@ -1,0 +1,49 @@
+"""Seeded properties of finding lines again and of editing them."""
+
+import random
+from contextlib import suppress
+
+from second_opinion.fixing.locate import locate
+from second_opinion.fixing.model import Edit, Refused
+from second_opinion.fixing.source import Source
+
+
+def test_an_edit_lands_on_its_own_line_or_nowhere():
+    """Among many twins, lines are added and rewritten, the flagged one included."""
+    found = 0
+    for seed in range(3000):
+        rng = random.Random(seed)
+        lines = [rng.choice(["x", "", f"a{n}", f"b{n}"]) for n in range(rng.randint(1, 14))]
+        at = rng.randrange(len(lines))
+        lines[at] = "x"
+        new = rng.choice([("y",), ("guard", "x")])
+        edit = Edit(
+            path="f", old=("x",), new=new, above=tuple(lines[:at]), below=tuple(lines[at + 1 :])
+        )
+        assert locate(edit, tuple(lines)) == at
+        assert locate(edit, (*edit.above, *new, *edit.below)) is None, seed
+        now = [(text, index == at) for index, text in enumerate(lines)]
+        for step in range(rng.randint(1, 3)):
+            index = rng.randrange(len(now))
+            now[index : index + rng.randint(0, 1)] = [(f"edited {step}", False)]
+        with suppress(Refused):
+            place = locate(edit, tuple(text for text, _ in now))
+            assert place is not None and now[place][1], seed
+            found += 1
+    assert found > 1500
+
+
+def test_an_edit_and_its_reverse_give_the_same_bytes():
+    for seed in range(1000):
+        rng = random.Random(seed)
+        lines = [rng.choice(["a", "é\f", "b\rc"]) + rng.choice(["\n", "\r\n"]) for _ in range(5)]
+        text = "".join(lines) + rng.choice(["", "end"])
+        data = text.encode(rng.choice(["utf-8-sig", "utf-16"]))
+        source = Source.read("f", data, None)
+        at, count = rng.randrange(5), rng.randint(0, 1)
+        new = ("new",) * rng.randint(0, 3)
+        edited = Source.read("f", source.spliced(at, count, new, None).encoded("f"), None)
+        assert edited.lines == (*source.lines[:at], *new, *source.lines[at + count :]), seed
+        old = slice(at, at + count)
+        back = edited.spliced(at, len(new), source.lines[old], source.endings[old])
+        assert back.encoded("f") == data, seed
