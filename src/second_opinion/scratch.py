@@ -10,6 +10,7 @@ from pathlib import Path
 
 from second_opinion import process
 from second_opinion.system import disk, remove
+from second_opinion.system.programs import safe_path
 
 # In parallel, because removing a folder mostly waits for the disk; then whatever was made unwritable.
 _REMOVE = 'find "$1" -mindepth 2 -maxdepth 2 -print0 | xargs -0 -n 16 -P 8 rm -rf; chmod -R u+rwx "$1"; rm -rf "$1"'
@@ -46,7 +47,9 @@ def _remove(folder: str) -> None:
         if os.path.lexists(folder):
             with suppress(OSError):
                 process.run(
-                    ["/bin/sh", "-c", _REMOVE, "sh", folder], env={"PATH": os.defpath}, timeout=300
+                    ["/bin/sh", "-c", _REMOVE, "sh", folder],
+                    env={"PATH": safe_path({})},
+                    timeout=300,
                 )
     if os.path.lexists(folder):  # there is no shell
         remove.remove(disk.long_path(folder))

@@ -138,7 +138,10 @@ def test_a_patch_cannot_write_outside_or_break_a_copy(repo, tree, target):
     names = ["../../out", "d", "d/a/b", "x" * 300, "new"]
     patch = "".join(f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1 @@\n+x\n" for name in names)
     with Snapshot(tree(), 1, target("patch", patch)) as snapshot:
-        assert texts(snapshot.folders[0]) == {"d/a": "a\n", "new": "x\n"}
+        copied = texts(snapshot.folders[0])
+        assert snapshot.left_out == ["d", "d/a/b", "x" * 300]
+        assert copied.pop("LEFT-OUT-OF-THIS-COPY.txt").splitlines()[1:] == snapshot.left_out
+        assert copied == {"d/a": "a\n", "new": "x\n"}
         assert snapshot.tampered(snapshot.folders[0]) == []
     assert not os.listdir(os.environ["TMPDIR"])
 

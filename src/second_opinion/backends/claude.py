@@ -1,10 +1,10 @@
 """Claude Code as a seat."""
 
 import json
-import shutil
+import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion import process
+from second_opinion.backends import claude_sweep
 from second_opinion.backends.agent import Agent, clamp_effort, read_json
 from second_opinion.backends.agent_process import Job, Launch
 from second_opinion.backends.claude_route import (
@@ -213,14 +214,14 @@ class Claude(Agent):
         def transcript() -> Path | None:
             return resumed if job.resumed else next(projects.glob(f"*/{conversation}.jsonl"), None)
 
-        sweep = 'sleep 1; for f in "$0"/*/"$1"*; do rm -rf -- "$f"; rmdir -- "${f%/*}"; done'
-        with process.if_killed(["sh", "-c", sweep, projects, conversation]):
+        sweep = [sys.executable, "-I", "-S", claude_sweep.__file__, str(projects), conversation]
+        with process.if_killed(sweep):
             try:
                 yield Launch(
                     args=[*args, *self.config.args], cwd=job.cwd, env=env, transcript=transcript
                 )
             finally:
-                _forget(projects, conversation)
+                claude_sweep.forget(projects, conversation)
 
     def own_usage(self, reported: Usage, earlier: Usage) -> Usage:
         if reported.cost_usd is None or reported.cost_usd < (earlier.cost_usd or 0):
@@ -302,11 +303,3 @@ class Claude(Agent):
             )
             self._login = not status or status.loggedIn  # in doubt, bill no key
         return self._login
-
-
-def _forget(projects: Path, conversation: str) -> None:
-    for path in list(projects.glob(f"*/{conversation}*")):
-        shutil.rmtree(path, ignore_errors=True)  # long tool results
-        with suppress(OSError):
-            path.unlink(missing_ok=True)
-            path.parent.rmdir()

@@ -17,6 +17,7 @@ from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError, Completion, Problem, Readiness, Traits
 from second_opinion.model.family import known_family
 from second_opinion.model.seat import BackendConfig, Seat
+from second_opinion.system.programs import find_program
 
 _PROBE_SECONDS = 3
 _LIST_SECONDS = 15
@@ -156,8 +157,6 @@ class Endpoint:
         return f"Check the model's name, and {access.url_setting}{ending}."
 
     def _probe_ollama(self, cancel: Cancel) -> Readiness:
-        from second_opinion.backends.command import find_program
-
         if not (self._config.base_url or os.environ.get("OLLAMA_HOST") or find_program("ollama")):
             problem = Problem(
                 "Ollama is not installed", "Install it, or set OLLAMA_HOST to a server."

@@ -1,7 +1,7 @@
 """opencode as a seat, for any provider that it can reach."""
 
 import json
-import shutil
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any
 
 from second_opinion.backends.agent import Agent, private_scratch, read_json
 from second_opinion.backends.agent_process import Job, Launch, run_briefly
-from second_opinion.backends.command import find_program
 from second_opinion.backends.events import Events
 from second_opinion.backends.failures import tail
 from second_opinion.backends.opencode_events import OpencodeEvents
@@ -18,6 +17,7 @@ from second_opinion.backends.plans import FREE_MODELS, is_metered
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import CallError, CannotResume, Problem, Traits
 from second_opinion.model.seat import Seat
+from second_opinion.system.programs import find_program
 
 _AGENT = "reviewer"
 _HOSTED = "opencode"  # its maker's own provider, which serves some models free and without a login
@@ -88,9 +88,8 @@ class Opencode(Agent):
 
     def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
         problems = []
-        if not shutil.which("rg", path=self.variable("PATH")) and not shutil.which(
-            "rg", path=self._user.cache / "bin"
-        ):
+        path = os.pathsep.join((self.variable("PATH"), str(self._user.cache / "bin")))
+        if not find_program("rg", {"PATH": path}):
             text = "opencode downloads rg for its search tools, as rg is missing"
             problems.append(Problem(text, "Install rg.", fatal=False))
         return bool(self._list_models(cancel)), problems

@@ -1,7 +1,6 @@
 """pi as a seat, for any provider that it can reach."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from second_opinion.backends.plans import FREE_MODELS, is_metered
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import CallError, Problem, Traits, Usage
 from second_opinion.model.seat import Seat
+from second_opinion.system.programs import find_program
 
 _GUARD = Path(__file__).with_name("pi_guard.js")
 _LOCKDOWN = (
@@ -258,4 +258,4 @@ class Pi(Agent):
 
     def _has_helper(self, tool: str) -> bool:
         path = os.pathsep.join((str(self.home / "bin"), self.variable("PATH")))
-        return any(shutil.which(name, path=path) for name in _HELPERS[tool])
+        return any(find_program(name, {"PATH": path}) for name in _HELPERS[tool])

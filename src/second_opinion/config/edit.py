@@ -15,6 +15,7 @@ from second_opinion.config.schema import Profile
 from second_opinion.errors import ConfigError
 from second_opinion.model.seat import Seat
 from second_opinion.paths import write_private
+from second_opinion.system import disk
 
 
 @contextmanager
@@ -35,7 +36,7 @@ def editing(path: Path, *, default_profile: str = "") -> Iterator[tomlkit.TOMLDo
             text = f"{tomlkit.dumps({'default_profile': default_profile})}\n{text}"
         document = tomlkit.parse(text)
         yield document
-        real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        disk.ensure_private_folder(real.parent)
         write_private(real, _encode_like(original, tomlkit.dumps(document)))
     except OSError as error:
         raise ConfigError(

@@ -25,7 +25,7 @@ def run_command(session: Session, command: str, cwd: Path, target: Target) -> Co
     session.progress(Event("Command", "started"))
     try:
         done = process.run(
-            ["sh", "-c", command],
+            process.Script(command),
             cwd=cwd,
             cancel=session.cancel,
             timeout=session.limits.timeout,
@@ -35,7 +35,7 @@ def run_command(session: Session, command: str, cwd: Path, target: Target) -> Co
         )
     except OSError as error:
         raise InputError(
-            f"cannot start --run in {cwd}: {error.strerror}. It needs that folder, and `sh`."
+            f"cannot start --run in {cwd}: {error.strerror}. Check that the folder exists."
         ) from error
     session.progress(Event("Command", "answered" if done.ok else "failed", f"exit {done.code}"))
     return CommandRun(

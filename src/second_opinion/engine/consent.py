@@ -8,6 +8,7 @@ from second_opinion.errors import ConfigError
 from second_opinion.model.options import Options
 from second_opinion.model.seat import Panel, Seat
 from second_opinion.paths import state_folder, write_private
+from second_opinion.system import disk
 
 
 def require_consent(panel: Panel, seats: Seats, options: Options, *, saving_to: str = "") -> None:
@@ -39,7 +40,7 @@ def require_consent(panel: Panel, seats: Seats, options: Options, *, saving_to: 
         )
     if new:
         with suppress(OSError):  # then the question comes again
-            record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            disk.ensure_private_folder(record.parent)
             write_private(record, "\n".join([*agreed, *new]).encode())
 
 

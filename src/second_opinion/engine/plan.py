@@ -74,6 +74,7 @@ def _delivery(
         bytes=size,
         tokens=size // BYTES_PER_TOKEN,
         reads_files=grants_files and (traits.reads_files or traits.reads_through_tools),
+        unconfined=grants_files and traits.unconfined,
         role=role,
         retention=traits.retention,
     )

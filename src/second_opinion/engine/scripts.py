@@ -16,6 +16,7 @@ from second_opinion.model.finding import Proof
 from second_opinion.model.target import Revision
 from second_opinion.sandbox import Sandbox, SandboxError
 from second_opinion.scratch import scratch_folder
+from second_opinion.system.programs import safe_path
 from second_opinion.target.files import decode
 from second_opinion.target.tree import Tree
 
@@ -180,6 +181,5 @@ def _apply(patch: str, copy: Path, *options: str) -> None:
 
 
 def _git(folder: Path, *args: str, stdin: str = "") -> process.Finished:
-    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
-    env = {"PATH": path, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": os.devnull}
+    env = {"PATH": safe_path(), "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": os.devnull}
     return process.run(["git", *args], cwd=folder, env=env, stdin=stdin.encode(), timeout=60)

@@ -25,6 +25,8 @@ def _row(each: Delivery) -> str:
     notes = [sent if each.calls else "called only if needed"]
     if each.reads_files:
         notes.append("reads a snapshot")
+    if each.unconfined:
+        notes.append("no file tools, as this system cannot confine them")
     if each.retention:
         notes.append(each.retention)
     return (

@@ -15,6 +15,7 @@ from second_opinion import process
 from second_opinion.cancel import Cancel
 from second_opinion.errors import Interrupted, SoError
 from second_opinion.masking import mask
+from second_opinion.system.programs import safe_path
 
 T = TypeVar("T")
 
@@ -44,7 +45,7 @@ class ForgeError(SoError):
 def environment() -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if name not in _STYLING}
     # A relative entry would find a program that the repository ships.
-    env["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+    env["PATH"] = safe_path()
     return env | {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
 
 

@@ -13,6 +13,7 @@ from second_opinion.history.recorder import CANCEL_FILE, Recorder
 from second_opinion.history.records import FORMAT, CallRecord, End, Header, Start, decode
 from second_opinion.model.reply import Answer, Conversation, Prompt, Turn
 from second_opinion.model.result import SCHEMA, Result, opinion_of, result_type
+from second_opinion.system import disk
 
 T = TypeVar("T")
 _STARTING_SECONDS = 2  # between claiming a round's folder and locking it
@@ -51,7 +52,7 @@ class Run:
         """
         folder = self.folder / f"round-{number}"
         try:
-            folder.mkdir(mode=0o700)
+            disk.make_private_folder(folder)
         except FileExistsError:
             return None
         return Recorder(folder, number)

@@ -130,6 +130,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     recipient: str  # who receives the prompt, in words for the user
     reads_files: bool = False  # in a snapshot, given as `Call.workspace`
     reads_through_tools: bool = False  # in `Call.files`, so it needs no snapshot
+    unconfined: bool = False  # it has file tools, but gets none: this system cannot confine them
     max_prompt_bytes: int = 0  # the backend's own cap; 0 when it has none
     metered: bool = False  # billed by the token
     # Set when the provider is known to keep or train on prompts: the user must agree once.

@@ -14,6 +14,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     reads_files: bool
     role: str = "panelist"
     retention: str = ""
+    unconfined: bool = False  # so it gets no file tools
 
 
 class Plan(Struct, frozen=True, kw_only=True):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import platform
 import struct
 from pathlib import Path
 
@@ -86,7 +87,7 @@ def _syscall_filter() -> bytes:
 
     That is the user's keyring, and sockets to a hypervisor.
     """
-    if not (numbers := _SYSCALLS.get(os.uname().machine)):
+    if not (numbers := _SYSCALLS.get(platform.machine())):
         return b""
     machine, socket, keyring = numbers
     load = 0x20

@@ -1,6 +1,5 @@
 """What the Claude Code hook and the git hook decide. Neither function calls a model."""
 
-import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from second_opinion.protocols.route.api import route_target
 from second_opinion.protocols.route.result import Route
 from second_opinion.setup.hosts import asked
 from second_opinion.setup.hosts.host import SELF
+from second_opinion.system.programs import find_program, python_line
 from second_opinion.target import rules
 from second_opinion.target.project import Project
 from second_opinion.target.selection import select
@@ -152,9 +152,7 @@ def _request(route: Route, reviewer: str) -> str:
 
     The agent takes this as an instruction, and a file's name could hold one.
     """
-    from shutil import which
-
-    so = "so" if which("so") else shlex.join(SELF)
+    so = "so" if find_program("so") else python_line(*SELF[1:])
     files = "file" if route.files == 1 else "files"
     reasons = [f"{route.lines} lines in {route.files} {files}"]
     if route.risks:

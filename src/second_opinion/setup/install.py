@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from second_opinion.agents import AGENTS
-from second_opinion.backends.command import find_program
 from second_opinion.cancel import Cancel
 from second_opinion.config.find import load_config
 from second_opinion.errors import ConfigError, InputError
@@ -13,6 +12,7 @@ from second_opinion.paths import given_path
 from second_opinion.setup.hosts import hooks, record, servers, skill
 from second_opinion.setup.hosts.files import refuse_links
 from second_opinion.setup.hosts.host import HOSTS, Host
+from second_opinion.system.programs import find_program
 
 
 def install_skill(

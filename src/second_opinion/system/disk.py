@@ -5,12 +5,14 @@ import re
 import stat
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 Stamp = tuple[int, int, int, int, int]
 
 _DEVICE = r"(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *"
 _NOT_ON_WINDOWS = rf'(?i)(?:^|/){_DEVICE}(?:[./]|$)|[\x00-\x1f<>:"\\|?*]|[. ](?:/|$)'
+_NAMES_ANOTHER_PLACE = 0x20000000  # in a reparse tag; a file in a synced folder has other tags
 _REPLACE_TRIES, _REPLACE_PAUSE = 100, 0.02
 
 
@@ -24,6 +26,32 @@ def stamp(status: os.stat_result) -> Stamp:
         mode = status.st_mode & ~0o111
         return status.st_ino, mode, status.st_size, status.st_mtime_ns, 0
     return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def seal(path: str, status: os.stat_result) -> tuple[Stamp, bytes]:
+    """Return what no writer can keep as it was: the stamp, and on Windows a digest of the contents."""
+    if sys.platform == "win32" and stat.S_ISREG(status.st_mode):
+        import hashlib
+
+        with suppress(OSError), open(path, "rb") as file:
+            return stamp(status), hashlib.file_digest(file, "sha256").digest()
+    return stamp(status), b""
+
+
+def is_link(path: str | Path) -> bool:
+    """Say whether a path is a symbolic link, or one of Windows' junctions."""
+    if sys.platform == "win32":
+        with suppress(OSError):
+            return bool(os.lstat(path).st_reparse_tag & _NAMES_ANOTHER_PLACE)
+    return os.path.islink(path)
+
+
+def link_file(link: Path, target: Path) -> None:
+    """Make a second name through which a file can be written."""
+    if sys.platform == "win32":  # it allows symbolic links only in developer mode
+        link.hardlink_to(target)
+    else:
+        link.symlink_to(target)
 
 
 def can_name(path: str) -> bool:
@@ -65,6 +93,16 @@ def make_private_folder(path: str | Path) -> None:
         windows.make_private_folder(long_path(path))
     else:
         os.mkdir(path, 0o700)
+
+
+def ensure_private_folder(path: Path) -> None:
+    """Make a private folder, with ordinary parents, unless it exists."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        make_private_folder(path)
+    except FileExistsError:
+        if not path.is_dir():
+            raise
 
 
 def lock(descriptor: int, *, shared: bool) -> None:

@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -88,6 +89,14 @@ def shell_line(command: str, env: Mapping[str, str] | None) -> list[str] | str:
     if sys.platform == "win32" and not find_program("sh", env):
         return _for_cmd(command)
     return command_line(["sh", "-c", command], env)
+
+
+def python_line(*args: str) -> str:
+    """Return a line for a shell that starts this Python.
+
+    On Windows, slashes let a path with no space go unquoted, as Git Bash, PowerShell and cmd all accept.
+    """
+    return shlex.join([Path(sys.executable).as_posix(), *args])
 
 
 def _npm_launch(shim: Path) -> list[str] | None:

@@ -8,6 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from second_opinion.masking import mask
+from second_opinion.system import disk
+from second_opinion.system.disk import Stamp as Stamp
+from second_opinion.system.disk import stamp as stamp
 
 KB = 1024
 MB = 1024 * KB
@@ -21,8 +24,6 @@ UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # A FIFO must not block.
 _OPEN = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
-
-Stamp = tuple[int, int, int, int, int]
 
 
 def encoding(data: bytes) -> str:
@@ -108,18 +109,12 @@ def digest(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()
 
 
-def stamp(status: os.stat_result) -> Stamp:
-    """Return the parts of a file's status that any write changes.
-
-    Unlike the modification time, ctime cannot be set back.
-    """
-    return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
 def read_regular(
     path: str | Path, limit: int, *, follow: bool = False
 ) -> tuple[bytes, os.stat_result]:
     """Read a regular file, or only its head if it is larger than `limit`. Raise OSError for anything else."""
+    if not (follow or _NO_FOLLOW) and disk.is_link(path):  # Windows has no such flag
+        raise OSError(0, "it is a link")
     descriptor = os.open(path, _OPEN if follow else _OPEN | _NO_FOLLOW)
     try:
         status = os.fstat(descriptor)
@@ -145,12 +140,12 @@ class Disk:
         path = native(path)
         if not self._is_direct(path.rpartition("/")[0]):
             raise FileNotFoundError(path)
-        return self._root + path
+        return disk.long_path(self._root + path)
 
     def _is_direct(self, folder: str) -> bool:
         if folder not in self._direct:
             above = folder.rpartition("/")[0]
-            self._direct[folder] = self._is_direct(above) and not os.path.islink(
-                self._root + folder
+            self._direct[folder] = self._is_direct(above) and not disk.is_link(
+                disk.long_path(self._root + folder)
             )
         return self._direct[folder]

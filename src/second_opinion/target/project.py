@@ -9,6 +9,7 @@ from second_opinion.agents import agent_folders
 from second_opinion.cancel import Cancel
 from second_opinion.errors import InputError
 from second_opinion.model.target import Revision
+from second_opinion.system import disk
 from second_opinion.target import rules
 from second_opinion.target.files import safe_path_text
 from second_opinion.target.git import Git, complaint
@@ -111,9 +112,7 @@ class Project:
     def relative(self, path: str | Path) -> str:
         """Turn a path that the user gave into one from the root."""
         folder, name = os.path.split(os.path.normpath(self.cwd / os.path.expanduser(path)))
-        return Path(
-            os.path.relpath(os.path.join(os.path.realpath(folder), name), self.root)
-        ).as_posix()
+        return disk.relative(os.path.join(os.path.realpath(folder), name), self.root)
 
     def _discover(self) -> None:
         questions = (

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from second_opinion.paths import state_folder
+from second_opinion.system import disk
 
 if TYPE_CHECKING:  # commands that only print a report do not load git's runner
     from second_opinion.target.comparison import Pair, Side
@@ -39,7 +40,7 @@ def remember(data: bytes) -> None:
     """Record a report. One that cannot be recorded is later taken for the user's own file, which is safe."""
     if data and data not in Reports():
         with suppress(OSError):
-            state_folder().mkdir(0o700, parents=True, exist_ok=True)
+            disk.ensure_private_folder(state_folder())
             with open(
                 ledger_file(), "ab", opener=lambda name, flags: os.open(name, flags, 0o600)
             ) as ledger:

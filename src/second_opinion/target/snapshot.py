@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import stat
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -15,11 +16,12 @@ from second_opinion import paths
 from second_opinion.errors import InputError, SoError
 from second_opinion.model.target import Target
 from second_opinion.scratch import scratch_folder
-from second_opinion.target.files import Disk, Stamp, digest, safe_path_text, stamp
+from second_opinion.system.disk import Stamp, can_name, long_path, seal, stamp
+from second_opinion.target.files import Disk, digest, safe_path_text
 from second_opinion.target.readable import Readable, has_key_in_name
 from second_opinion.target.tree import Tree, edited_files, text_on_disk
 
-_CREATE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 # A patch or a commit can name a path that this disk cannot hold, or that another file is in the way of.
 _IMPOSSIBLE_PATH = (
     errno.EISDIR,
@@ -29,6 +31,10 @@ _IMPOSSIBLE_PATH = (
     errno.EILSEQ,
     errno.EINVAL,
 )
+_LEFT_OUT_FILE = "LEFT-OUT-OF-THIS-COPY.txt"
+_LEFT_OUT = "The project has these files too, but this disk cannot hold their names:"
+
+_Seals = dict[str, tuple[Stamp, bytes] | None]  # by path; None for a folder
 
 
 class Snapshot:
@@ -36,13 +42,14 @@ class Snapshot:
 
     def __init__(self, tree: Tree, copies: int, target: Target | None = None) -> None:
         self.folders: list[Path] = []
-        self.manifest: dict[str, str] = {}  # path -> SHA-256 of the text in the copies
+        self.manifest: dict[str, str] = {}  # path -> SHA-256 of its masked text
+        self.left_out: list[str] = []  # this disk cannot hold their names, or tell them apart
         # What the copies stand in for.
         self.private = private_places(tree.project.root, tree.project.git_dir)
         self._tree = tree
         self._copies = copies
         self._target = target
-        self._written: dict[Path, dict[str, Stamp | None]] = {}  # None for a folder
+        self._written: dict[Path, _Seals] = {}
         self._sources: dict[str, Stamp] = {}
 
     def __enter__(self) -> Self:
@@ -69,7 +76,7 @@ class Snapshot:
     def tampered(self, folder: Path) -> list[str]:
         """List the paths in one copy that were added, changed or removed."""
         written = self._written[folder]
-        found = dict(_stamps(folder))
+        found = _seals(folder)
         return sorted(
             safe_path_text(path)
             for path in {*written, *found}
@@ -114,39 +121,64 @@ class Snapshot:
         return texts()
 
     def _write(self, texts: Iterator[tuple[str, str]]) -> None:
-        self._written = {folder: {} for folder in self.folders}
-        copies = [(f"{folder}/", written) for folder, written in self._written.items()]
+        made: set[str] = set()
+        copied, refused = [], []
         for path, text in texts:
-            data = text.encode()
             if has_key_in_name(path):
                 continue
-            try:
-                for root, written in copies:
-                    _make_folder(root, path.rpartition("/")[0], written)
-                    written[path] = _create(root + path, data)
-            except OSError as error:
-                if error.errno not in _IMPOSSIBLE_PATH:
-                    raise
+            data = text.encode()
+            if can_name(path) and all(
+                _create(f"{copy}/{path}", data, made) for copy in self.folders
+            ):
+                copied.append(path)
             else:
-                name = path if path.isascii() else safe_path_text(path)
-                self.manifest[name] = hashlib.sha256(data).hexdigest()
+                refused.append(path)
+            name = path if path.isascii() else safe_path_text(path)
+            self.manifest[name] = hashlib.sha256(data).hexdigest()
+        if refused:
+            self._leave_out(refused, copied)
+        # Listed from the disk, which may spell a name in another case or normal form than git does.
+        self._written = {copy: _seals(copy) for copy in self.folders}
+
+    def _leave_out(self, refused: list[str], copied: list[str]) -> None:
+        """List the missing files in each copy.
+
+        A file that answers to a refused name goes too, or it would pass for that one.
+        """
+        for copy in self.folders:
+            for path in filter(can_name, refused):
+                with suppress(OSError):
+                    os.unlink(long_path(copy / path))
+        gone = [path for path in copied if not os.path.lexists(long_path(self.folders[0] / path))]
+        self.left_out = sorted(map(safe_path_text, refused + gone))
+        listing = "\n".join([_LEFT_OUT, *self.left_out, ""]).encode()
+        for copy in self.folders:
+            _create(f"{copy}/{_LEFT_OUT_FILE}", listing, set())
 
 
-def _make_folder(root: str, folder: str, written: dict[str, Stamp | None]) -> None:
-    if folder and folder not in written:
-        _make_folder(root, folder.rpartition("/")[0], written)
-        os.makedirs(root + folder, 0o700, exist_ok=True)
-        written[folder] = None
-
-
-def _create(place: str, data: bytes) -> Stamp:
-    descriptor = os.open(place, _CREATE, 0o600)
+def _create(place: str, data: bytes, made: set[str]) -> bool:
+    """Write a new file, and its folders unless they are in `made`. Return False if the disk refuses the name."""
+    try:
+        _make_folder(place.rpartition("/")[0], made)
+        descriptor = os.open(long_path(place), _CREATE, 0o600)
+    except OSError as error:
+        # Windows reports a folder that is in the way as a lack of permission.
+        if error.errno in _IMPOSSIBLE_PATH or os.path.isdir(long_path(place)):
+            return False
+        raise
     try:
         while data:
             data = data[os.write(descriptor, data) :]
-        return stamp(os.fstat(descriptor))
     finally:
         os.close(descriptor)
+    return True
+
+
+def _make_folder(folder: str, made: set[str]) -> None:
+    if folder not in made and not os.path.isdir(long_path(folder)):
+        _make_folder(folder.rpartition("/")[0], made)
+        os.mkdir(long_path(folder), 0o700)
+    made.add(folder)
 
 
 def _outwait_clock(folder: Path) -> None:
@@ -154,6 +186,8 @@ def _outwait_clock(folder: Path) -> None:
 
     Then no later write can share a time with ours.
     """
+    if sys.platform == "win32":  # it has no ctime, so contents are compared
+        return
     os.utime(folder)
     last = os.stat(folder).st_ctime_ns
     for _ in range(50):
@@ -163,17 +197,21 @@ def _outwait_clock(folder: Path) -> None:
         time.sleep(0.0005)
 
 
-def _stamps(root: Path) -> Iterator[tuple[str, Stamp | None]]:
-    pending = [(str(root), "")]
+def _seals(root: Path) -> _Seals:
+    seals: _Seals = {}
+    pending = [(long_path(root), "")]
     while pending:
         folder, prefix = pending.pop()
         # What cannot be listed counts as removed.
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                status = entry.stat(follow_symlinks=False)
+                status = os.lstat(entry.path)
                 if stat.S_ISDIR(status.st_mode):
                     pending.append((entry.path, f"{prefix}{entry.name}/"))
-                yield prefix + entry.name, None if stat.S_ISDIR(status.st_mode) else stamp(status)
+                    seals[prefix + entry.name] = None
+                else:
+                    seals[prefix + entry.name] = seal(entry.path, status)
+    return seals
 
 
 def private_places(root: Path, git_dir: Path) -> tuple[Path, ...]:

@@ -23,6 +23,7 @@ from second_opinion.model.target import TargetFile
 from second_opinion.protocols.check import protocol
 from second_opinion.protocols.check.checklist import listed_checks
 from second_opinion.protocols.check.result import Check, CheckResult, CheckState
+from second_opinion.system import disk
 from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.reports import appending
 from second_opinion.target.selection import is_named, names, select, split_options
@@ -246,7 +247,7 @@ def _with_log(exclude: Sequence[str], log: str, session: Session) -> tuple[str, 
 
     `./` spares other files of the same name.
     """
-    own = [f"./{os.path.relpath(log, session.project.cwd)}"] if log else []
+    own = [f"./{disk.relative(log, session.project.cwd)}"] if log else []
     return tuple(dict.fromkeys((*names(exclude), *own)))
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from second_opinion.paths import state_folder
+from second_opinion.system import disk
 
 _KEPT_SECONDS = 30 * 24 * 3600
 
@@ -19,8 +20,8 @@ def first_time(*words: str) -> bool:
 
     Raises OSError if that cannot be remembered.
     """
-    folder().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder().mkdir(mode=0o700, exist_ok=True)
+    disk.ensure_private_folder(folder().parent)
+    disk.ensure_private_folder(folder())
     name = hashlib.sha256("\0".join(words).encode(errors="replace")).hexdigest()
     try:
         (folder() / f"{name}.mark").touch(0o600, exist_ok=False)

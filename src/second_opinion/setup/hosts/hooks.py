@@ -1,7 +1,6 @@
 """The entries in Claude Code's settings that call `so hook run`."""
 
 import json
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import msgspec
 from second_opinion.errors import InputError
 from second_opinion.setup.hosts.files import refuse_links, rewrite
 from second_opinion.setup.hosts.host import SELF, Host
+from second_opinion.system.programs import python_line
 
 _ENDING = " -m second_opinion hook run"
 _SECONDS = 30  # twice what the hook allows itself, so that it can still say that it gave up
@@ -43,7 +43,7 @@ def project_file(root: Path) -> Path:
 
 def entries(*, stop: bool) -> dict[str, list[Settings]]:
     hooks = [
-        {"type": "command", "command": shlex.join([*SELF, "hook", "run"]), "timeout": _SECONDS}
+        {"type": "command", "command": python_line(*SELF[1:], "hook", "run"), "timeout": _SECONDS}
     ]
     return {"PreToolUse": [{"matcher": "Agent|Task|Skill", "hooks": hooks}]} | (
         {"Stop": [{"hooks": hooks}]} if stop else {}

@@ -1,11 +1,11 @@
 """The program itself belongs to whatever installed it."""
 
 import os
-import shlex
-import shutil
 import sys
 from importlib import metadata
 from pathlib import Path
+
+from second_opinion.system.programs import find_program, python_line, safe_path
 
 DISTRIBUTION = "second-opinion-panel"
 
@@ -19,16 +19,15 @@ def removal_command() -> str:
         each.read_text("INSTALLER") or "" for each in metadata.distributions(name=DISTRIBUTION)
     )
     if next(installers, "").strip() == "uv":
-        return shlex.join(["uv", "pip", "uninstall", "--python", sys.executable, DISTRIBUTION])
-    return shlex.join([sys.executable, "-m", "pip", "uninstall", DISTRIBUTION])
+        return f"uv pip uninstall --python {python_line()} {DISTRIBUTION}"
+    return python_line("-m", "pip", "uninstall", DISTRIBUTION)
 
 
 def other_copies() -> list[str]:
     """List the programs called `so` on PATH that the removal command would leave."""
-    ours = {os.path.realpath(path) for path in (sys.argv[0], Path(sys.executable).with_name("so"))}
-    found = (
-        shutil.which("so", path=folder) for folder in os.get_exec_path() if os.path.isabs(folder)
-    )
+    beside = find_program("so", {"PATH": os.path.dirname(sys.executable)})
+    ours = {os.path.realpath(path) for path in (sys.argv[0], beside) if path}
+    found = (find_program("so", {"PATH": folder}) for folder in safe_path().split(os.pathsep))
     return [
         path
         for real, path in {os.path.realpath(path): path for path in found if path}.items()

@@ -6,6 +6,7 @@ import msgspec
 
 from second_opinion.paths import state_folder, write_private
 from second_opinion.setup.hosts.host import HOSTS, Host
+from second_opinion.system import disk
 
 
 class Installed(msgspec.Struct, omit_defaults=True):
@@ -33,5 +34,5 @@ def add(more: Installed) -> None:
     merged = Installed(
         known.skills | more.skills, known.hooks | more.hooks, known.servers | more.servers
     )
-    path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    disk.ensure_private_folder(path().parent)
     write_private(path(), msgspec.json.encode(merged, order="deterministic"))
