@@ -12,8 +12,8 @@ inputs:
     description: Whether to post the review on the pull request, `true` or `false`.
     default: "true"
   fail-on:
-    description: "The least severity that blocks: blocker, major, minor or note."
-    default: major
+    description: "The least severity that blocks: blocker, major, minor or note. By default the team's, or major."
+    default: ""
   args:
     description: More arguments for `so review`, one on each line, such as `--exclude=vendor/**`.
     default: ""
@@ -80,7 +80,8 @@ runs:
         reports=$folder/reports
         mkdir "$reports"
         printf '%s\n' "$INPUT_CONFIG" >"$folder/config.toml"
-        args=(--pr="$INPUT_PR" --fail-on="$INPUT_FAIL_ON" --config="$folder/config.toml" --format=github --verbose)
+        args=(--pr="$INPUT_PR" --config="$folder/config.toml" --format=github --verbose)
+        [ -z "$INPUT_FAIL_ON" ] || args+=(--fail-on="$INPUT_FAIL_ON")
         args+=(--output="$reports/review."{json,sarif,md})
         case $INPUT_POST in
           true) args+=(--post) ;;

@@ -8,7 +8,7 @@ from second_opinion.config.schema import Config, Settings
 from second_opinion.config.values import nearest
 from second_opinion.errors import UsageError
 from second_opinion.model.options import StrPath
-from second_opinion.model.team import ProjectSettings
+from second_opinion.model.team import ProjectSettings, RouteSettings
 
 
 def load_config(path: StrPath | None = None) -> Config:
@@ -28,9 +28,9 @@ def default_profile(settings: Settings) -> str:
     )
 
 
-def find_project(settings: Settings, name: str | None, root: str) -> ProjectSettings | None:
+def find_project(route: RouteSettings, name: str | None, root: str) -> ProjectSettings | None:
     """Return the configured project that is named, or else the one that is called like the root folder."""
-    projects = {each.id.casefold(): each for each in settings.route.projects}
+    projects = {each.id.casefold(): each for each in route.projects}
     if name and name.casefold() not in projects:
         raise UsageError(
             f"--project {name}: the config has no such project. {nearest(name, projects)}"

@@ -1,9 +1,9 @@
 """The small languages that flags and config keys share: seat specs and durations."""
 
 import re
-from collections.abc import Iterable
 
 from second_opinion.model.seat import EFFORTS, Seat
+from second_opinion.text.nearest import nearest as nearest
 
 _UNITS = {
     "ns": 1e-9,
@@ -17,16 +17,6 @@ _UNITS = {
 }
 _LONGEST = 9e9  # seconds; Go's durations and Python's timers both end just past this
 _TERM = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS)})"
-
-
-def nearest(word: str, valid: Iterable[str]) -> str:
-    """Return a hint that names the closest valid word."""
-    from difflib import get_close_matches
-
-    words = sorted(valid)
-    if close := get_close_matches(word.lower(), words, n=1, cutoff=0.5):
-        return f"Did you mean {close[0]!r}?"
-    return f"Valid: {', '.join(words)}." if words else "None is configured."
 
 
 def parse_duration(text: str) -> float:

@@ -52,6 +52,9 @@ class Reported(Struct, frozen=True, kw_only=True):
     evidence: Literal["reproduced", "quote", "none"] = "quote"  # "none" only in `unsettled`
     blocking: bool = False  # open, at or above the threshold, and not older
     end_line: int = 0
+    # In a notebook, `line` and `end_line` count the lines of its cells, and these the lines of the file.
+    file_line: int = 0
+    file_end_line: int = 0
     side: Literal["new", "old"] = "new"  # "old" quotes a line that the change removes
     category: str = ""
     security: bool = False
@@ -69,6 +72,12 @@ class Reported(Struct, frozen=True, kw_only=True):
     held_on: str = ""  # a hash of the code on which it was last held open
     raised_in: int = 0
     closed_in: int | None = None
+
+    @property
+    def span_in_file(self) -> tuple[int, int]:
+        """Return the first and last line as an editor counts them."""
+        first = self.file_line or self.line
+        return first, max(first, self.file_end_line or self.end_line)
 
     @property
     def by_code(self) -> bool:

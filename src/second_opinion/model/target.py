@@ -78,6 +78,12 @@ class TargetFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hunks: tuple[Hunk, ...] = ()
     # The whole new side; None when deleted, or when a patch shows only hunks.
     text: str | None = None
+    unshown_lines: int = 0  # deleted lines that a summary stands for
+    # Set where the lines shown are not the file's bytes, as with a notebook's cells.
+    converted: bool = False
+    # Then the file's line that holds each shown line, on either side. Empty if the numbers are the file's own.
+    file_lines: tuple[int, ...] = ()
+    old_file_lines: tuple[int, ...] = ()
 
 
 class Omitted(Struct, frozen=True):

@@ -37,3 +37,16 @@ class TeamRules(Struct, frozen=True, kw_only=True, omit_defaults=True):
     exclude: tuple[str, ...] = ()
     fail_on: Severity = "major"
     route: RouteSettings = RouteSettings()
+
+    def route_with(self, own: RouteSettings) -> RouteSettings:
+        """Add the team's routing rules to the user's own. Of two thresholds that are set, the lower holds."""
+        team = self.route
+        usual = RouteSettings()
+        return RouteSettings(
+            lines=min({own.lines, team.lines} - {usual.lines}, default=usual.lines),
+            files=min({own.files, team.files} - {usual.files}, default=usual.files),
+            risk_paths=(*team.risk_paths, *own.risk_paths),
+            brief_note=f"{team.brief_note}\n\n{own.brief_note}".strip(),
+            critical_areas=(*team.critical_areas, *own.critical_areas),
+            projects=(*team.projects, *own.projects),
+        )

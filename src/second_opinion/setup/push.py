@@ -6,11 +6,11 @@ from pathlib import Path
 from second_opinion.cancel import Cancel
 from second_opinion.model.options import TargetOptions
 from second_opinion.target.project import Project
-from second_opinion.target.pushed import Update, pushed_range, read_updates
+from second_opinion.target.pushed import Update, pushed_change, read_updates
 
 
 def hook_targets(remote: str, stdin: bytes | None) -> list[TargetOptions]:
-    """Return the staged change, or one range for each pushed ref that adds commits.
+    """Return the staged change, or one target for each pushed ref that adds commits.
 
     `remote` is git's first argument to a pre-push hook, if it was passed on. `stdin` is None unless it was piped.
     """
@@ -28,8 +28,11 @@ def hook_targets(remote: str, stdin: bytes | None) -> list[TargetOptions]:
         # Either nothing is pushed, or an earlier command in the hook has read the lines.
         updates = [Update("HEAD")]
     project = Project.find(Path(), cancel=Cancel())
-    ranges = dict.fromkeys(pushed_range(project, update, remote or named) for update in updates)
-    return [TargetOptions(range=each) for each in ranges if each]
+    targets: list[TargetOptions] = []
+    for update in updates:
+        if (target := pushed_change(project, update, remote or named)) and target not in targets:
+            targets.append(target)
+    return targets
 
 
 def _is_drained_push(stdin: bytes | None) -> bool:

@@ -1,10 +1,13 @@
-"""Which paths `.gitattributes` marks as filtered, now and in a commit. Git does the matching."""
+"""Which paths `.gitattributes` marks as filtered, generated or vendored, now and in a commit. Git does the matching."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from second_opinion.target import rules
+from second_opinion.target.files import FILE_LIMIT, read_regular
+from second_opinion.target.folders import folders_of
 from second_opinion.target.git import Background, fields
 from second_opinion.target.project import Project
 
@@ -24,18 +27,23 @@ def attributes(
         return {source: {} for source in (ON_DISK, *sources)}
     listing = os.fsencode("".join(f"{path}\0" for path in paths))
     on_disk = Background(lambda: _check(project, listing))
-    stored = _stored_rules(project, paths, {*sources} - {ON_DISK})
+    folders = folders_of(paths)
+    # Where a file of rules is missing from the disk, git reads the index's.
+    extra = {INDEX} if len(folders) <= _FEW_FOLDERS else set()
+    stored = _stored_rules(project, folders, {*sources, *extra} - {ON_DISK})
     found = {ON_DISK: on_disk.result()}
     checked: dict[frozenset[tuple[str, bytes]], Attributes] = {}
-    for source, files in stored.items():
+    if extra and stored[INDEX] and _is_on_disk(project, folders, stored[INDEX]):
+        checked[frozenset(stored[INDEX].items())] = found[ON_DISK]
+    for source in {*sources} - {ON_DISK}:
+        files = stored[source]
         key = frozenset(files.items())
         if key not in checked:
             # Without rules of its own a source can only inherit the user's, and those show on disk too.
             texts = b"".join(files.values())
             marked = any(map(filter_of, found[ON_DISK].values()))
-            checked[key] = (
-                _check_stored(project, listing, files) if b"filter" in texts or marked else {}
-            )
+            matters = marked or b"filter" in texts or b"linguist-" in texts
+            checked[key] = _check_stored(project, listing, files) if matters else {}
         found[source] = checked[key]
     return found
 
@@ -44,8 +52,12 @@ def filter_names(
     project: Project, paths: Collection[str], sources: Sequence[str]
 ) -> dict[str, set[str]]:
     """Return the names of the filters that any source gives each path. Paths that have none are left out."""
+    return filters_in(attributes(project, paths, sources))
+
+
+def filters_in(by_source: Mapping[str, Attributes]) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
-    for source in attributes(project, paths, sources).values():
+    for source in by_source.values():
         for path, values in source.items():
             if name := filter_of(values):
                 found.setdefault(path, set()).add(name)
@@ -58,13 +70,18 @@ def filter_of(values: Mapping[str, str]) -> str:
     return "" if name == "unset" else name
 
 
+def _is_on_disk(project: Project, folders: Collection[str], files: Mapping[str, bytes]) -> bool:
+    """Say whether the working tree has exactly these rules, so that git need not be asked about them again."""
+    found = {}
+    for folder in folders:
+        with suppress(OSError):
+            found[folder] = read_regular(project.root / folder / ".gitattributes", FILE_LIMIT)[0]
+    return found == files
+
+
 def _stored_rules(
-    project: Project, paths: Collection[str], sources: set[str]
+    project: Project, folders: Collection[str], sources: set[str]
 ) -> dict[str, dict[str, bytes]]:
-    folders = {""}
-    for path in paths:
-        while (path := path.rpartition("/")[0]) and f"{path}/" not in folders:
-            folders.add(f"{path}/")
     names = {
         f"{source}:{folder}.gitattributes": (source, folder)
         for source in sources

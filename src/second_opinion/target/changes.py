@@ -114,6 +114,10 @@ def _hunk(
     return Hunk(old_number, new_number, tuple(lines), heading)
 
 
+def is_definition(line: str) -> bool:
+    return bool(re.match(_DEFINITION, line[:200]))
+
+
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
@@ -128,7 +132,7 @@ def _opening(lines: Sequence[str], at: int, reach: int) -> int | None:
         text = line.lstrip()
         indent = len(line) - len(text)
         if text and indent < depth and text[0] not in ")]{#/*":
-            if re.match(_DEFINITION, line[:200]):
+            if is_definition(line):
                 return number
             depth = indent
     return None

@@ -6,20 +6,29 @@ from msgspec.structs import replace
 
 from second_opinion.errors import InputError, NoChangesError, UsageError
 from second_opinion.masking import mask
-from second_opinion.model.target import Document, MaskedKey, Omitted, Target, TargetFile, TargetSpec
-from second_opinion.target import comparison, contents, patterns, rules, submodules
+from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, TargetSpec
+from second_opinion.model.team import TEAM_FILE, TeamRules
+from second_opinion.target import (
+    comparison,
+    contents,
+    deletions,
+    guidance,
+    notebooks,
+    patterns,
+    rules,
+    submodules,
+    team,
+)
 from second_opinion.target.base import find_base
 from second_opinion.target.changes import CONTEXT_LINES, all_added
 from second_opinion.target.comparison import SUBMODULE, Comparison
-from second_opinion.target.files import KB, digest, file_text, is_binary, safe_path_text, size_label
+from second_opinion.target.files import KB, digest, safe_path_text, size_label
 from second_opinion.target.git import Background
 from second_opinion.target.masked_diff import masked_diff
 from second_opinion.target.named import read_named
 from second_opinion.target.project import Project
 from second_opinion.target.reports import without_reports
 
-_GUIDANCE = ("REVIEW.md", "AGENTS.md")
-_GUIDANCE_LIMIT = 16 * KB
 _INTENT_LIMIT = 8 * KB
 _OTHER_TARGETS = "Choose another target, such as --head, --base REF or -f FILE."
 
@@ -41,13 +50,13 @@ def collect(
             if len(spec.files) <= 3
             else f"{len(spec.files)} files"
         )
-        target = Target(spec=spec, description=description, revision=project.current)
-    elif spec.kind == "patch":
-        from second_opinion.target.patch import read_patch
-
-        target = read_patch(
-            project, spec, patch or b"", _selects(project, spec), _skips(project, spec)
+        is_edited = TEAM_FILE in map(project.relative, spec.files)
+        team_rules = _rules_without_a_base(project, is_edited=is_edited)
+        target = Target(
+            spec=spec, description=description, revision=project.current, team=team_rules
         )
+    elif spec.kind == "patch":
+        target = _patch(project, spec, patch or b"")
     else:
         project.allow_change(repo)
         target = _change(project, spec, context_lines)
@@ -56,16 +65,39 @@ def collect(
         raise NoChangesError(
             f"nothing to review{where}: no changes found. Looked at {target.description}. {_OTHER_TARGETS}"
         )
-    target = replace(
-        _with_documents(project, target), intent=_clip(target.intent.strip(), _INTENT_LIMIT)
-    )
+    target = _with_documents(project, target)
     if spec.kind in ("files", "patch") and project.in_git:
         # HEAD may already hold what is under review, so a file of the target cannot also guide it.
         own = {file.path for file in target.files}
-        target = replace(
-            target, guidance=tuple(doc for doc in _guidance(project, "HEAD") if doc.name not in own)
-        )
-    return target
+        texts = guidance.read(project, "HEAD", own)
+        texts = {name: text for name, text in texts.items() if name not in own}
+        target = replace(target, guidance=guidance.governing(texts, own))
+    files, folded = deletions.summarised(target.files)
+    return replace(
+        target,
+        files=tuple(map(_with_fault_noted, files)),
+        omitted=(*target.omitted, *folded),
+        intent=guidance.clip(mask(target.intent.strip()), _INTENT_LIMIT),
+    )
+
+
+def _patch(project: Project, spec: TargetSpec, data: bytes) -> Target:
+    from second_opinion.target.patch import parse_patch, read_patch
+
+    patch = parse_patch(data)
+    team_rules = _rules_without_a_base(project, is_edited=TEAM_FILE in patch.paths)
+    skips = _skips(project, spec, team_rules)
+    target = read_patch(project, spec, patch, _selects(project, spec), skips)
+    return replace(target, team=team_rules)
+
+
+def _rules_without_a_base(project: Project, *, is_edited: bool) -> TeamRules:
+    """Return the team's rules for a patch or documents: HEAD's, unless HEAD may hold the very edit to them."""
+    if not (is_edited and project.in_git):
+        return team.at_head(project)
+    base = find_base(project)
+    commit = base.commit if base else "HEAD"
+    return team.never_looser(team.rules_in(team.stored(project, commit), commit, is_edited=True))
 
 
 def unmatched_filters(project: Project, target: Target) -> list[str]:
@@ -84,14 +116,15 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
         spec, compared = _auto(project, spec)
     else:
         compared = _compare(project, spec)
+    is_edited = any(side.path == TEAM_FILE for pair in compared.pairs for side in pair.sides)
+    team_rules = team.rules_in(compared.team_file, compared.base, is_edited=is_edited)
     selects = _selects(project, spec)
     compared = replace(
         compared, pairs=[p for p in compared.pairs if any(selects(side.path) for side in p.sides)]
     )
-    guidance = Background(
-        lambda: _guidance(project, compared.base) if compared.base and compared.pairs else ()
-    )
-    skips = _skips(project, spec)
+    changed = [side.path for pair in compared.pairs for side in pair.sides]
+    texts = Background(lambda: guidance.read(project, compared.base, changed) if changed else {})
+    skips = _skips(project, spec, team_rules)
     on_disk = compared.revision.kind == "worktree"
     dirty = Background(lambda: submodules.dirty(project, selects, skips) if on_disk else [])
     pairs = without_reports(project, contents.load(project, compared, skips)) + dirty.result()
@@ -110,6 +143,10 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
                 states.append(f"{sign}{side.path}\0{side.mode} {side.id}")
         if not pair.reason and all(side.mode == SUBMODULE for side in pair.sides):
             pair.reason = "nested repository" if pair.untracked else "submodule"
+        if pair.reason == contents.TOO_LARGE and pair.old and not pair.new:
+            note = f"a large deletion of {size_label(pair.old.size)}, none of which is shown"
+            files.append(TargetFile(path=safe_path_text(pair.path), status="deleted", note=note))
+            continue
         if pair.reason:
             omitted.append(contents.omission(pair))
             continue
@@ -118,6 +155,7 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
         masked += keys
         for side in pair.sides:
             side.data = b""
+    shown = [path for file in files for path in (file.path, file.old_path)]
     return Target(
         spec=spec,
         description=compared.description,
@@ -127,7 +165,8 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
         omitted=tuple(omitted),
         masked=tuple(masked),
         intent=compared.intent,
-        guidance=guidance.result(),
+        guidance=guidance.governing(texts.result(), shown),
+        team=team_rules,
         digest=digest(sorted(states)),
     )
 
@@ -157,8 +196,10 @@ def _selects(project: Project, spec: TargetSpec) -> Callable[[str], bool]:
     return lambda path: not given or patterns.matches(path, given, "", anywhere=False)
 
 
-def _skips(project: Project, spec: TargetSpec) -> Callable[[str], str | None]:
-    excluded = patterns.exclusions(project, spec.exclude)
+def _skips(
+    project: Project, spec: TargetSpec, team_rules: TeamRules
+) -> Callable[[str], str | None]:
+    excluded = patterns.exclusions(project, spec.exclude, team_rules.exclude)
 
     def reason(path: str) -> str | None:
         if excluded(path):
@@ -176,7 +217,9 @@ def _with_documents(project: Project, target: Target) -> Target:
     masked = list(target.masked)
     states = [target.digest]
     seen = {file.path for file in files}
-    skips = _skips(project, target.spec)
+    skips = _skips(
+        project, target.spec, TeamRules()
+    )  # naming a file outranks the team's exclusions
     room = contents.TEXT_LIMIT
     for given in target.spec.files:
         path = project.relative(given)
@@ -200,7 +243,17 @@ def _with_documents(project: Project, target: Target) -> Target:
         elif not text.strip():
             omitted.append(Omitted(name, "empty file"))
         else:
-            files.append(TargetFile(path=name, status="document", hunks=all_added(text), text=text))
+            files.append(
+                TargetFile(
+                    path=name,
+                    status="document",
+                    note=notebooks.NOTE if document.file_lines else "",
+                    hunks=all_added(text),
+                    text=text,
+                    converted=bool(document.file_lines),
+                    file_lines=document.file_lines,
+                )
+            )
             masked += [MaskedKey(name, line, kind) for line, kind in document.keys]
     return replace(
         target,
@@ -211,20 +264,9 @@ def _with_documents(project: Project, target: Target) -> Target:
     )
 
 
-def _guidance(project: Project, commit: str) -> tuple[Document, ...]:
-    names = [f"{commit}:{name}" for name in (*_GUIDANCE, "CLAUDE.md")]
-    texts = {
-        name.partition(":")[2]: file_text(data)
-        for name, _, data in project.git.blobs(names)
-        if not is_binary(data)
-    }
-    # A symbolic link's blob is the name that it points to, and AGENTS.md is often a link to CLAUDE.md.
-    found = ((name, texts.get(texts[name], texts[name])) for name in _GUIDANCE if name in texts)
-    return tuple(
-        Document(name, _clip(text, _GUIDANCE_LIMIT)) for name, text in found if text.strip()
-    )
-
-
-def _clip(text: str, limit: int) -> str:
-    text = mask(text)
-    return text if len(text) <= limit else f"{text[:limit]}\n[cut at {size_label(limit)}]"
+def _with_fault_noted(file: TargetFile) -> TargetFile:
+    """Tell seats if the team's file will be refused once this change is in."""
+    if file.path != TEAM_FILE or not (fault := team.fault(file.text or "")):
+        return file
+    note = f"this version would be refused, which stops every later review: {fault}"
+    return replace(file, note="; ".join(filter(None, [file.note, note])))

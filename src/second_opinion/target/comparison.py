@@ -2,15 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from second_opinion.errors import InputError, UsageError
 from second_opinion.model.target import Revision
+from second_opinion.target import merges, team
 from second_opinion.target.base import is_shallow, tips
 from second_opinion.target.files import decode, safe_path_text
-from second_opinion.target.git import Background, fields
+from second_opinion.target.git import Background, Git, fields
 from second_opinion.target.project import Project
 
 ABSENT = "000000"
@@ -71,20 +73,33 @@ class Comparison(Struct, frozen=True):
     intent: str = ""
     converts_line_ends: bool = False
     head: str = ""  # for a working tree or index: its rules hold too
+    team_file: bytes = b""  # as it is in `base`
+    # The size and bytes of old sides that the repository does not hold, by ID.
+    blobs: dict[str, tuple[int, bytes]] = {}
 
 
 def uncommitted(project: Project, *, staged: bool = False) -> Comparison:
     head = Background(lambda: project.git.commit("HEAD") or "")
-    pairs, converts = _against(project, head, staged=staged)
+    rules = Background(lambda: team.stored(project, "HEAD"))
+    pairs, converts = _against(project.git, project, head, staged=staged)
     revision = Revision(str(project.root), "index" if staged else "worktree")
-    return Comparison(
+    compared = Comparison(
         "staged changes" if staged else "uncommitted changes",
         revision,
         head.result(),
         pairs,
         "",
         converts,
+        team_file=rules.result(),
     )
+    if not staged or not (others := merges.merging(project)):
+        return compared
+
+    def against(scratch: Git, tree: str) -> list[Pair]:
+        return _against(scratch, project, Background(lambda: tree), staged=True)[0]
+
+    description = "staged changes, for what they add to git's own merge"
+    return _what_the_merger_wrote(project, compared, others, against, description)
 
 
 def since(project: Project, ref: str, merge_base: str = "") -> Comparison:
@@ -97,11 +112,19 @@ def since(project: Project, ref: str, merge_base: str = "") -> Comparison:
         lambda: project.git.attempt("symbolic-ref", "--short", "--quiet", "HEAD").stdout
     )
     intent = Background(lambda: _messages(project, base.result(), "HEAD"))
-    pairs, converts = _against(project, base, staged=False)
+    rules = Background(lambda: team.stored(project, base.result()))
+    pairs, converts = _against(project.git, project, base, staged=False)
     branch = safe_path_text(decode(name.result()).strip()) or "HEAD"
     description = f"{branch} against {safe_path_text(ref)} (merge base {base.result()[:7]})"
     return Comparison(
-        description, project.current, base.result(), pairs, intent.result(), converts, head.result()
+        description,
+        project.current,
+        base.result(),
+        pairs,
+        intent.result(),
+        converts,
+        head.result(),
+        rules.result(),
     )
 
 
@@ -109,16 +132,25 @@ def against_commit(project: Project, commit: str) -> Comparison:
     """Compare the working tree with exactly `commit`, or with nothing if that is empty."""
     base = Background(lambda: _resolve(project, commit) if commit else "")
     head = Background(lambda: project.git.commit("HEAD") or "")
-    pairs, converts = _against(project, base, staged=False)
+    rules = Background(lambda: team.stored(project, base.result()))
+    pairs, converts = _against(project.git, project, base, staged=False)
     description = f"the working tree against {commit[:7]}" if commit else "the working tree"
     return Comparison(
-        description, project.current, base.result(), pairs, "", converts, head.result()
+        description,
+        project.current,
+        base.result(),
+        pairs,
+        "",
+        converts,
+        head.result(),
+        rules.result(),
     )
 
 
 def one_commit(project: Project, ref: str) -> Comparison:
-    """Compare a commit with its first parent. With no `ref`, it is the last commit."""
+    """Compare a commit with its parent, or a merge with git's own. With no `ref`, it is the last commit."""
     name = _resolve(project, _check_ref(ref)) if ref else "HEAD"
+    rules = Background(lambda: team.stored(project, f"{name}^"))
     args = (
         "-r",
         "--root",
@@ -144,12 +176,47 @@ def one_commit(project: Project, ref: str) -> Comparison:
         raise InputError(
             "this shallow clone lacks that commit's parent. Run `git fetch --deepen=1` first."
         )
-    merge = ", a merge, against its first parent" if " " in parents else ""
-    description = f"commit {commit[:7]}{merge}" if ref else f"the last commit ({commit[:7]}{merge})"
-    revision = Revision(str(project.root), "commit", commit)
-    return Comparison(
-        description, revision, parents.partition(" ")[0], _parse(raw), decode(os.fsencode(message))
+
+    def describe(remark: str) -> str:
+        named = f"{commit[:7]}{remark}"
+        return f"commit {named}" if ref else f"the last commit ({named})"
+
+    first, *others = parents.split(" ")
+    compared = Comparison(
+        describe(", a merge, against its first parent" if others else ""),
+        Revision(str(project.root), "commit", commit),
+        first,
+        _parse(raw),
+        decode(os.fsencode(message)),
+        team_file=rules.result(),
     )
+    if not others:
+        return compared
+
+    def against(scratch: Git, tree: str) -> list[Pair]:
+        return _parse(fields(scratch("diff-tree", "-r", *_RAW, tree, commit, "--")))
+
+    description = describe(", a merge, for what it adds to git's own merge")
+    return _what_the_merger_wrote(project, compared, others, against, description)
+
+
+def _what_the_merger_wrote(
+    project: Project,
+    with_first_parent: Comparison,
+    others: Sequence[str],
+    against: Callable[[Git, str], list[Pair]],
+    description: str,
+) -> Comparison:
+    """Compare a merge with the one that git makes by itself. If git cannot make one, nothing is left out."""
+    with project.git.scratch() as scratch:
+        if not (tree := merges.automatic_tree(scratch, [with_first_parent.base, *others])):
+            return with_first_parent
+        pairs = against(scratch, tree)
+        old = list({pair.old.id for pair in pairs if pair.old and pair.old.mode != SUBMODULE})
+        held = project.git.sizes(old)
+        made = [name for name in old if name not in held]
+        blobs = {name: (size, data) for name, size, data in scratch.blobs(made)}
+    return replace(with_first_parent, description=description, pairs=pairs, blobs=blobs)
 
 
 def commit_range(project: Project, text: str) -> Comparison:
@@ -164,6 +231,7 @@ def commit_range(project: Project, text: str) -> Comparison:
         base = ""
     else:
         base = _merge_base(project, left, [right]) if dots == "..." else _resolve(project, left)
+    rules = Background(lambda: team.stored(project, base))
     intent = Background(lambda: _messages(project, base, end.result()))
     pairs = _parse(fields(project.git("diff-tree", "-r", *_RAW, base or left, end.result(), "--")))
     commits = f"{base[:7]} to {end.result()[:7]}"
@@ -178,6 +246,7 @@ def commit_range(project: Project, text: str) -> Comparison:
         base,
         pairs,
         intent.result(),
+        team_file=rules.result(),
     )
 
 
@@ -186,8 +255,9 @@ def empty_tree(project: Project) -> str:
     return hashlib.new(project.hash_name, b"tree 0\0").hexdigest()
 
 
-def _against(project: Project, base: Background[str], *, staged: bool) -> tuple[list[Pair], bool]:
-    git = project.git
+def _against(
+    git: Git, project: Project, base: Background[str], *, staged: bool
+) -> tuple[list[Pair], bool]:
     others = (
         None
         if staged

@@ -6,11 +6,12 @@ import os
 import re
 import stat
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 from second_opinion.errors import InputError, Interrupted
 from second_opinion.model.target import Omitted
-from second_opinion.target import attributes, filters, rules, secret_files
-from second_opinion.target.attributes import INDEX, ON_DISK
+from second_opinion.target import attributes, bulk, filters, rules, secret_files
+from second_opinion.target.attributes import INDEX, ON_DISK, Attributes
 from second_opinion.target.comparison import (
     EXECUTABLE,
     REGULAR,
@@ -57,12 +58,14 @@ def load(project: Project, comparison: Comparison, skip: Callable[[str], str | N
             if not pair.reason and not (pair.old and pair.new and not pair.new.id)
         ]
     )
-    pairs = _Loader(project, comparison, pairs).read()
+    loader = _Loader(project, comparison, pairs)
+    pairs = loader.read()
     for pair in pairs:
         pair.reason = pair.reason or skip(pair.path) or ""  # a new secret file that proved harmless
     # Now with the files that had to be read to tell.
     check_count([pair.path for pair in pairs if not pair.reason])
-    return sorted(_with_moves(pairs), key=lambda pair: pair.path)
+    pairs = _listing_bulk(_with_moves(pairs), loader.marks_on_both_sides())
+    return sorted(pairs, key=lambda pair: pair.path)
 
 
 def omission(pair: Pair) -> Omitted:
@@ -148,6 +151,25 @@ def _with_moves(pairs: list[Pair]) -> list[Pair]:
     return [pair for pair in pairs if pair.sides]
 
 
+def _listing_bulk(pairs: list[Pair], marks: Sequence[Attributes]) -> list[Pair]:
+    """Give generated, vendored and minified files their reason. What stops being one is all new."""
+
+    def version(side: Side | None) -> bulk.Version | None:
+        return bulk.Version(side.path, side.data) if side else None
+
+    unsettled = [pair for pair in pairs if pair.reason in ("", TOO_LARGE)]
+    edits = [bulk.Edit(version(pair.old), version(pair.new)) for pair in unsettled]
+    left_behind = []
+    for pair, (was, now) in zip(unsettled, bulk.reasons_for(edits, marks), strict=True):
+        if now or (was and not pair.new):
+            pair.withhold(now or was, stops_pass=False)
+        elif was:
+            if pair.sides[0].path != pair.path:
+                left_behind.append(Pair(pair.old, None, reason=was))
+            pair.old = None
+    return pairs + left_behind
+
+
 class _Loader:
     def __init__(self, project: Project, comparison: Comparison, pairs: list[Pair]) -> None:
         self._project = project
@@ -169,6 +191,11 @@ class _Loader:
         sources = [comparison.base, comparison.head, self._new_source]
         self._marks = Background(lambda: attributes.attributes(project, paths, sources))
 
+    def marks_on_both_sides(self) -> list[Attributes]:
+        base = self._comparison.base
+        marks = self._marks.result()
+        return [marks[base], marks[self._new_source]] if base else []
+
     def read(self) -> list[Pair]:
         pairs = [
             pair
@@ -180,7 +207,10 @@ class _Loader:
             for side in () if pair.reason else pair.sides:
                 if side.mode != SUBMODULE and id(side) not in self._from_disk:
                     wanted.setdefault(side.id, []).append((pair, side))
-        for name, size, data in self._project.git.blobs(list(wanted)):
+        given = self._comparison.blobs
+        made = [(name, *given[name]) for name in wanted if name in given]
+        stored = self._project.git.blobs([name for name in wanted if name not in given])
+        for name, size, data in itertools.chain(made, stored):
             for pair, side in wanted.pop(name):
                 self._keep(pair, side, size, data)
             if self._room < 0:
@@ -288,11 +318,29 @@ class _Loader:
         side.data = data[:HEAD_BYTES]
         if pair.reason or size > FILE_LIMIT or rules.is_asset(side.path, data):
             return
+        # Bulk is as a rule told apart later, but it must not get a change refused as too large.
+        if self._room < TEXT_LIMIT // 2 and (reason := self._surely_bulk(pair)):
+            pair.reason = reason
+            return
         self._room -= size
         if self._room < 0:
             pair.withhold(NO_ROOM)
         else:
             side.data = data
+
+    def _surely_bulk(self, pair: Pair) -> str:
+        """Return a pair's mark, unless it may hold code from elsewhere or a secret."""
+        if pair.sides[0].path != pair.path or secret_files.is_secret(pair.path):
+            return ""
+        if not pair.old and self._deletes_ordinary_files:
+            return ""
+        return bulk.marked(pair.path, self.marks_on_both_sides())
+
+    @cached_property
+    def _deletes_ordinary_files(self) -> bool:
+        marks = self.marks_on_both_sides()
+        deleted = (pair.path for pair in self._pairs if pair.old and not pair.new)
+        return not all(bulk.marked(path, marks) for path in deleted)
 
     def _filters(self, pair: Pair) -> set[str]:
         sources = self._marks.result().values()

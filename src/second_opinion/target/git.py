@@ -1,9 +1,10 @@
 """Runs git so that it only reads: no index refresh, hook, monitor, filter or fetch, whatever its config says."""
 
+import copy
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -68,7 +69,8 @@ class Git:
     ) -> None:
         self.root = root
         self._cancel = cancel
-        self._sparse = git_dir if git_dir and (git_dir / "info/sparse-checkout").exists() else None
+        self._git_dir = git_dir
+        self._sparse = bool(git_dir and (git_dir / "info/sparse-checkout").exists())
         self._env = {
             name: value
             for name, value in os.environ.items()
@@ -150,12 +152,37 @@ class Git:
             for driver in drivers
             for key in ("clean", "smudge", "process", "required")
         ]
+        return self._overriding(dict.fromkeys(names, "")), converts
+
+    def without_drivers(self) -> dict[str, str]:
+        """Return an environment in which a merge runs none of the user's programs.
+
+        A file that has a merge driver then conflicts.
+        """
+        listed = self.attempt("config", "-z", "--name-only", "--get-regexp", r"^merge\..*\.driver$")
+        names = [*fields(listed.stdout), "merge.renormalize"]
+        return self._overriding(dict.fromkeys(names, "false"))
+
+    @contextmanager
+    def scratch(self) -> Iterator["Git"]:
+        """Yield a git whose new objects go to a folder that is then removed."""
+        with self._scratch_store() as store:
+            other = copy.copy(self)
+            other._env = self._env | store
+            other._sparse = False
+            yield other
+
+    def _object_store(self) -> AbstractContextManager[dict[str, str]]:
+        # Git writes tree objects when it merely reads a sparse index.
+        return self._scratch_store() if self._sparse else nullcontext({})
+
+    def _overriding(self, settings: Mapping[str, str]) -> dict[str, str]:
         first = int(self._env.get("GIT_CONFIG_COUNT") or 0)
-        env = {"GIT_CONFIG_COUNT": str(first + len(names))}
+        env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
         # `-c` cannot spell a driver with "=" in its name.
-        for number, name in enumerate(names, first):
-            env |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": ""}
-        return env, converts
+        for number, (name, value) in enumerate(settings.items(), first):
+            env |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
+        return env
 
     def sizes(self, names: Sequence[str]) -> dict[str, int]:
         """Return the size of each name that is a blob."""
@@ -195,19 +222,14 @@ class Git:
             yield from _objects(output, batch, bodies=True)
 
     @contextmanager
-    def _object_store(self) -> Iterator[dict[str, str]]:
-        """Send the objects that git writes to a scratch folder.
-
-        Git writes tree objects when it merely reads a sparse index.
-        """
-        if not self._sparse:
-            yield {}
-            return
+    def _scratch_store(self) -> Iterator[dict[str, str]]:
+        """Send the objects that git writes to a scratch folder."""
         import tempfile
 
-        link = self._sparse / "commondir"  # of a linked worktree
+        assert self._git_dir
+        link = self._git_dir / "commondir"  # of a linked worktree
         objects = (
-            self._sparse
+            self._git_dir
             / (os.fsdecode(link.read_bytes()).rstrip("\n") if link.exists() else "")
             / "objects"
         )

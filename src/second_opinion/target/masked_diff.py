@@ -1,6 +1,7 @@
 """Turns the two sides of a file into what seats are shown: masked hunks, and a note for what hunks cannot say."""
 
 from second_opinion.model.target import MaskedKey, TargetFile
+from second_opinion.target import notebooks
 from second_opinion.target.changes import file_status, hunks_between
 from second_opinion.target.charsets import fits
 from second_opinion.target.comparison import EXECUTABLE, SUBMODULE, SYMLINK, Pair, Side
@@ -24,11 +25,13 @@ def masked_diff(
 ) -> tuple[TargetFile, list[MaskedKey]]:
     """Return a changed file as seats are shown it, and the keys that were masked in it."""
     old_codec, new_codec = _codecs(pair)
-    old, new = _text_of(pair.old, old_codec), _text_of(pair.new, new_codec)
+    old, old_file_lines = notebooks.shown(pair.sides[0].path, _text_of(pair.old, old_codec))
+    new, file_lines = notebooks.shown(pair.path, _text_of(pair.new, new_codec))
+    converted = bool(file_lines or old_file_lines)
     secret_path = next((side.path for side in pair.sides if has_secret_name(side.path)), "")
     masked_old, old_keys = mask_file(secret_path, old)
     masked_new, new_keys = mask_file(secret_path, new)
-    notes = _notes(pair, old, new)
+    notes = _notebook_notes(pair, old, new) if converted else _notes(pair, old, new)
     if (
         pair.old
         and pair.new
@@ -46,7 +49,8 @@ def masked_diff(
         kept = set(split_lines(new))
         old_keys = [(line, kind) for line, kind in old_keys if lines[line - 1] not in kept]
     compared = old, new
-    if pair.old and pair.new and old and old_codec == new_codec and new_codec not in _UNICODE:
+    is_legacy = old_codec == new_codec and new_codec not in _UNICODE
+    if pair.old and pair.new and old and is_legacy and not converted:
         # Such an encoding can spell one character in two ways, so its bytes are compared.
         compared = file_text(pair.old.data, "latin-1"), file_text(pair.new.data, "latin-1")
     path = safe_path_text(pair.path)
@@ -58,6 +62,9 @@ def masked_diff(
         note="; ".join(notes),
         hunks=hunks_between(*compared, (masked_old, masked_new), context, widen=widen),
         text=masked_new if pair.new and pair.new.mode not in (SYMLINK, SUBMODULE) else None,
+        converted=converted,
+        file_lines=file_lines,
+        old_file_lines=old_file_lines,
     )
     keys = new_keys + [key for key in old_keys if key not in new_keys]
     return file, [MaskedKey(path, line, kind) for line, kind in keys]
@@ -85,6 +92,12 @@ def mode_note(old: str | None, new: str | None) -> str:
         return f"mode {old} to {new}: was {_KINDS.get(old, 'plain file')}, now {_KINDS.get(new, 'plain file')}"
     mode = new or old or ""
     return "" if mode == EXECUTABLE and old else _KINDS.get(mode, "")
+
+
+def _notebook_notes(pair: Pair, old: str, new: str) -> list[str]:
+    if old == new:
+        return [notebooks.NOTE, "no cell's text has changed"]
+    return [notebooks.NOTE, *_notes(pair, old, new)]
 
 
 def _notes(pair: Pair, old: str, new: str) -> list[str]:

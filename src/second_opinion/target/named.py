@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from second_opinion.errors import InputError
 from second_opinion.masking import mask_reporting
-from second_opinion.target import secret_files
+from second_opinion.target import notebooks, secret_files
 from second_opinion.target.files import (
+    FILE_LIMIT,
     MB,
     digest,
     file_text,
@@ -27,13 +28,15 @@ class NamedFile(Struct, frozen=True):
     text: str  # masked
     keys: list[tuple[int, str]]  # the line and kind of each masked key
     digest: str  # of the text before masking
+    file_lines: tuple[int, ...] = ()  # of a notebook: see `notebooks.Shown`
 
 
 def read_named(given: str, cwd: Path, *, send_secret: bool) -> NamedFile | None:
     """Read a text file. Return None for a secret file or a link to one, unless `send_secret` is set."""
     place = cwd / os.path.expanduser(given)
+    limit = FILE_LIMIT if notebooks.is_notebook(given) else _LIMIT  # its outputs are not sent
     try:
-        data, status = read_regular(place, _LIMIT, follow=True)
+        data, status = read_regular(place, limit, follow=True)
     except OSError as error:
         raise InputError(
             f"cannot read {safe_path_text(given)}: {error.strerror}. Name a text file that you can read."
@@ -41,19 +44,19 @@ def read_named(given: str, cwd: Path, *, send_secret: bool) -> NamedFile | None:
     names = [] if send_secret else _names(place, cwd)
     if any(map(secret_files.is_secret, names)):
         return None
-    if status.st_size > _LIMIT:
+    if status.st_size > limit:
         raise InputError(
             f"{safe_path_text(given)} is too large: its size is {size_label(status.st_size)} and the limit is "
-            f"{size_label(_LIMIT)}. Attach only the part that matters."
+            f"{size_label(limit)}. Attach only the part that matters."
         )
     if is_binary(data):
         raise InputError(
             f"{safe_path_text(given)} is a binary file. Export it as text and attach that."
         )
-    text = file_text(data)
+    text, file_lines = notebooks.shown(given, file_text(data))
     lookalike = next(filter(secret_files.has_secret_name, names), None)
     masked, keys = secret_files.mask_file(lookalike, text) if lookalike else mask_reporting(text)
-    return NamedFile(masked, keys, digest([text]))
+    return NamedFile(masked, keys, digest([text]), file_lines)
 
 
 def _names(place: Path, cwd: Path) -> list[str]:

@@ -1,13 +1,24 @@
 """A patch as a target. It need not apply to anything here, so its hunks are the only truth."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from second_opinion.errors import InputError
 from second_opinion.masking import mask, mask_reporting, mask_values
 from second_opinion.model.target import Hunk, MaskedKey, Omitted, Target, TargetFile, TargetSpec
-from second_opinion.target import attributes, contents, filters, rules, secret_files, unified
-from second_opinion.target.changes import file_status
+from second_opinion.target import (
+    attributes,
+    bulk,
+    contents,
+    filters,
+    notebook_hunks,
+    notebooks,
+    rules,
+    secret_files,
+    unified,
+)
+from second_opinion.target.changes import all_added, file_status
 from second_opinion.target.comparison import SUBMODULE, SYMLINK
 from second_opinion.target.files import (
     PATCH_LIMIT,
@@ -23,13 +34,17 @@ from second_opinion.target.reports import Reports
 from second_opinion.target.unified import PatchSection
 
 
-def read_patch(
-    project: Project,
-    spec: TargetSpec,
-    data: bytes,
-    selects: Callable[[str], bool],
-    skip: Callable[[str], str | None],
-) -> Target:
+class Patch(NamedTuple):
+    sections: Sequence[PatchSection]
+    intent: str
+    digest: str
+
+    @property
+    def paths(self) -> set[str]:
+        return {path for section in self.sections for path in section.paths}
+
+
+def parse_patch(data: bytes) -> Patch:
     if len(data) > PATCH_LIMIT:
         raise InputError(
             f"the patch is too large: its size is over {size_label(PATCH_LIMIT)}. Review it in parts."
@@ -41,6 +56,17 @@ def read_patch(
         raise InputError(
             "the patch is not a unified diff. Make it with `git diff` or `diff -u`, or review it with -f."
         )
+    return Patch(sections, intent, digest([text]))
+
+
+def read_patch(
+    project: Project,
+    spec: TargetSpec,
+    patch: Patch,
+    selects: Callable[[str], bool],
+    skip: Callable[[str], str | None],
+) -> Target:
+    sections = patch.sections
     # A series of commits can change one file several times.
     by_path: dict[str, list[PatchSection]] = {}
     for section in sections:
@@ -50,9 +76,11 @@ def read_patch(
     files: list[TargetFile] = []
     omitted: list[Omitted] = []
     masked: list[MaskedKey] = []
-    named = {path for section in sections for path in section.paths}
-    filtered = _withheld_by_filters(project, sections)
-    edits_rules = any(path.endswith(".gitattributes") for path in named)
+    marks = attributes.attributes(project, patch.paths, ["HEAD"]) if project.in_git else {}
+    filtered = _withheld_by_filters(project, sections, attributes.filters_in(marks))
+    edits_rules = any(path.endswith(".gitattributes") for path in patch.paths)
+    # HEAD may hold the patch already, and with it a mark that the patch adds.
+    listed = _bulk(by_path, [marks["HEAD"]] if marks and not edits_rules else [])
     for path, parts in by_path.items():
         names = [name for part in parts for name in part.paths if name in filtered]
         if names:
@@ -63,6 +91,8 @@ def read_patch(
             )
         elif entry := _omission(project, path, parts, skip):
             omitted.append(entry)
+        elif path in listed:
+            omitted.append(Omitted(safe_path_text(path), listed[path]))
         else:
             files.append(_file(safe_path_text(path), parts, masked))
     reports = Reports()
@@ -74,15 +104,35 @@ def read_patch(
         files=tuple(files),
         omitted=tuple(omitted),
         masked=tuple(masked),
-        intent=intent,
-        digest=digest([text]),
+        intent=patch.intent,
+        digest=patch.digest,
     )
 
 
-def _withheld_by_filters(project: Project, sections: Sequence[PatchSection]) -> dict[str, str]:
+def _bulk(
+    by_path: Mapping[str, Sequence[PatchSection]], marks: Sequence[attributes.Attributes]
+) -> dict[str, str]:
+    """Say which files are generated, vendored or minified, going by what the hunks show of them."""
+    edits = []
+    for path, parts in by_path.items():
+        hunks = [hunk for part in parts for hunk in part.hunks]
+        old = bulk.Version(parts[0].paths[0], _side(hunks, "-").encode())
+        new = bulk.Version(path, _side(hunks, "+").encode())
+        edits.append(
+            bulk.Edit(None if parts[0].is_added else old, None if parts[-1].is_deleted else new)
+        )
+    listed = {}
+    for path, edit, (was, now) in zip(by_path, edits, bulk.reasons_for(edits, marks), strict=True):
+        if reason := now if edit.new else was:
+            listed[path] = reason
+    return listed
+
+
+def _withheld_by_filters(
+    project: Project, sections: Sequence[PatchSection], filtered: Mapping[str, set[str]]
+) -> dict[str, str]:
     """Say why each filtered path may not be shown, if so. `git diff` can show an encrypted file decrypted."""
     by_path = {path: section for section in sections for path in section.paths}
-    filtered = attributes.filter_names(project, by_path, ["HEAD"]) if project.in_git else {}
     if not filtered:
         return {}
     stored = {
@@ -153,8 +203,18 @@ def _modes(section: PatchSection) -> tuple[str | None, str | None]:
 def _file(path: str, parts: Sequence[PatchSection], masked: list[MaskedKey]) -> TargetFile:
     first, last = parts[0], parts[-1]
     old_path = safe_path_text(first.paths[0])
-    hunks = tuple(_masked(path, hunk, masked) for part in parts for hunk in part.hunks)
+    hunks = tuple(hunk for part in parts for hunk in part.hunks)
+    whole = len(parts) == 1 and first.is_added and _modes(first)[1] != SYMLINK
     notes = [mode_note(*_modes(part)) for part in parts]
+    file_lines: tuple[int, ...] = ()
+    if converted := notebooks.is_notebook(path):
+        notes.append(notebooks.NOTE)
+        if whole:
+            text, file_lines = notebooks.shown(path, _side(hunks, "+"))
+            hunks = all_added(text)
+        else:
+            hunks = notebook_hunks.as_cells(hunks)
+    hunks = tuple(_masked(path, hunk, masked) for hunk in hunks)
     if secret_files.has_secret_name(path) or secret_files.has_secret_name(old_path):
         hunks = tuple(map(_without_values, hunks))
         notes.append(VALUES_MASKED)
@@ -164,7 +224,6 @@ def _file(path: str, parts: Sequence[PatchSection], masked: list[MaskedKey]) -> 
         notes.append(
             f"changed {len(parts)} times in a row; each set of hunks applies after the one before"
         )
-    whole = len(parts) == 1 and first.is_added and _modes(first)[1] != SYMLINK
     renamed = old_path != path and not copied
     return TargetFile(
         path=path,
@@ -173,6 +232,8 @@ def _file(path: str, parts: Sequence[PatchSection], masked: list[MaskedKey]) -> 
         note=mask("; ".join(filter(None, notes))),
         hunks=hunks,
         text="".join(f"{line[1:]}\n" for hunk in hunks for line in hunk.lines) if whole else None,
+        converted=converted,
+        file_lines=file_lines,
     )
 
 

@@ -9,15 +9,24 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from second_opinion.errors import UsageError
+from second_opinion.model.team import TEAM_FILE
 
 if TYPE_CHECKING:
     from second_opinion.target.project import Project
 
 
-def exclusions(project: "Project", patterns: Sequence[str]) -> Callable[[str], bool]:
-    """Return the test of whether `--exclude` leaves a path out."""
-    given = [_from_root(project, pattern) for pattern in patterns if pattern]
-    return _ignores(tuple(given), project.relative(".")) if given else lambda _: False
+def exclusions(
+    project: "Project", patterns: Sequence[str], team: Sequence[str] = ()
+) -> Callable[[str], bool]:
+    """Return the test of whether `--exclude`, or the `team`'s patterns before it, leave a path out."""
+    given = tuple(_from_root(project, pattern) for pattern in patterns if pattern)
+    if not (given or team):
+        return lambda _: False
+    prefix = project.relative(".")
+    by_flag = _ignores(given, prefix)
+    by_either = _ignores(given, prefix, tuple(filter(None, team)))
+    # A change to the team's rules is always reviewed, or it could loosen the next change's unseen.
+    return lambda path: by_flag(path) if path == TEAM_FILE else by_either(path)
 
 
 def matches(path: str, patterns: Sequence[str], prefix: str, *, anywhere: bool) -> bool:
@@ -44,10 +53,13 @@ def _from_root(project: "Project", pattern: str) -> str:
 
 
 @lru_cache
-def _ignores(patterns: tuple[str, ...], prefix: str) -> Callable[[str], bool]:
+def _ignores(
+    patterns: tuple[str, ...], prefix: str, from_root: tuple[str, ...] = ()
+) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
-    lines = [line for pattern in patterns for line in _lines(pattern, prefix)]
+    lines = [line for pattern in from_root for line in _lines(pattern, "")]
+    lines += [line for pattern in patterns for line in _lines(pattern, prefix)]
     try:
         spec = GitIgnoreSpec.from_lines(lines)
     except (ValueError, re.error):
@@ -55,7 +67,7 @@ def _ignores(patterns: tuple[str, ...], prefix: str) -> Callable[[str], bool]:
             f"git cannot read one of these patterns: {', '.join(map(repr, patterns))}. Write it as in .gitignore."
         ) from None
 
-    if not any(pattern.startswith("!") for pattern in patterns):
+    if not any(line.startswith("!") for line in lines):
         return spec.match_file
 
     # Folders are asked about without their slash, since `logs/*` leaves out what is in `logs` and not the folder.

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from second_opinion.errors import InputError
+from second_opinion.model.options import TargetOptions
 from second_opinion.target.base import ON_REMOTES
 from second_opinion.target.comparison import empty_tree
 from second_opinion.target.files import decode, safe_path_text
@@ -33,8 +34,8 @@ def read_updates(data: bytes) -> list[Update]:
     return updates
 
 
-def pushed_range(project: Project, update: Update, remote: str) -> str | None:
-    """Return A..B for the commits that an update adds, or None if it adds none."""
+def pushed_change(project: Project, update: Update, remote: str) -> TargetOptions | None:
+    """Return the target that holds the commits that an update adds, or None if it adds none."""
     git = project.git
     if not update.new:
         return None
@@ -54,7 +55,9 @@ def pushed_range(project: Project, update: Update, remote: str) -> str | None:
     if not listed:
         return None
     edges = [line[1:] for line in listed if line.startswith("-")]
-    return f"{_start(project, edges)}..{commit}"
+    if len(edges) > 1 and len(listed) == len(edges) + 1:  # only a merge, of commits that are known
+        return TargetOptions(commit=commit)
+    return TargetOptions(range=f"{_start(project, edges)}..{commit}")
 
 
 def _start(project: Project, edges: list[str]) -> str:

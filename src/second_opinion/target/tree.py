@@ -12,7 +12,15 @@ from msgspec import Struct
 from second_opinion.errors import InputError, Interrupted
 from second_opinion.masking import mask, mask_values
 from second_opinion.model.target import Revision, Target
-from second_opinion.target import attributes, filters, patterns, rules, secret_files
+from second_opinion.target import (
+    attributes,
+    bulk,
+    filters,
+    notebooks,
+    patterns,
+    rules,
+    secret_files,
+)
 from second_opinion.target.comparison import EXECUTABLE, REGULAR
 from second_opinion.target.files import (
     FILE_LIMIT,
@@ -38,7 +46,8 @@ SIZE_LIMIT = 1024 * MB
 _SINGLE_READS = 8
 _NEIGHBOURS = 100
 _NEIGHBOUR_BYTES = 64 * MB
-_HARMLESS = (rules.LOCK, rules.BINARY)  # left out of a target only because nobody would read them
+# Left out of a target only because nobody would read them through.
+_HARMLESS = (rules.LOCK, rules.BINARY, *bulk.REASONS)
 _SMALLER = "Add --no-repo to send only the change and what you attach."
 
 
@@ -63,7 +72,7 @@ class TreeFile(Struct, frozen=True):
     def text(self) -> str | None:
         if not self.is_text:
             return None
-        return secret_files.mask_file(self.path, file_text(self.data))[0]
+        return _shown_text(self.path, self.data)
 
 
 class Tree:
@@ -73,7 +82,9 @@ class Tree:
         self.project = project
         self.revision = revision
         self.target = target
-        self._excluded = patterns.exclusions(project, target.spec.exclude if target else ())
+        self._excluded = patterns.exclusions(
+            project, target.spec.exclude if target else (), target.team.exclude if target else ()
+        )
         omitted = target.omitted if target else ()
         self._withheld = {each.file for each in omitted if each.reason not in _HARMLESS}
         self._filters: dict[str, set[str]] = {}
@@ -100,6 +111,15 @@ class Tree:
                 self._texts[path] = found.text if found else None
             return self._texts[path]
 
+    def file_lines(self, path: str) -> tuple[int, ...]:
+        """Return the file's line that holds each line of `read`'s text; nothing if they are the same."""
+        path = native(path)
+        if not (notebooks.is_notebook(path) and self.admits(path)):
+            return ()
+        with self._lock:
+            files = [file for file in self._load(self._to_read(path)) if file.path == path]
+        return notebooks.shown(path, file_text(files[0].data)).file_lines if files else ()
+
     def paths(self) -> Sequence[str]:
         """List the paths in order.
 
@@ -119,7 +139,8 @@ class Tree:
             if not file.is_text:
                 continue
             # Masking its values also changes the text between them.
-            if secret_files.has_secret_name(file.path) or wanted(file_text(file.data)):
+            text = notebooks.shown(file.path, file_text(file.data)).text
+            if secret_files.has_secret_name(file.path) or wanted(text):
                 yield file.path, file.text or ""
 
     def admits(self, path: str) -> bool:
@@ -280,6 +301,10 @@ class Tree:
                     yield TreeFile(path, data, size, entries[path].executable)
 
 
+def _shown_text(path: str, data: bytes) -> str:
+    return secret_files.mask_file(path, notebooks.shown(path, file_text(data)).text)[0]
+
+
 def _check_count(count: int) -> None:
     if count > COUNT_LIMIT:
         raise InputError(
@@ -318,7 +343,7 @@ def text_on_disk(disk: Disk, path: str, *, follow: bool = False) -> str | None:
     """Return a file's masked text as it is now, or None if it cannot be read."""
     try:
         data, _ = read_regular(disk.locate(path), FILE_LIMIT, follow=follow)
-        return secret_files.mask_file(path, file_text(data))[0]
+        return _shown_text(path, data)
     except OSError:
         return None
 

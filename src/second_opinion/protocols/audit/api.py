@@ -83,7 +83,7 @@ def audit(
         named = NamedFiles(session)
         sources = named.sources(evidence)
         target = named.listed_in(_target(session, selection))
-        known = find_project(session.settings, project, str(session.project.root))
+        known = find_project(session.settings.route, project, str(session.project.root))
         tree = _hide_generated(session, target, names(generated))
         inputs = ReviewInputs(
             target=target,
@@ -103,7 +103,7 @@ def audit(
             user_words=sanitize(user_words).strip(),
             expect=tuple(filter(None, (sanitize(each).strip() for each in names(expect)))),
             canonical=_canonical(named, tree, names(canonical), known.docs if known else ()),
-            note=sanitize(session.settings.route.brief_note).strip(),
+            note=sanitize(target.team.route_with(session.settings.route).brief_note).strip(),
             author=tuple(
                 sanitize(each)
                 for each in (context, *(known.rules if known else ()))

@@ -19,6 +19,7 @@ from second_opinion.protocols.review.result import ReviewResult, Strength
 from second_opinion.protocols.review.state import Reply, ReviewState, ShareReply
 from second_opinion.protocols.review.verdict import decide
 from second_opinion.target.files import safe_path_text
+from second_opinion.target.places import placed_in_file
 from second_opinion.text.names import counting_withheld, join_names
 
 
@@ -82,7 +83,7 @@ def _finished(state: ReviewState, finding: Reported, number: int) -> Reported:
     """Fill in what a finding gets when round `number` ends."""
     current = finding.status == "open" or not finding.excerpt
     return replace(
-        finding,
+        placed_in_file(finding, state.inputs.target, state.tree),
         blocking=state.finding_list.blocks(finding),
         replacement=state.finding_list.current_replacement(finding),
         excerpt=state.excerpt(finding) if current else finding.excerpt,

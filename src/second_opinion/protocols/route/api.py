@@ -13,9 +13,11 @@ from second_opinion.config.schema import Settings
 from second_opinion.errors import NoChangesError
 from second_opinion.model.options import StrPath, TargetOptions
 from second_opinion.model.target import Target, TargetSpec
+from second_opinion.model.team import TEAM_FILE, TeamRules
 from second_opinion.paths import config_file
 from second_opinion.protocols.route import protocol
 from second_opinion.protocols.route.result import NoPanelNeeded, Route
+from second_opinion.target import team
 from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.note import refuse_target_as_note
 from second_opinion.target.project import Project
@@ -35,20 +37,30 @@ def route(
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     loaded = load(config_file(config), lambda _: None)  # seats nobody
     here = Project.find(Path(cwd or "").absolute(), cancel=Cancel(), private=[loaded.path])
-    known = find_project(loaded.settings, project, str(here.root))
     refuse_target_as_note(here, task)
     target = None
     if not task.strip() or is_named(selection):
         with suppress(NoChangesError):
             target = select(here, selection, repo=False)
-    return _naming_filters(
-        protocol.route(task.strip(), target, loaded.settings.route, known), here, selection, target
-    )
+    rules = target.team if target else _rules_for_a_task(here, task)
+    settings = rules.route_with(loaded.settings.route)
+    known = find_project(settings, project, str(here.root))
+    answer = protocol.route(task.strip(), target, settings, known)
+    return _naming_filters(answer, here, selection, target)
+
+
+def _rules_for_a_task(project: Project, task: str) -> TeamRules:
+    # Looking on disk first spares a git process where the team has no rules.
+    if task.strip() and (project.root / TEAM_FILE).exists():
+        return team.at_head(project)
+    return TeamRules()
 
 
 def route_target(target: Target | None, settings: Settings) -> Route:
-    known = find_project(settings, None, target.revision.root) if target else None
-    return protocol.route("", target, settings.route, known)
+    if not target:
+        return protocol.route("", None, settings.route, None)
+    rules = target.team.route_with(settings.route)
+    return protocol.route("", target, rules, find_project(rules, None, target.revision.root))
 
 
 def select_if_needed(

@@ -100,7 +100,7 @@ def _lines(file: TargetFile) -> int:
     """Count added plus deleted lines, with a rename as a deletion and an addition."""
     marks = [row.mark for hunk in file.hunks for row in hunk.rows()]
     added = marks.count("+")
-    deleted = marks.count("-")
+    deleted = marks.count("-") + file.unshown_lines
     kept = 0
     if file.old_path and file.text:
         kept = file.text.count("\n") + (not file.text.endswith("\n")) - added
