@@ -127,6 +127,24 @@ def test_works_from_a_subfolder_of_a_forks_clone_with_styling_forced(pr, github,
     assert [each["path"] for each in github.comments] == ["app.py"]
 
 
+def test_a_replacement_is_suggested_on_exactly_its_lines(pr, github, key):
+    fenced = '    return "```"\n'
+    lines = [f"step_{number} = {number}" for number in range(12)]
+    github.upstream.commit({"steps.py": "\n".join(lines) + "\n"})
+    github.git("switch", "--detach")
+    changed = {"app.py": APP, "steps.py": "\n".join(["step_0 = -1", *lines[1:]]) + "\n"}
+    github.git("update-ref", f"refs/pull/{NUMBER}/head", github.upstream.commit(changed))
+    github.git("switch", "main")
+    cut = finding(
+        file="steps.py", quote="\n".join(lines[3:6]), title="Skips", detail="", replacement="go()"
+    )
+    masked = other_finding(replacement=f"    return ask('{key}')")
+    pr(finding(replacement=f"    # no\n{fenced}"), masked, cut)
+    bodies = {(each["path"], each["line"]): each["body"] for each in github.comments}
+    assert bodies["app.py", 4].endswith(f"\n\n````suggestion\n    # no\n{fenced}````")
+    assert "suggestion" not in bodies["app.py", 8] + bodies["steps.py", 4]
+
+
 def test_posts_one_review_inline_where_the_diff_allows(pr, github):
     removed = finding(
         file="views.py",

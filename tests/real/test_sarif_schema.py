@@ -35,7 +35,10 @@ def test_a_review_and_its_later_rounds(valid, endpoint, repo):
         file="util.py", quote="return max(value, 0)", title="clamp is still used", detail="", line=2
     )
     endpoint.script["*"] = review(
-        finding(), other_finding(severity="note"), deleted, finding(file="no.py", quote="a = b")
+        finding(replacement=f"    {SAFE}"),
+        other_finding(severity="note"),
+        deleted,
+        finding(file="no.py", quote="a = b"),
     )
     assert valid("review") == ["finding"] * 3
     repo.write({"app.py": APP.replace(BUG, SAFE), "util.py": BASE})

@@ -26,6 +26,7 @@ class Comment(Struct, frozen=True, kw_only=True):
     line: int
     end_line: int
     body: str
+    suggestion: str | None = None  # new text for all of those lines
 
 
 class Posted(Struct, frozen=True, kw_only=True):

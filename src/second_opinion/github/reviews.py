@@ -11,6 +11,7 @@ from second_opinion.cancel import Cancel
 from second_opinion.github.gh import Api, ForgeError
 from second_opinion.github.model import Comment, Posted, Pull
 from second_opinion.model.result import Verdict
+from second_opinion.text.escaping import fenced_exactly
 
 _MOST_COMMENTS = 50  # larger reviews time out on GitHub, and nobody reads them
 _MOST_TRIALS = 20
@@ -139,7 +140,7 @@ class Reviews:
             if lines and len(placed) < _MOST_COMMENTS:
                 side = _SIDES[comment.side]
                 start = {"start_line": lines[0], "start_side": side} if len(lines) > 1 else {}
-                body = _marked("finding", comment.fingerprint, comment.body)
+                body = _marked("finding", comment.fingerprint, _body(comment, lines))
                 placed[comment.id] = {
                     "path": comment.path,
                     "line": lines[-1],
@@ -187,6 +188,13 @@ class Reviews:
 
 def _marked(kind: str, value: str, text: str) -> str:
     return f"<!-- so:{kind} {value} -->\n\n{text}"
+
+
+def _body(comment: Comment, lines: range) -> str:
+    """Add the comment's suggestion, unless it was cut to fewer lines: GitHub would replace only those."""
+    if comment.suggestion is None or lines != range(comment.line, comment.end_line + 1):
+        return comment.body
+    return f"{comment.body}\n\n{fenced_exactly(comment.suggestion, 'suggestion')}"
 
 
 def _shown_lines(comment: Comment, patch: str) -> range:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from second_opinion.formats.alerts import Alert, alerts, ending
+from second_opinion.formats.suggestion import suggestion
 from second_opinion.github.literal import clip, passage, words
 from second_opinion.github.model import Comment
 from second_opinion.model.reported import Reported
@@ -32,6 +33,7 @@ def _comment(alert: Alert) -> Comment:
         line=finding.line,
         end_line=max(finding.line, finding.end_line),
         body=_joined([f"**{_tags(finding)}:** {words(finding.title)}", *_argument(alert)]),
+        suggestion=suggestion(finding),
     )
 
 

@@ -1,5 +1,6 @@
 """Listing and reading stored runs."""
 
+import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from second_opinion import blind
 from second_opinion.errors import Exit, HistoryError
-from second_opinion.history.lookup import LAST, find_run, made_in, worktree_of
+from second_opinion.history.lookup import LAST, find_run, made_in
 from second_opinion.history.records import End, Start
 from second_opinion.history.run import Run, StoredRound
 from second_opinion.history.store import Store
@@ -66,7 +67,7 @@ def list_runs(limit: int = 20, *, cwd: StrPath | None = None) -> list[RunSummary
     With `cwd`, only the runs of that folder's worktree are listed.
     """
     refuse_if_nested()
-    fits = None if cwd is None else made_in(worktree_of(Path(cwd)))
+    fits = None if cwd is None else made_in(_top_of(Path(cwd)))
     return [
         _summary(run)
         for run in islice(
@@ -142,6 +143,16 @@ def _summary(run: Run) -> RunSummary:
         branch=_as_text(checkout.branch) if checkout else "",
         root=_as_text(header.root or header.dir),
     )
+
+
+def _top_of(folder: Path) -> Path:
+    """Return the folder's worktree without asking git, which would make a listing a quarter slower."""
+    folder = folder.resolve()
+    for each in (folder, *folder.parents):
+        if os.path.isfile(each / ".git") or os.path.isfile(each / ".git/HEAD"):
+            # A repository that holds the home folder is no project.
+            return folder if Path.home().resolve().is_relative_to(each) else each
+    return folder
 
 
 def _verdict(end: End | None) -> str:

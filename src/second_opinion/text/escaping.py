@@ -39,7 +39,11 @@ def code(text: str) -> str:
 
 
 def fenced(text: str, language: str = "") -> str:
-    text = printable(text).strip("\n")
+    return fenced_exactly(printable(text).strip("\n"), language)
+
+
+def fenced_exactly(text: str, language: str = "") -> str:
+    """Put text, as it is, in a fence that nothing in it can close."""
     fence = "`" * max(3, _longest_run(text) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
 
