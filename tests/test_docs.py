@@ -13,8 +13,8 @@ from support.reviews import APP, plant
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These need an agent CLI, a provider, GitHub, a browser or a reproduction, and have tests of their own.
-ELSEWHERE = r"-w |--pr |--open|--proof|--patch F|so (skill|hook|mcp|init|doctor)\b"
+# These need an agent CLI, a provider, GitHub, a browser or a patch, and have tests of their own.
+ELSEWHERE = r"-w |--pr |--open|--proof|--patch F|so (skill|hook|mcp|init|doctor|fix)\b"
 
 
 def blocks(page, language):
