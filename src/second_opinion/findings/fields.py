@@ -77,6 +77,10 @@ def says_nothing(words: str) -> bool:
     return " ".join(plain(words).lower().split()).strip(" .!*_`-") in _NON_ANSWERS
 
 
+def gives_reason(words: str) -> bool:
+    return not says_nothing(words) and any(map(str.isalnum, words))
+
+
 def plain(words: str) -> str:
     """Remove lookalike and invisible characters."""
     if words.isascii():

@@ -48,6 +48,7 @@ class RaisedFinding(Struct, eq=False):
     finding: Finding
     place: Place | None = None  # set once a quote shows it, its own or a verifier's
     support: tuple[Place, ...] = ()
+    placed_by_line: bool = False  # it names a gap in a document, and had nothing to quote
 
 
 class FindingList:
@@ -60,7 +61,9 @@ class FindingList:
         known: Sequence[Reported] = (),
         advisory: Sequence[Reported] = (),
         last_number: int = 0,
+        place_gap: Callable[[str, int], Place | None] = lambda file, line: None,
     ) -> None:
+        self._place_gap = place_gap
         self.locate = locate
         self.fail_on = fail_on
         self.anonymous = anonymous
@@ -88,6 +91,11 @@ class FindingList:
             for each in finding.positions
             if each.family and at_least(each.severity, self.fail_on)
         }
+
+    def is_placed_by_line(self, name: str) -> bool:
+        """Say whether a finding of this round has its place from line numbers, and no quote."""
+        claims = self._claims.get(name, ())
+        return bool(claims) and all(claim.placed_by_line for claim in claims)
 
     def open(self) -> list[Reported]:
         """Return the open findings on which seats have a say."""
@@ -126,7 +134,11 @@ class FindingList:
         ]
         for claim in claims:
             found = self.locate(claim.finding.file, claim.finding.line, claim.finding.quote)
-            claim.place = found if isinstance(found, Place) else None
+            if isinstance(found, Place):
+                claim.place = found
+            elif not claim.finding.quote:
+                claim.place = self._place_gap(claim.finding.file, claim.finding.line)
+                claim.placed_by_line = claim.place is not None
         return claims
 
     def admit(self, claims: Iterable[RaisedFinding], *, independent: bool = True) -> list[str]:
@@ -177,7 +189,7 @@ class FindingList:
             self.advisory.append(replace(finding, id=f"A{len(self.advisory) + 1}", families=0))
 
     def judgement(
-        self, ruling: Ruling, answer: Answered[Statement], role: Role
+        self, ruling: Ruling, answer: Answered[Statement], role: Role, about: Reported | None = None
     ) -> tuple[Judgement, Place | None]:
         """Return a ruling as it is reported, and where its quote was found."""
         said = Judgement(
@@ -186,7 +198,7 @@ class FindingList:
             stance=ruling.stance,
             reason=self.prose(ruling.reason, answer),
         )
-        finding = self.findings[ruling.id]
+        finding = about or self.findings[ruling.id]
         place = self.locate(ruling.file or finding.file, ruling.line or finding.line, ruling.quote)
         if isinstance(place, NotFound):
             return said, None
@@ -240,10 +252,26 @@ class FindingList:
             for each in self.open()
             if each.id != name and each.evidence != "none" and self.blocks(each)
         ]
-        ((restated, _),) = _group([RaisedFinding(name, "", _plain(finding))], others)
+        ((restated, _),) = _group([RaisedFinding(name, "", as_finding(finding))], others)
         if restated:
-            del self.findings[name]
-            self._add_positions(restated.id, finding.positions)
+            self.absorb(restated.id, name)
+
+    def absorb(self, name: str, duplicate_name: str) -> None:
+        """Make two findings one, which keeps the claims and places of both."""
+        kept = self.findings[name]
+        duplicate = self.findings.pop(duplicate_name)
+        claims = self._claims.pop(duplicate_name, [])
+        self._claims.setdefault(name, []).extend(claims)
+        places = [*kept.support, *duplicate.support]
+        if duplicate.evidence != "none":
+            places.insert(0, _place_of(duplicate))
+        self.update(
+            name,
+            severity=_highest((kept.severity, duplicate.severity)),
+            security=kept.security or duplicate.security,
+            support=_support(_place_of(kept), places),
+            **_backing(tuple(dict.fromkeys((*kept.positions, *duplicate.positions)))),
+        )
 
     def _place(self, claim: RaisedFinding, *, keep_unquoted: bool) -> bool:
         finding = claim.finding
@@ -288,13 +316,14 @@ class FindingList:
 
     def _join(self, name: str, members: Sequence[RaisedFinding]) -> None:
         self._claims.setdefault(name, []).extend(members)
-        self._add_positions(name, [_position(claim) for claim in members])
-
-    def _add_positions(self, name: str, added: Sequence[Position]) -> None:
         finding = self.findings[name]
+        added = [_position(claim) for claim in members]
         positions = tuple(dict.fromkeys((*finding.positions, *added)))
         severity = _highest([finding.severity, *(each.severity for each in added)])
-        self.update(name, severity=severity, **_backing(positions))
+        places = (*finding.support, *(place for claim in members for place in claim.support))
+        support = _support(_place_of(finding), places)
+        # Raised anew, it may be exposed by what has changed since it was ruled to be older.
+        self.update(name, severity=severity, support=support, older=False, **_backing(positions))
 
 
 def imported(findings: Iterable[Finding]) -> list[RaisedFinding]:
@@ -326,7 +355,7 @@ def _group(
         by_seat.setdefault(claim.by, []).append(claim.finding)
     claim_of = {id(claim.finding): claim for claim in claims}
     groups = []
-    for index, merged in merge_with_known(by_seat, [_plain(finding) for finding in known]):
+    for index, merged in merge_with_known(by_seat, [as_finding(finding) for finding in known]):
         members = [claim_of[id(finding)] for _, finding in merged.members]
         groups.append((None if index is None else known[index], members))
     return groups
@@ -398,7 +427,7 @@ def _at(place: Place) -> dict[str, object]:
     return {field: getattr(place, field) for field in ("file", "line", "end_line", "side", "quote")}
 
 
-def _plain(finding: Reported) -> Finding:
+def as_finding(finding: Reported) -> Finding:
     return Finding(
         title=finding.title,
         file=finding.file,

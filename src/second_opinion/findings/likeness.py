@@ -21,6 +21,10 @@ REPEAT = 0.9  # one reviewer lists different things, unless it all but repeats i
 
 # Discounts weaker evidence: details, which all describe the same code, or a kind that only one names.
 _DOUBT = 0.7
+_DETAILS_SUFFICE = 0.5  # the cosine of whole texts at which titles no longer matter
+_DETAILS_CONFIRM = 0.4  # and at which the one word that titles differ in is taken for a synonym
+_LOOKALIKE = 0.42  # findings this alike go to a verifier, who may merge them
+_LOOKALIKE_IN_PLACE = 0.15
 _NEAR = 3  # lines
 _READ = 600  # characters of each field; a finding says what is wrong first
 
@@ -67,6 +71,15 @@ class Comparable:
         return title, whole
 
     @cached_property
+    def telling(self) -> frozenset[str]:
+        """Return the title's terms that are neither vague nor names of code."""
+        return frozenset(
+            term
+            for term, weight in self._title_terms.items()
+            if weight == 1 and term[0] != "#" and term not in self._code
+        )
+
+    @cached_property
     def kinds(self) -> frozenset[str]:
         return kinds(self._title)
 
@@ -110,7 +123,11 @@ def likeness(a: Comparable, b: Comparable, *, one_reviewer: bool) -> float:
     if _other_kind(a, b) or _other_subject(a, b):
         return 0
     score, whole = map(cosine, a.beyond_code, b.beyond_code)
-    if first.detail != second.detail:  # the very same detail under two titles is boilerplate
+    # The very same detail under two titles is boilerplate.
+    has_details = first.detail != second.detail
+    if not _titles_agree(a, b, whole if has_details else None):
+        score = 0
+    if has_details and whole >= _DETAILS_SUFFICE:
         score = max(score, _DOUBT * whole)
     if bool(a.kinds) != bool(b.kinds):
         # One shared word is only the topic.
@@ -119,6 +136,38 @@ def likeness(a: Comparable, b: Comparable, *, one_reviewer: bool) -> float:
         # Neighbouring lines are often like each other, and so are their different faults.
         return score / (1 + gap) if score >= 2 * ALIKE else 0
     return 1 + score if score >= ALIKE or a.telling_kinds & b.telling_kinds else 0
+
+
+def may_be_same(a: Comparable, b: Comparable) -> bool:
+    """Say whether two findings that were not merged are alike enough to ask a verifier."""
+    first = a.finding
+    second = b.finding
+    if _other_kind(a, b):
+        return False
+    title = cosine(a.title, b.title)
+    whole = cosine(a.whole, b.whole) if first.detail != second.detail else title
+    if first.file != second.file:
+        return min(title, whole) >= _DETAILS_SUFFICE
+    if first.line <= b.last_line and second.line <= a.last_line:
+        return max(title, whole) >= _LOOKALIKE_IN_PLACE
+    return (title + whole) / 2 >= _LOOKALIKE
+
+
+def _titles_agree(a: Comparable, b: Comparable, whole: float | None) -> bool:
+    """Say whether what two titles share is a claim, and not just a topic.
+
+    `whole` compares the whole texts, if there are details to compare.
+    """
+    fewer, more = sorted((a.telling, b.telling), key=len)
+    if fewer == more or (fewer and fewer < more):
+        return True
+    if len(a.telling & b.telling) < 2:
+        return False
+    if whole is not None:
+        one_word_differs = len(a.telling ^ b.telling) == 2
+        return whole >= (_DETAILS_CONFIRM if one_word_differs else ALIKE)
+    # "The signature is never verified" and "The expiry is never verified" are two defects.
+    return len(a.telling ^ b.telling) > 2
 
 
 def _other_kind(a: Comparable, b: Comparable) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Literal
 
+from msgspec.structs import replace
+
 from second_opinion.findings.passage import (
     GAP,
     MANY,
@@ -16,6 +18,7 @@ from second_opinion.findings.passage import (
     head_tokens,
     spaced,
 )
+from second_opinion.findings.quote_pieces import Pieces, cuts
 from second_opinion.model.finding import NotFound, Place
 from second_opinion.model.target import TargetFile
 
@@ -29,6 +32,8 @@ _THEN_MARKED = re.compile(r" ?(?P<marker>[+-])")
 _LINE_SUFFIX = re.compile(r"(?::L?|#L)(\d{1,9})(?:[-:]L?\d+)?:?$")
 # How many lines nearer a match must be to win from the side that the quote does not point to.
 _OTHER_SIDE = 10
+_MAX_SPAN = 20  # lines; of pieces that lie further apart, the first is shown
+_SUBSTANTIAL = 9  # characters
 
 
 def _readings(quote: str) -> list[Needle]:
@@ -55,6 +60,14 @@ def _readings(quote: str) -> list[Needle]:
             needles.setdefault(needle.text, needle)
     # A reading that names its line is checked there at once, which spares the search for the others.
     return sorted(needles.values(), key=lambda needle: not needle.line)
+
+
+def _piece_readings(text: str, *, whole_lines: bool) -> list[Needle]:
+    if not whole_lines:
+        return _readings(text)
+    # The semicolon at which a quote was cut may be the line's own.
+    needles = [*_readings(text), *_readings(f"{text.rstrip()};")]
+    return [needle._replace(fit="whole line") for needle in needles]
 
 
 def is_whole(quote: str, place: Place) -> bool:
@@ -152,6 +165,33 @@ class _Source:
                     best = distance, place
         return best[1] if best else None
 
+    def find_pieces(self, pieces: Pieces, stated: int) -> Place | None:
+        """Find each piece exactly, in order and on one side, and return the real lines."""
+        readings = [_piece_readings(text, whole_lines=pieces.whole_lines) for text in pieces.texts]
+        # `return (anything)` must not be found in a bare `return`.
+        if not any(len(text.strip()) >= _SUBSTANTIAL for text in pieces.texts):
+            return None
+        places: list[Place] = []
+        for needles in readings:
+            place = self._find_after(needles, places[-1]) if places else self.find(needles, stated)
+            if not place:
+                return None
+            places.append(place)
+        first = places[0]
+        end_line = places[-1].end_line
+        if first.side == "old" or self.file.text is None or end_line - first.line >= _MAX_SPAN:
+            return first
+        quote = "\n".join(self.file.text.split("\n")[first.line - 1 : end_line])
+        return replace(first, end_line=end_line, quote=quote) if len(quote) < MAX_QUOTE else first
+
+    def _find_after(self, needles: Sequence[Needle], before: Place) -> Place | None:
+        passage = self.old if before.side == "old" and self.old else self.new
+        for needle in needles:
+            for place in passage.find(needle, before.end_line, before.side):
+                if place.line >= before.end_line:
+                    return place
+        return None
+
     def _matches(self, needle: Needle, line: int) -> Iterator[Place]:
         yield from self.new.find(needle, line, "new")
         if self.old:
@@ -195,6 +235,11 @@ class QuoteIndex:
         )
         if len(places) == 1:
             return places[0]
+        if not places and len(paths) == 1:
+            fenced = _FENCED.fullmatch(quote.strip())
+            for pieces in cuts((fenced[2] or fenced[4] or "") if fenced else quote):
+                if place := self._source(paths[0]).find_pieces(pieces, line):
+                    return place
         if not paths:
             unknown = "the file does not exist" if file.strip() else "no file is named"
             return NotFound(f"{unknown}, and the quote is in several files" if places else unknown)

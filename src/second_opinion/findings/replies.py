@@ -206,6 +206,8 @@ def rulings(
 
 REVIEW = Contract(_read_review, _schema(reviewed=[""], strengths=[""], findings=[_FINDING]))
 RULINGS = rulings(("confirm", "dispute", "unsure"))
+VERIFIER_STANCES = ("confirm", "dispute", "older", "unsure")
+VERIFICATION = rulings(VERIFIER_STANCES, merges=True)
 PROOFS = Contract(_read_proofs, _schema(proofs=[{"id": "", "script": "", "patch": ""}]))
 
 

@@ -1,5 +1,6 @@
 """What the engine adds to any prompt: what the seat can reach, and the turns that it is to remember."""
 
+import time
 from collections.abc import Sequence
 
 from second_opinion.model.reply import Turn
@@ -7,7 +8,8 @@ from second_opinion.prompts import Quoter, paragraphs, wording
 
 
 def with_reach(system: str, *, reads_files: bool) -> str:
-    return paragraphs(system, wording("files" if reads_files else "no-files"))
+    today = wording("today", date=time.strftime("%Y-%m-%d"))
+    return paragraphs(system, today, wording("files" if reads_files else "no-files"))
 
 
 def replay(turns: Sequence[Turn], text: str) -> str:

@@ -4,10 +4,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from second_opinion.model.finding import Place
 from second_opinion.model.target import Hunk, TargetFile
 from second_opinion.prompts import Quoter
 
 _EXCERPT_WIDTH = 500
+_HEAD = 50  # lines
 _GAP = "…"
 
 
@@ -48,11 +50,25 @@ class Listing:
         file = self._rows_of(spot.file)
         return tuple(_clipped(file.rows[index]) for index in file.window(spot, reach))
 
+    def line_near(self, path: str, line: int) -> Place | None:
+        """Return the last line with text up to `line` of a target file, or else its first."""
+        rows = self._rows_of(path).rows if path in self._files else []
+        rows = [row for row in rows if row.mark != "-" and row.text.strip()]
+        if not rows:
+            return None
+        row = next((row for row in reversed(rows) if row.number <= line), rows[0])
+        return Place(file=path, line=row.number, end_line=row.number, quote=row.text)
+
     def excerpts(self, spots: Iterable[Spot], reach: int, quote: Quoter) -> Iterator[str]:
-        """Quote the code around the spots: one block for each file, with no line twice."""
+        """Quote the code around the spots, and the head of each file, where its imports are.
+
+        There is one block for each file, with no line twice.
+        """
         wanted: dict[str, set[int]] = {}
         for spot in spots:
-            wanted.setdefault(spot.file, set()).update(self._rows_of(spot.file).window(spot, reach))
+            file = self._rows_of(spot.file)
+            head = range(min(_HEAD, len(file.rows)))
+            wanted.setdefault(spot.file, set(head)).update(file.window(spot, reach))
         for path, indexes in wanted.items():
             rows = self._rows_of(path).rows
             lines = []

@@ -26,6 +26,7 @@ def prompt(
     """
     edited = [file for file in delta or () if file not in target.files]
     new = "\n".join(file.path for file in delta or () if file not in edited)
+    regressions = wording("regressions", finding=wording("finding"))
     return reviewer.prompt(
         wording("check"),
         reviewer.rulings_shape("pass", "fail"),
@@ -35,7 +36,7 @@ def prompt(
         reviewer.withheld(target, quote),
         reviewer.command(command, quote),
         "" if delta is None else wording("later-round"),
-        *([wording("regressions"), reviewer.whole(edited, quote)] if delta else [wording("only")]),
+        *([regressions, reviewer.whole(edited, quote)] if delta else [wording("only")]),
         quote("changed-files", new) if new else "",
         "" if due else wording("none"),
         *(block for check in due for block in _check(check, quote)),

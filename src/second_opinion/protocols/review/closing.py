@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from second_opinion.findings.fields import says_nothing
+from second_opinion.findings.fields import gives_reason
 from second_opinion.model.finding import SEVERITIES, Place, Ruling, Severity, Statement, at_least
 from second_opinion.model.reply import Answered
 from second_opinion.model.reported import Judgement, Reported, Role
@@ -52,11 +52,10 @@ def _objection(
         return "nothing has changed"
     if not place:
         return "its quote was not found"
-    if says_nothing(judgement.reason) or not any(map(str.isalnum, judgement.reason)):
+    if not gives_reason(judgement.reason):
         return "it gives no reason"
     around_finding = _code(state, spot(finding))
-    quoted_spot = Spot(place.file, place.line, place.end_line, place.side)
-    around_quote = f"{place.quote}\n{_code(state, quoted_spot)}"
+    around_quote = f"{place.quote}\n{_code(state, spot(place))}"
     if not bears_on(finding, place.file, around_finding=around_finding, around_quote=around_quote):
         return "its quote does not bear on the finding"
     if judgement.stance == "fixed" and not state.edits_since(finding).support(finding, place):

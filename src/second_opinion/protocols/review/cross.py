@@ -12,6 +12,7 @@ from second_opinion.model.reply import Answered, Ask, Conversation
 from second_opinion.model.reported import Judgement, Reported
 from second_opinion.prompts import Quoter, paragraphs, reviewer
 from second_opinion.protocols.review import prompts
+from second_opinion.protocols.review.change import show_change
 from second_opinion.protocols.review.closing import CheckedRuling, check_ruling, weigh_disputes
 from second_opinion.protocols.review.conclude import conclude
 from second_opinion.protocols.review.prompts import wording
@@ -60,7 +61,10 @@ def _asks(
     """Return the asks, and for each the IDs of the findings in it."""
     quote = Quoter()
     head = paragraphs(
-        wording("cross"), reviewer.rulings_shape("confirm", "dispute", "unsure"), wording("rules")
+        wording("cross"),
+        reviewer.rulings_shape("confirm", "dispute", "unsure"),
+        prompts.asides(),
+        wording("rules"),
     )
     asks = []
     asked = []
@@ -71,13 +75,17 @@ def _asks(
             each for each in state.finding_list.open() if panelist.label not in each.raised_by
         ]
         others.sort(key=lambda _: os.urandom(8))  # so that the order gives no rank away
-        for batch in state.batches(panelist, others, head):
-            prompt = reviewer.prompt(head, prompts.findings(batch, state.listing, quote))
+        own = prompts.others(state.finding_list.open(), others, quote)
+        for batch in state.batches(panelist, others, paragraphs(head, own)):
+            text = paragraphs(head, prompts.findings(batch, state.listing, quote), own)
             conversation = conversations[panelist.label]
             replayed = (turn.prompt + turn.reply for turn in conversation.turns)
-            if state.space(panelist, prompt.text, *replayed) < 0:
+            if state.space(panelist, text, *replayed) < 0:
                 conversation = replace(conversation, turns=())
-            asks.append(Ask(panelist, prompt, RULINGS, conversation))
+            if not conversation.turns:  # otherwise they hold the change
+                change = show_change(state, batch, state.space(panelist, text))
+                text = paragraphs(change.text, text)
+            asks.append(Ask(panelist, reviewer.prompt(text), RULINGS, conversation))
             asked.append({finding.id for finding in batch})
     return asks, asked
 

@@ -10,7 +10,7 @@ from second_opinion.model.finding import Finding
 from second_opinion.model.reply import Ask
 from second_opinion.protocols.review.conclude import conclude
 from second_opinion.protocols.review.coverage import ask_for_the_rest
-from second_opinion.protocols.review.prompts import brief
+from second_opinion.protocols.review.prompts import brief, opening, task
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.protocols.review.state import ReviewState
 from second_opinion.protocols.review.verify import verify
@@ -27,7 +27,10 @@ def review(
     inputs = state.inputs
     shares = state.with_command(
         lambda: state.share_out(
-            inputs.target.files, brief(inputs, state.command, state.quote), session.panel.panelists
+            inputs.target.files,
+            opening(inputs, state.command, state.quote),
+            session.panel.panelists,
+            task=task(),
         )
     )
     replies = session.run_round(

@@ -28,10 +28,12 @@ def is_prose(path: str) -> bool:
 def bears_on(finding: Reported, path: str, *, around_finding: str, around_quote: str) -> bool:
     """Say whether text in `path` can settle anything about the finding.
 
-    Its own file can. Prose cannot settle a claim about code that does not name it. Other files need
-    a name in common.
+    Its own file can, and code that it cites. Prose cannot settle a claim about code that does
+    not name it. Other files need a name in common.
     """
     if path == finding.file:
+        return True
+    if not is_prose(path) and any(place.file == path for place in finding.support):
         return True
     claims = (
         " ".join(f"{each.title} {each.detail}" for each in finding.positions) + f" {finding.fix}"

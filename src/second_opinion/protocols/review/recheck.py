@@ -154,7 +154,7 @@ def _with_gaps(state: ReviewState, delta: Sequence[TargetFile]) -> list[TargetFi
 def _head(state: ReviewState, note: str, *, whole: bool) -> str:
     context = prompts.background if whole else prompts.intent
     return paragraphs(
-        wording("recheck"),
+        wording("recheck", finding=wording("finding")),
         reviewer.rulings_shape(*_STANCES, reviews=True),
         wording("rules"),
         context(state.inputs, state.quote),
@@ -168,7 +168,10 @@ def _findings(state: ReviewState, findings: Sequence[Reported]) -> str:
     plain = [
         file if file.text is None else replace(file, hunks=()) for file in state.inputs.target.files
     ]
-    return prompts.findings(findings, Listing(plain, state.read), state.quote, reach=_REACH)
+    return paragraphs(
+        prompts.findings(findings, Listing(plain, state.read), state.quote, reach=_REACH),
+        prompts.others(state.finding_list.open(), findings, state.quote),
+    )
 
 
 def _ask_stand_ins(

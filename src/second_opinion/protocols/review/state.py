@@ -19,8 +19,9 @@ from second_opinion.model.target import Target, TargetFile
 from second_opinion.prompts import reviewer
 from second_opinion.prompts.listing import Listing
 from second_opinion.prompts.pieces import Piece, pack, split
+from second_opinion.prompts.related import pack_related
 from second_opinion.protocols.review import prompts
-from second_opinion.protocols.review.grounds import Edits
+from second_opinion.protocols.review.grounds import Edits, is_prose
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.target.changes import between
 from second_opinion.target.files import digest
@@ -81,6 +82,7 @@ class ReviewState(Material):
             self._locate,
             inputs.fail_on,
             anonymous=session.panel.anonymous,
+            place_gap=self._place_gap,
             known=(*earlier.findings, *earlier.unsettled) if earlier else (),
             advisory=earlier.advisory if earlier else (),
             last_number=earlier.last_number if earlier else 0,
@@ -133,14 +135,15 @@ class ReviewState(Material):
         head: str,
         panelists: Sequence[Panelist],
         own: Mapping[str, str] = {},
+        task: str = "",
     ) -> list[Share]:
         """Split `files` into prompts, so that each panelist is sent all of them.
 
-        A panelist's `own` text goes with its first part.
+        A panelist's `own` text goes with its first part. `task` follows the files of each part.
         """
         lenses = {each.label: prompts.lens(each.seat.lens, self.lenses) for each in panelists}
         spaces = {
-            each.label: self.space(each, head, lenses[each.label], own.get(each.label, ""))
+            each.label: self.space(each, head, task, lenses[each.label], own.get(each.label, ""))
             for each in panelists
         }
         voters_spaces = [space for label, space in spaces.items() if label not in self.advisory]
@@ -153,16 +156,26 @@ class ReviewState(Material):
             (space for space in spaces.values() if space >= _LEAST_SPACE), default=_LEAST_SPACE
         )
         self.pieces = split(files, smallest, self.quote)
+        total = sum(piece.size for piece in self.pieces)
+        names = ""
+        if total > smallest:
+            # Those who get a part are told of the whole, which takes some of their space.
+            names = prompts.whole_change(self.inputs.target.files, self.quote, smallest)
+            smallest -= len(names.encode())
+            self.pieces = split(files, smallest, self.quote)
         # Seats that get the same text share one copy of it.
-        built: dict[tuple[range, str], Prompt] = {}
+        built: dict[tuple[tuple[int, ...], str], Prompt] = {}
         shares = []
         for each in panelists:
-            parts = pack((piece.size for piece in self.pieces), max(spaces[each.label], smallest))
+            parts = pack_related(
+                self.pieces, max(spaces[each.label] - len(names.encode()), smallest)
+            )
             if not parts and each.label in own:
-                parts = [range(0)]
+                parts = [()]
             for number, part in enumerate(parts, 1):
                 own_text = own.get(each.label, "") if number == 1 else ""
-                ending = (prompts.part(number, len(parts)), own_text, lenses[each.label])
+                which = prompts.part(number, len(parts), names)
+                ending = (which, task, own_text, lenses[each.label])
                 tail = "\n\n".join(filter(None, ending))
                 if (part, tail) not in built:
                     texts = (self.pieces[index].text for index in part)
@@ -247,6 +260,11 @@ class ReviewState(Material):
             for reply in self.replies
             if isinstance(reply, Answered) and reply.label not in self.advisory
         }
+
+    def _place_gap(self, file: str, line: int) -> Place | None:
+        """Return the line of a document under review at which a seat says something is missing."""
+        path = self.index.resolve(file)
+        return self.listing.line_near(path, line) if path and is_prose(path) else None
 
     def _locate(self, file: str, line: int, quote: str) -> Place | NotFound:
         found = self.index.locate(file, line, quote)
