@@ -117,6 +117,18 @@ def test_an_edit_made_while_it_asks_stops_every_file(reviewed, repo):
     assert not list(repo.root.glob(".so-fix*"))
 
 
+@pytest.mark.skipif(os.geteuid() == 0, reason="root writes anywhere")
+def test_one_file_that_cannot_be_written_stops_them_all(so, reviewed, repo):
+    repo.write({"sub/app.py": "price = eval(text)\n"})
+    other = other_finding(file="sub/app.py", quote="price = eval(text)", replacement="price = 1")
+    app = reviewed(APP, BIND, other)
+    os.chmod("sub", 0o555)
+    done = so("fix", "--yes")
+    os.chmod("sub", 0o755)
+    assert (done.code, app.read_text()) == (1, APP)
+    assert "cannot write sub/app.py" in done.err and not list(repo.root.rglob(".so-fix*"))
+
+
 def test_moved_lines_are_found_and_edited_ones_are_briefed(so, reviewed):
     app = reviewed(APP, BIND, CHECK)
     app.write_text("import os\n\n" + APP.replace("len(prices)", "len(prices) "))
@@ -229,7 +241,7 @@ def test_sarif_holds_the_replacement_as_a_fix(so, reviewed):
     first, second = so("runs", "show", "--format", "sarif").json["runs"][0]["results"]
     assert first["fixes"][0]["artifactChanges"][0]["replacements"] == [
         {
-            "deletedRegion": {"startLine": 4, "endLine": 4},
+            "deletedRegion": {"startLine": 4, "endLine": 4, "endColumn": len(f"    {BUG}") + 1},
             "insertedContent": {"text": f"    {SAFE}"},
         }
     ]

@@ -62,6 +62,7 @@ def render(rounds: Sequence[Result]) -> str:
                 "toolExecutionNotifications": _notifications(result, said),
             }
         ],
+        "columnKind": "utf16CodeUnits",
         "results": results,
         "properties": {"run": result.run, "round": result.round, **_rest_of_review(result)},
     }
@@ -109,9 +110,16 @@ def _result(alert: Alert) -> dict[str, Any]:
 
 
 def _fix(alert: Alert, new: str) -> dict[str, Any]:
-    """Offer new text for an alert's lines. A region without columns stops short of the last line end."""
+    """Offer new text for an alert's lines, short of the last line end."""
+    # The end column is the default one, but reviewdog makes no GitLab suggestion of one line without it.
+    last = alert.finding.quote.rpartition("\n")[2]
+    end_column = len(last.encode("utf-16-le")) // 2 + 1
     replacement = {
-        "deletedRegion": {"startLine": alert.line, "endLine": alert.end_line},
+        "deletedRegion": {
+            "startLine": alert.line,
+            "endLine": alert.end_line,
+            "endColumn": end_column,
+        },
         "insertedContent": {"text": new},
     }
     change = {"artifactLocation": _artifact(alert.finding.file), "replacements": [replacement]}
