@@ -14,7 +14,7 @@ from second_opinion.errors import Exit
 from second_opinion.protocols.review.result import ReviewResult
 
 DOCS = Path(__file__).parents[1] / "docs"
-TYPES = {str: "text", int: "integer", bool: "boolean"}
+TYPES = {str: "text", int: "integer", float: "number", bool: "boolean"}
 EXITS = {
     Exit.OK: "Answered, passed or converged",
     Exit.ERROR: "An error, or no seat answered a question",

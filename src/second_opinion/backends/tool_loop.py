@@ -109,15 +109,19 @@ class ToolLoop:
         while True:
             if self._call.cancel.reason:
                 raise stopped(self._call.cancel.reason)
+            self._call.meter.check()
             try:
                 step = self._send(self._request())
                 _check(step, self._call)
             except CallError as error:
                 self._usage += error.usage
+                if error.usage != Usage():
+                    self._call.meter.count(error.usage)
                 if not self._recover(error):
                     raise
             else:
                 self._usage += step.usage
+                self._call.meter.count(step.usage, step.model, step.text)
                 return step
 
     def _recover(self, error: CallError) -> bool:

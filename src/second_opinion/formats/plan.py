@@ -2,6 +2,7 @@
 
 from second_opinion.model.plan import Delivery, Plan
 from second_opinion.text.escaping import code, inline
+from second_opinion.text.money import dollars
 from second_opinion.text.parts import count
 
 
@@ -13,6 +14,7 @@ def render(plan: Plan) -> str:
         f"Subject: {inline(plan.subject)}" if plan.subject else "",
         *(f"Note: {inline(notice)}" for notice in plan.notices),
         f"The first round would make {count(calls, 'call')} of about {tokens:,} tokens in all.",
+        _total(plan),
         "\n".join(map(_row, plan.deliveries)),
         "## What they would get" if plan.files else "",
         "\n".join(f"- {code(name)}" for name in plan.files),
@@ -20,9 +22,26 @@ def render(plan: Plan) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def _total(plan: Plan) -> str:
+    costs = [each.cost_usd for each in plan.deliveries if each.metered and each.calls]
+    known = [cost for cost in costs if cost is not None]
+    if not known:
+        return "What that would cost is unknown." if costs else ""
+    where = "" if known == costs else ", where the price is known"
+    return (
+        f"Its prompts would cost {dollars(sum(known))}{where}. Answers and tool turns add to that."
+    )
+
+
 def _row(each: Delivery) -> str:
     sent = f"{count(each.calls, 'call')}, {each.bytes:,} bytes, about {each.tokens:,} tokens"
     notes = [sent if each.calls else "called only if needed"]
+    if each.metered and each.cost_usd is None:
+        notes.append("billed by the token, at an unknown price")
+    elif each.cost_usd is not None:
+        notes.append(
+            f"prompts cost {dollars(each.cost_usd)}" if each.calls else "billed by the token"
+        )
     if each.reads_files:
         notes.append("reads a snapshot")
     if each.unconfined:

@@ -24,6 +24,7 @@ ErrorKind = Literal[
     "refused",
     "unusable",  # an answer, but not one of the shape that was asked for
     "tampered",  # the seat changed its snapshot
+    "budget",  # the run reached its cost limit
     "other",
 ]
 
@@ -36,6 +37,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cached_tokens: int = 0
     cost_usd: float | None = None
     cache_write_tokens: int = 0
+    unpriced_calls: int = 0  # billed by the token, at a cost that `cost_usd` lacks
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
@@ -43,9 +45,23 @@ class Usage(Struct, frozen=True, omit_defaults=True):
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
-            round(sum(costs), 6) if costs else None,
+            round(sum(costs), 8) if costs else None,
             self.cache_write_tokens + other.cache_write_tokens,
+            self.unpriced_calls + other.unpriced_calls,
         )
+
+
+class Meter:
+    """Lets a backend that makes several requests for one call be stopped between them.
+
+    This one sets no limit.
+    """
+
+    def count(self, usage: Usage, model: str = "", answer: str = "") -> None:
+        """Note what one request used. Do so for every request of the call, or for none."""
+
+    def check(self) -> None:
+        """Raise CallError if no further request may be made."""
 
 
 class Files(Protocol):
@@ -83,6 +99,7 @@ class Call(Struct, frozen=True, kw_only=True):
     resume: str = ""  # an earlier `Completion.session`, whose files are in `transcripts`
     # A few words for the live view that name no vendor.
     activity: Callable[[str], None] = lambda _: None
+    meter: Meter = Meter()
     # Waits out a passing failure in the middle of a call, and says whether to go on. Raising would lose its turns.
     wait_out: Callable[["CallError"], bool] = lambda _: False
 

@@ -12,7 +12,7 @@ _WORDS = {
     "google": "google gemini gemma codegemma",
     "xai": "xai grok",
     "meta": "meta llama codellama",
-    "mistral": "mistral mistralai mixtral codestral devstral magistral ministral",
+    "mistral": "mistral mistralai mixtral codestral devstral magistral ministral pixtral",
     "deepseek": "deepseek",
     "alibaba": "alibaba qwen qwq",
     "moonshot": "moonshot moonshotai kimi",
@@ -22,6 +22,14 @@ _WORDS = {
     "cohere": "cohere",
     "nvidia": "nvidia nemotron",
     "ibm": "ibm granite",
+    "amazon": "amazon",
+}
+# Names that are common words too, and count only in these shapes.
+_SHAPES = {
+    "openai": r"o\d(?:[-:@]|$)",
+    "cohere": r"command-(?:a|r|r7b|light)\b",
+    "amazon": r"nova-(?:\d|micro|lite|pro|premier)",
+    "microsoft": r"mai-",
 }
 _ALIASES = ("", "auto", "default", "latest")  # each backend means its own model by these
 _FAMILIES = {word: family for family, words in _WORDS.items() for word in words.split()}
@@ -33,8 +41,9 @@ def known_family(model: str) -> str:
     A gateway's prefix (`openai/…`) only says who serves it.
     """
     name = model.lower().rpartition("/")[2]
-    if re.match(r"o\d(-|$)", name):
-        return "openai"
+    for family, shape in _SHAPES.items():
+        if re.match(shape, name):
+            return family
     return next((_FAMILIES[word] for word in re.findall("[a-z]+", name) if word in _FAMILIES), "")
 
 

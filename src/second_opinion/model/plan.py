@@ -14,6 +14,8 @@ class Delivery(Struct, frozen=True, kw_only=True):
     reads_files: bool
     role: str = "panelist"
     retention: str = ""
+    metered: bool = False  # billed by the token
+    cost_usd: float | None = None  # of a metered seat's prompts; None if its price is unknown
     unconfined: bool = False  # so it gets no file tools
 
 

@@ -7,6 +7,17 @@ from msgspec import Meta, Struct
 EFFORTS = ("off", "none", "minimal", "low", "medium", "high", "xhigh", "max")
 CHAIR = "Chair"
 
+Dollars = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class Price(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Dollars for a million tokens. Those read from or written to a cache cost `input` unless set."""
+
+    input: Dollars
+    output: Dollars
+    cached: Dollars | None = None
+    cache_write: Dollars | None = None
+
 
 class Seat(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A backend, model and effort, as written in a config file or with `-w`."""
@@ -23,6 +34,7 @@ class Seat(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Of each reply of an HTTP seat; 0 for the default.
     max_output_tokens: Annotated[int, Meta(ge=0)] = 0
     fallback: tuple["Seat", ...] = ()
+    price: Price | None = None  # in place of the provider's published one
 
     @property
     def spec(self) -> str:

@@ -1,8 +1,9 @@
 """What an audit is asked, and its result."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from second_opinion.errors import Exit
 from second_opinion.model.evidence import CommandRun
@@ -141,6 +142,11 @@ class AuditResult(Result, frozen=True, kw_only=True):
             "INFRASTRUCTURE_BLOCKED": Exit.INCONCLUSIVE,
             "INVALID_AUDIT": Exit.INVALID,
         }[self.terminal_state]
+
+    def without_pass(self, reason: str) -> Self:
+        if self.terminal_state != "CONVERGED":
+            return self
+        return replace(self, terminal_state="INFRASTRUCTURE_BLOCKED", reason=reason)
 
     @property
     def panelists(self) -> tuple[SeatReport, ...]:

@@ -1,8 +1,9 @@
 """The result of `so check`."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from second_opinion.errors import Exit
 from second_opinion.model.evidence import CommandRun
@@ -67,6 +68,11 @@ class CheckResult(Result, frozen=True, kw_only=True):
     @property
     def outcome(self) -> Exit:
         return Exit.NEEDS_PERSON if self.needs_person else EXITS[self.verdict]
+
+    def without_pass(self, reason: str) -> Self:
+        if self.verdict != "pass":
+            return self
+        return replace(self, verdict="inconclusive", reason=reason)
 
     @property
     def panelists(self) -> tuple[SeatReport, ...]:

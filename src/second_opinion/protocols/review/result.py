@@ -1,8 +1,10 @@
 """The result of `so review`, `so recheck` and `so cross`. docs/review.schema.json is generated from these."""
 
 from collections import Counter, defaultdict
+from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from second_opinion.errors import Exit
 from second_opinion.model.evidence import CommandRun
@@ -59,6 +61,11 @@ class ReviewResult(Result, frozen=True, kw_only=True):
     @property
     def outcome(self) -> Exit:
         return Exit.NEEDS_PERSON if self.needs_person else EXITS[self.verdict]
+
+    def without_pass(self, reason: str) -> Self:
+        if self.verdict != "pass":
+            return self
+        return replace(self, verdict="inconclusive", reason=reason)
 
     @property
     def panelists(self) -> tuple[SeatReport, ...]:
