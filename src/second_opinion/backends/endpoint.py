@@ -41,7 +41,7 @@ class Endpoint:
         return Traits(
             recipient=self._recipient(seat),
             reads_through_tools=self._config.reads_files is not False,
-            metered=bool(self._preset.key_variable or self._preset.cloud),
+            metered=bool(self._preset.key_variable or self._preset.cloud or self._config.headers),
             retention=self._retention(seat),
         )
 

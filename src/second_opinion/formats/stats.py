@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 
+from second_opinion.model.call import Usage
 from second_opinion.model.stats import SeatStats
 from second_opinion.text.escaping import code
 from second_opinion.text.parts import count, duration, spent
 
 
 def render(seats: Sequence[SeatStats]) -> str:
-    return "\n".join(map(_seat, seats)) or "Nothing is recorded yet.\n"
+    if not seats:
+        return "Nothing is recorded yet.\n"
+    calls = count(sum(each.calls for each in seats), "call")
+    total = "; ".join(filter(None, (calls, spent(sum((each.usage for each in seats), Usage())))))
+    return "\n".join([*map(_seat, seats), f"## Total\n- {total}\n"])
 
 
 def _seat(each: SeatStats) -> str:
@@ -17,9 +22,9 @@ def _seat(each: SeatStats) -> str:
     if others := [model for model in each.models if model != each.seat.partition(":")[2]]:
         rows.append(f"answered as {', '.join(map(code, others))}")
     if each.median_seconds is not None:
-        rows.append(
-            "; ".join(filter(None, (f"median {duration(each.median_seconds)}", spent(each.usage))))
-        )
+        rows.append(f"median {duration(each.median_seconds)}")
+    if used := spent(each.usage):
+        rows.append(used)
     if each.dropped_rate is not None:
         rows.append(
             f"findings: {each.agreed} agreed, {each.alone} alone; {each.rejected} rejected, {each.fixed} fixed"

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from second_opinion.paths import state_folder
 
+NAMES = r"spent-\d{4}-\d\d"
+
 
 def path() -> Path:
     return state_folder() / f"spent-{datetime.now(UTC):%Y-%m}"

@@ -1,21 +1,31 @@
 """Which seats earn their place, from the ledger."""
 
+import re
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 from statistics import median
 
-from second_opinion.errors import HistoryError
+from second_opinion.errors import HistoryError, UsageError
 from second_opinion.history import ledger
 from second_opinion.model.call import Usage
 from second_opinion.model.stats import SeatStats
 from second_opinion.nesting import refuse_if_nested
 
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
-def stats() -> list[SeatStats]:
-    """Sum up each seat's calls and findings, with the most used seat first."""
+
+def stats(since: str | None = None) -> list[SeatStats]:
+    """Sum up each seat's calls and findings, with the most used seat first.
+
+    `since` is a date, such as "2027-01-31", or an age, such as "30d".
+    """
     refuse_if_nested()
+    start = 0.0 if since is None else _start(since).timestamp()
     by_seat: dict[str, list[ledger.LedgerLine]] = {}
     try:
         for entry in ledger.entries():
+            if entry.time.timestamp() < start:
+                continue
             for line in entry.lines:
                 by_seat.setdefault(line.seat, []).append(line)
     except OSError as error:
@@ -25,6 +35,18 @@ def stats() -> list[SeatStats]:
     return sorted(
         (_totals(*item) for item in by_seat.items()), key=lambda each: (-each.calls, each.seat)
     )
+
+
+def _start(since: str) -> datetime:
+    try:
+        if age := re.fullmatch(r"([0-9]+)([hdw])", since):
+            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+        moment = datetime.fromisoformat(since)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(
+            f"--since cannot be {since!r}. Give a date such as 2027-01-31, or 12h, 30d or 2w."
+        ) from error
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def _totals(seat: str, lines: list[ledger.LedgerLine]) -> SeatStats:

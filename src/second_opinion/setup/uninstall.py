@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from second_opinion import paths
 from second_opinion.errors import HistoryError, InputError, SoError
-from second_opinion.history import ledger, lock
+from second_opinion.history import ledger, lock, spending
 from second_opinion.history.origins import origins_file
 from second_opinion.history.store import Store
 from second_opinion.model.options import StrPath
@@ -146,7 +146,7 @@ class Uninstall:
             )
         count = sum(os.path.basename(file) == "run.json" for file in files)
         lists = (ledger.path(), reviewed.index_file(), origins_file(), reports.ledger_file())
-        own = "|".join([*(file.name for file in lists), "consent", _DRAFT])
+        own = "|".join([*(file.name for file in lists), "consent", spending.NAMES, _DRAFT])
         notes = [
             *self._sweep.matching(state, own),
             *self._sweep.matching(asked.folder(), r"[0-9a-f]{64}\.mark"),

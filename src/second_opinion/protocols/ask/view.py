@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from second_opinion.protocols.ask.result import AskResult
 from second_opinion.text import parts
+from second_opinion.text.money import cost
 from second_opinion.text.view import (
     Block,
     Code,
@@ -26,7 +27,9 @@ def view(result: AskResult) -> ResultView:
 
 
 def _blocks(result: AskResult) -> Iterator[Block]:
-    yield parts.byline(result, ("mode ", Code(result.mode)), parts.responded(result.opinions))
+    yield parts.byline(
+        result, ("mode ", Code(result.mode)), parts.responded(result.opinions), cost(result.usage)
+    )
     if result.attached:
         yield Paragraph(("attached: ", RawLine(result.attached)))
     if result.workspace:

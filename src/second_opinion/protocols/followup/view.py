@@ -2,6 +2,7 @@
 
 from second_opinion.protocols.followup.result import FollowupResult
 from second_opinion.text import parts
+from second_opinion.text.money import cost
 from second_opinion.text.view import Headline, RawBlock, ResultView
 
 
@@ -9,7 +10,7 @@ def view(result: FollowupResult) -> ResultView:
     return ResultView(
         headline=Headline("Follow-up"),
         blocks=(
-            parts.byline(result, parts.responded(result.opinions)),
+            parts.byline(result, parts.responded(result.opinions), cost(result.usage)),
             *parts.notices(result),
             RawBlock(result.question),
             *parts.answers(result.opinions),
