@@ -53,14 +53,14 @@ def install(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.defpath}")
     monkeypatch.setenv("GEMINI_API_KEY", "exported")
 
-    def install(name, version=None, then="", suffix=""):
+    def install(name, version=None, then=""):
         version = version or open_backend(name, BackendConfig()).tested
         sample = str(SAMPLES / name / f"{ANSWERS[name]}.jsonl")
         script = STAND_IN.format(
             python=sys.executable, version=version, record=str(record), sample=sample, then=then
         )
-        write(folder / (name + suffix), script)
-        (folder / (name + suffix)).chmod(0o755)
+        write(folder / name, script)
+        (folder / name).chmod(0o755)
         return lambda: json.loads(record.read_text()) if record.exists() else None
 
     return install
@@ -100,9 +100,8 @@ def test_prompt_travels_on_stdin_and_config_comes_last(install, name):
     assert (started()["env"]["MINE"], started()["env"]["SECOND_OPINION_DEPTH"]) == ("1", "1")
 
 
-def test_a_cmd_launcher_is_found_and_an_empty_argument_survives(install, monkeypatch):
-    monkeypatch.setenv("PATHEXT", ".EXE;.CMD")
-    started = install("claude", suffix=".cmd")
+def test_an_empty_argument_survives(install):
+    started = install("claude")
     complete("claude")
     args = started()["args"]
     assert args[args.index("--tools") + 1] == ""

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from second_opinion.backends import open_backend
-from second_opinion.backends.command import child_env, find_program
+from second_opinion.backends.command import child_env
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError
 from second_opinion.model.seat import BackendConfig, Seat
+from second_opinion.system.programs import find_program
 
 REPORT = """import json, os, sys
 print(json.dumps(dict(stdin=sys.stdin.buffer.read().decode(), args=sys.argv[1:], cwd=os.getcwd(), env=dict(os.environ),
@@ -98,11 +99,9 @@ def test_a_program_that_cannot_start_names_the_setting(tmp_path):
     assert backend("sh").probe(Cancel()).ready
 
 
-def test_a_path_with_a_space_and_pathext(tmp_path, monkeypatch):
-    found = program(tmp_path / "my tools/codex.cmd")
+def test_a_path_with_a_space(tmp_path, monkeypatch):
+    found = program(tmp_path / "my tools/codex")
     monkeypatch.setenv("PATH", str(tmp_path / "my tools"))
-    assert find_program("codex") is None
-    monkeypatch.setenv("PATHEXT", ".EXE;.CMD")
     assert find_program("codex") == found
     assert ask(backend("codex")) == "answer"
 

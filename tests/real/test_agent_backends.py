@@ -134,6 +134,22 @@ def test_without_a_workspace_nothing_can_be_read(cli, provider, workspace):
     assert "INSIDE" not in provider.sent()
 
 
+@only("codex")
+@pytest.mark.parametrize("can_confine", [True, False])
+def test_codex_without_files_has_no_tool_that_touches_them(
+    cli, provider, workspace, monkeypatch, can_confine
+):
+    """With False, the command line is the one for Windows, where even a workspace grants nothing."""
+    monkeypatch.setattr("second_opinion.backends.codex._CAN_CONFINE", can_confine)
+    app, new = workspace / "src/app.py", workspace / "new"
+    probe = f"*** Begin Patch\n*** Update File: {app}\n@@\n-a guess\n+x\n*** End Patch"
+    guess = ("exec", f"text(await tools.apply_patch({json.dumps(probe)}))")
+    provider.play(Say(tools=[guess, cli.read(app), *cli.write(new)]), "Done.")
+    assert cli.complete(workspace=None if can_confine else workspace).text == "Done."
+    assert provider.sent().count("No execution environment") == 2
+    assert "INSIDE" not in provider.sent() and not new.exists()
+
+
 @only("pi")
 def test_pi_searches_and_lists_only_the_workspace(cli, provider, workspace, tmp_path):
     plant(workspace, {"@scope/lib.js": "SCOPED\n"})

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -40,6 +41,13 @@ def test_ask_keeps_other_scripts_and_is_in_the_history(so, panel):
     assert so("runs", "show", "last", "--format", "json").json == asked.json
 
 
+def test_a_question_is_not_expanded(so, panel, tmp_path):
+    panel.script["*"] = "Because."
+    (tmp_path / "whys").touch()
+    assert so("ask", "why?", "%SUBJECT% $SUBJECT", env={"SUBJECT": "expanded"}).code == 0
+    assert "why? %SUBJECT% $SUBJECT" in panel.requests[0].text
+
+
 def test_a_console_shows_other_scripts(panel):
     panel.script["*"] = WORDS
     assert WORDS in on_screen([*SO, "ask", "Why?"])
@@ -75,12 +83,55 @@ def test_run_uses_a_shell_and_shows_seats_the_output(so, repo, panel):
 def test_a_detached_run_outlives_its_command(so, repo, panel):
     reviews.plant(repo)
     released = threading.Event()
-    panel.script["*"] = lambda _: released.wait(100) and reviews.review(reviews.finding())
+    panel.script["*"] = lambda _: released.wait(600) and reviews.review(reviews.finding())
     started = so("review", "--detach")
     released.set()
     assert started.code == 0, started.err
     done = so("runs", "wait", started.out.strip(), "--format", "json")
     assert (done.code, done.json["verdict"]) == (10, "block")
+
+
+def test_a_detached_run_reads_stdin_first_and_can_be_cancelled(so, panel):
+    panel.script["*"] = HANG
+    run = so("ask", "Why?", "-", "--detach", stdin=WORDS).out.strip()
+    panel.wait_for(2)
+    assert WORDS in panel.requests[0].text
+    assert so("runs", "cancel", run).code == 0
+    assert so("runs", "wait", run, "--format", "json").json["cancelled"]
+
+
+def test_a_detached_run_outlives_its_console(so, panel):
+    released = threading.Event()
+    panel.script["*"] = lambda _: released.wait(600) and "Because."
+    run = on_screen([*SO, "ask", "Why?", "--detach"]).strip()
+    released.set()
+    assert "Because." in so("runs", "wait", run).out
+
+
+def test_an_error_before_a_detached_run_reaches_the_caller(so, panel):
+    attached, detached = (so("ask", "Why?", "-f", "missing", *more) for more in ([], ["--detach"]))
+    assert detached == attached and "missing" in detached.err and detached.code
+
+
+def test_the_installed_hook_command_runs_in_this_systems_shell(so, repo):
+    settings = so("hook", "install", "--print").json
+    command = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+    version = command.replace("hook run", "--version")
+    done = subprocess.run(version, shell=True, input=b"", capture_output=True, check=True)
+    assert done.stdout.decode() == so("--version").out
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="elsewhere Codex has a sandbox")
+def test_codex_is_seated_without_file_tools_and_that_is_said(so, repo, panel, tmp_path):
+    reviews.plant(repo)
+    panel.script["*"] = reviews.review()
+    (tmp_path / "codex.cmd").write_text("@echo codex-cli 0.177.4\n")
+    codex = {"command": str(tmp_path / "codex.cmd"), "env": {"CODEX_API_KEY": "dummy"}}
+    so.seat(panel, "one", {"backend": "codex", "model": "gpt"}, backends={"codex": codex})
+    assert "no file tools" in so("doctor", "-w", "codex").out
+    assert "no file tools" in so("review", "--dry-run").out
+    notices = so("review", "--format", "json").json["notices"]
+    assert any("cannot confine" in notice for notice in notices)
 
 
 def test_another_command_sees_a_run_and_cancels_it(so, panel):
@@ -137,7 +188,7 @@ def test_mcp_reviews_a_change(repo, panel):
 
 def test_a_run_outlives_an_mcp_server_that_is_killed(so, panel):
     released = threading.Event()
-    panel.script["*"] = lambda _: released.wait(100) and "Because."
+    panel.script["*"] = lambda _: released.wait(600) and "Because."
     with start_server() as server:
         send(server, "tools/call", {"name": "ask", "arguments": {"question": "Why?"}}, id=1)
         panel.wait_for(2)

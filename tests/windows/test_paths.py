@@ -10,6 +10,7 @@ import pytest
 from support import reviews
 from support.repo import Repo
 
+LEFT_OUT = "LEFT-OUT-OF-THIS-COPY.txt"
 LONG = "/".join(["a-folder-with-a-name-of-forty-characters"] * 7) + "/deep.txt"
 
 
@@ -54,13 +55,31 @@ def test_awkward_names_are_reviewed_and_no_file_takes_anothers_text(
     seen = readers.seen()
     assert all(text in seen["prompt"] for text in files.values())
     copies = {
-        name: text for name, text in seen["files"].items() if name not in ("app.py", "util.py")
+        name: text
+        for name, text in seen["files"].items()
+        if name not in ("app.py", "util.py", LEFT_OUT)
     }
     for name, text in copies.items():
         assert text in [files[given] for given in files if Path(given).name == Path(name).name]
-    if readable:
+    if left_out := seen["files"].get(LEFT_OUT):
+        assert len(copies) + len(left_out.splitlines()[1:]) == len(names)
+        assert any(min(names) in notice for notice in done.json["notices"])
+    if readable or not left_out:
         assert sorted(copies.values()) == sorted(files.values())
     assert not os.listdir(tmp_path / "tmp")
+
+
+def test_a_seat_that_edits_its_copy_and_sets_the_time_back_is_caught(so, repo):
+    reviews.plant(repo)
+    edit = (
+        "import os; was = os.stat('app.py'); file = open('app.py', 'r+b'); file.write(b'#'); "
+        "file.close(); os.utime('app.py', ns=(was.st_atime_ns, was.st_mtime_ns)); print('Fine.')"
+    )
+    backend = {"type": "command", "command": sys.executable, "args": ["-c", edit]}
+    seats = [{"backend": "editor", "model": name, "family": name} for name in ("one", "two")]
+    so.configure({"backends": {"editor": backend}, "profiles": {"panel": {"panelists": seats}}})
+    done = so("review", "--format", "json")
+    assert [seat["error_kind"] for seat in done.json["panelists"]] == ["tampered"] * 2
 
 
 @pytest.mark.skipif("SO_TEST_OTHER_DRIVE" not in os.environ, reason="needs a second drive")

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import tomllib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +34,7 @@ from second_opinion.model.call import (
     Usage,
 )
 from second_opinion.model.seat import Seat
+from second_opinion.system import disk
 
 _KEY = "CODEX_API_KEY"
 _MAX_PROMPT = 1_000_000  # it refuses more than 2**20 characters, and defused mentions add some
@@ -54,6 +56,16 @@ _LOCKDOWN = (
     *(f"features.{name}=false" for name in _FEATURES_OFF.split()),
 )
 _NO_TOOLS = ("features.shell_tool=false", "include_environment_context=false")
+# Its Windows sandboxes need to read the whole disk, and refuse our profile.
+_CAN_CONFINE = sys.platform != "win32"
+# With no environment to act in, no tool touches a file. Else `apply_patch`, which cannot be
+# switched off, would tell whether a line is in any file.
+_NO_ENVIRONMENT = {"CODEX_EXEC_SERVER_URL": "none"}
+_UNCONFINED = Problem(
+    "codex cannot be confined on Windows, so its seats get no file tools, and see only the prompt",
+    "For file access, run so in WSL 2, or seat the model with `-w openai:MODEL`.",
+    fatal=False,
+)
 _SANDBOX_FIX = (
     "Make `codex sandbox -- true` work (on Linux it needs user namespaces), or pass --no-repo."
 )
@@ -181,11 +193,17 @@ class Codex(Agent):
         stored = read_json(self.home / "auth.json", dict)
         metered = self._bills_key or bool(stored.get("OPENAI_API_KEY") and not stored.get("tokens"))
         return Traits(
-            recipient="OpenAI", reads_files=True, max_prompt_bytes=_MAX_PROMPT, metered=metered
+            recipient="OpenAI",
+            reads_files=_CAN_CONFINE,
+            unconfined=not _CAN_CONFINE,
+            max_prompt_bytes=_MAX_PROMPT,
+            metered=metered,
         )
 
     def complete(self, call: Call) -> Completion:
         """Without a sandbox Codex reads nothing and still answers, so the sandbox is tried beside the first call."""
+        if not _CAN_CONFINE:
+            call = replace(call, workspace=None)
         if call.workspace and not self._sandbox_works and _is_shim(self._program()):
             self._try_sandbox(call.cancel)  # the call needs what this finds out
         if self._sandbox_works or not call.workspace:
@@ -205,7 +223,11 @@ class Codex(Agent):
     @contextmanager
     def launch(self, job: Job) -> Iterator[Launch]:
         call = job.call
-        profile = _profile(self._behind_shim or job.program, call.private, (job.cwd, job.scratch))
+        profile = ['sandbox_mode="read-only"']
+        if _CAN_CONFINE:
+            profile = _profile(
+                self._behind_shim or job.program, call.private, (job.cwd, job.scratch)
+            )
         settings = [*_LOCKDOWN, *profile, *(() if call.workspace else _NO_TOOLS)]
         settings.append(
             f"model_instructions_file={_toml(job.write('system.md', call.system or 'Answer the user.'))}"
@@ -237,6 +259,8 @@ class Codex(Agent):
                 folder.mkdir(parents=True)
                 job.earlier.rename(folder / f"rollout-2000-01-01T00-00-00-{job.resumed.id}.jsonl")
             env = self.env(job.scratch, without=() if self._bills_key else (_KEY,))
+            if not call.workspace:
+                env |= _NO_ENVIRONMENT
 
             def transcript() -> Path | None:
                 return next(home.glob("sessions/**/rollout-*.jsonl"), None) if home else None
@@ -290,10 +314,7 @@ class Codex(Agent):
                     text, 'Set cli_auth_credentials_store = "file" and sign in again.', fatal=False
                 )
             )
-        try:
-            self._try_sandbox(cancel)
-        except CallError as error:
-            problems.append(Problem(str(error), error.fix))
+        problems += self._sandbox_problems(cancel)
         return login or bool(self.variable(_KEY) or self.variable("CODEX_ACCESS_TOKEN")), problems
 
     def models(self, cancel: Cancel) -> list[str]:
@@ -306,6 +327,15 @@ class Codex(Agent):
             for model in sorted(catalog.models, key=lambda m: m.priority)
             if model.visibility == "list"
         ]
+
+    def _sandbox_problems(self, cancel: Cancel) -> list[Problem]:
+        if not _CAN_CONFINE:
+            return [_UNCONFINED]
+        try:
+            self._try_sandbox(cancel)
+        except CallError as error:
+            return [Problem(str(error), error.fix)]
+        return []
 
     def _user_config(self) -> dict[str, Any]:
         with suppress(OSError, ValueError):
@@ -337,16 +367,17 @@ class Codex(Agent):
             yield home
             return
         if self._store == "file":
-            with suppress(OSError):  # Windows allows links only in developer mode
-                link.symlink_to(login)
-        if not link.is_symlink():
+            with suppress(OSError):  # on Windows, the two may be on different drives
+                disk.link_file(link, login)
+        if not link.exists():
             yield None
             return
+        linked = link.stat().st_ino
         try:
             yield home
         finally:
             # A release that saves by renaming has replaced the link.
-            if link.is_file() and not link.is_symlink():
+            if link.is_file() and not link.is_symlink() and link.stat().st_ino != linked:
                 login.write_bytes(link.read_bytes())
 
     def _bare_env(self, scratch: Path) -> dict[str, str]:
@@ -355,11 +386,10 @@ class Codex(Agent):
         return self.env(scratch) | {self.home_variable: str(scratch / "home")}
 
     def _try_sandbox(self, cancel: Cancel) -> None:
-        command = ["cmd", "/c", "exit"] if os.name == "nt" else ["true"]
         self._require_version(self._program(), cancel)
         for _ in range(2):
             profile = _overrides(_profile(self._behind_shim or self._program()))
-            done = self.query(["sandbox", *profile, "--", *command], cancel, self._bare_env)
+            done = self.query(["sandbox", *profile, "--", "true"], cancel, self._bare_env)
             if done.ok:
                 self._sandbox_works = True
                 return

@@ -16,6 +16,7 @@ from second_opinion.history.run import Run
 from second_opinion.model.seat import Panel
 from second_opinion.model.target import Checkout
 from second_opinion.paths import state_folder, write_private
+from second_opinion.system import disk
 
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4,16}")
 _CONTENDERS = 8  # saving a page changes a run's folder too, and file times are coarse
@@ -56,9 +57,9 @@ class Store:
         )
         try:
             for private in (self.folder.parent, self.folder):
-                private.mkdir(mode=0o700, parents=True, exist_ok=True)
+                disk.ensure_private_folder(private)
                 private.chmod(0o700)
-            folder.mkdir(mode=0o700)
+            disk.make_private_folder(folder)
             recorder = Run(folder).claim(1) or Recorder()
             write_private(folder / "run.json", encode(header))
         except OSError as error:

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from second_opinion.masking import mask
 from second_opinion.system import disk
-from second_opinion.system.disk import Stamp as Stamp
-from second_opinion.system.disk import stamp as stamp
 
 KB = 1024
 MB = 1024 * KB

@@ -12,6 +12,7 @@ from second_opinion import process
 from second_opinion.cancel import Cancel
 from second_opinion.errors import InputError, Interrupted
 from second_opinion.masking import mask
+from second_opinion.system.programs import safe_path
 from second_opinion.target.files import FILE_LIMIT, HEAD_BYTES, MB, decode, size_label
 
 T = TypeVar("T")
@@ -77,7 +78,7 @@ class Git:
             if name[:4] != "GIT_" or name.startswith(_KEPT)
         }
         # A relative entry would find a `git` that the repository ships.
-        self._env["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
+        self._env["PATH"] = safe_path()
         self._env |= _ENVIRONMENT | ({"GIT_INDEX_FILE": str(index)} if index else {})
 
     def attempt(

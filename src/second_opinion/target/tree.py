@@ -12,6 +12,7 @@ from msgspec import Struct
 from second_opinion.errors import InputError, Interrupted
 from second_opinion.masking import mask, mask_values
 from second_opinion.model.target import Revision, Target
+from second_opinion.system.disk import Stamp, stamp
 from second_opinion.target import (
     attributes,
     bulk,
@@ -27,14 +28,12 @@ from second_opinion.target.files import (
     MB,
     UTF16_MARKS,
     Disk,
-    Stamp,
     file_text,
     is_binary,
     native,
     read_regular,
     safe_path_text,
     size_label,
-    stamp,
 )
 from second_opinion.target.git import fields
 from second_opinion.target.project import Project

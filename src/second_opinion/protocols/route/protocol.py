@@ -9,6 +9,7 @@ from typing import NamedTuple
 from second_opinion.model.target import Target, TargetFile
 from second_opinion.model.team import ProjectSettings, RouteSettings
 from second_opinion.protocols.route.result import Level, Route
+from second_opinion.system import disk
 from second_opinion.target import rules
 from second_opinion.target.patterns import matches
 
@@ -135,10 +136,10 @@ def _risks(paths: Sequence[str], own: Sequence[str]) -> Iterator[_Signal]:
 
 def _documents(root: str, paths: Sequence[str], project: ProjectSettings) -> Iterator[_Signal]:
     for document in project.docs:
-        path = os.path.relpath(
+        path = disk.relative(
             os.path.realpath(os.path.join(root, os.path.expanduser(document))), root
         )
-        if path.replace(os.sep, "/") in paths:
+        if path in paths:
             yield _Signal(
                 "full",
                 "project-document",
