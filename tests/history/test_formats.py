@@ -36,7 +36,8 @@ def test_runs_open_whole(so, stored):
     assert {run.id for run in second_opinion.list_runs()} == shown.keys()
     for run, record in shown.items():
         assert contains(so("runs", "show", run, "--json", "--reveal").json, record)
-        assert all(render(second_opinion.show_run(run).rounds, name) for name in FORMATS)
+        empty = {name for name in FORMATS if not render(second_opinion.show_run(run).rounds, name)}
+        assert empty <= {"lines"}  # which holds open findings only
 
 
 def test_config_and_ledger_open(so, stored):

@@ -1,6 +1,7 @@
 """`--format lines` in Vim's quickfix list."""
 
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from support.so import SO
 
 pytestmark = pytest.mark.real
 
+VIM = shutil.which("vim")  # before each test's PATH is emptied
 # Vim's default errorformat takes a title like the second for a place of its own.
 TITLES = {"": "SQL injection", r"set errorformat=%f:%l:\ %m": 'See "util.py" line 2: a.py:3:4: b'}
 
@@ -26,7 +28,7 @@ def test_vim_jumps_to_each_finding_from_a_subfolder(panel, repo, setting, title,
     steps = ["set encoding=utf-8", setting, f'cexpr system("{command}")', note, "cnext", note]
     (tmp_path / "steps.vim").write_text("\n".join([*steps, "qall!"]))
     subprocess.run(
-        ["vim", "-Nes", "-u", "NONE", "-i", "NONE", "-n", "-S", tmp_path / "steps.vim"],
+        [VIM, "-Nes", "-u", "NONE", "-i", "NONE", "-n", "-S", tmp_path / "steps.vim"],
         cwd=repo.root / "sub",
         stdin=subprocess.DEVNULL,
         timeout=120,
