@@ -1,5 +1,6 @@
 """`--format lines` in Vim's quickfix list."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from support.so import SO
 
 pytestmark = pytest.mark.real
 
-VIM = shutil.which("vim")  # before each test's PATH is emptied
+
 # Vim's default errorformat takes a title like the second for a place of its own.
 TITLES = {"": "SQL injection", r"set errorformat=%f:%l:\ %m": 'See "util.py" line 2: a.py:3:4: b'}
 
@@ -27,8 +28,9 @@ def test_vim_jumps_to_each_finding_from_a_subfolder(panel, repo, setting, title,
     command = shlex.join([*SO, "review", "--format", "lines"])
     steps = ["set encoding=utf-8", setting, f'cexpr system("{command}")', note, "cnext", note]
     (tmp_path / "steps.vim").write_text("\n".join([*steps, "qall!"]))
+    vim = shutil.which("vim", path=os.environ["SO_TEST_PATH"])
     subprocess.run(
-        [VIM, "-Nes", "-u", "NONE", "-i", "NONE", "-n", "-S", tmp_path / "steps.vim"],
+        [vim, "-Nes", "-u", "NONE", "-i", "NONE", "-n", "-S", tmp_path / "steps.vim"],
         cwd=repo.root / "sub",
         stdin=subprocess.DEVNULL,
         timeout=120,
