@@ -84,6 +84,7 @@ def test_taking_in_main_does_not_review_other_peoples_commits(push, repo, update
     push("--no-verify", "origin", "main", "feature")
     repo.git("switch", "feature")
     repo.git(update, "main")
+    repo.commit({"more.py": "more = 1\n"})
     went, sent = push("--force", "origin", "feature")
     assert went
     assert "ours = 1" in sent

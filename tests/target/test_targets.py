@@ -146,8 +146,8 @@ def test_ranges(branches, target):
 def test_during_and_after_a_merge(branches, target):
     branches.git("merge", "--no-commit", "main")
     assert list(changed(target("base", ref="main"))) == ["AGENTS.md", "a.py"]
-    branches.commit()
-    assert changed(target("head")) == {"later.py": ["+main"]}
+    branches.commit({"slipped_in.py": "new\n"})
+    assert changed(target("head")) == {"slipped_in.py": ["+new"]}
 
 
 def test_a_conflict_appears_once(branches, target):

@@ -85,7 +85,8 @@ def _level(finding: Reported, advisory: bool) -> Level:
 def _lines(finding: Reported, files: dict[str, TargetFile]) -> tuple[int, int]:
     """Return the lines to mark. For removed code, that is the line now in its place."""
     if finding.side == "new" and finding.file:
-        return max(finding.line, 1), max(finding.end_line, finding.line, 1)
+        first, last = finding.span_in_file
+        return max(first, 1), max(last, 1)
     file = files.get(finding.file)
     if not file or file.status == "deleted":
         return 0, 0
@@ -93,6 +94,8 @@ def _lines(finding: Reported, files: dict[str, TargetFile]) -> tuple[int, int]:
     last = max((row.new for row in rows if row.mark != "-"), default=1)
     following = (row.new for row in rows if row.mark != "+" and row.old >= finding.line)
     line = max(min(next(following, last), last), 1)
+    if line <= len(file.file_lines):
+        line = file.file_lines[line - 1]
     return line, line
 
 

@@ -12,7 +12,7 @@ def brief(finding: Reported) -> str:
 
 def _blocks(finding: Reported) -> Iterator[str]:
     yield f"## {finding.id} ({finding.severity}, {finding.status}): {inline(finding.title)}"
-    place = code(f"{finding.file}:{finding.line}")
+    place = code(f"{finding.file}:{finding.span_in_file[0]}")
     if finding.side == "old":
         place += ", in removed code"
     if finding.evidence == "none":

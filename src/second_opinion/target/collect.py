@@ -1,6 +1,6 @@
 """Collects what a review is about: a change, a patch or documents."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -22,7 +22,7 @@ from second_opinion.target import (
 from second_opinion.target.base import find_base
 from second_opinion.target.changes import CONTEXT_LINES, all_added
 from second_opinion.target.comparison import SUBMODULE, Comparison
-from second_opinion.target.files import KB, digest, safe_path_text, size_label
+from second_opinion.target.files import KB, digest, file_text, safe_path_text, size_label
 from second_opinion.target.git import Background
 from second_opinion.target.masked_diff import masked_diff
 from second_opinion.target.named import read_named
@@ -51,7 +51,7 @@ def collect(
             else f"{len(spec.files)} files"
         )
         is_edited = TEAM_FILE in map(project.relative, spec.files)
-        team_rules = _rules_without_a_base(project, is_edited=is_edited)
+        team_rules = team.at_head(project, is_edited=is_edited)
         target = Target(
             spec=spec, description=description, revision=project.current, team=team_rules
         )
@@ -85,19 +85,23 @@ def _patch(project: Project, spec: TargetSpec, data: bytes) -> Target:
     from second_opinion.target.patch import parse_patch, read_patch
 
     patch = parse_patch(data)
-    team_rules = _rules_without_a_base(project, is_edited=TEAM_FILE in patch.paths)
+    team_rules = _rules_for_a_patch(project, patch.new_sides(TEAM_FILE))
     skips = _skips(project, spec, team_rules)
     target = read_patch(project, spec, patch, _selects(project, spec), skips)
     return replace(target, team=team_rules)
 
 
-def _rules_without_a_base(project: Project, *, is_edited: bool) -> TeamRules:
-    """Return the team's rules for a patch or documents: HEAD's, unless HEAD may hold the very edit to them."""
-    if not (is_edited and project.in_git):
+def _rules_for_a_patch(project: Project, edits: Sequence[str]) -> TeamRules:
+    """Return HEAD's rules, unless HEAD already holds one of the patch's `edits` to them."""
+    if not (edits and project.in_git):
         return team.at_head(project)
-    base = find_base(project)
-    commit = base.commit if base else "HEAD"
-    return team.never_looser(team.rules_in(team.stored(project, commit), commit, is_edited=True))
+    data = team.stored(project, "HEAD")
+    at_head = team.rules_in(data, "HEAD", is_edited=True)
+    if not any(edit.rstrip("\n") in file_text(data) for edit in edits):
+        return at_head
+    if base := find_base(project):
+        return team.rules_in(team.stored(project, base.commit), base.commit, is_edited=True)
+    return team.never_looser(at_head)
 
 
 def unmatched_filters(project: Project, target: Target) -> list[str]:

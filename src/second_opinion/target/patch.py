@@ -43,6 +43,14 @@ class Patch(NamedTuple):
     def paths(self) -> set[str]:
         return {path for section in self.sections for path in section.paths}
 
+    def new_sides(self, path: str) -> list[str]:
+        """Return the text that each hunk leaves in a file. A bare rename leaves an empty one."""
+        sides = []
+        for section in self.sections:
+            if path in section.paths:
+                sides += [_side([hunk], "+") for hunk in section.hunks] or [""]
+        return sides
+
 
 def parse_patch(data: bytes) -> Patch:
     if len(data) > PATCH_LIMIT:

@@ -19,8 +19,9 @@ _PERSONAL = ("profiles", "backends", "default_profile", "default_chair", "sandbo
 
 def stored(project: Project, revision: str) -> bytes:
     """Return the team's file as a revision holds it, or nothing."""
-    names = [f"{revision}:{TEAM_FILE}"] if revision else []
-    return b"".join(data for _, _, data in project.git.blobs(names)) if names else b""
+    if not revision:
+        return b""
+    return b"".join(data for _, _, data in project.git.blobs([f"{revision}:{TEAM_FILE}"]))
 
 
 def rules_in(data: bytes, revision: str, *, is_edited: bool = False) -> TeamRules:
@@ -33,9 +34,11 @@ def rules_in(data: bytes, revision: str, *, is_edited: bool = False) -> TeamRule
         raise ConfigError(f"{mask(str(error))} Then commit the file.") from None
 
 
-def at_head(project: Project) -> TeamRules:
+def at_head(project: Project, *, is_edited: bool = False) -> TeamRules:
     """Return the rules for what has no base: documents, a patch or a described task."""
-    return rules_in(stored(project, "HEAD"), "HEAD") if project.in_git else TeamRules()
+    if not project.in_git:
+        return TeamRules()
+    return rules_in(stored(project, "HEAD"), "HEAD", is_edited=is_edited)
 
 
 def never_looser(team: TeamRules) -> TeamRules:

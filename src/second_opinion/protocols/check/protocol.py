@@ -16,6 +16,7 @@ from second_opinion.model.target import TargetFile
 from second_opinion.protocols.check import rules
 from second_opinion.protocols.check.prompts import prompt
 from second_opinion.protocols.check.result import Check, CheckResult, CheckRuling
+from second_opinion.target.places import placed_in_file
 from second_opinion.text.names import counting_withheld
 
 _CONTRACT = rulings(("pass", "fail"))
@@ -96,7 +97,10 @@ def check(
         digest=target.digest,
         rounds_used=used,
         checks=tuple(checks),
-        findings=tuple(this_round.finding_list.findings.values()),
+        findings=tuple(
+            placed_in_file(finding, target, material.tree)
+            for finding in this_round.finding_list.findings.values()
+        ),
         dropped=tuple(this_round.finding_list.dropped),
         seats=reports,
         not_reviewed=target.omitted,
