@@ -8,10 +8,11 @@ from second_opinion.text.markdown import draw
 from second_opinion.text.view import Paragraph
 
 
-def render(rounds: Sequence[Result]) -> str:
-    return "\n\n---\n\n".join(map(_report, rounds)) + "\n"
+def render(rounds: Sequence[Result], *, brief: bool = False) -> str:
+    return "\n\n---\n\n".join(_report(each, brief) for each in rounds) + "\n"
 
 
-def _report(result: Result) -> str:
+def _report(result: Result, brief: bool) -> str:
     view = view_of(result)
-    return draw((view.headline.heading(), *view.blocks, Paragraph(view.last_line)))
+    blocks = view.brief if brief and view.brief else view.blocks
+    return draw((view.headline.heading(), *blocks, Paragraph(view.last_line)))

@@ -16,9 +16,9 @@ from second_opinion.protocols.review.result import ReviewResult
 _WIDEST = 110  # longer lines of prose are hard to follow
 
 
-def render(rounds: Sequence[Result], *, width: int, colour: bool) -> str:
+def render(rounds: Sequence[Result], *, width: int, colour: bool, brief: bool = False) -> str:
     width = min(width, _WIDEST)
-    reports = (_report(each, width, latest=each is rounds[-1]) for each in rounds)
+    reports = (_report(each, width, brief=brief, latest=each is rounds[-1]) for each in rounds)
     return to_ansi(spaced(reports), colour=colour)
 
 
@@ -27,9 +27,9 @@ def render_markdown(text: str, *, width: int, colour: bool) -> str:
     return to_ansi(blocks(text, min(width, _WIDEST), DOCUMENT), colour=colour)
 
 
-def _report(result: Result, width: int, *, latest: bool) -> Lines:
+def _report(result: Result, width: int, *, brief: bool, latest: bool) -> Lines:
     if isinstance(result, ReviewResult):
-        return review(result, width, latest=latest)
+        return review(result, width, "blocking" if brief else "all", latest=latest)
     view = view_of(result)
     ending: list[Text] = []
     if result.kind != "unfinished":

@@ -1,4 +1,4 @@
-"""Outcomes as tool results: the JSON of `--format json` for a program, and the Markdown report for a reader."""
+"""Outcomes as tool results: fields for a program, and the same as Markdown for a reader."""
 
 from typing import Any
 
@@ -8,8 +8,10 @@ from mcp import types
 from second_opinion import formats
 from second_opinion.errors import Exit, SoError
 from second_opinion.formats import json
+from second_opinion.mcp import reviews
 from second_opinion.mcp.work import Outcome
 from second_opinion.model.unfinished import Unfinished
+from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.protocols.route import text as route
 from second_opinion.protocols.route.result import Route
 from second_opinion.text.escaping import printable
@@ -25,9 +27,11 @@ def finished(outcome: Outcome) -> types.CallToolResult:
         Exit.INVALID,
         Exit.INTERRUPTED,
     )
-    return _reply(
-        formats.render([outcome]), json.public(outcome), outcome.exit_code, error=has_none
-    )
+    if isinstance(outcome, ReviewResult):
+        text, fields = reviews.text(outcome), reviews.fields(outcome)
+    else:
+        text, fields = formats.render([outcome]), json.public(outcome)
+    return _reply(text, fields, outcome.exit_code, error=has_none)
 
 
 def running(run: str) -> types.CallToolResult:

@@ -43,6 +43,13 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {plural or noun + 's'}"
 
 
+def who(labels: Sequence[str]) -> str:
+    """Join labels, shortening `Panelist A, Panelist B` to `Panelists A, B`."""
+    if len(labels) > 1 and all(label.startswith("Panelist ") for label in labels):
+        return f"Panelists {', '.join(label.removeprefix('Panelist ') for label in labels)}"
+    return ", ".join(labels)
+
+
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}m{rest}s" if minutes else f"{rest}s"
@@ -184,21 +191,23 @@ def role(seat: SeatReport) -> str:
     return "advisory" if seat.advisory else _ROLES.get(seat.role or "", "")
 
 
-def seat_line(seat: SeatReport) -> Phrase:
+def seat_line(result: Result, seat: SeatReport) -> Phrase:
     """Say how a seat fared, and what to do if it failed."""
-    state: Phrase = status(seat)
+    state: Phrase = RawLine(status(seat))
     if seat.status != "failed":
-        state = (f"{seat.status} (", RawLine(status(seat)), ")")
+        state = (f"{seat.status} (", state, ")")
     line = (joined(", ", RawLine(seat.label), role(seat)), ": ", state)
-    trouble = seat.fix
-    details = seat.error if seat.panelist else seat.error.partition("; ")[2]
-    if details:
-        trouble += f" ({details})"
-    return (line, ". ", RawLine(trouble)) if trouble else line
+    cause: Phrase = ""
+    if seat.error and seat.panelist:
+        cause = RawLine(f"({seat.error})")
+    elif seat.error and result.run:  # the error itself would say who the seat is
+        cause = ("(", Code(f"so runs show {result.run[-8:]} --reveal"), " has the details)")
+    trouble = joined(" ", RawLine(seat.fix) if seat.fix else "", cause)
+    return joined(". ", line, trouble)
 
 
-def seat_lines(seats: Iterable[SeatReport]) -> Bullets:
-    return Bullets(tuple(map(seat_line, seats)))
+def seat_lines(result: Result, seats: Iterable[SeatReport]) -> Bullets:
+    return Bullets(tuple(seat_line(result, seat) for seat in seats))
 
 
 def command(run: CommandRun | None) -> Iterator[Block]:

@@ -141,6 +141,7 @@ class FindingGroup(Struct, frozen=True):
 class ResultView(Struct, frozen=True, kw_only=True):
     headline: Headline
     blocks: tuple[Block, ...]
+    brief: tuple[Block, ...] = ()  # shown in place of `blocks` unless every detail is asked for
     explanation: str  # why the run ended as it did, in plain sentences, for a CI system
     findings: tuple[FindingGroup, ...] = ()
     last_line: str = ""  # scripts read it, so it is printed last, whole and unstyled

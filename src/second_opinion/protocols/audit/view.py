@@ -76,7 +76,7 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
     yield parts.byline(result, target, setting, parts.spent(result.usage))
     yield Paragraph(_used(result.budget))
     yield from parts.notices(result)
-    yield parts.seat_lines(result.seats)
+    yield parts.seat_lines(result, result.seats)
     yield from parts.command(result.command)
     yield from parts.listed(
         "Why it did not converge", (RawLine(each.text) for each in result.unmet)

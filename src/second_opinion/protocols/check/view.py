@@ -83,7 +83,7 @@ def _body(result: CheckResult, level: int) -> Iterator[Block]:
     yield Paragraph(RawLine(result.reason))
     yield parts.byline(result, ("target: ", RawLine(result.target)), parts.spent(result.usage))
     yield from parts.notices(result)
-    yield parts.seat_lines(result.seats)
+    yield parts.seat_lines(result, result.seats)
     yield from parts.command(result.command)
     for check in result.checks:
         yield Heading(level, _title(check))

@@ -6,11 +6,14 @@ The terminal and the page lay a review out in their own ways, from the public pi
 from collections.abc import Iterator, Sequence
 
 from second_opinion.model.evidence import Reproduction
-from second_opinion.model.finding import at_least
+from second_opinion.model.finding import Place
 from second_opinion.model.reported import Dropped, Judgement, Reported
 from second_opinion.model.result import SeatReport
+from second_opinion.protocols.review import outline
+from second_opinion.protocols.review.outline import Detail
 from second_opinion.protocols.review.result import Coverage, ReviewResult
 from second_opinion.text import parts
+from second_opinion.text.names import join_names
 from second_opinion.text.view import (
     Block,
     Bullets,
@@ -32,24 +35,13 @@ from second_opinion.text.view import (
 )
 
 _OUTPUT_LINES = 12  # how much of the end of a script's output is shown
-_SECTIONS = (
-    "Reproduced",
-    "Agreed across families",
-    "Raised by one family",
-    "Disagreements",
-    "Could not be settled",
-    "Rejected",
-    "Fixed",
-    "Withdrawn",
-    "Dismissed",
-    "Advisory (not part of the verdict)",
-)
 
 
 def view(result: ReviewResult) -> ResultView:
     return ResultView(
         headline=headline(result),
-        blocks=tuple(_blocks(result)),
+        blocks=_report(result, "all"),
+        brief=_report(result, "blocking"),
         explanation=parts.explanation(result, result.reason, single_vendor=result.single_vendor),
         findings=(
             FindingGroup(result.findings),
@@ -59,27 +51,65 @@ def view(result: ReviewResult) -> ResultView:
     )
 
 
-def _blocks(result: ReviewResult) -> Iterator[Block]:
-    yield Paragraph(RawLine(result.reason))
-    yield parts.byline(result, ("target: ", RawLine(result.target)), parts.spent(result.usage))
-    yield from parts.notices(result)
-    yield parts.seat_lines((*result.seats, *result.further_calls))
-    if dropped := [f"{seat.label}: {seat.dropped}" for seat in result.seats if seat.dropped]:
-        lead = "Findings dropped because their quote was not found: "
-        yield Paragraph((lead, RawLine(", ".join(dropped)), "."))
-    yield from parts.command(result.command)
-    for title, findings in sections(result):
-        yield Heading(2, title)
-        for finding in findings:
-            yield from _finding(finding, result)
-    yield from matrix(result)
-    yield from parts.listed("Dropped", map(_dropped, result.dropped))
-    strengths = [(_by(each.raised_by), ": ", RawLine(each.text)) for each in result.strengths]
-    yield from parts.listed("Strengths", strengths)
-    yield from parts.listed("Coverage", coverage_lines(result))
+def _report(result: ReviewResult, detail: Detail) -> tuple[Block, ...]:
+    ending: list[Block] = []
     if step := next_step(result):
-        yield NextStep(step)
-    yield from parts.panel_key(result)
+        ending.append(NextStep(step))
+    if detail != "all" and (more := how_to_see_more(result)):
+        ending.append(Paragraph(more))
+    return (*blocks(result, detail), *ending, *parts.panel_key(result))
+
+
+def blocks(result: ReviewResult, detail: Detail) -> Iterator[Block]:
+    """Give the report from the verdict's reason to what was left out."""
+    yield Paragraph(RawLine(result.reason))
+    target = ("target: ", RawLine(result.target))
+    if detail == "open":
+        yield parts.byline(result, target)
+    else:
+        yield parts.byline(result, target, turnout(result), parts.spent(result.usage))
+    yield from parts.notices(result)
+    if detail == "all" and not result.failures:
+        yield parts.seat_lines(result, (*result.seats, *result.further_calls))
+    else:
+        yield Bullets(tuple(troubles(result)))
+    yield from parts.command(result.command)
+    for section in outline.sections(result):
+        yield Heading(2, section.title)
+        if section.in_full(detail):
+            for finding in section.findings:
+                yield from finding_blocks(finding, result, detail)
+        else:
+            yield Bullets(tuple(map(_finding_line, section.findings)))
+    yield from matrix(result)
+    for title, items in lists(result, detail).items():
+        yield from parts.listed(title, items)
+
+
+def turnout(result: ReviewResult) -> str:
+    if not result.seats:
+        return ""
+    complete = sum(seat.status == "complete" for seat in result.seats)
+    return f"{complete} of {parts.count(len(result.seats), 'panelist')}"
+
+
+def troubles(result: ReviewResult) -> list[Phrase]:
+    """Name each seat that fell short, with its fix."""
+    if result.failures:
+        return list(map(RawLine, result.failures))
+    seats = [seat for seat in (*result.seats, *result.further_calls) if seat.status != "complete"]
+    return list(parts.seat_lines(result, seats).items)
+
+
+def lists(result: ReviewResult, detail: Detail) -> dict[str, list[Phrase]]:
+    """Give the lists that follow the findings. A short report keeps what a reader must not miss."""
+    dropped = list(map(_dropped, result.dropped))
+    if detail != "all":
+        return {"Dropped": dropped, "Coverage": list(gaps(result))}
+    strengths: list[Phrase] = [
+        (_by(each.raised_by), ": ", RawLine(each.text)) for each in result.strengths
+    ]
+    return {"Dropped": dropped, "Strengths": strengths, "Coverage": list(coverage_lines(result))}
 
 
 def headline(result: ReviewResult) -> Headline:
@@ -89,89 +119,70 @@ def headline(result: ReviewResult) -> Headline:
     )
 
 
-def sections(result: ReviewResult) -> list[tuple[str, list[Reported]]]:
-    """Put every finding under one title, and leave out the titles that have none."""
-    groups: dict[str, list[Reported]] = {title: [] for title in _SECTIONS}
-    for finding in result.findings:
-        groups[_section_of(finding, result)].append(finding)
-    for finding in result.unsettled:
-        if finding.status == "open":
-            groups["Could not be settled"].append(finding)
-        elif finding.status != "rejected":
-            groups[finding.status.capitalize()].append(finding)
-    groups["Advisory (not part of the verdict)"] += result.advisory
-    return [(title, findings) for title, findings in groups.items() if findings]
-
-
-def _section_of(finding: Reported, result: ReviewResult) -> str:
-    if finding.status != "open":
-        return finding.status.capitalize()
-    if finding.evidence == "reproduced":
-        return "Reproduced"
-    if _is_contested(finding, result):
-        return "Disagreements"
-    return "Agreed across families" if finding.families > 1 else "Raised by one family"
-
-
-def _is_contested(finding: Reported, result: ReviewResult) -> bool:
-    split = len({at_least(each.severity, result.fail_on) for each in finding.positions}) > 1
-    return split or finding.deadlocked or any(each.stance == "dispute" for each in finding.rulings)
-
-
-def grounds(finding: Reported) -> str:
-    """Say what a finding rests on."""
-    if finding.by_code:
-        return "found with no model"
-    found = "quote not found" if finding.evidence == "none" else "quote found"
-    return f"{found} in removed code" if finding.side == "old" else found
-
-
-def tags(finding: Reported) -> list[str]:
-    """List a finding's severity, then whatever else marks it out."""
-    marks = {
-        "security": finding.security,
-        "reproduced": finding.evidence == "reproduced",
-        "better tested": finding.better_tested and finding.status == "open",
-        "deadlocked": finding.deadlocked,
-    }
-    return [finding.severity, *(mark for mark, applies in marks.items() if applies)]
-
-
 def next_step(result: ReviewResult) -> Phrase:
-    if not result.run or result.verdict == "pass":
+    """Say what to do, with the shortest commands that do it."""
+    if not result.run:
         return ""
-    recheck = f"so recheck {result.run[-8:]}"
+    run = result.run[-8:]
+    again = "so review" if result.continues else f"so recheck {run}"
+    fix = Code("so fix" if result.continues else f"so fix --run {run}")
+    fixable = join_names([each.id for each in result.findings if outline.replacement_diff(each)])
+    offer = (fix, f" applies the suggested change for {fixable}.") if fixable else ""
+    step: Phrase = ""
     if result.needs_person:
-        dismiss = Code(f"{recheck} --dismiss ID=REASON")
-        return ("change the code and run ", Code(recheck), ", or overrule with ", dismiss, ".")
-    if result.verdict == "block":
-        return ("fix the blocking findings, then run ", Code(recheck), ".")
-    if result.change:
-        return ("mend the cause above, then run ", Code(recheck), ".")
-    return ""
+        dismiss = Code(f"{again} --dismiss ID=REASON")
+        step = ("change the code and run ", Code(again), ", or overrule with ", dismiss, ".")
+    elif result.verdict == "block":
+        step = ("fix the blocking findings, then run ", Code(again), ".")
+    elif result.verdict == "inconclusive" and result.change:
+        step = ("mend the cause above, then run ", Code(again), ".")
+    return joined(" ", step, offer)
 
 
-def _finding(finding: Reported, result: ReviewResult) -> Iterator[Block]:
-    place = Code(f"{finding.file}:{finding.line}")
-    yield Heading(3, (f"{finding.id} ({', '.join(tags(finding))}): ", RawLine(finding.title)))
-    yield Paragraph(joined(" · ", place, ("raised by ", _by(finding.raised_by)), grounds(finding)))
-    if finding.status not in ("fixed", "withdrawn"):
-        if finding.quote.strip():
-            yield CodeBlock(finding.quote)
-        if finding.detail and finding.detail != finding.title:
-            yield RawBlock(finding.detail)
-        if finding.fix and finding.status == "open":
-            yield RawBlock(f"Fix: {finding.fix}")
-    heard: list[Phrase] = []
-    for position in finding.positions:
-        if _is_contested(finding, result) or position.title != finding.title:
-            heard.append(
-                (RawLine(position.by), f", {position.severity}: ", RawLine(position.title))
-            )
-    heard += [ruling_line(each, result) for each in finding.rulings]
+def how_to_see_more(result: ReviewResult) -> Phrase:
+    """Say where the details are that a short report leaves out."""
+    if not outline.sections(result):
+        return ""
+    command = f"so runs show {result.run[-8:]} -v" if result.run else "-v"
+    return (Code(command), " gives every detail.")
+
+
+def finding_blocks(
+    finding: Reported, result: ReviewResult, detail: Detail = "all"
+) -> Iterator[Block]:
+    """Give one finding in full."""
+    about = [finding.severity, *outline.marks(finding, result)]
+    if finding.status != "open":
+        about.append(finding.status)
+    yield Heading(3, (f"{finding.id} ({', '.join(about)}): ", RawLine(finding.title)))
+    yield Paragraph(joined(" · ", _place(finding), *map(RawLine, outline.facts(finding, detail))))
+    diff = outline.replacement_diff(finding)
+    if finding.quote.strip() and not diff:
+        yield CodeBlock(finding.quote)
+    if finding.detail and finding.detail != finding.title:
+        yield RawBlock(finding.detail)
+    if finding.fix:
+        yield RawBlock(f"Fix:\n{finding.fix}" if "\n" in finding.fix else f"Fix: {finding.fix}")
+    if diff:
+        yield CodeBlock(diff, "diff")
+    heard: list[Phrase] = [
+        ("Rests on ", _place(each), ": ", Code(each.quote)) for each in finding.support
+    ]
+    for by, title in outline.other_views(finding, result, detail):
+        heard.append((RawLine(by), ": ", RawLine(title)))
+    heard += [ruling_line(each, result) for each in outline.rulings(finding, result, detail)]
     yield Bullets(tuple(heard))
-    if finding.proof and finding.status != "fixed":
-        yield from reproduction(finding.proof)
+    if finding.proof:
+        yield from reproduction(finding.proof, detail)
+
+
+def _finding_line(finding: Reported) -> Phrase:
+    lead = f"{finding.id} {outline.standing(finding)}"
+    return (lead, ", ", _place(finding), ": ", RawLine(finding.title))
+
+
+def _place(at: Reported | Place) -> Code:
+    return Code(f"{at.file}:{at.line}")
 
 
 def ruling_line(ruling: Judgement, result: ReviewResult, *, with_quote: bool = True) -> Phrase:
@@ -190,11 +201,13 @@ def ruling_line(ruling: Judgement, result: ReviewResult, *, with_quote: bool = T
     return tuple(line)
 
 
-def reproduction(proof: Reproduction) -> Iterator[Block]:
+def reproduction(proof: Reproduction, detail: Detail = "all") -> Iterator[Block]:
+    """Say what a seat's script showed. A short report has only its run on the reviewed code."""
     outcome = Strong("Reproduced." if proof.reproduced else "Not reproduced.")
     yield Paragraph((outcome, " ", RawLine(proof.summary)))
-    yield CodeBlock(proof.script, "sh")
-    for run in proof.runs:
+    if detail != "blocking":
+        yield CodeBlock(proof.script, "sh")
+    for run in proof.runs if detail == "all" else proof.runs[:1]:
         yield Paragraph(f"On the {run.tree} code it {run.outcome}.")
         if run.output.strip():
             yield CodeBlock("\n".join(run.output.split("\n")[-_OUTPUT_LINES:]))
@@ -217,7 +230,7 @@ def matrix(result: ReviewResult) -> Iterator[Block]:
     rows: list[tuple[Phrase, ...]] = [("", *map(RawLine, labels), "Outcome")]
     for finding in findings:
         cells = [stances.get((finding.id, label), "") for label in labels]
-        outcome = "better tested" if "better tested" in tags(finding) else finding.status
+        outcome = "better tested" if "better tested" in outline.tags(finding) else finding.status
         rows.append((finding.id, *cells, outcome))
     yield Heading(2, "Cross-examination")
     yield Grid(tuple(rows))
@@ -227,19 +240,26 @@ def coverage_lines(result: ReviewResult) -> Iterator[Phrase]:
     coverage = result.coverage
     if coverage.reviewed:
         yield ("Reviewed: ", _paths(coverage.reviewed))
-    by_reason: dict[str, list[str]] = {}
-    for entry in coverage.not_reviewed:
-        reason = f"{entry.reason}; this stops a pass" if entry.stops_pass else entry.reason
-        by_reason.setdefault(reason, []).append(entry.file)
-    for reason, files in by_reason.items():
-        yield ("Not reviewed (", RawLine(reason), "): ", _paths(files))
+    yield from gaps(result)
     for seat in result.seats:
         if facts := joined("; ", *_seat_coverage(seat, coverage)):
             yield (RawLine(seat.label), ": ", facts)
 
 
+def gaps(result: ReviewResult) -> Iterator[Phrase]:
+    """List the files that were not reviewed, by reason."""
+    by_reason: dict[str, list[str]] = {}
+    for entry in result.coverage.not_reviewed:
+        reason = f"{entry.reason}; this stops a pass" if entry.stops_pass else entry.reason
+        by_reason.setdefault(reason, []).append(entry.file)
+    for reason, files in by_reason.items():
+        yield ("Not reviewed (", RawLine(reason), "): ", _paths(files))
+
+
 def _seat_coverage(seat: SeatReport, coverage: Coverage) -> Iterator[Phrase]:
     own = [part for part in coverage.parts if part.seat == seat.label]
+    if seat.dropped:
+        yield f"{parts.count(seat.dropped, 'finding')} dropped"
     if len(own) > 1:
         yield f"{sum(part.counted for part in own)} of {len(own)} parts counted"
     if seat.reviewed and set(seat.reviewed) != set(coverage.reviewed):
@@ -261,4 +281,4 @@ def _paths(paths: Sequence[str]) -> Phrase:
 
 
 def _by(labels: Sequence[str]) -> Phrase:
-    return RawLine(", ".join(labels))
+    return RawLine(parts.who(labels))

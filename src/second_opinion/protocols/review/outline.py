@@ -1,0 +1,158 @@
+"""What a review's report puts first, and how much it says of each finding.
+
+Markdown, the terminal, the page and MCP all follow this outline.
+"""
+
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
+
+from second_opinion.model.finding import at_least
+from second_opinion.model.reported import Judgement, Reported
+from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.text.parts import who
+
+# Which findings are given in full. Each of the others takes a line.
+Detail = Literal["blocking", "open", "all"]
+
+_BLOCKING = "Blocking"
+_UNSETTLED = "Could not be settled"
+_NEW = "New, not blocking"
+_KNOWN = "Still open, not blocking"
+_LESSER = "Not blocking"
+_OLDER = "Older than this change"
+_ADVISORY = "Advisory (not part of the verdict)"
+_CLOSED = "Closed"
+_ORDER = (_BLOCKING, _UNSETTLED, _NEW, _KNOWN, _LESSER, _OLDER, _ADVISORY, _CLOSED)
+
+
+class Section(NamedTuple):
+    title: str
+    findings: list[Reported]
+
+    def in_full(self, detail: Detail) -> bool:
+        if detail == "blocking":
+            return self.title in (_BLOCKING, _UNSETTLED)
+        return detail == "all" or self.title != _CLOSED
+
+
+def sections(result: ReviewResult) -> list[Section]:
+    """Put every finding under one title, and leave out the titles that have none."""
+    groups: dict[str, list[Reported]] = {title: [] for title in _ORDER}
+    for finding in (*result.findings, *result.unsettled):
+        groups[_title(finding, result)].append(finding)
+    groups[_ADVISORY] += result.advisory
+    groups[_CLOSED].sort(key=lambda finding: -(finding.closed_in or 0))
+    return [Section(title, findings) for title, findings in groups.items() if findings]
+
+
+def _title(finding: Reported, result: ReviewResult) -> str:
+    if finding.status != "open":
+        return _CLOSED
+    if finding.evidence == "none":
+        return _UNSETTLED
+    if finding.blocking:
+        return _BLOCKING
+    if finding.older:
+        return _OLDER
+    if result.round == 1:
+        return _LESSER
+    return _NEW if finding.raised_in == result.round else _KNOWN
+
+
+def blocking(result: ReviewResult) -> list[Reported]:
+    return [finding for finding in (*result.findings, *result.unsettled) if finding.blocking]
+
+
+def standing(finding: Reported) -> str:
+    """Give an open finding's severity, or how a closed one ended."""
+    return finding.severity if finding.status == "open" else finding.status
+
+
+def tags(finding: Reported) -> list[str]:
+    """List a finding's severity, then whatever else marks it out."""
+    marks = {
+        "security": finding.security,
+        "reproduced": finding.evidence == "reproduced",
+        "older than this change": finding.older and finding.status == "open",
+        "better tested": finding.better_tested and finding.status == "open",
+        "deadlocked": finding.deadlocked,
+    }
+    return [finding.severity, *(mark for mark, applies in marks.items() if applies)]
+
+
+def marks(finding: Reported, result: ReviewResult) -> list[str]:
+    """List what marks a finding out in this round, without its severity."""
+    found = tags(finding)[1:]
+    if finding.status == "open" and finding.raised_in == result.round > 1:
+        found.insert(0, "new")
+    if finding.status == "open" and is_contested(finding, result):
+        found.append("panelists differ")
+    return found
+
+
+def is_contested(finding: Reported, result: ReviewResult) -> bool:
+    split = len({at_least(each.severity, result.fail_on) for each in finding.positions}) > 1
+    return split or any(each.stance == "dispute" for each in finding.rulings)
+
+
+def grounds(finding: Reported) -> str:
+    """Say what a finding rests on."""
+    if finding.by_code:
+        return "found with no model"
+    found = "quote not found" if finding.evidence == "none" else "quote found"
+    return f"{found} in removed code" if finding.side == "old" else found
+
+
+def facts(finding: Reported, detail: Detail) -> list[str]:
+    """Say who stands behind a finding. A short report takes a found quote for granted."""
+    said = [f"raised by {who(finding.raised_by)}"]
+    if detail != "all" and (confirmers := [each.by for each in finding.rulings if _agrees(each)]):
+        said.append(f"confirmed by {who(list(dict.fromkeys(confirmers)))}")
+    if detail == "all" or grounds(finding) != "quote found":
+        said.append(grounds(finding))
+    return said
+
+
+def rulings(finding: Reported, result: ReviewResult, detail: Detail) -> list[Judgement]:
+    """Choose the rulings to show. A short report has this round's news, and both sides of a deadlock."""
+    if detail == "all" or finding.deadlocked:
+        return list(finding.rulings)
+    news = [each for each in finding.rulings if each.round == result.round]
+    if not finding.blocking:
+        news = [each for each in news if each.stance != "open"]
+    return [each for each in news if not _agrees(each) and each.role != "author"]
+
+
+def _agrees(ruling: Judgement) -> bool:
+    return ruling.stance == "confirm" and not ruling.effect
+
+
+def other_views(finding: Reported, result: ReviewResult, detail: Detail) -> list[tuple[str, str]]:
+    """List who put a finding in other words or rated it otherwise, each with their title."""
+    views: dict[tuple[str, str], list[str]] = {}
+    for each in finding.positions:
+        views.setdefault((each.severity, each.title), []).append(each.by)
+    if detail != "all" or all(severity == finding.severity for severity, _ in views):
+        views.pop((finding.severity, finding.title), None)
+    if detail == "blocking" and not is_contested(finding, result):
+        return []
+    return [
+        (f"{who(list(dict.fromkeys(labels)))}, {severity}", title)
+        for (severity, title), labels in views.items()
+    ]
+
+
+def replacement_diff(finding: Reported) -> str:
+    """Show an open finding's replacement as a diff of all its quoted lines, if it has one."""
+    if finding.replacement is None or finding.status != "open":
+        return ""
+    old = finding.quote.split("\n")
+    new = finding.replacement.split("\n")
+    rows: list[str] = []
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if kind == "equal":
+            rows += [f" {line}" for line in old[start:end]]
+        else:
+            rows += [f"-{line}" for line in old[start:end]]
+            rows += [f"+{line}" for line in new[new_start:new_end]]
+    return "\n".join(rows)
