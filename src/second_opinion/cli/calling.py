@@ -38,7 +38,7 @@ def run_and_print(
             )
     if flags["detach"]:
         worker.hand_over()
-    output = Output(flags["format"], flags["outputs"])
+    output = Output(flags["format"], flags["outputs"], verbose=flags["verbose"])
     interrupts = Interrupts()
     detached = worker.Worker(on_stop=console.interrupt_main_thread) if flags["detach"] else None
     progress = Progress(

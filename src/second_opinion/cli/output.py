@@ -20,10 +20,11 @@ _NOT_OURS = "it exists, and is not a report as so wrote it."
 
 
 class Output:
-    def __init__(self, format: str | None, files: Sequence[Path]) -> None:
+    def __init__(self, format: str | None, files: Sequence[Path], *, verbose: bool = False) -> None:
         """Check the files now, so that a paid run does not end in a mistyped path."""
         self.format = format
         self.files = files
+        self._brief = not verbose  # only on stdout: a file holds every detail
         for path in files:
             if path.suffix.lower() not in formats.SUFFIXES:
                 raise UsageError(
@@ -68,11 +69,11 @@ class Output:
 
             write(
                 terminal.render(
-                    rounds, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout)
+                    rounds, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout), brief=self._brief
                 )
             )
         else:
-            text = formats.render(rounds, self.format or "md")
+            text = self._text(rounds)
             self._print(text)
             # A pipe may lead to a file, as with tee.
             if rounds[-1].run and not is_terminal(sys.stdout):
@@ -94,6 +95,13 @@ class Output:
                 text, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout)
             )
         self._print(text)
+
+    def _text(self, rounds: Sequence[Result]) -> str:
+        if self.format is None or self.format == "md":
+            from second_opinion.formats import markdown
+
+            return markdown.render(rounds, brief=self._brief)
+        return formats.render(rounds, self.format)
 
     def _print(self, text: str) -> None:
         """Print a report. A file that it was redirected to is recorded once the last message is in it too."""

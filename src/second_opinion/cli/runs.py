@@ -29,6 +29,7 @@ Examples:
   so runs show last --reveal          with who said what
   so runs show last -o review.html    the same page, to share
 """
+_verbose = click.option("-v", "--verbose", is_flag=True, help="Give every finding in full.")
 
 
 class _RunsGroup(click.Group):
@@ -72,6 +73,7 @@ def command(
 @click.argument("finding", required=False)
 @click.option("--open", "browse", is_flag=True, help="Open it as a page in your browser.")
 @flags.output
+@_verbose
 @click.option("--prompt", is_flag=True, help="Include the prompt that was sent.")
 @click.option("--json", "record", is_flag=True, help="Print the whole record as JSON.")
 @click.option("--proof", metavar="ID", help="Print a finding's reproduction script.")
@@ -83,6 +85,7 @@ def show(
     format: str | None,
     outputs: tuple[Path, ...],
     reveal: bool,
+    verbose: bool,
     prompt: bool,
     record: bool,
     proof: str | None,
@@ -104,7 +107,7 @@ def show(
         raise UsageError(
             "--open shows the HTML report. Drop --format, --json, --prompt, --proof and --patch."
         )
-    output = Output(format, outputs)
+    output = Output(format, outputs, verbose=verbose)
     found = show_run(run, reveal=reveal)
     if browse:
         _open(found.id, found.rounds)
@@ -129,11 +132,12 @@ def show(
 @click.argument("run", default="last")
 @click.option("--timeout", metavar="DURATION", help="Give up after this long, with exit 11.")
 @flags.output
+@_verbose
 def wait(
-    run: str, timeout: str | None, format: str | None, outputs: tuple[Path, ...], reveal: bool
+    run: str, timeout: str | None, format: str | None, outputs: tuple[Path, ...], reveal: bool, verbose: bool
 ) -> int:
     """Wait for RUN, print its result and exit with its code. A follow-up leaves a verdict standing."""
-    output = Output(format, outputs)
+    output = Output(format, outputs, verbose=verbose)
     try:
         seconds = parse_duration(timeout) if timeout else None
     except ValueError as error:

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from second_opinion.formats import html_diff, html_text, html_view, labels, lines, prose, view_of
 from second_opinion.model.result import Result
-from second_opinion.protocols.review import view
+from second_opinion.protocols.review import outline, view
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.text import parts
 from second_opinion.text.escaping import one_line, printable
@@ -51,6 +51,7 @@ def _environment() -> Environment:
     )
     environment.globals |= {
         "review": view,
+        "outline": outline,
         "parts": parts,
         "page": html_view,
         "diff": html_diff,
@@ -65,7 +66,7 @@ def _environment() -> Environment:
         "title": lambda text: Markup(prose.TITLE.renderInline(one_line(text))),
         "visible": lines.visible,
         "tone": tone,
-        "who": labels.who,
+        "who": parts.who,
     }
     return environment
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from second_opinion.formats.lines import Line, excerpt, visible
+from second_opinion.formats.lines import Line, by_place, excerpt, flagged, flagged_in_excerpt, trimmed, visible
 from second_opinion.model.reported import Reported
 from second_opinion.model.target import Hunk, TargetFile
+from second_opinion.protocols.review.outline import replacement_diff, sections, urgency
 from second_opinion.protocols.review.result import ReviewResult
 
 _BLOCK = 100  # the browser lays out a block of lines only when it nears the screen
@@ -38,8 +39,8 @@ class DiffFile(NamedTuple):
 
 def files(result: ReviewResult) -> list[DiffFile]:
     by_file = defaultdict(list)
-    for finding in (*result.findings, *result.advisory):
-        if finding.status not in ("fixed", "withdrawn"):
+    for finding in (each for section in sections(result) for each in section.findings):
+        if finding.status not in ("fixed", "withdrawn") and finding.evidence != "none":
             by_file[finding.file].append(finding)
     short = sum(len(hunk.lines) for file in result.change for hunk in file.hunks) <= _OPEN_UP_TO
     shown = []
@@ -57,22 +58,29 @@ def files(result: ReviewResult) -> list[DiffFile]:
 
 def around(finding: Reported) -> Markup:
     """Draw a finding's quoted lines among their neighbours."""
-    rows = [
-        _row(line, finding if line.is_quoted_by(finding) else None) for line in excerpt(finding)
-    ]
-    return Markup("".join(rows))
+    lines = excerpt(finding)
+    quoted = flagged_in_excerpt(lines, finding)
+    return Markup("".join(_row(line, [finding] if line in quoted else []) for line in lines))
+
+
+def replacement(finding: Reported) -> Markup:
+    """Draw the change that a seat suggests. It has no numbers, as its lines are in no file yet."""
+    rows = [Line(row[0].strip(), 0, row[1:]) for row in replacement_diff(finding).split("\n") if row]
+    return Markup("".join(_row(line, ()) for line in trimmed(rows)))
 
 
 def _pieces(file: TargetFile, findings: Sequence[Reported]) -> Iterator[DiffPiece]:
     hunks = [_lines(hunk) for hunk in file.hunks]
     quoted, after = _places(hunks, findings)
     plain = file.status in ("added", "document")  # its heading says once that every line is new
+    if elsewhere := after.pop(None, None):
+        yield DiffPiece(Markup(), elsewhere)
     rows: list[str] = []
     for hunk, lines in zip(file.hunks, hunks, strict=True):
         if not plain and (hunk.new_start > 1 or rows):
             rows.append(f'<div class="gap">{escape(visible(hunk.heading))}</div>')
         for line in lines:
-            rows.append(_row(line._replace(mark="") if plain else line, quoted.get(line)))
+            rows.append(_row(line._replace(mark="") if plain else line, quoted.get(line, ())))
             if line in after:
                 yield DiffPiece(_blocks(rows), after.pop(line))
                 rows = []
@@ -86,35 +94,33 @@ def _lines(hunk: Hunk) -> list[Line]:
 
 def _places(
     hunks: list[list[Line]], findings: Sequence[Reported]
-) -> tuple[dict[Line, Reported], dict[Line, list[Reported]]]:
-    """Find the quoted lines, and the findings that follow each.
+) -> tuple[dict[Line, list[Reported]], dict[Line | None, list[Reported]]]:
+    """Find the findings that quote each line, and those whose note follows it.
 
-    A finding whose code has since moved has no place.
+    An open finding always has a note: at its line, or at the top (`None`) if no hunk holds that.
     """
-    numbered = (
-        {(line.side, line.number): line for lines in hunks for line in lines} if findings else {}
-    )
-    quoted: dict[Line, Reported] = {}
-    after = defaultdict(list)
+    numbered = by_place(line for hunk in hunks for line in hunk) if findings else {}
+    quoted = defaultdict(list)
+    after: dict[Line | None, list[Reported]] = defaultdict(list)
     for finding in findings:
-        span = range(finding.line, max(finding.end_line, finding.line) + 1)
-        found = (numbered.get((finding.side, number)) for number in span)
-        quote = finding.quote.strip()
-        own = [
-            line for line in found if line and (line.text.strip() in quote or quote in line.text)
-        ]
-        if any(line.text.strip() for line in own):
-            for line in own:
-                quoted.setdefault(line, finding)
+        own = flagged(numbered, finding)
+        for line in own:
+            quoted[line].append(finding)
+        if own:
             after[own[-1]].append(finding)
+        elif finding.status == "open":
+            after[numbered.get((finding.side, finding.line))].append(finding)
     return quoted, after
 
 
-def _row(line: Line, quoted_by: Reported | None) -> str:
-    names = _CLASSES[line.mark]
+def _row(line: Line, quoted_by: Sequence[Reported]) -> str:
+    marks = ""
     if quoted_by:
-        names += f" hit {quoted_by.severity if quoted_by.status == 'open' else 'closed'}"
-    return f'<div class="{names}" data-n="{line.number}">{escape(visible(line.text), quote=False)}</div>'
+        names = escape(" ".join(finding.id for finding in quoted_by))
+        marks = f' data-quoted-by="{names}" data-urgency="{urgency(quoted_by[0])}"'
+    code = escape(visible(line.text), quote=False)
+    number = line.number or ""
+    return f'<div class="{_CLASSES[line.mark]}" data-n="{number}"{marks}>{code}</div>'
 
 
 def _blocks(rows: list[str]) -> Markup:

@@ -8,6 +8,7 @@ from second_opinion.blind import opinions_in
 from second_opinion.model.finding import SEVERITIES
 from second_opinion.model.reported import Reported, Status
 from second_opinion.model.result import Opinion, Result, SeatReport
+from second_opinion.protocols.review.outline import stance
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.text.parts import identity, role, status
 from second_opinion.text.view import Phrase
@@ -54,7 +55,7 @@ def absent(reviews: Sequence[ReviewResult], label: str) -> bool:
 
 def stances(finding: Reported, label: str) -> list[str]:
     """Say whether a seat raised the finding, and how it last ruled on it."""
-    rulings = [said.stance for said in finding.rulings if said.by == label]
+    rulings = [stance(said) for said in finding.rulings if said.by == label]
     if label in finding.raised_by:
         return ["raised", *rulings[-1:]]
     return rulings[-1:]

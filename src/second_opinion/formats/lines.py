@@ -1,6 +1,7 @@
 """Lines of code, as the terminal and the page show them."""
 
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from second_opinion.model.reported import Reported
 from second_opinion.text.escaping import INVISIBLE
 
 _ROW = re.compile(r"([+-]?)(\d+)\|(.*)", re.DOTALL)
+_COMPARED = 100  # an excerpt holds only the start of a very long line
 _INVISIBLE = re.compile(INVISIBLE)
 
 
@@ -24,9 +26,8 @@ class Line(NamedTuple):
     def indent(self) -> int:
         return len(self.text) - len(self.text.lstrip(" "))
 
-    def is_quoted_by(self, finding: Reported) -> bool:
-        within = finding.line <= self.number <= max(finding.end_line, finding.line)
-        return within and self.side == finding.side and finding.evidence != "none"
+
+Numbered = Mapping[tuple[str, int], Line]  # by side and number
 
 
 def visible(code: str) -> str:
@@ -37,6 +38,52 @@ def visible(code: str) -> str:
 def excerpt(finding: Reported) -> list[Line]:
     rows = filter(None, map(_ROW.fullmatch, finding.excerpt))
     return trimmed([Line(row[1], int(row[2]), row[3].expandtabs(4)) for row in rows])
+
+
+def by_place(lines: Iterable[Line]) -> Numbered:
+    return {(line.side, line.number): line for line in lines}
+
+
+def flagged(numbered: Numbered, finding: Reported) -> list[Line]:
+    """Return the lines that a finding is about, going by their text as well as their numbers.
+
+    Once the quoted code is rewritten, they are those that a seat quoted to hold the finding open.
+    """
+    if finding.evidence == "none":
+        return []
+    quotes = [(finding.line, finding.quote)]
+    for ruling in reversed(finding.rulings):
+        if ruling.stance == "open" and ruling.file == finding.file:
+            quotes.append((ruling.line, ruling.quote))
+    for start, quote in quotes:
+        if found := _matching(numbered, finding.side, start, quote):
+            return found
+    return []
+
+
+def flagged_in_excerpt(lines: Sequence[Line], finding: Reported) -> list[Line]:
+    """Return the flagged lines of a finding's own excerpt.
+
+    A closed finding keeps the excerpt that it had, while its line number follows later edits.
+    """
+    numbered = by_place(lines)
+    if finding.status == "open":
+        return flagged(numbered, finding)
+    for line in sorted(lines, key=lambda line: abs(line.number - finding.line)):
+        if found := _matching(numbered, finding.side, line.number, finding.quote):
+            return found
+    return []
+
+
+def _matching(numbered: Numbered, side: str, start: int, quote: str) -> list[Line]:
+    """Return the lines from `start` on if they hold the quote, as far as they are there."""
+    found = []
+    for number, wanted in enumerate(quote.split("\n"), start):
+        if line := numbered.get((side, number)):
+            if "".join(wanted.split())[:_COMPARED] not in "".join(line.text.split()):
+                return []
+            found.append(line)
+    return found if quote.strip() and any(line.text.strip() for line in found) else []
 
 
 def trimmed(lines: list[Line]) -> list[Line]:

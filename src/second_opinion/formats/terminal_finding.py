@@ -10,7 +10,7 @@ from urllib.parse import quote
 from rich.style import Style
 from rich.text import Text
 
-from second_opinion.formats.lines import Line, excerpt, trimmed, visible
+from second_opinion.formats.lines import Line, excerpt, flagged_in_excerpt, trimmed, visible
 from second_opinion.formats.prose import TITLE, WORDS
 from second_opinion.formats.terminal_blocks import draw, styled
 from second_opinion.formats.terminal_text import (
@@ -33,7 +33,7 @@ from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.text.escaping import one_line
 from second_opinion.text.view import tone
 
-_SEVERITIES = {"blocker": "red", "major": "yellow", "minor": "blue", "note": ""}
+_URGENCIES = {"blocks": "red", "serious": "yellow", "minor": "blue", "quiet": FAINT}
 _INDENT = "  "
 _FIX = Text("Fix: ", "green")
 _LEAST_TITLE = 40  # with less room than this a title is wrapped, since too little would be left
@@ -91,7 +91,7 @@ def _body(finding: Reported, result: ReviewResult, width: int, detail: Detail) -
     for remark in _remarks(finding, result, detail):
         yield from hanging(Text("↳ ", FAINT), remark, width)
     if finding.proof:
-        yield from draw(view.reproduction(finding.proof, detail), width)
+        yield from draw(view.reproduction(finding.proof, result, detail), width)
 
 
 def _remarks(finding: Reported, result: ReviewResult, detail: Detail) -> Iterator[Text]:
@@ -128,16 +128,17 @@ def _code(finding: Reported, width: int, *, reach: int) -> Lines:
         if finding.quote.strip():
             yield from hanging(lead, Text(visible(finding.quote.strip())), width)
         return
-    quoted = [index for index, line in enumerate(lines) if line.is_quoted_by(finding)]
-    if quoted:
-        lines = trimmed(lines[max(quoted[0] - reach, 0) : quoted[-1] + reach + 1])
+    flagged = flagged_in_excerpt(lines, finding)
+    if flagged:
+        first, last = lines.index(flagged[0]), lines.index(flagged[-1])
+        lines = trimmed(lines[max(first - reach, 0) : last + reach + 1])
+    numbers = {(line.mark, line.number) for line in flagged}
     digits = len(str(max((line.number for line in lines), default=0)))
     for line in lines:
-        yield from _line(line, finding, digits, width)
+        yield from _line(line, finding, digits, width, quoted=(line.mark, line.number) in numbers)
 
 
-def _line(line: Line, finding: Reported, digits: int, width: int) -> Lines:
-    quoted = line.is_quoted_by(finding)
+def _line(line: Line, finding: Reported, digits: int, width: int, *, quoted: bool) -> Lines:
     style = "" if quoted else FAINT
     bar = Text("┃", _colour(finding)) if quoted else Text("│", FAINT)
     mark = (line.mark or " ", DIFF_MARKS.get(line.mark, ""))
@@ -154,9 +155,7 @@ def _lead(finding: Reported, word: str) -> Text:
 
 
 def _colour(finding: Reported) -> str:
-    if finding.status == "open":
-        return _SEVERITIES[finding.severity]
-    return TONES[tone(finding.status)] or FAINT
+    return TONES[tone(finding.status)] or _URGENCIES[outline.urgency(finding)]
 
 
 def _place(at: Reported | Judgement | Place, result: ReviewResult, name: str = "") -> Text:

@@ -42,7 +42,7 @@ def _parts(
     yield _opening(result, headline, width, detail)
     notices = [styled(notice.phrase, "yellow") for notice in parts.notices(result)]
     yield [line for notice in notices for line in wrap(notice, width)]
-    yield draw(parts.command(result.command), width)
+    yield draw(parts.command(result.command, result.root), width)
     for section in sections:
         if section.in_full(detail):
             body = spaced(in_full(each, result, width, detail) for each in section.findings)

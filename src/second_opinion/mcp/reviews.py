@@ -41,7 +41,7 @@ def fields(result: ReviewResult) -> dict[str, Any]:
         failures=list(map(_words, view.troubles(result))),
         not_reviewed=list(map(_words, view.gaps(result))),
         dropped=list(map(_words, view.lists(result, "open")["Dropped"])),
-        command=draw(command(result.command)),
+        command=draw(command(result.command, result.root)),
         next=_next_step(result),
     )
 
@@ -71,7 +71,7 @@ def _finding(finding: Reported, result: ReviewResult) -> dict[str, Any]:
         ],
         about="; ".join(about),
         remarks=remarks,
-        proof=draw(view.reproduction(finding.proof, "open")) if finding.proof else "",
+        proof=draw(view.reproduction(finding.proof, result, "open")) if finding.proof else "",
     )
 
 

@@ -1,5 +1,6 @@
 """Pieces of a view that every kind of result shares."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from second_opinion.blind import opinions_in
@@ -210,14 +211,22 @@ def seat_lines(result: Result, seats: Iterable[SeatReport]) -> Bullets:
     return Bullets(tuple(seat_line(result, seat) for seat in seats))
 
 
-def command(run: CommandRun | None) -> Iterator[Block]:
+def command(run: CommandRun | None, root: str = "") -> Iterator[Block]:
     """Say how the command given with --run ended, and show its output if it failed."""
     if not run:
         return
     ended = f"was stopped, as {run.stopped}" if run.stopped else f"exited {run.exit_code}"
     yield Paragraph((Code(run.command), " ", RawLine(f"ran on {run.tree}, and {ended}.")))
     if not run.passed and run.output.strip():
-        yield CodeBlock(run.output)
+        yield output(run.output, root)
+
+
+def output(text: str, root: str) -> CodeBlock:
+    """Show what a program printed, with paths made relative to `root`, as a report gets shared."""
+    if not root:
+        return CodeBlock(text)
+    inside = rf"(?<![\w.-]){re.escape(root)}(?:([/\\])|(?![\w.-]))"
+    return CodeBlock(re.sub(inside, lambda match: "" if match[1] else ".", text))
 
 
 def citation(file: str, line: int, quote: str) -> Phrase:

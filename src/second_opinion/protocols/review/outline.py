@@ -68,6 +68,20 @@ def standing(finding: Reported) -> str:
     return finding.severity if finding.status == "open" else finding.status
 
 
+def urgency(finding: Reported) -> str:
+    """Say how a finding is coloured. Only one that blocks looks alarming, whatever its severity."""
+    if finding.blocking:
+        return "blocks"
+    if finding.status != "open" or finding.severity == "note":
+        return "quiet"
+    return "minor" if finding.severity == "minor" else "serious"
+
+
+def stance(ruling: Judgement) -> str:
+    """Word a ruling's stance, so that a `fixed` which was not accepted does not read as a fix."""
+    return "says fixed" if ruling.stance == "fixed" and ruling.effect else ruling.stance
+
+
 def tags(finding: Reported) -> list[str]:
     """List a finding's severity, then whatever else marks it out."""
     marks = {

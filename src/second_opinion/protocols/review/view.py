@@ -73,7 +73,7 @@ def blocks(result: ReviewResult, detail: Detail) -> Iterator[Block]:
         yield parts.seat_lines(result, (*result.seats, *result.further_calls))
     else:
         yield Bullets(tuple(troubles(result)))
-    yield from parts.command(result.command)
+    yield from parts.command(result.command, result.root)
     for section in outline.sections(result):
         yield Heading(2, section.title)
         if section.in_full(detail):
@@ -173,7 +173,7 @@ def finding_blocks(
     heard += [ruling_line(each, result) for each in outline.rulings(finding, result, detail)]
     yield Bullets(tuple(heard))
     if finding.proof:
-        yield from reproduction(finding.proof, detail)
+        yield from reproduction(finding.proof, result, detail)
 
 
 def _finding_line(finding: Reported) -> Phrase:
@@ -191,7 +191,7 @@ def ruling_line(ruling: Judgement, result: ReviewResult, *, with_quote: bool = T
         line.append(f", {ruling.role}")
     if result.round > 1:
         line.append(f", round {ruling.round}")
-    line += [": ", Strong(ruling.stance), "."]
+    line += [": ", Strong(outline.stance(ruling)), "."]
     if ruling.reason:
         line += [" ", RawLine(ruling.reason)]
     if ruling.quote and with_quote:
@@ -201,7 +201,7 @@ def ruling_line(ruling: Judgement, result: ReviewResult, *, with_quote: bool = T
     return tuple(line)
 
 
-def reproduction(proof: Reproduction, detail: Detail = "all") -> Iterator[Block]:
+def reproduction(proof: Reproduction, result: ReviewResult, detail: Detail = "all") -> Iterator[Block]:
     """Say what a seat's script showed. A short report has only its run on the reviewed code."""
     outcome = Strong("Reproduced." if proof.reproduced else "Not reproduced.")
     yield Paragraph((outcome, " ", RawLine(proof.summary)))
@@ -210,7 +210,8 @@ def reproduction(proof: Reproduction, detail: Detail = "all") -> Iterator[Block]
     for run in proof.runs if detail == "all" else proof.runs[:1]:
         yield Paragraph(f"On the {run.tree} code it {run.outcome}.")
         if run.output.strip():
-            yield CodeBlock("\n".join(run.output.split("\n")[-_OUTPUT_LINES:]))
+            end = "\n".join(run.output.split("\n")[-_OUTPUT_LINES:])
+            yield parts.output(end, result.root)
 
 
 def matrix(result: ReviewResult) -> Iterator[Block]:
