@@ -7,8 +7,9 @@ from second_opinion.formats.suggestion import suggestion
 from second_opinion.github.literal import clip, passage, words
 from second_opinion.github.model import Comment
 from second_opinion.model.reported import Reported
+from second_opinion.protocols.review.outline import replacement_diff, tags
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.protocols.review.view import tags, view
+from second_opinion.protocols.review.view import view
 from second_opinion.text.escaping import code, fenced
 from second_opinion.text.markdown import draw
 from second_opinion.text.parts import count, listed
@@ -96,6 +97,8 @@ def _in_full(alert: Alert) -> str:
         place += ", in removed code"
     quote = fenced(clip(finding.quote, _PASSAGE)) if finding.quote.strip() else ""
     title = f"### {finding.id} ({', '.join(tags(finding))}): {words(finding.title)}"
+    if diff := replacement_diff(finding):
+        quote = fenced(clip(diff, _PASSAGE), "diff")
     return _joined([title, place, quote, *_argument(alert)])
 
 
@@ -103,6 +106,8 @@ def _argument(alert: Alert) -> Iterator[str]:
     finding = alert.finding
     yield passage(finding.detail, _PASSAGE) if finding.detail != finding.title else ""
     yield passage(finding.fix, _PASSAGE, label="Fix:")
+    for place in finding.support:
+        yield f"It rests on {code(f'{place.file}:{place.line}')}: {code(clip(place.quote, 400))}"
     credit = [
         f"Raised by {', '.join(finding.raised_by)} ({count(finding.families, 'model family', 'model families')})."
     ]

@@ -61,9 +61,6 @@ class Hunk(Struct, frozen=True):
             if mark != "-":
                 new += 1
 
-    def numbered(self) -> Iterator[tuple[str, int, str]]:
-        return ((row.mark, row.number, row.text) for row in self.rows())
-
 
 FileStatus = Literal["added", "modified", "deleted", "renamed", "document"]
 

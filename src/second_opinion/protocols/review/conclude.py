@@ -38,7 +38,8 @@ def conclude(state: ReviewState, mode: str) -> ReviewResult:
         replace(earlier.coverage, parts=()) if earlier and mode == "cross" else coverage(state)
     )
     unheard = mode == "cross" and bool(state.replies) and not any(map(_is_whole, state.replies))
-    verdict, reason = decide(findings, covered, state.command, unheard=unheard)
+    seats = _reports(state, ((None, reply) for reply in state.replies))
+    verdict, reason = decide(findings, covered, state.command, seats, unheard=unheard)
     return ReviewResult(
         mode=mode,
         verdict=verdict,
@@ -59,7 +60,7 @@ def conclude(state: ReviewState, mode: str) -> ReviewResult:
         ),
         dropped=tuple(finding_list.dropped),
         strengths=_strengths(state),
-        seats=_reports(state, ((None, reply) for reply in state.replies)),
+        seats=seats,
         further_calls=_reports(state, state.further),
         coverage=covered,
         command=state.command,

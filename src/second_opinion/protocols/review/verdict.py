@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.reported import Reported
-from second_opinion.model.result import Verdict
+from second_opinion.model.result import SeatReport, Verdict
+from second_opinion.model.target import Omitted
 from second_opinion.protocols.review.result import Coverage
 from second_opinion.text.names import join_names
+from second_opinion.text.parts import count, who
 
 _NAMED = 8
 
 
 def decide(
-    findings: Sequence[Reported], coverage: Coverage, command: CommandRun | None, *, unheard: bool
+    findings: Sequence[Reported], coverage: Coverage, command: CommandRun | None, seats: Sequence[SeatReport], *, unheard: bool
 ) -> tuple[Verdict, str]:
     """Return the verdict and its reason.
 
@@ -26,8 +28,7 @@ def decide(
     # A newly tracked secret file has been dismissed by now, or its finding would block.
     accepted = any(entry.newly_tracked for entry in coverage.not_reviewed)
     if gaps := [entry for entry in coverage.not_reviewed if entry.stops_pass]:
-        more = f", and {len(gaps) - 1} more fell short too" if len(gaps) > 1 else ""
-        doubts.append(f"{gaps[0].file} was not reviewed ({gaps[0].reason}){more}.")
+        doubts += _why_not_reviewed(gaps, coverage, seats)
     elif not coverage.reviewed and not accepted:
         doubts.append("The target holds nothing that can be reviewed.")
     if blocking:
@@ -43,3 +44,34 @@ def decide(
     if coverage.not_reviewed:
         return "pass", "No blocking finding is open in what was reviewed."
     return "pass", "No blocking finding is open, and every part was reviewed."
+
+
+def _why_not_reviewed(
+    gaps: Sequence[Omitted], coverage: Coverage, seats: Sequence[SeatReport]
+) -> list[str]:
+    """Name the cause of the gaps: the seats where a file was sent to them, else the file itself."""
+    sent = {file for part in coverage.parts for file in part.files}
+    failures = _failures(seats)
+    short = [gap for gap in gaps if failures and gap.file in sent]
+    others = [gap for gap in gaps if not (failures and gap.file in sent)]
+    sentences = []
+    if short and all(seat.status == "failed" for seat in seats):
+        sentences.append(f"No panelist answered: {failures}.")
+    elif len(short) == 1:
+        sentences.append(f"{failures}, so {short[0].file} was not reviewed ({short[0].reason}).")
+    elif short:
+        sentences.append(f"{failures}, so {count(len(short), 'file')} have too few valid reviews.")
+    if others:
+        more = f", and {len(others) - 1} more fell short too" if len(others) > 1 else ""
+        sentences.append(f"{others[0].file} was not reviewed ({others[0].reason}){more}.")
+    return sentences
+
+
+def _failures(seats: Sequence[SeatReport]) -> str:
+    """Say which voting seats fell short, and how."""
+    labels: dict[str, list[str]] = {}
+    for seat in seats:
+        if seat.status != "complete" and not seat.advisory:
+            how = f"failed ({seat.error_kind})" if seat.error_kind else "gave no full review"
+            labels.setdefault(how, []).append(seat.label)
+    return " and ".join(f"{who(each)} {how}" for how, each in labels.items())
