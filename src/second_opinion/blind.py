@@ -1,7 +1,7 @@
 """Views that do not say which model wrote what."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -84,6 +84,19 @@ def opinions_in(value: object) -> Iterator[Opinion]:
     elif isinstance(value, tuple) and value and isinstance(value[0], Struct):
         for item in value:
             yield from opinions_in(item)
+
+
+def silence(seats: Sequence[Opinion]) -> tuple[str, ...]:
+    """Give each seat's error and fix if none answered, with no label, as one may answer later.
+
+    With no answer there is nothing to be blind about, and the errors say what to mend.
+    """
+    if any(seat.error_kind in (None, "unusable", "cancelled") or seat.loss for seat in seats):
+        return ()
+    lines = {
+        f"{seat.panelist.spec}: {seat.error} {seat.fix}".strip() for seat in seats if seat.panelist
+    }
+    return tuple(sorted(lines))
 
 
 def view(result: R, *, reveal: bool = False) -> R:

@@ -62,7 +62,7 @@ def test_a_review_and_its_recheck(faulted, so, repo, page):
     so("recheck", "last")
     browser = page()
     assert texts(browser, ".verdict") == ["PASS"]
-    assert texts(browser, ".matrix thead th")[1:] == ["A", "B", "Round 1", "Round 2"]
+    assert texts(browser, ".matrix thead th")[2:] == ["A", "B", "Round 1", "Round 2"]
     assert texts(browser, "tr[data-status=fixed] td") == ["fixed", "fixed", "open", "fixed"]
     assert len(texts(browser, "tr[data-status=open] .dot")) == 1
     assert texts(browser, "#F1 .cited") == [f"app.py:4 {reviews.SAFE}"] * 2
@@ -79,7 +79,7 @@ def test_filters_and_keys(faulted, so, page):
     assert texts(browser, ".finding:not([open]) .id") == ["F1"]
     browser.find_element("css selector", "input[value=blocker]").send_keys(Keys.SPACE)
     assert texts(browser, ".id") == ["F2"] * 3  # in the matrix, the list and the diff
-    assert texts(browser, "#shown, .group h3") == ["1 of 2 shown", "Raised by one family"]
+    assert texts(browser, "#shown, .group h3") == ["1 of 2 shown", "Not blocking"]
     browser.find_element("css selector", "input[value=blocker]").send_keys(Keys.SPACE)
     browser.find_element("css selector", "#at-F1 a").send_keys(Keys.ENTER)
     browser.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")

@@ -53,8 +53,10 @@ def test_a_review_reports_progress_and_matches_the_command_line(so, panel, mode)
         10,
         "block",
     )
-    assert fields == so("runs", "show", "last", "--format", "json").json
-    assert reply.content[0].text == so("runs", "show", "last").out
+    (finding,) = so("runs", "show", "last", "--format", "json").json["findings"]
+    for name in ("id", "file", "line", "severity", "title", "quote", "detail", "fix"):
+        assert fields["findings"][0][name] == finding[name]
+        assert str(finding[name]) in reply.content[0].text
     assert [number for number, _ in seen] == [1, 2, 3, 4, 5]
     assert {f"run {fields['run']}", "Panelist A answered", "Panelist B answered"} < {
         text for _, text in seen

@@ -85,8 +85,10 @@ def run_and_print(
         result = call(options)
     shown = blind.view(result, reveal=flags["reveal"])
     written = output.show([shown])
-    if shown is not result and result.round == 1 and "answered" not in states:
-        _explain_silence(result)
+    on_screen = result.kind == "review" and output.draws  # its report gives these errors itself
+    if shown is not result and result.round == 1 and "answered" not in states and not on_screen:
+        for line in blind.silence(result.panelists):
+            warn(line)
     if then:
         then(shown)
     return result.exit_code or (Exit.OK if written else Exit.ERROR)
@@ -95,23 +97,6 @@ def run_and_print(
 def confirm(disclosure: str) -> bool:
     warn(disclosure)
     return click.confirm("Go ahead?", err=True)
-
-
-def _explain_silence(result: Result) -> None:
-    """Print each seat's error if none answered.
-
-    With no answer there is nothing to be blind about, and the errors say what to mend.
-    """
-    seats = result.panelists
-    if result.cancelled:
-        return
-    if any(seat.error_kind in (None, "unusable") or seat.loss for seat in seats):
-        return
-    lines = {
-        f"{seat.panelist.spec}: {seat.error} {seat.fix}".strip() for seat in seats if seat.panelist
-    }
-    for line in sorted(lines):
-        warn(line)
 
 
 def _detach(detached: worker.Worker, run: str, *, as_json: bool) -> None:

@@ -162,7 +162,12 @@ def calling(function: F) -> F:
         click.option("--detach", is_flag=True, help="Print the run ID; go on in the background."),
         output,
         click.option("-q", "--quiet", is_flag=True, help="Print no progress and no run ID."),
-        click.option("-v", "--verbose", is_flag=True, help="Print progress even off a terminal."),
+        click.option(
+            "-v",
+            "--verbose",
+            is_flag=True,
+            help="Give every finding in full, and progress even off a terminal.",
+        ),
         yes,
         config,
     )(function)

@@ -64,12 +64,15 @@ class Output:
     def show(self, rounds: Sequence[Result]) -> bool:
         """Save, then print. False if a file could not be written."""
         written = self.save(rounds)
-        if self._draws:
+        if self.draws:
             from second_opinion.formats import terminal
 
             write(
                 terminal.render(
-                    rounds, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout), brief=self._brief
+                    rounds,
+                    width=screen.size(sys.stdout)[0],
+                    colour=screen.has_colour(sys.stdout),
+                    brief=self._brief,
                 )
             )
         else:
@@ -88,7 +91,7 @@ class Output:
 
     def show_markdown(self, text: str) -> None:
         """Print Markdown that is not a result, such as a dry run."""
-        if self._draws:
+        if self.draws:
             from second_opinion.formats.terminal import render_markdown
 
             text = render_markdown(
@@ -112,7 +115,8 @@ class Output:
             )
 
     @property
-    def _draws(self) -> bool:
+    def draws(self) -> bool:
+        """Say whether stdout gets the report as it is drawn for a terminal."""
         return not self.format and screen.can_draw(sys.stdout)
 
 

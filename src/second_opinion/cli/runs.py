@@ -134,7 +134,12 @@ def show(
 @flags.output
 @_verbose
 def wait(
-    run: str, timeout: str | None, format: str | None, outputs: tuple[Path, ...], reveal: bool, verbose: bool
+    run: str,
+    timeout: str | None,
+    format: str | None,
+    outputs: tuple[Path, ...],
+    reveal: bool,
+    verbose: bool,
 ) -> int:
     """Wait for RUN, print its result and exit with its code. A follow-up leaves a verdict standing."""
     output = Output(format, outputs, verbose=verbose)

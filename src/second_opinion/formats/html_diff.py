@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from second_opinion.formats.lines import Line, by_place, excerpt, flagged, flagged_in_excerpt, trimmed, visible
+from second_opinion.formats.lines import (
+    Line,
+    by_place,
+    excerpt,
+    flagged,
+    flagged_in_excerpt,
+    trimmed,
+    visible,
+)
 from second_opinion.model.reported import Reported
 from second_opinion.model.target import Hunk, TargetFile
 from second_opinion.protocols.review.outline import replacement_diff, sections, urgency
@@ -65,7 +73,9 @@ def around(finding: Reported) -> Markup:
 
 def replacement(finding: Reported) -> Markup:
     """Draw the change that a seat suggests. It has no numbers, as its lines are in no file yet."""
-    rows = [Line(row[0].strip(), 0, row[1:]) for row in replacement_diff(finding).split("\n") if row]
+    rows = [
+        Line(row[0].strip(), 0, row[1:]) for row in replacement_diff(finding).split("\n") if row
+    ]
     return Markup("".join(_row(line, ()) for line in trimmed(rows)))
 
 

@@ -48,7 +48,9 @@ def a_line_each(findings: Sequence[Reported], result: ReviewResult, width: int) 
     places = _column([_place(each, result) for each in findings])
     longest = max(title.cell_len for title in titles)
     if leads[0].cell_len + places[0].cell_len + longest > width:
-        places = _column([_place(each, result, _short_name(each.file, result)) for each in findings])
+        places = _column(
+            [_place(each, result, _short_name(each.file, result)) for each in findings]
+        )
     room = width - leads[0].cell_len - places[0].cell_len
     for finding, lead, place, title in zip(findings, leads, places, titles, strict=True):
         if room < min(_LEAST_TITLE, longest):

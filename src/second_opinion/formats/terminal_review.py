@@ -68,8 +68,8 @@ def _opening(result: ReviewResult, headline: Headline, width: int, detail: Detai
     yield from ruled(title, width)
     yield from wrap(Text(one_line(result.reason)), width)
     yield from byline(parts.byline(result, view.turnout(result)), width)
-    for seat in (*result.seats, *result.further_calls):
-        if detail == "all" and not result.failures:
+    if detail == "all" and not view.unlabelled_failures(result):
+        for seat in (*result.seats, *result.further_calls):
             yield from _seat(seat, result, width)
 
 

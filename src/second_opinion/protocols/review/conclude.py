@@ -6,6 +6,7 @@ from operator import add
 
 from msgspec.structs import replace
 
+from second_opinion.blind import silence
 from second_opinion.engine.material import seat_report
 from second_opinion.findings.finding_list import rank
 from second_opinion.findings.replies import MAX_STRENGTHS
@@ -65,6 +66,7 @@ def conclude(state: ReviewState, mode: str) -> ReviewResult:
         coverage=covered,
         command=state.command,
         last_number=finding_list.last_number,
+        failures=silence(seats) if not earlier or earlier.failures else (),
         change=tuple(replace(file, text=None) for file in target.files),
     )
 

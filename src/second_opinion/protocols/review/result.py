@@ -56,6 +56,9 @@ class ReviewResult(Result, frozen=True, kw_only=True):
     coverage: Coverage
     command: CommandRun | None
     last_number: int  # of the last finding ID given out, so that none is used twice
+    # While no seat has ever answered: each one's error and fix, without its label.
+    failures: tuple[str, ...] = ()
+    continues: bool = False  # whether a plain `so review` adds a round to this run
     change: tuple[TargetFile, ...] = ()  # hunks only; left out of `--format json`
 
     @property

@@ -14,7 +14,12 @@ _NAMED = 8
 
 
 def decide(
-    findings: Sequence[Reported], coverage: Coverage, command: CommandRun | None, seats: Sequence[SeatReport], *, unheard: bool
+    findings: Sequence[Reported],
+    coverage: Coverage,
+    command: CommandRun | None,
+    seats: Sequence[SeatReport],
+    *,
+    unheard: bool,
 ) -> tuple[Verdict, str]:
     """Return the verdict and its reason.
 

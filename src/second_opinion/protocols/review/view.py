@@ -69,7 +69,7 @@ def blocks(result: ReviewResult, detail: Detail) -> Iterator[Block]:
     else:
         yield parts.byline(result, target, turnout(result), parts.spent(result.usage))
     yield from parts.notices(result)
-    if detail == "all" and not result.failures:
+    if detail == "all" and not unlabelled_failures(result):
         yield parts.seat_lines(result, (*result.seats, *result.further_calls))
     else:
         yield Bullets(tuple(troubles(result)))
@@ -95,10 +95,15 @@ def turnout(result: ReviewResult) -> str:
 
 def troubles(result: ReviewResult) -> list[Phrase]:
     """Name each seat that fell short, with its fix."""
-    if result.failures:
-        return list(map(RawLine, result.failures))
+    if failures := unlabelled_failures(result):
+        return list(map(RawLine, failures))
     seats = [seat for seat in (*result.seats, *result.further_calls) if seat.status != "complete"]
     return list(parts.seat_lines(result, seats).items)
+
+
+def unlabelled_failures(result: ReviewResult) -> tuple[str, ...]:
+    """Return the errors that stand in for the seats' own lines when a blind panel was silent."""
+    return () if any(seat.panelist for seat in result.seats) else result.failures
 
 
 def lists(result: ReviewResult, detail: Detail) -> dict[str, list[Phrase]]:
@@ -201,7 +206,9 @@ def ruling_line(ruling: Judgement, result: ReviewResult, *, with_quote: bool = T
     return tuple(line)
 
 
-def reproduction(proof: Reproduction, result: ReviewResult, detail: Detail = "all") -> Iterator[Block]:
+def reproduction(
+    proof: Reproduction, result: ReviewResult, detail: Detail = "all"
+) -> Iterator[Block]:
     """Say what a seat's script showed. A short report has only its run on the reviewed code."""
     outcome = Strong("Reproduced." if proof.reproduced else "Not reproduced.")
     yield Paragraph((outcome, " ", RawLine(proof.summary)))
