@@ -41,6 +41,12 @@ def test_v_and_files_lose_nothing(eleven, so, terminal, tmp_path):
     assert "Use csv.writer." in terminal("runs", "show", "-v").finish().text
 
 
+def test_a_run_that_is_not_recorded_is_printed_whole(eleven, so):
+    so.seat(eleven, "zeta-one", "zeta-two", history=False)
+    report = so("review").out
+    assert all(each["detail"] in report for each in shop.MINOR)
+
+
 def test_a_later_round_puts_what_is_new_before_what_is_known_or_closed(eleven, so, repo):
     first = so("review", "--format", "json").json["findings"]
     shop.mend(repo, eleven, first, but={"F1", "F11"})

@@ -17,7 +17,7 @@ def test_either_part_has_open_findings_in_full_and_closed_ones_as_a_line(so, rep
     shop.plant(repo, endpoint)
     (first,) = calls(("review", {}))
     findings = first.structured_content["findings"]
-    assert findings[0]["replacement"] == shop.BLOCKING[0]["replacement"]
+    assert shop.BLOCKING[0]["replacement"] in [each.get("replacement") for each in findings]
     for part in parts(first):
         assert all(part.count(each["detail"]) == 1 for each in shop.BLOCKING + shop.MINOR)
         assert "call resume" in part

@@ -24,7 +24,7 @@ class Output:
         """Check the files now, so that a paid run does not end in a mistyped path."""
         self.format = format
         self.files = files
-        self._brief = not verbose  # only on stdout: a file holds every detail
+        self._verbose = verbose
         for path in files:
             if path.suffix.lower() not in formats.SUFFIXES:
                 raise UsageError(
@@ -72,7 +72,7 @@ class Output:
                     rounds,
                     width=screen.size(sys.stdout)[0],
                     colour=screen.has_colour(sys.stdout),
-                    brief=self._brief,
+                    brief=self._is_brief(rounds),
                 )
             )
         else:
@@ -99,11 +99,15 @@ class Output:
             )
         self._print(text)
 
+    def _is_brief(self, rounds: Sequence[Result]) -> bool:
+        """Say whether stdout may leave details out, which it may only if the history has them."""
+        return not self._verbose and bool(rounds[-1].run)
+
     def _text(self, rounds: Sequence[Result]) -> str:
         if self.format is None or self.format == "md":
             from second_opinion.formats import markdown
 
-            return markdown.render(rounds, brief=self._brief)
+            return markdown.render(rounds, brief=self._is_brief(rounds))
         return formats.render(rounds, self.format)
 
     def _print(self, text: str) -> None:

@@ -148,8 +148,7 @@ def how_to_see_more(result: ReviewResult) -> Phrase:
     """Say where the details are that a short report leaves out."""
     if not outline.sections(result):
         return ""
-    command = f"so runs show {result.run[-8:]} -v" if result.run else "-v"
-    return (Code(command), " gives every detail.")
+    return (Code(f"so runs show {result.run[-8:]} -v"), " gives every detail.")
 
 
 def finding_blocks(
