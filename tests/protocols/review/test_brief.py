@@ -234,14 +234,9 @@ def eventful(so, panel, endpoint):
 
 
 def test_the_report_is_in_order_and_blind(so, eventful):
-    done = so("review")
-    headings = [
-        "# Review: BLOCK",
-        "Findings dropped",
-        "## Agreed across families",
-        "## Raised by one family",
-    ]
-    headings += ["## Rejected", "## Advisory", "## Dropped", "## Strengths", "## Coverage"]
+    done = so("review", "-v")
+    headings = ["# Review: BLOCK", "## Blocking", "## Advisory", "## Closed"]
+    headings += ["## Dropped", "## Strengths", "## Coverage"]
     assert sorted(headings, key=done.out.index) == headings
     assert "### F1 (blocker, security)" in done.out and "verified" not in done.out
     assert re.findall(r"(?m)^# .*", done.out) == ["# Review: BLOCK"]

@@ -209,7 +209,7 @@ def test_a_dismissed_finding_stays_visible_and_never_blocks_again(
     done = so("recheck", "last", "--dismiss", "f1=Internal tool")
     assert (
         (done.code, endpoint.requests) == (0, [])
-        and "## Dismissed" in done.out
+        and "- F1 dismissed" in done.out
         and "Internal tool" in done.out
     )
     repo.write({"app.py": APP + "x = 1\n"})

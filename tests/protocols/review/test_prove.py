@@ -51,8 +51,8 @@ def shop(so, repo, endpoint):
 
 def test_a_real_bug_is_reproduced_and_its_script_and_patch_can_be_kept(so, shop, repo, endpoint):
     shop["a"] = [FOUND, proves(SCRIPT, MEND)]
-    done = so("review", "--prove")
-    assert done.code == 10 and "## Reproduced" in done.out and "AssertionError: 2" in done.out
+    done = so("review", "--prove", "-v")
+    assert done.code == 10 and "**Reproduced.**" in done.out and "AssertionError: 2" in done.out
     assert (
         "On the reviewed code it exited 1." in done.out
         and "On the patched code it exited 0." in done.out

@@ -105,10 +105,14 @@ def test_a_contested_finding_takes_the_highest_severity_and_the_verifier_hears_b
     panel.script["chair"] = rulings(ruling("confirm", reason="Names come from the form."))
     done = so("review")
     assert done.code == 10 and "rates it minor" in endpoint.requests[-1].text
-    section = done.out.split("## Disagreements")[1]
+    section = done.out.split("## Blocking")[1]
     assert all(
         words in section
-        for words in (", blocker: SQL", ", minor: SQL", "Names come from the form.")
+        for words in (
+            "(blocker, security, panelists differ): SQL",
+            ", minor: SQL",
+            "Names come from the form.",
+        )
     )
 
 

@@ -134,7 +134,9 @@ def rulings(finding: Reported, result: ReviewResult, detail: Detail) -> list[Jud
     news = [each for each in finding.rulings if each.round == result.round]
     if not finding.blocking:
         news = [each for each in news if each.stance != "open"]
-    return [each for each in news if not _agrees(each) and each.role != "author"]
+    if not is_contested(finding, result):
+        news = [each for each in news if not _agrees(each)]
+    return [each for each in news if each.role != "author"]
 
 
 def _agrees(ruling: Judgement) -> bool:

@@ -182,7 +182,11 @@ def finding_blocks(
 
 def _finding_line(finding: Reported) -> Phrase:
     lead = f"{finding.id} {outline.standing(finding)}"
-    return (lead, ", ", _place(finding), ": ", RawLine(finding.title))
+    line = (lead, ", ", _place(finding), ": ", RawLine(finding.title))
+    reasons = [each.reason for each in finding.rulings if each.stance == "dismissed"]
+    if finding.status == "dismissed" and reasons:
+        return (line, " (", RawLine(reasons[-1]), ")")
+    return line
 
 
 def _place(at: Reported | Place) -> Code:
