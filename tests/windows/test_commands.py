@@ -70,6 +70,22 @@ def test_a_review_with_file_access_blocks_and_its_recheck_passes(so, repo, reade
     assert not os.listdir(tmp_path / "tmp")
 
 
+def test_fix_keeps_crlf_and_a_bom_and_can_be_undone(so, repo, panel):
+    reviews.plant(repo)
+    app = repo.root / "app.py"
+    before = reviews.APP.replace("\n", "\r\n").encode("utf-8-sig")
+    app.write_bytes(before)
+    new = f"    # {WORDS}\n    {reviews.SAFE}"
+    panel.script["*"] = reviews.review(reviews.finding(replacement=new))
+    assert so("review").code == 10
+    done = so("fix", "--yes")
+    assert done.code == 0, done.out + done.err
+    old, new = f"    {reviews.BUG}".encode(), new.replace("\n", "\r\n").encode()
+    assert app.read_bytes() == before.replace(old, new) != before
+    assert so(*done.out.partition("To undo: so ")[2].splitlines()[0].split()).code == 0
+    assert app.read_bytes() == before
+
+
 def test_run_uses_a_shell_and_shows_seats_the_output(so, repo, panel):
     reviews.plant(repo)
     panel.script["*"] = reviews.review()

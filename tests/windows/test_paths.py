@@ -79,7 +79,7 @@ def test_a_seat_that_edits_its_copy_and_sets_the_time_back_is_caught(so, repo):
     seats = [{"backend": "editor", "model": name, "family": name} for name in ("one", "two")]
     so.configure({"backends": {"editor": backend}, "profiles": {"panel": {"panelists": seats}}})
     done = so("review", "--format", "json")
-    assert [seat["error_kind"] for seat in done.json["panelists"]] == ["tampered"] * 2
+    assert [seat["error_kind"] for seat in done.json["seats"]] == ["tampered"] * 2
 
 
 @pytest.mark.skipif("SO_TEST_OTHER_DRIVE" not in os.environ, reason="needs a second drive")

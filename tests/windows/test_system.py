@@ -225,6 +225,12 @@ def test_a_file_is_written_whole_or_not_at_all(tmp_path, private):
     assert path.read_bytes() == b"new\n\x1a" and os.listdir(path.parent) == ["file"]
 
 
+def test_appending_keeps_what_was_there_and_changes_no_byte(tmp_path):
+    disk.append_private(tmp_path / "log", b"one\n")
+    disk.append_private(tmp_path / "log", b"two\n")
+    assert (tmp_path / "log").read_bytes() == b"one\ntwo\n"
+
+
 def test_a_private_file_is_for_its_user_alone(tmp_path):
     path = tmp_path / "private"
     disk.write_whole(path, b"", private=True)

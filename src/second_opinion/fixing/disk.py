@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from second_opinion.errors import InputError
 from second_opinion.fixing.model import Refused
+from second_opinion.system.disk import can_name, replace
 from second_opinion.target.files import FILE_LIMIT, native, read_regular, size_label
 from second_opinion.target.project import Project
 
@@ -83,6 +84,8 @@ def _place(project: Project, path: str) -> Path:
     parts = re.split(r"[/\\]", path)
     if {"", ".", ".."} & set(parts) or "\0" in path or Path(path).drive:
         raise Refused(f"{path} is outside the project")
+    if not can_name(path):
+        raise Refused(f"{path} is not a name that this system allows")
     if any(map(_GIT.fullmatch, parts)):
         raise Refused(f"{path} belongs to git")
     if reason := project.withheld(path):
@@ -113,4 +116,4 @@ def _move(draft: Path | None, place: Path) -> None:
         place.unlink()
     else:
         place.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(place)
+        replace(draft, place)

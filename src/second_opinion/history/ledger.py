@@ -1,6 +1,5 @@
 """One line for each round, with counts and no content, so that it can outlive the runs."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from second_opinion.model.reply import Answer, Failed
 from second_opinion.model.result import Result
 from second_opinion.model.seat import Seat
 from second_opinion.paths import state_folder
+from second_opinion.system import disk
 
 
 class LedgerLine(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -64,12 +64,8 @@ def append(result: Result, replies: Sequence[Answer | Failed]) -> None:
         if seat := seats.get(label):
             lines.append(LedgerLine(seat=_name(seat), findings=dict(+Counter(counts))))
     entry = LedgerEntry(format=1, time=datetime.now(UTC), kind=result.kind, lines=tuple(lines))
-    # One appending write, so that lines of concurrent runs never mix. The leading newline ends a torn one.
-    with (
-        suppress(OSError),
-        open(path(), "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
-    ):
-        file.write(b"\n" + msgspec.json.encode(entry))
+    with suppress(OSError):  # the leading newline ends a torn line
+        disk.append_private(path(), b"\n" + msgspec.json.encode(entry))
 
 
 def entries() -> Iterator[LedgerEntry]:

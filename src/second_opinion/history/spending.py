@@ -1,11 +1,11 @@
 """The dollars spent in each month, noted as they are spent, so that killed and parallel runs count."""
 
-import os
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from second_opinion.paths import state_folder
+from second_opinion.system import disk
 
 NAMES = r"spent-\d{4}-\d\d"
 
@@ -16,10 +16,8 @@ def path() -> Path:
 
 def add(dollars: float) -> None:
     """Note an amount. Raises OSError."""
-    path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # One appending write, so that lines of concurrent runs never mix.
-    with open(path(), "ab", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(f"\n{dollars:.8f}".encode())
+    disk.ensure_private_folder(path().parent)
+    disk.append_private(path(), f"\n{dollars:.8f}".encode())
 
 
 def this_month() -> float:

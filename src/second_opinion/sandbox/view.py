@@ -1,7 +1,6 @@
 """Decides what a script can see of this computer."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from second_opinion.cancel import Cancel
 from second_opinion.errors import SoError
 from second_opinion.sandbox import toolchains
 from second_opinion.sandbox.toolchains import real
+from second_opinion.system.programs import find_program, safe_path
 
 _DEPENDENCIES = (".venv", "venv", "node_modules")
 _MOST_LINKS = 40
@@ -98,13 +98,11 @@ def survey(root: Path, expose: Sequence[Path], cancel: Cancel) -> View:
 
 def find_tool(name: str, root: Path) -> str | None:
     """Find a program outside the repository, since it will run unconfined."""
-    return shutil.which(name, path=os.pathsep.join(map(str, _path_outside(root))))
+    return find_program(name, {"PATH": os.pathsep.join(map(str, _path_outside(root)))})
 
 
 def _path_outside(root: Path) -> list[Path]:
-    folders = [
-        Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry) and os.path.isdir(entry)
-    ]
+    folders = [Path(entry) for entry in safe_path().split(os.pathsep) if os.path.isdir(entry)]
     return [
         folder
         for folder in folders
@@ -120,7 +118,7 @@ def _dependencies(root: Path, cancel: Cancel) -> list[Path]:
     # Outside git, go by name.
     ignored = [root / name for name in _DEPENDENCIES if not (root / name).is_symlink()]
     if any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
-        git = find_tool("git", root) or shutil.which("git", path=os.defpath)
+        git = find_tool("git", root) or find_program("git", {})
         if not git:
             raise SandboxError(
                 "git is needed to find the project's dependency folders. Install it."

@@ -86,6 +86,20 @@ def create_private(path: Path) -> int:
     return os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
 
 
+def append_private(path: Path, data: bytes) -> None:
+    """Add to a private file in one write, so that what several processes add never mixes."""
+    if sys.platform == "win32":
+        from second_opinion.system import windows
+
+        descriptor = windows.open_to_append(long_path(path))
+    else:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        os.write(descriptor, data)
+    finally:
+        os.close(descriptor)
+
+
 def make_private_folder(path: str | Path) -> None:
     if sys.platform == "win32":
         from second_opinion.system import windows
@@ -125,7 +139,7 @@ def write_whole(path: Path, data: bytes, *, private: bool) -> None:
             if not private and path.exists():
                 draft.chmod(stat.S_IMODE(path.stat().st_mode))
             file.write(data)
-        _replace(draft, path)
+        replace(draft, path)
     except BaseException:
         if draft.exists():
             draft.chmod(0o600)  # Windows does not remove a file that is read-only
@@ -133,7 +147,8 @@ def write_whole(path: Path, data: bytes, *, private: bool) -> None:
         raise
 
 
-def _replace(draft: Path, path: Path) -> None:
+def replace(draft: Path, path: Path) -> None:
+    """Move a finished file into place."""
     if sys.platform == "win32":
         # It refuses while a reader, or a virus scanner, has either file open.
         for _ in range(_REPLACE_TRIES):

@@ -30,6 +30,7 @@ _THIS_PROCESS = HANDLE(-1)
 _INVALID_HANDLE = HANDLE(-1).value
 _TOKEN_QUERY, _TOKEN_USER = 0x8, 1
 _READ_AND_WRITE, _SHARE_ALL, _CREATE_NEW = DWORD(0xC0000000), 0x7, 1
+_APPEND_ONLY, _OPEN_OR_CREATE = DWORD(0x100004), 4
 _LOCK_FAIL_AT_ONCE, _LOCK_EXCLUSIVE = 0x1, 0x2
 _ESCAPE_SEQUENCES = 0x4
 
@@ -129,6 +130,14 @@ def create_private(path: str) -> int:
         path, _READ_AND_WRITE, _SHARE_ALL, byref(_only_for_user()), _CREATE_NEW, 0, None
     )
     return msvcrt.open_osfhandle(_check(handle), os.O_RDWR | os.O_NOINHERIT)
+
+
+def open_to_append(path: str) -> int:
+    """Open or create a private file. `O_APPEND` seeks and then writes, so two writers can lose a line."""
+    handle = _kernel.CreateFileW(
+        path, _APPEND_ONLY, _SHARE_ALL, byref(_only_for_user()), _OPEN_OR_CREATE, 0, None
+    )
+    return msvcrt.open_osfhandle(_check(handle), os.O_WRONLY | os.O_NOINHERIT)
 
 
 def make_private_folder(path: str) -> None:

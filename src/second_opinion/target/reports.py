@@ -41,10 +41,7 @@ def remember(data: bytes) -> None:
     if data and data not in Reports():
         with suppress(OSError):
             disk.ensure_private_folder(state_folder())
-            with open(
-                ledger_file(), "ab", opener=lambda name, flags: os.open(name, flags, 0o600)
-            ) as ledger:
-                ledger.write(_entry(data) + b"\n")
+            disk.append_private(ledger_file(), _entry(data) + b"\n")
 
 
 def remember_file(path: str | Path) -> None:
