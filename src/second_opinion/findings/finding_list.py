@@ -176,7 +176,8 @@ class FindingList:
         """Say whether these claims block, and cannot raise the lesser `known` finding by joining it."""
         blocking = any(at_least(claim.finding.severity, self.fail_on) for claim in members)
         can_raise = independent and known.status == "open"
-        return blocking and not can_raise and not at_least(known.severity, self.fail_on)
+        is_lesser = known.older or not at_least(known.severity, self.fail_on)
+        return blocking and not can_raise and is_lesser
 
     def admit_advisory(self, claims: Iterable[RaisedFinding]) -> None:
         located = [claim for claim in claims if self._place(claim, keep_unquoted=False)]

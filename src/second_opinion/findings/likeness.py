@@ -71,12 +71,18 @@ class Comparable:
         return title, whole
 
     @cached_property
+    def words(self) -> frozenset[frozenset[str]]:
+        """Return the terms of each word of the title that is not vague."""
+        by_word = (terms(word) for word in words(self._title) if len(word) > 1)
+        return frozenset(frozenset(each) for each in by_word if 1 in each.values())
+
+    @cached_property
     def telling(self) -> frozenset[str]:
         """Return the title's terms that are neither vague nor names of code."""
         return frozenset(
             term
             for term, weight in self._title_terms.items()
-            if weight == 1 and term[0] != "#" and term not in self._code
+            if weight == 1 and len(term) > 1 and term[0] != "#" and term not in self._code
         )
 
     @cached_property
@@ -158,15 +164,16 @@ def _titles_agree(a: Comparable, b: Comparable, whole: float | None) -> bool:
 
     `whole` compares the whole texts, if there are details to compare.
     """
+    # "The signature is never verified" and "The expiry is never verified" are two defects.
+    if len(a.words - b.words) == len(b.words - a.words) == 1:
+        return whole is not None and whole >= _DETAILS_CONFIRM
     fewer, more = sorted((a.telling, b.telling), key=len)
     if fewer == more or (fewer and fewer < more):
         return True
     if len(a.telling & b.telling) < 2:
         return False
     if whole is not None:
-        one_word_differs = len(a.telling ^ b.telling) == 2
-        return whole >= (_DETAILS_CONFIRM if one_word_differs else ALIKE)
-    # "The signature is never verified" and "The expiry is never verified" are two defects.
+        return whole >= ALIKE
     return len(a.telling ^ b.telling) > 2
 
 
