@@ -71,10 +71,10 @@ class Comparable:
         return title, whole
 
     @cached_property
-    def words(self) -> frozenset[frozenset[str]]:
-        """Return the terms of each word of the title that is not vague."""
-        by_word = (terms(word) for word in words(self._title) if len(word) > 1)
-        return frozenset(frozenset(each) for each in by_word if 1 in each.values())
+    def words(self) -> frozenset[str]:
+        """Return one term for each word of the title that is not vague."""
+        weights = terms(self._title.casefold())  # so that `SameSite` is one word
+        return frozenset(term for term, weight in weights.items() if weight == 1 and len(term) > 1)
 
     @cached_property
     def telling(self) -> frozenset[str]:
