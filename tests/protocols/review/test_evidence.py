@@ -1,6 +1,5 @@
 """What a finding carries, and what those who rule on it are shown."""
 
-import os
 import time
 
 import pytest
@@ -88,7 +87,8 @@ def test_the_verifier_gets_the_whole_change_as_the_reviews_prefix(panel, repo, e
     panel.script |= {"*": review_all(), "a": review_all(finding()), "chair": rule_all("confirm")}
     run()
     first = endpoint.to("a")[0].text
-    shared = os.path.commonprefix([first, endpoint.to("chair")[0].text])
+    shared = first[: first.rindex("</file-")]
+    assert endpoint.to("chair")[0].text.startswith(shared)
     assert BUG in shared and "max(value, 77)" in shared
     assert '"rulings"' not in first and time.strftime("Today is %Y-") in shared
 
