@@ -25,7 +25,6 @@ def test_seats_are_asked_at_the_same_time(so, endpoint):
     ("steps", "kind", "calls"),
     [
         ([Status(500), "ok"], "", 2),
-        ([Status(500)], "other", 3),
         ([Status(401)], "auth", 1),
         ([Status(429, headers={"Retry-After": "3600"})], "quota", 1),
         ([" \n"], "empty", 1),

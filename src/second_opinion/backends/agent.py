@@ -17,7 +17,7 @@ from second_opinion.backends.agent_prompt import restore, safe_prompt
 from second_opinion.backends.command import child_env, find_program
 from second_opinion.backends.conversation import Conversation, keep, recall
 from second_opinion.backends.events import Events, decode
-from second_opinion.backends.failures import classify, stopped, tail
+from second_opinion.backends.failures import program_failure, stopped, tail
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import (
     Call,
@@ -282,10 +282,9 @@ class Agent(ABC):
                 return CallError(
                     "setup", f"{self.binary} cannot run as asked: {rejected}", fix=self._install
                 )
-            kind = classify(said)
-            if kind == "other":  # advice may follow the cause
-                kind = classify(said.partition("\n")[0])
-            error = CallError(kind, message)
+            error = program_failure(message, said)
+            if error.kind == "other":  # advice may follow the cause
+                error = program_failure(message, said.partition("\n")[0])
         if job.resumed and (
             error.kind == "context" or (error.kind == "other" and not events.conversation)
         ):

@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack
 
 from second_opinion import process
-from second_opinion.backends.failures import classify, stopped, tail
+from second_opinion.backends.failures import program_failure, stopped, tail
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import (
     DEPTH_VARIABLE,
@@ -139,7 +139,7 @@ class Command:
                 if done.code > 0
                 else f"was ended by signal {-done.code}"
             )
-            raise CallError(classify(said), f"{self._config.command} {ending}\n{said}".strip())
+            raise program_failure(f"{self._config.command} {ending}\n{said}".strip(), said)
         return Completion(
             text=done.stdout.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
         )

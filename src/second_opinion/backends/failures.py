@@ -150,14 +150,25 @@ def classify(text: str) -> ErrorKind:
 
     Other lines may be a transcript, which can quote anything.
     """
+    return _telling_line(text)[0]
+
+
+def program_failure(message: str, said: str) -> CallError:
+    """Classify a program that ended badly, by what it `said` last."""
+    kind, line = _telling_line(said)
+    read = failure(line)
+    return CallError(kind, message, retry_after=read.retry_after, context_limit=read.context_limit)
+
+
+def _telling_line(text: str) -> tuple[ErrorKind, str]:
     lines = [line[:_TAIL_BYTES] for line in reversed(text.strip().splitlines())]
     for line in lines[:1] + [
         line for line in lines[1:] if re.search(_ERROR_SHAPED, line, re.IGNORECASE)
     ]:
         for kind, signal in _SIGNALS:
             if re.search(signal, line, re.IGNORECASE):
-                return kind
-    return "other"
+                return kind, line
+    return "other", ""
 
 
 def tail(stderr: bytes, stdout: bytes) -> str:

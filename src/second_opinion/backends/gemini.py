@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from second_opinion.backends.agent import Agent, read_json
 from second_opinion.backends.agent_process import Job, Launch
 from second_opinion.backends.events import Events, decode, failure
+from second_opinion.backends.failures import RETRY_SECONDS
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError, Completion, Problem, Traits, Usage
 from second_opinion.model.seat import Seat
@@ -59,7 +60,7 @@ _SETTINGS = {
     "advanced": {"ignoreLocalEnv": True},
     "privacy": {"usageStatisticsEnabled": False},
 }
-_PASSING = r"internal error|terminated|fetch failed|without a finish reason|overloaded|unavailable|retry in"
+_PASSING = r"internal error|terminated|fetch failed|without a finish reason|unavailable"
 
 
 class _Tokens(Struct):
@@ -142,9 +143,8 @@ def _failure(message: str) -> CallError:
     if "was blocked" in message:
         return CallError("refused", message)
     error = failure(message)
-    if re.search(_PASSING, message, re.IGNORECASE):
-        asked = re.search(r"retry in (\d+(?:\.\d+)?)s", message)
-        error.retry_after = float(asked[1]) if asked else 0.5
+    if error.kind == "other" and re.search(_PASSING, message, re.IGNORECASE):
+        error.retry_after = RETRY_SECONDS  # its own retries are off
     return error
 
 

@@ -163,7 +163,12 @@ def _review_once(selection: "TargetOptions", shared: dict[str, Any]) -> int:
         warn(f"run {settled.run} has reviewed this change already.")
         Output(shared["format"], shared["outputs"]).show([settled])
         return settled.exit_code
-    return run_and_print(lambda options: review(**selection, fail_on=fail_on, **options), shared)
+    return run_and_print(
+        lambda options: review(
+            **selection, fail_on=fail_on, **(options | Options(stop_at_block=True))
+        ),
+        shared,
+    )
 
 
 def _answer(given: bytes | None) -> None:

@@ -34,6 +34,7 @@ class _Row(NamedTuple):
     detail: str
     began: float
     ended: float | None = None
+    waits_until: float = 0.0
 
 
 class Live:
@@ -45,6 +46,7 @@ class Live:
         self._mutex = threading.Lock()
         self._closing = threading.Event()
         self._painter: threading.Thread | None = None
+        self._headline = ""
         self._height = 0
         self._drawn = 0.0
 
@@ -52,15 +54,10 @@ class Live:
         """Note an event, from any thread. It never waits on the terminal."""
         now = time.monotonic()
         with self._mutex:
-            began = (
-                self._rows[event.label].began
-                if event.label in self._rows and event.state != "started"
-                else now
-            )
-            state = "working" if event.state == "started" else event.state
-            self._rows[event.label] = _Row(
-                state, one_line(event.detail), began, now if state in _MARKS else None
-            )
+            if event.state == "blocked":
+                self._headline = one_line(f"Blocked: {event.detail}")
+            else:
+                self._rows[event.label] = _updated(self._rows.get(event.label), event, now)
             if not self._painter:
                 self._closing.clear()
                 self._painter = threading.Thread(target=self._paint, args=[now], daemon=True)
@@ -87,11 +84,13 @@ class Live:
         columns, height = screen.size(sys.stderr)
         widest = max(len(label) for label, _ in rows)
         done = sum(row.ended is not None for _, row in rows)
-        if len(rows) > (room := max(height - 4, 1)):
+        if len(rows) > (room := max(height - 4 - bool(self._headline), 1)):
             rows = sorted(rows, key=lambda each: each[1].ended is not None)[:room]
         hint = "stopping…" if self._cancel.reason else "Ctrl-C stops, and keeps what has arrived"
         footer = f"{done} of {len(self._rows)} done · {duration(now - began)} · {hint}"
         lines = [_line(label.ljust(widest), row, now, columns) for label, row in rows]
+        if self._headline:
+            lines.append(click.style(_clipped(self._headline, columns - 1), fg="red"))
         return [*lines, "", click.style(_clipped(footer, columns - 1), dim=True)]
 
     def _draw(self, lines: list[str]) -> None:
@@ -109,6 +108,18 @@ class Live:
         )
         self._height = len(lines)
         self._drawn = time.monotonic()
+
+
+def _updated(row: _Row | None, event: Event, now: float) -> _Row:
+    detail = one_line(event.detail)
+    if not row or event.state == "started":
+        row = _Row("working", "", now)
+    if event.state in _MARKS:
+        return _Row(event.state, detail, row.began, ended=now)
+    if event.state == "retrying":
+        return _Row(event.state, detail, row.began, waits_until=now + event.seconds)
+    # The seat's other parts do not hide its wait.
+    return row if now < row.waits_until else _Row("working", detail, row.began)
 
 
 def _line(label: str, row: _Row, now: float, columns: int) -> str:

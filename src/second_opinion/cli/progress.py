@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+import time
 from collections.abc import Callable
 from typing import Self, TypeVar
 
@@ -14,23 +15,35 @@ from second_opinion.model.reply import Event
 
 T = TypeVar("T")
 
+_REMINDER_SECONDS = 30
+
 
 class Progress:
     """Call it with each event. Leaving the `with` block hands the terminal back."""
 
     def __init__(self, cancel: Cancel, *, quiet: bool = False, verbose: bool = False) -> None:
         self._wanted = verbose or (is_terminal(sys.stderr) and not quiet)
+        self._quiet = quiet
+        self._next_reminder: dict[str, float] = {}
         self._live = (
             Live(cancel) if screen.can_draw(sys.stderr) and not _feeds_a_program() else None
         )
 
     def __call__(self, event: Event) -> None:
-        if not self._wanted:
-            return
-        if self._live:
+        if self._wanted and self._live:
             self._live.update(event)
-        else:
+        elif self._wanted or (not self._quiet and self._is_news(event)):
             print_event(event)
+
+    def _is_news(self, event: Event) -> bool:
+        """Say whether even a log should show it: a certain block, or now and then a wait."""
+        if event.state != "retrying" or not event.seconds:
+            return event.state == "blocked"
+        now = time.monotonic()
+        if now < self._next_reminder.get(event.label, now):
+            return False
+        self._next_reminder[event.label] = now + _REMINDER_SECONDS
+        return True
 
     def __enter__(self) -> Self:
         return self

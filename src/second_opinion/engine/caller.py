@@ -1,5 +1,6 @@
 """Takes one ask to one reply: the deadline, retries, fallbacks, resuming or replaying, and reading the answer."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from second_opinion.cancel import Cancel
+from second_opinion.engine.pace import Patience
 from second_opinion.engine.seats import Seats
 from second_opinion.masking import sanitize
 from second_opinion.model.call import (
@@ -38,8 +40,7 @@ from second_opinion.prompts.conversation import replay, with_reach
 
 T = TypeVar("T")
 
-_RETRY_DELAYS = (0.5, 1.5)
-_LONGEST_WAIT = 4.0  # a limit that lifts later than this is reported, or left to a fallback
+_BRIEF_PATIENCE = 3.0  # seconds, for a call that only tests a seat
 _GRACE_SECONDS = 3.0  # for a backend to wind down before it is abandoned
 _SHOWN = 1000  # of an unusable answer; the call's record has the rest
 # Up to this length, text before a tool call only says what the model is about to do.
@@ -67,6 +68,7 @@ class Caller(Generic[T]):
         seated: Sequence[Seat],
         cancel: Cancel,
         timeout: float,
+        patient: bool = False,
         workspace: Path | None,
         files: Files | None = None,
         private: tuple[Path, ...] = (),
@@ -80,6 +82,7 @@ class Caller(Generic[T]):
         self.seated = seated
         self.cancel = cancel
         self.timeout = timeout
+        self.longest_wait = timeout if patient else min(timeout, _BRIEF_PATIENCE)
         self.workspace = workspace
         self.files = files
         self.notice = notice
@@ -98,7 +101,14 @@ class Caller(Generic[T]):
             seat = line.pop(0)
             try:
                 with self.cancel.within(self.timeout) as deadline:
-                    return self._read(seat, *self._converse(seat, deadline))
+                    patience = Patience(
+                        self.seats.pace(seat),
+                        deadline,
+                        seconds=self.longest_wait,
+                        has_fallback=bool(line),
+                        announce=self._announce_wait,
+                    )
+                    return self._read(seat, *self._converse(seat, deadline, patience))
             except CallError as error:
                 if error.kind != "quota" or not line:
                     return self._failed(seat, error)
@@ -107,7 +117,9 @@ class Caller(Generic[T]):
                 )
                 self.progress(Event(self.label, "retrying", "usage limit; trying a fallback"))
 
-    def _converse(self, seat: Seat, deadline: Cancel) -> tuple[Completion, Continued]:
+    def _converse(
+        self, seat: Seat, deadline: Cancel, patience: Patience
+    ) -> tuple[Completion, Continued]:
         traits = self.seats.traits(seat)
         workspace = self.workspace if traits.reads_files else None
         files = self.files if traits.reads_through_tools else None
@@ -123,29 +135,43 @@ class Caller(Generic[T]):
             activity=lambda words: self.progress(Event(self.label, "working", words)),
         )
         if not (after := self.ask.after):
-            return self._with_retries(call), ""
+            return self._with_retries(call, patience), ""
         if after.session and after.seat == seat and self.transcripts:
             with suppress(CannotResume):
-                return self._with_retries(replace(call, resume=after.session)), "resumed"
+                return self._with_retries(replace(call, resume=after.session), patience), "resumed"
         return self._with_retries(
-            replace(call, prompt=replay(after.turns, call.prompt))
+            replace(call, prompt=replay(after.turns, call.prompt)), patience
         ), "replayed"
 
-    def _with_retries(self, call: Call) -> Completion:
+    def _with_retries(self, call: Call, patience: Patience) -> Completion:
         cap = self.seats.traits(call.seat).max_prompt_bytes
         if cap and (size := len(call.prompt.encode())) > cap:
             raise CallError(
                 "context", f"the prompt is {size:,} bytes, and this backend takes at most {cap:,}"
             )
-        for delay in _RETRY_DELAYS:
+        size = len(f"{call.system}{call.prompt}".encode())
+        call = replace(call, wait_out=patience.wait_out)
+        patience.first_turn()
+        while True:
             try:
-                return self._once(call)
+                completion = self._once(call)
             except CallError as error:
-                if error.retry_after is None or error.retry_after > _LONGEST_WAIT:
+                # A resumed conversation's size is unknown.
+                if error.kind == "context" and (error.context_limit or not call.resume):
+                    self.seats.note_too_long(call.seat, size, error.context_limit)
+                if patience.wait_out(error):
+                    self.progress(Event(self.label, "working"))
+                elif call.cancel.reason == "cancelled":
+                    raise CallError("cancelled", "interrupted") from error
+                else:
                     raise
-                self.progress(Event(self.label, "retrying", "trying again"))
-                call.cancel.wait(max(delay, error.retry_after))
-        return self._once(call)
+            else:
+                self.seats.note_answer(call.seat, size)
+                return completion
+
+    def _announce_wait(self, cause: str, seconds: float) -> None:
+        detail = f"in {math.ceil(seconds)}s: {cause}"
+        self.progress(Event(self.label, "retrying", detail, seconds))
 
     def _once(self, call: Call) -> Completion:
         kept = False

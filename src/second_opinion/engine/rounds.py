@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # After one of these, a seat's remaining calls in the round could only fail the same way.
-_LASTING = ("auth", "setup", "model", "quota", "tampered")
+_LASTING = ("auth", "setup", "model", "quota", "tampered", "timeout")
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -77,7 +77,16 @@ class CallContext(NamedTuple):
 class ParallelCalls(Generic[T]):
     """Each seat has a queue of asks, which up to `limits.parallel` threads work through."""
 
-    def __init__(self, context: CallContext, asks: Sequence[Ask[T]], first_number: int) -> None:
+    def __init__(
+        self,
+        context: CallContext,
+        asks: Sequence[Ask[T]],
+        first_number: int,
+        enough: Callable[[Answered[T]], bool] | None = None,
+    ) -> None:
+        """`enough` sees each answer, one at a time, and may end the calls that are left."""
+        self._enough = enough
+        self._stop = Cancel()
         self._context = context
         self._queues: dict[str, deque[tuple[int, Ask[T]]]] = {}
         for number, ask in enumerate(_masked(asks), first_number):
@@ -95,9 +104,12 @@ class ParallelCalls(Generic[T]):
             self._context.progress(Event(label, "started"))
             for _ in range(min(len(queue), self._context.limits.parallel)):
                 workers.append(threading.Thread(target=self._work, args=[label], daemon=True))
-        for worker in workers:
-            worker.start()
-        _join(workers, self._context.cancel)
+        with self._context.cancel.calling(
+            lambda: self._stop.fire(self._context.cancel.reason or "cancelled")
+        ):
+            for worker in workers:
+                worker.start()
+            _join(workers, self._context.cancel)
         if self._bugs:
             raise self._bugs[0]
         return self._discard_tampered()
@@ -116,6 +128,8 @@ class ParallelCalls(Generic[T]):
                         self._lasting_failures.setdefault(label, reply)
                     self._unanswered[label] -= 1
                     self._context.progress(_outcome(reply, self._unanswered[label]))
+                    if self._enough and isinstance(reply, Answered) and self._enough(reply):
+                        self._stop.fire()
         except BaseException as error:  # noqa: BLE001 - `run` raises it on the caller's thread
             self._bugs.append(error)
 
@@ -144,8 +158,9 @@ class ParallelCalls(Generic[T]):
             ask,
             seats=context.seats,
             seated=seated,
-            cancel=context.cancel,
+            cancel=self._stop,
             timeout=context.limits.timeout,
+            patient=True,
             workspace=folder,
             files=context.files,
             notice=self._notice,
@@ -154,6 +169,12 @@ class ParallelCalls(Generic[T]):
             progress=context.progress,
         ).reply()
         reply = replace(reply, started=started)
+        if isinstance(reply, Failed) and reply.kind == "cancelled" and not context.cancel.reason:
+            reply = replace(
+                reply,
+                error="not waited for, since the verdict was certain",
+                fix="Mend what blocks, and run it again.",
+            )
         if snapshot and folder and (changed := snapshot.tampered(folder)):
             common = {field: getattr(reply, field) for field in Exchange.__struct_fields__}
             error = f"it changed its copy of the project: {join_names(changed)}"

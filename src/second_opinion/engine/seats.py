@@ -2,6 +2,8 @@
 
 from second_opinion.backends import AGENT_CLIS, open_backend
 from second_opinion.cancel import Cancel
+from second_opinion.engine.pace import Pace
+from second_opinion.engine.windows import Windows
 from second_opinion.errors import ConfigError
 from second_opinion.model.call import (
     Backend,
@@ -43,6 +45,8 @@ class Seats:
     def __init__(self, configs: dict[str, BackendConfig]) -> None:
         self._configs = configs
         self._open: dict[str, Backend] = {}
+        self._paces: dict[tuple[str, str], Pace] = {}
+        self._windows = Windows()
 
     def backend(self, name: str) -> Backend:
         if name not in self._open:
@@ -56,6 +60,9 @@ class Seats:
 
     def traits(self, seat: Seat) -> Traits:
         return self.backend(seat.backend).traits(seat)
+
+    def pace(self, seat: Seat) -> Pace:
+        return self._paces.setdefault((seat.backend, seat.model), Pace())
 
     def reads_files(self, seat: Seat) -> bool:
         return any(self.traits(each).reads_files for each in (seat, *seat.fallback))
@@ -99,6 +106,25 @@ class Seats:
         """
         sizes = [_MOST_ROOM]
         for each in (seat, *seat.fallback):
-            sizes.append(each.context_tokens * BYTES_PER_TOKEN * 2 // 3 or _UNKNOWN_ROOM)
+            sizes.append(_room_in(each.context_tokens) or _UNKNOWN_ROOM)
+            sizes.append(self._windows.room(self._window_name(each)) or _MOST_ROOM)
             sizes.append(self.traits(each).max_prompt_bytes or _MOST_ROOM)
         return min(sizes)
+
+    def note_too_long(self, seat: Seat, size: int, context_tokens: int) -> None:
+        """Lower the seat's room after it refused `size` bytes. Its error may have stated its window."""
+        stated = _room_in(context_tokens)
+        self._windows.shrink(self._window_name(seat), stated if 0 < stated < size else size // 2)
+
+    def note_answer(self, seat: Seat, size: int) -> None:
+        self.pace(seat).answered()
+        self._windows.answered(self._window_name(seat), size)
+
+    def _window_name(self, seat: Seat) -> str:
+        """Name the model and its settings, so that what was learned ends when the user changes one."""
+        settings = (seat.backend, seat.model, seat.context_tokens, seat.max_output_tokens)
+        return " ".join(map(str, (self.traits(seat).recipient, *settings)))
+
+
+def _room_in(context_tokens: int) -> int:
+    return context_tokens * BYTES_PER_TOKEN * 2 // 3

@@ -9,7 +9,7 @@ Protocols are functions over `Session.run_round`.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -196,10 +196,17 @@ class Session:
             self._recorder.save(name, value)
         return self._recorder
 
-    def run_round(self, asks: Sequence[Ask[T]], *, reserve: int = 0) -> Round[T]:
+    def run_round(
+        self,
+        asks: Sequence[Ask[T]],
+        *,
+        reserve: int = 0,
+        enough: Callable[[Answered[T]], bool] | None = None,
+    ) -> Round[T]:
         """Put every ask at once, and return one reply for each, whatever happens.
 
-        `reserve` counts the calls that may follow.
+        `reserve` counts the calls that may follow. `enough` sees each answer as it arrives; once it
+        says yes, the calls that are left fail as cancelled.
         """
         if not asks:
             return Round(())
@@ -217,7 +224,7 @@ class Session:
             notices=self.notices,
             began=self._began,
         )
-        calls = ParallelCalls(context, asks, first_number=self._calls + 1)
+        calls = ParallelCalls(context, asks, first_number=self._calls + 1, enough=enough)
         self._calls += len(asks)
         replies = calls.run()
         self.replies += replies
