@@ -14,11 +14,11 @@ def prompt(*parts: str) -> Prompt:
     return Prompt(wording("reviewer"), paragraphs(*parts))
 
 
-def rulings_shape(*stances: str, reviews: bool = False) -> str:
+def rulings_shape(*stances: str, reviews: bool = False, merges: bool = False) -> str:
     named = '"reviewed":["each file you read"],' if reviews else ""
-    return paragraphs(
-        wording("rulings", stances="|".join(stances), reviewed=named), wording("unable")
-    )
+    same_as = ',"same_as":""' if merges else ""
+    shape = wording("rulings", stances="|".join(stances), reviewed=named, same_as=same_as)
+    return paragraphs(shape, wording("unable"))
 
 
 _WITHHELD_NAMED = 50

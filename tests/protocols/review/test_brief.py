@@ -147,7 +147,9 @@ def test_parts_fit_each_seat_and_a_part_that_failed_stops_the_pass(so, panel, re
     so.seat(endpoint, {"model": "a", "context_tokens": 8000}, "b")
     repo.write({f"m{index:02}.py": f"name = 'module {index}'\n" * 60 for index in range(50)})
     panel.script["*"] = lambda request: (
-        "garbled" if request.model == "a" and "m49.py" in request.text else names_its_files(request)
+        "garbled"
+        if request.model == "a" and "module 49" in request.text
+        else names_its_files(request)
     )
     result = run()
     assert len(endpoint.to("b")) == 1 < len(endpoint.to("a")) and all(

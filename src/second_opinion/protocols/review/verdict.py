@@ -46,9 +46,12 @@ def decide(
         doubts.append("No seat answered the cross-examination.")
     if doubts:
         return "inconclusive", " ".join(doubts)
+    reason = "No blocking finding is open, and every part was reviewed."
     if coverage.not_reviewed:
-        return "pass", "No blocking finding is open in what was reviewed."
-    return "pass", "No blocking finding is open, and every part was reviewed."
+        reason = "No blocking finding is open in what was reviewed."
+    if older := [each.id for each in findings if each.older and each.status == "open"]:
+        reason += f" Older than the change: {join_names(older, _NAMED)}."
+    return "pass", reason
 
 
 def _why_not_reviewed(
