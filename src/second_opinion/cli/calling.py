@@ -106,6 +106,7 @@ def _detach(detached: worker.Worker, run: str, *, as_json: bool) -> None:
     """
     if not run:
         raise UsageError(
-            "--detach needs the run history, which is off or cannot be written. Drop --detach."
+            "--detach needs the run history, which is off or cannot be written. Drop --detach. "
+            "If an agent's sandbox is the cause, ask the user to let `so` run outside it."
         )
     detached.part(f'{{"run": "{run}"}}\n' if as_json else f"{run}\n")

@@ -163,15 +163,16 @@ def cancel(run: str) -> None:
 @click.option(
     "--format", type=click.Choice(["md", "json"]), metavar="NAME", help="Print md or json."
 )
-def stats_(format: str | None) -> None:
+@click.option("--since", metavar="WHEN", help="Only from this date on, or for 12h, 30d or 2w.")
+def stats_(format: str | None, since: str | None) -> None:
     """Show what each model has cost and found, over all runs, pruned ones too."""
     from second_opinion.formats.stats import render
     from second_opinion.history.stats import stats
 
     if format == "json":
-        write(json.dumps(stats()))
+        write(json.dumps(stats(since)))
     else:
-        Output(format, ()).show_markdown(render(stats()))
+        Output(format, ()).show_markdown(render(stats(since)))
 
 
 def _open(run: str, rounds: Sequence[Result]) -> None:
