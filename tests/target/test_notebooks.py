@@ -118,3 +118,12 @@ def test_any_layout_gives_the_cells_and_their_lines():
 )
 def test_what_is_no_notebook_is_shown_as_it_is(text):
     assert notebooks.shown("a.ipynb", text) == (text, ())
+
+
+def test_a_failed_check_is_not_marked_on_an_unrelated_line(so, repo, panel):
+    repo.write({"a.ipynb": AFTER})
+    failed = reviews.ruling("fail", "C1", file="a.ipynb", line=6, quote=BUG)
+    panel.script = {"*": reviews.rulings(failed)}
+    result = so("check", "--check", "Nothing is evaluated", "--format", "github")
+    assert result.code == 10
+    assert "::error file=a.ipynb,title=C1" in result.out

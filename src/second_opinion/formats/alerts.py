@@ -12,6 +12,7 @@ from second_opinion.model.reported import Reported
 from second_opinion.model.result import KINDS, Result
 from second_opinion.model.target import HunkRow, TargetFile
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.target.notebooks import is_notebook
 
 Level = Literal["error", "warning", "note"]
 
@@ -58,6 +59,8 @@ def alerts(result: Result) -> list[Alert]:
             if finding.status == "open":
                 level = _level(finding, group.advisory)
                 line, end_line = _lines(finding, files)
+                if not files and is_notebook(finding.file) and not finding.file_line:
+                    line = end_line = 0  # its own numbers count the lines of cells
                 found.append(
                     Alert(finding, level, line, end_line, prints[finding.id], group.caveat)
                 )
