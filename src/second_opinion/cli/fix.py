@@ -74,7 +74,7 @@ def _show_briefs(result: FixResult) -> None:
     for each in result.fixes:
         is_left = each.status in ("no patch", "refused")
         if is_left and each.finding and each.finding.status == "open":
-            Output(None, ()).show_markdown(brief(each.finding))
+            Output(None, ()).show_blocks(brief(each.finding))
             write("\n")
 
 

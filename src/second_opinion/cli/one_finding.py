@@ -29,4 +29,4 @@ def show_finding(run: str, name: str, format: str | None, *, reveal: bool) -> No
         own = [alert for alert in alerts(result) if alert.finding.id == finding.id]
         write(jump_list.entries(result, own))
     else:
-        Output(format, ()).show_markdown(brief(finding))
+        Output(format, ()).show_blocks(brief(finding))

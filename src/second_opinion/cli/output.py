@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.errors import UsageError
 from second_opinion.model.result import Result
 from second_opinion.target import reports
+from second_opinion.text.markdown import draw
+from second_opinion.text.view import Block
 
 _STREAMS = ("/dev/fd/1", "/dev/fd/2")
 _NOT_OURS = "it exists, and is not a report as so wrote it."
@@ -98,6 +100,16 @@ class Output:
                 text, width=screen.size(sys.stdout)[0], colour=screen.has_colour(sys.stdout)
             )
         self._print(text)
+
+    def show_blocks(self, blocks: Iterable[Block]) -> None:
+        """Print part of a report, such as one finding."""
+        if self.draws:
+            from second_opinion.formats.terminal import render_blocks
+
+            width = screen.size(sys.stdout)[0]
+            self._print(render_blocks(blocks, width=width, colour=screen.has_colour(sys.stdout)))
+        else:
+            self._print(f"{draw(blocks)}\n")
 
     def _is_brief(self, rounds: Sequence[Result]) -> bool:
         """Say whether stdout may leave details out, which it may only if the history has them."""

@@ -22,7 +22,7 @@ _NEW_MODES = {"100644": None, "100755": 0o755}
 def edits_of(finding: Reported, target: Target) -> list[Edit]:
     """Return the edits that mend a finding in the `target` that was reviewed; none if it has no patch."""
     proof = finding.proof
-    if proof and proof.reproduced and any(r.tree == "patched" and r.passed for r in proof.runs):
+    if proof and proof.patch_works:
         edits = list(_from_patch(proof.patch, target))
     elif finding.replacement is not None:
         edits = [_from_replacement(finding, finding.replacement, target)]

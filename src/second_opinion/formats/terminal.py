@@ -1,6 +1,6 @@
 """Results for a terminal. A review has a layout of its own; any other kind is drawn block by block."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
@@ -12,6 +12,7 @@ from second_opinion.formats.terminal_review import review
 from second_opinion.formats.terminal_text import FAINT, Lines, blocks, spaced, to_ansi, wrap
 from second_opinion.model.result import Result
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.text.view import Block
 
 _WIDEST = 110  # longer lines of prose are hard to follow
 
@@ -25,6 +26,10 @@ def render(rounds: Sequence[Result], *, width: int, colour: bool, brief: bool = 
 def render_markdown(text: str, *, width: int, colour: bool) -> str:
     """Draw a document that is not a result, such as a dry run."""
     return to_ansi(blocks(text, min(width, _WIDEST), DOCUMENT), colour=colour)
+
+
+def render_blocks(document: Iterable[Block], *, width: int, colour: bool) -> str:
+    return to_ansi(draw(document, min(width, _WIDEST)), colour=colour)
 
 
 def _report(result: Result, width: int, *, brief: bool, latest: bool) -> Lines:

@@ -166,8 +166,9 @@ def _place(at: Reported | Judgement | Place, result: ReviewResult, name: str = "
     The link names the host, so that it means the same over SSH.
     """
     path = os.path.normpath(Path(result.root, at.file))
+    line = outline.line_in_file(at)
     url = None
     if result.root and Path(path).is_relative_to(result.root) and os.path.isfile(path):
         url = Path(path).as_uri().replace("file://", f"file://{quote(platform.node())}", 1)
-        url += f"#{at.line}"
-    return Text(f"{one_line(visible(name or at.file))}:{at.line}", Style(color="cyan", link=url))
+        url += f"#{line}"
+    return Text(f"{one_line(visible(name or at.file))}:{line}", Style(color="cyan", link=url))

@@ -52,7 +52,7 @@ def _finding(finding: Reported, result: ReviewResult) -> dict[str, Any]:
         "severity": finding.severity,
         "blocking": finding.blocking,
         "file": finding.file,
-        "line": finding.line,
+        "line": outline.line_in_file(finding),
         "title": finding.title,
     }
     remarks = [f"{by}: {title}" for by, title in outline.other_views(finding, result, "open")]

@@ -56,5 +56,10 @@ class Reproduction(Struct, frozen=True, kw_only=True):
     reproduced: bool
     summary: str
 
+    @property
+    def patch_works(self) -> bool:
+        """Say whether the script failed on the reviewed code, and passed with the patch."""
+        return self.reproduced and any(run.tree == "patched" and run.passed for run in self.runs)
+
 
 OUTPUT = "(output of --run)"  # the file that a seat names to quote the command's output

@@ -211,7 +211,7 @@ def seat_lines(result: Result, seats: Iterable[SeatReport]) -> Bullets:
     return Bullets(tuple(seat_line(result, seat) for seat in seats))
 
 
-def command(run: CommandRun | None, root: str = "") -> Iterator[Block]:
+def command(run: CommandRun | None, root: str) -> Iterator[Block]:
     """Say how the command given with --run ended, and show its output if it failed."""
     if not run:
         return

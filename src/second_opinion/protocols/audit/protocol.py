@@ -29,6 +29,7 @@ from second_opinion.protocols.audit.result import (
     Terminal,
     Unmet,
 )
+from second_opinion.target.files import safe_path_text
 from second_opinion.text.names import counting_withheld
 
 if TYPE_CHECKING:
@@ -148,6 +149,7 @@ class _AuditState:
             reason=counting_withheld(reason, target.omitted),
             task=brief.task,
             target=target.description,
+            root=safe_path_text(target.revision.root),
             audit_kind=brief.kind,
             depth=brief.depth,
             risk=brief.risk,

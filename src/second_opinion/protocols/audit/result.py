@@ -132,6 +132,7 @@ class AuditResult(Result, frozen=True, kw_only=True):
     seats: tuple[SeatReport, ...] = ()
     not_reviewed: tuple[Omitted, ...] = ()
     command: CommandRun | None = None
+    root: str = ""  # the folder that paths start from
     budget: Budget | None = None
 
     @property

@@ -77,7 +77,7 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
     yield Paragraph(_used(result.budget))
     yield from parts.notices(result)
     yield parts.seat_lines(result, result.seats)
-    yield from parts.command(result.command)
+    yield from parts.command(result.command, result.root)
     yield from parts.listed(
         "Why it did not converge", (RawLine(each.text) for each in result.unmet)
     )
@@ -91,7 +91,7 @@ def _blocks(result: AuditResult) -> Iterator[Block]:
     if result.positions:
         yield Heading(2, "Positions")
     for label in dict.fromkeys(each.by for each in result.positions):
-        yield from _position([each for each in result.positions if each.by == label])
+        yield from _position([each for each in result.positions if each.by == label], result.root)
     yield from parts.not_reviewed(result.not_reviewed)
     if step := _next_step(result):
         yield NextStep(step)
@@ -120,7 +120,7 @@ def _dissent(position: AuditPosition) -> Phrase:
     return (RawLine(position.by), ", ", Strong(position.verdict), ": ", RawLine(position.evidence))
 
 
-def _position(positions: list[AuditPosition]) -> Iterator[Block]:
+def _position(positions: list[AuditPosition], root: str) -> Iterator[Block]:
     """Show a seat's last verdict in full, and the verdicts that led to it."""
     last = positions[-1]
     yield Heading(3, (RawLine(last.by), ": ", ", then ".join(each.verdict for each in positions)))
@@ -130,7 +130,7 @@ def _position(positions: list[AuditPosition]) -> Iterator[Block]:
         yield Paragraph(RawLine(trial.summary))
         yield CodeBlock(trial.script, "sh")
         if trial.outcome == "failed" and trial.output.strip():
-            yield CodeBlock(trial.output)
+            yield parts.output(trial.output, root)
 
 
 def _facts(position: AuditPosition) -> Iterator[Phrase]:

@@ -16,6 +16,7 @@ from second_opinion.model.target import TargetFile
 from second_opinion.protocols.check import rules
 from second_opinion.protocols.check.prompts import prompt
 from second_opinion.protocols.check.result import Check, CheckResult, CheckRuling
+from second_opinion.target.files import safe_path_text
 from second_opinion.target.places import placed_in_file
 from second_opinion.text.names import counting_withheld
 
@@ -94,6 +95,7 @@ def check(
         needs_person=needs_person,
         single_vendor=material.inputs.min_families == 1,
         target=target.description,
+        root=safe_path_text(target.revision.root),
         digest=target.digest,
         rounds_used=used,
         checks=tuple(checks),

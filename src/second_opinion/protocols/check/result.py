@@ -64,6 +64,7 @@ class CheckResult(Result, frozen=True, kw_only=True):
     seats: tuple[SeatReport, ...]
     not_reviewed: tuple[Omitted, ...]
     command: CommandRun | None
+    root: str = ""  # the folder that paths start from
 
     @property
     def outcome(self) -> Exit:

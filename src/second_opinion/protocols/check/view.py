@@ -84,7 +84,7 @@ def _body(result: CheckResult, level: int) -> Iterator[Block]:
     yield parts.byline(result, ("target: ", RawLine(result.target)), parts.spent(result.usage))
     yield from parts.notices(result)
     yield parts.seat_lines(result, result.seats)
-    yield from parts.command(result.command)
+    yield from parts.command(result.command, result.root)
     for check in result.checks:
         yield Heading(level, _title(check))
         yield from _history(check, result)

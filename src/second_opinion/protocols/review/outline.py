@@ -6,9 +6,10 @@ Markdown, the terminal, the page and MCP all follow this outline.
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from second_opinion.model.finding import at_least
+from second_opinion.model.finding import Place, at_least
 from second_opinion.model.reported import Judgement, Reported
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.target.notebooks import is_notebook
 from second_opinion.text.parts import who
 
 # Which findings are given in full. Each of the others takes a line.
@@ -61,6 +62,18 @@ def _title(finding: Reported, result: ReviewResult) -> str:
 
 def blocking(result: ReviewResult) -> list[Reported]:
     return [finding for finding in (*result.findings, *result.unsettled) if finding.blocking]
+
+
+def line_in_file(at: Reported | Judgement | Place) -> int:
+    """Return the line to print after a file's name. In a notebook, a finding's own counts cells."""
+    return at.span_in_file[0] if isinstance(at, Reported) else at.line
+
+
+def has_patch(finding: Reported) -> bool:
+    """Say whether `so fix` has anything to apply for a finding."""
+    if finding.status != "open" or is_notebook(finding.file):
+        return False
+    return finding.replacement is not None or bool(finding.proof and finding.proof.patch_works)
 
 
 def standing(finding: Reported) -> str:

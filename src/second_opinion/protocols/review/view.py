@@ -131,7 +131,7 @@ def next_step(result: ReviewResult) -> Phrase:
     run = result.run[-8:]
     again = "so review" if result.continues else f"so recheck {run}"
     fix = Code("so fix" if result.continues else f"so fix --run {run}")
-    fixable = join_names([each.id for each in result.findings if outline.replacement_diff(each)])
+    fixable = join_names([each.id for each in result.findings if outline.has_patch(each)])
     offer = (fix, f" applies the suggested change for {fixable}.") if fixable else ""
     step: Phrase = ""
     if result.needs_person:
@@ -159,19 +159,9 @@ def finding_blocks(
     if finding.status != "open":
         about.append(finding.status)
     yield Heading(3, (f"{finding.id} ({', '.join(about)}): ", RawLine(finding.title)))
-    yield Paragraph(joined(" · ", _place(finding), *map(RawLine, outline.facts(finding, detail))))
-    diff = outline.replacement_diff(finding)
-    if finding.quote.strip() and not diff:
-        yield CodeBlock(finding.quote)
-    if finding.detail and finding.detail != finding.title:
-        yield RawBlock(finding.detail)
-    if finding.fix:
-        yield RawBlock(f"Fix:\n{finding.fix}" if "\n" in finding.fix else f"Fix: {finding.fix}")
-    if diff:
-        yield CodeBlock(diff, "diff")
-    heard: list[Phrase] = [
-        ("Rests on ", _place(each), ": ", Code(each.quote)) for each in finding.support
-    ]
+    yield Paragraph(joined(" · ", place(finding), *map(RawLine, outline.facts(finding, detail))))
+    yield from argument(finding)
+    heard = support(finding)
     for by, title in outline.other_views(finding, result, detail):
         heard.append((RawLine(by), ": ", RawLine(title)))
     heard += [ruling_line(each, result) for each in outline.rulings(finding, result, detail)]
@@ -180,17 +170,34 @@ def finding_blocks(
         yield from reproduction(finding.proof, result, detail)
 
 
+def argument(finding: Reported) -> Iterator[Block]:
+    """Give a finding's code, what is wrong with it, and the fix."""
+    diff = outline.replacement_diff(finding)
+    if finding.quote.strip() and not diff:  # the diff holds every quoted line
+        yield CodeBlock(finding.quote)
+    if finding.detail and finding.detail != finding.title:
+        yield RawBlock(finding.detail)
+    if finding.fix:
+        yield RawBlock(f"Fix:\n{finding.fix}" if "\n" in finding.fix else f"Fix: {finding.fix}")
+    if diff:
+        yield CodeBlock(diff, "diff")
+
+
+def support(finding: Reported) -> list[Phrase]:
+    return [("Rests on ", place(each), ": ", Code(each.quote)) for each in finding.support]
+
+
 def _finding_line(finding: Reported) -> Phrase:
     lead = f"{finding.id} {outline.standing(finding)}"
-    line = (lead, ", ", _place(finding), ": ", RawLine(finding.title))
+    line = (lead, ", ", place(finding), ": ", RawLine(finding.title))
     reasons = [each.reason for each in finding.rulings if each.stance == "dismissed"]
     if finding.status == "dismissed" and reasons:
         return (line, " (", RawLine(reasons[-1]), ")")
     return line
 
 
-def _place(at: Reported | Place) -> Code:
-    return Code(f"{at.file}:{at.line}")
+def place(at: Reported | Place) -> Code:
+    return Code(f"{at.file}:{outline.line_in_file(at)}")
 
 
 def ruling_line(ruling: Judgement, result: ReviewResult, *, with_quote: bool = True) -> Phrase:
