@@ -3,7 +3,6 @@
 Markdown, the terminal, the page and MCP all follow this outline.
 """
 
-from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from second_opinion.model.finding import Place, at_least
@@ -175,6 +174,8 @@ def replacement_diff(finding: Reported) -> str:
     """Show an open finding's replacement as a diff of all its quoted lines, if it has one."""
     if finding.replacement is None or finding.status != "open":
         return ""
+    from difflib import SequenceMatcher
+
     old = finding.quote.split("\n")
     new = finding.replacement.split("\n")
     rows: list[str] = []
