@@ -1,11 +1,12 @@
 """`so init`, `so doctor` and a first run without a config, with the real CLIs."""
 
+import json
 import os
 import re
 import tomllib
 
 import pytest
-from real.clis import CLIS, KEY, LOGIN
+from real.clis import CLIS, KEY, LOGIN, only, plant
 from real.providers import Say
 from support.terminal import CTRL_C
 
@@ -74,6 +75,54 @@ def test_init_and_doctor_find_all_four_without_a_call(so, provider, signed_in, h
     assert "ANTHROPIC_API_KEY is exported, but claude seats use your login" in done.out
     assert "ANTHROPIC_BASE_URL is exported" in done.out
     assert not provider.requests
+
+
+@only("copilot")
+def test_copilot_alone_seats_each_of_its_families(so, cli, provider):
+    so.configure({"backends": {"copilot": cli.table}})
+    provider.play("It is sound.")
+    done = so("ask", "Sound?", "--yes", "--no-chair", "--format", "json")
+    assert [each["output"] for each in done.json["opinions"]] == ["It is sound."] * 2
+    assert {seat["model"] for seat in panelists(so)} == {"claude-sonnet-5", "gpt-6.1-sol"}
+    assert "from your Copilot plan's credits" in done.err
+    assert "Note: copilot: copilot has no login" in done.err
+    assert done.json["usage"]["cost_usd"] > 0
+
+
+@only("opencode")
+@pytest.mark.parametrize("default", ["", "claude-haiku-4"])
+def test_opencodes_models_are_ranked_unless_the_user_chose_one(so, cli, home, default):
+    file = home / ".config/opencode/config.json"
+    config = json.loads(file.read_text()) | ({"model": f"lab/{default}"} if default else {})
+    names = ("claude-haiku-4", "claude-opus-5", "gpt-6", "grok-5-free")
+    config["provider"]["lab"]["models"] = {name: {} for name in names}
+    plant(home, {".config/opencode/config.json": config})
+    assert so("init", "--yes").code == 0
+    models = [seat["model"] for seat in panelists(so)]
+    assert models == [f"lab/{default or 'claude-opus-5'}", "lab/gpt-6"]
+
+
+@only("pi", "copilot", "opencode")
+def test_a_cli_is_stopped_between_tool_turns_at_a_cost_limit(so, cli, provider, repo):
+    repo.commit({"a.txt": "a\n"})
+    # The mock claims 20 tokens for each reply, which makes a dollar.
+    seat = {"backend": cli.name, "model": cli.model, "price": {"input": 0, "output": 50_000}}
+    so.configure({"backends": {cli.name: cli.table}, "profiles": {"panel": {"panelists": [seat]}}})
+    provider.play(lambda _: Say(tools=[cli.read(f"{len(provider.requests)}.txt")]))
+    done = so("ask", "Sound?", "--repo", "--max-cost", "1.5", "--format", "json")
+    assert done.json["opinions"][0]["error_kind"] == "budget"
+    assert done.json["usage"]["cost_usd"] >= 2
+
+
+@only("claude")
+def test_a_subscription_shows_no_dollars_and_a_key_does(so, cli, provider, monkeypatch):
+    so.configure({"backends": {"claude": cli.table}})
+    provider.play("It is sound.")
+    ask = ("ask", "Sound?", "-w", "claude", "--format", "json")
+    assert so(*ask).json["usage"]["cost_usd"] > 0
+    monkeypatch.delenv(cli.key_variable)
+    cli.sign_in()
+    assert "cost_usd" not in so(*ask, "--max-cost", "0").json["usage"]
 
 
 def obliging(cli):

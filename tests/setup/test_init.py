@@ -78,7 +78,7 @@ def test_an_endpoint_that_lists_no_chat_model_is_named(so, endpoint):
     assert "profiles" not in saved(so)
 
 
-def test_it_says_who_pays_and_who_may_keep_the_code_and_asks_once(so, endpoint):
+def test_it_says_who_pays_and_seats_nobody_who_may_keep_the_code(so, endpoint):
     endpoint.script |= dict.fromkeys(["a/llama-4:free", "b/grok-9:free", "b/grok-5"], "Fine.")
     so.configure({"backends": {"openrouter": {"base_url": endpoint.url}}})
     env = {"OPENROUTER_API_KEY": "dummy"}
@@ -86,7 +86,7 @@ def test_it_says_who_pays_and_who_may_keep_the_code_and_asks_once(so, endpoint):
     assert (done.code, "profiles" in saved(so)) == (1, False)
     assert "--yes" in done.err
     assert re.search(r"b/grok-5\s.*billed by the token\n", done.out)
-    assert re.search(r"a/llama-4:free\s.*train on them", done.out)
+    assert "openrouter:a/llama-4:free" not in done.out
     so("init", "--yes", env=env)
     assert so("ask", "Sound?", env=env).code == 0
 

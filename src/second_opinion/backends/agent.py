@@ -244,6 +244,7 @@ class Agent(ABC):
     def _converse(self, job: Job, launch: Launch) -> Completion:
         call = job.call
         events = self.events(call.workspace, call.activity)
+        events.meter = call.meter
         prompt = safe_prompt(call, self.sigil, reads_from_cwd=self.reads_from_cwd)
         done = run_call(job, launch, prompt, events, drains_stdout=self.drains_stdout)
         with suppress(OSError):  # an answer stands without these details

@@ -123,7 +123,7 @@ class CopilotEvents(Events[_Event]):
             self.give_up(error)
 
     def _model_call_ended(self, data: _Data) -> None:
-        self.usage += Usage(data.inputTokens, data.outputTokens, data.cacheReadTokens)
+        self.count(Usage(data.inputTokens, data.outputTokens, data.cacheReadTokens), data.model)
         self.model = data.model
         self.cut_off = data.finishReason == "length"
         if self.cut_off:

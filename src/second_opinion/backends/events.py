@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from second_opinion.backends import failures
-from second_opinion.model.call import CallError, Completion, Usage
+from second_opinion.model.call import CallError, Completion, Meter, Usage
 
 T = TypeVar("T")
 
@@ -41,6 +41,7 @@ class Events(ABC, Generic[T]):
     ) -> None:
         self.workspace = workspace
         self.activity = activity
+        self.meter = Meter()
         self.parts: list[str] = []  # of the answer so far
         self.model = ""
         self.conversation = ""  # the CLI's own ID for it
@@ -69,6 +70,12 @@ class Events(ABC, Generic[T]):
     def give_up(self, error: CallError) -> None:
         self.error, self.hopeless = error, True
 
+    def count(self, usage: Usage, model: str = "") -> None:
+        """Add what one of the CLI's requests used."""
+        self.usage += usage
+        if usage != Usage():
+            self.meter.count(usage, model)
+
     def start_over(self, *parts: str) -> None:
         """What it has written so far was not its last word."""
         self._earlier = max(self._earlier, "".join(self.parts), key=len)
@@ -81,6 +88,10 @@ class Events(ABC, Generic[T]):
         if name:
             self._reading[tool_id] = name
         self.activity(f"reading {name}" if name else "searching")
+        try:
+            self.meter.check()  # a tool's result is followed by another request
+        except CallError as error:
+            self.give_up(error)
 
     def tool_ended(self, tool_id: str, *, ok: bool) -> None:
         if (name := self._reading.pop(tool_id, "")) and ok:

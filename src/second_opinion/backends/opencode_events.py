@@ -103,7 +103,10 @@ class OpencodeEvents(Events[_Event]):
         used = part.tokens
         sent = used.input + used.cache.read + used.cache.write
         # 0 is unknown.
-        self.usage += Usage(sent, used.output + used.reasoning, used.cache.read, part.cost or None)
+        cost = part.cost or None
+        self.count(
+            Usage(sent, used.output + used.reasoning, used.cache.read, cost, used.cache.write)
+        )
         if part.reason == "content-filter":
             self.give_up(CallError("refused", "the provider's content filter stopped the answer"))
         elif part.reason == "unknown":

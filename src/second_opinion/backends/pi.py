@@ -91,8 +91,9 @@ class PiEvents(Events[_Event]):
         used = message.usage
         sent = used.input + used.cacheRead + used.cacheWrite
         # 0 is an unknown price.
-        self.usage += Usage(sent, used.output, used.cacheRead, used.cost.total or None)
+        cost = used.cost.total or None
         self.model = message.responseModel or message.model
+        self.count(Usage(sent, used.output, used.cacheRead, cost, used.cacheWrite), self.model)
         if self.error:  # pi is trying again, and what it had is void
             self.parts.clear()
         self.start_over(*(part.text for part in message.content if part.type == "text"))

@@ -33,6 +33,7 @@ Exit codes: 0 all is usable, 1 a check failed.
 @click.option("--canary", is_flag=True, help="Invite each seat to get past its lockdown.")
 @flags.profile
 @flags.with_seats
+@flags.max_cost
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @flags.yes
 @flags.config

@@ -18,6 +18,7 @@ PASSED_ON = (
     "no_chair",
     "timeout",
     "max_calls",
+    "max_cost",
     "config",
     "yes",
     "send_secret_files",
@@ -57,6 +58,9 @@ def _either(names: Iterable[str]) -> str:
 config = click.option("--config", metavar="PATH", help="Use this config file.")
 reveal = click.option("--reveal", is_flag=True, help="Say which model is which panelist.")
 yes = click.option("-y", "--yes", is_flag=True, help="Agree to what would be asked.")
+max_cost = click.option(
+    "--max-cost", type=float, metavar="USD", help="Stop at this many dollars, with no pass."
+)
 profile = click.option("-p", "--profile", metavar="NAME", help="Use this configured panel.")
 with_seats = click.option(
     "-w", "--with", "seats", multiple=True, metavar="SPEC", help="Seat backend[:model][@effort]."
@@ -158,6 +162,7 @@ def calling(function: F) -> F:
         click.option(
             "--max-calls", type=click.IntRange(min=1), metavar="N", help="Budget of model calls."
         ),
+        max_cost,
         click.option("--dry-run", is_flag=True, help="Show what would go to whom; call nobody."),
         click.option("--detach", is_flag=True, help="Print the run ID; go on in the background."),
         output,

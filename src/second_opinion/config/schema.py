@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from second_opinion.model.options import Mode
-from second_opinion.model.seat import BackendConfig, Seat
+from second_opinion.model.seat import BackendConfig, Dollars, Seat
 from second_opinion.model.team import RouteSettings
 
 
@@ -30,6 +30,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     history: bool = True
     history_days: int = 7
     max_calls: int = 120
+    max_cost: Dollars | None = None  # for one command
+    max_monthly_cost: Dollars | None = None  # for a calendar month, in UTC
     parallel: int = 4
     profiles: dict[str, Profile] = {}
     backends: dict[str, BackendConfig] = {}

@@ -297,10 +297,11 @@ def _complete(backend: Backend, call: Call, timeout: float) -> Completion:
         worker.join(_GRACE_SECONDS)
     if outcome and isinstance(outcome[0], Completion):
         return outcome[0]
+    used = outcome[0].usage if outcome and isinstance(outcome[0], CallError) else Usage()
     if call.cancel.reason == "timeout":
-        raise CallError("timeout", f"no answer within {timeout:g}s")
+        raise CallError("timeout", f"no answer within {timeout:g}s", usage=used)
     if call.cancel.reason:
-        raise CallError("cancelled", "interrupted")
+        raise CallError("cancelled", "interrupted", usage=used)
     raise (
         outcome[0]
         if outcome and isinstance(outcome[0], Exception)

@@ -1,6 +1,6 @@
 """A yes, asked once, before code goes to a seat that `so` picked or that is known to keep what it gets."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from second_opinion.engine.seats import Seats
@@ -11,10 +11,13 @@ from second_opinion.paths import state_folder, write_private
 from second_opinion.system import disk
 
 
-def require_consent(panel: Panel, seats: Seats, options: Options, *, saving_to: str = "") -> None:
+def require_consent(
+    panel: Panel, seats: Seats, options: Options, *, saving_to: str = "", notes: Sequence[str] = ()
+) -> None:
     """Get the user's yes if this panel needs one, or raise ConfigError.
 
     `saving_to` is set when `so` picked the panel, and names the config that will hold it.
+    `notes` are then shown with it.
     """
     everyone = list(
         dict.fromkeys(seat for each in panel.everyone for seat in (each.seat, *each.seat.fallback))
@@ -30,7 +33,7 @@ def require_consent(panel: Panel, seats: Seats, options: Options, *, saving_to: 
     new = [line for line in retaining if line not in agreed]
     if saving_to:
         heading = f"No profile is configured. This panel will be saved in {saving_to}, and will receive what you send:"
-        _ask(heading, everyone, seats, options)
+        _ask(heading, everyone, seats, options, notes)
     elif new:
         _ask(
             "These seats may keep what you send, or train on it:",
@@ -46,13 +49,27 @@ def require_consent(panel: Panel, seats: Seats, options: Options, *, saving_to: 
 
 def describe(seat: Seat, seats: Seats) -> str:
     traits = seats.traits(seat)
-    notes = [traits.recipient, "billed by the token" if traits.metered else "", traits.retention]
+    notes = [traits.recipient, _who_pays(seat, seats), traits.retention]
     return f"{seat.spec}: {'; '.join(filter(None, notes))}"
 
 
-def _ask(heading: str, chosen: Iterable[Seat], seats: Seats, options: Options) -> None:
+def _who_pays(seat: Seat, seats: Seats) -> str:
+    traits = seats.traits(seat)
+    if seat.backend == "copilot":
+        return "billed by the token, from your Copilot plan's credits"
+    if traits.metered:
+        return "billed by the token"
+    if seat.backend in ("claude", "codex", "gemini"):
+        return "on your subscription"
+    return ""
+
+
+def _ask(
+    heading: str, chosen: Iterable[Seat], seats: Seats, options: Options, notes: Sequence[str] = ()
+) -> None:
     # Sorted, because the panel's own order would give away the letters.
-    disclosure = "\n".join([heading, *sorted(f"  {describe(seat, seats)}" for seat in chosen)])
+    lines = sorted(f"  {describe(seat, seats)}" for seat in chosen)
+    disclosure = "\n".join([heading, *lines, *(f"Note: {note}" for note in notes)])
     if options.get("yes"):
         if tell := options.get("disclose"):
             tell(disclosure)

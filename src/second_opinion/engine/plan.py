@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, ParamSpec
 
+from second_opinion.engine.money import Budget
 from second_opinion.engine.seats import BYTES_PER_TOKEN, Seats
 from second_opinion.model.plan import Delivery, Plan
 from second_opinion.model.reply import Ask
@@ -42,15 +43,17 @@ def is_dry_run() -> bool:
 
 
 def deliveries(
-    panel: Panel, seats: Seats, asks: Sequence[Ask[Any]], *, grants_files: bool
+    panel: Panel, seats: Seats, budget: Budget, asks: Sequence[Ask[Any]], *, grants_files: bool
 ) -> tuple[Delivery, ...]:
     """List what each seat and fallback would be sent, with those that are called first."""
     rows = []
     for panelist in panel.everyone:
         own = [ask for ask in asks if ask.panelist == panelist]
-        rows.append(_delivery(seats, panelist.seat, _role(panelist, panel), own, grants_files))
+        rows.append(
+            _delivery(seats, budget, panelist.seat, _role(panelist, panel), own, grants_files)
+        )
         for fallback in panelist.seat.fallback:
-            rows.append(_delivery(seats, fallback, "fallback", (), grants_files))
+            rows.append(_delivery(seats, budget, fallback, "fallback", (), grants_files))
     return tuple(sorted(rows, key=lambda row: (not row.calls, row.seat)))
 
 
@@ -63,7 +66,12 @@ def _role(panelist: Panelist, panel: Panel) -> str:
 
 
 def _delivery(
-    seats: Seats, seat: Seat, role: str, asks: Sequence[Ask[Any]], grants_files: bool
+    seats: Seats,
+    budget: Budget,
+    seat: Seat,
+    role: str,
+    asks: Sequence[Ask[Any]],
+    grants_files: bool,
 ) -> Delivery:
     traits = seats.traits(seat)
     size = sum(len(ask.prompt.system.encode()) + len(ask.prompt.text.encode()) for ask in asks)
@@ -77,4 +85,6 @@ def _delivery(
         unconfined=grants_files and traits.unconfined,
         role=role,
         retention=traits.retention,
+        metered=budget.is_billed(seat),
+        cost_usd=budget.estimate(seat, asks) if budget.is_billed(seat) else None,
     )

@@ -43,7 +43,7 @@ class _Missing:
 
 class Seats:
     def __init__(self, configs: dict[str, BackendConfig]) -> None:
-        self._configs = configs
+        self.configs = configs
         self._open: dict[str, Backend] = {}
         self._paces: dict[tuple[str, str], Pace] = {}
         self._windows = Windows()
@@ -52,7 +52,7 @@ class Seats:
         if name not in self._open:
             try:
                 self._open.setdefault(
-                    name, open_backend(name, self._configs.get(name, BackendConfig()))
+                    name, open_backend(name, self.configs.get(name, BackendConfig()))
                 )
             except ConfigError as error:
                 self._open.setdefault(name, _Missing(str(error)))
@@ -78,7 +78,7 @@ class Seats:
         That holds for agent CLIs on our own command lines, and for seats without tools.
         """
         for each in (seat, *seat.fallback):
-            config = self._configs.get(each.backend, BackendConfig())
+            config = self.configs.get(each.backend, BackendConfig())
             ours = (config.type or each.backend) in AGENT_CLIS and not (
                 config.command or config.args
             )

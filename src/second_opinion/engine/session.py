@@ -21,17 +21,19 @@ from second_opinion import blind
 from second_opinion.cancel import Cancel
 from second_opinion.config.find import load_config
 from second_opinion.config.schema import Profile
+from second_opinion.engine.agent_sandbox import LEAVE_SANDBOX, network_notice, require_network
 from second_opinion.engine.assignment import Assignment
 from second_opinion.engine.consent import require_consent
+from second_opinion.engine.metering import MeteredSeats
 from second_opinion.engine.plan import Planned, deliveries, is_dry_run
 from second_opinion.engine.rounds import CallContext, ParallelCalls, limits_from
 from second_opinion.engine.seating import check_seat_options, chosen_profile, seat_panel
-from second_opinion.engine.seats import Seats
 from second_opinion.errors import InputError, Interrupted, SoError, UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import End
 from second_opinion.history.store import Store
 from second_opinion.model.call import Files, Usage
+from second_opinion.model.family import seated
 from second_opinion.model.options import Options
 from second_opinion.model.plan import Plan
 from second_opinion.model.reply import Answered, Ask, Event, Failed, Round
@@ -71,10 +73,12 @@ class Session:
         self.config = load_config(options.get("config"))
         self.settings = self.config.settings
         self.limits = limits_from(options, self.settings)
-        self.seats = Seats(self.settings.backends)
+        self.seats = MeteredSeats(self.settings, options)
+        self.budget = self.seats.budget
         self.notices: list[str] = []
         self.replies: list[Answered[Any] | Failed] = []
         self._profile_is_proposed = False
+        self._setup_notes: list[str] = []
         self._snapshot: Snapshot | None = None
         self._folders: dict[str, Path] = {}
         self._files: Files | None = None
@@ -101,7 +105,9 @@ class Session:
         from second_opinion.engine.discover import propose
 
         self._profile_is_proposed = True
-        return "panel", propose(self.seats, self.cancel)
+        require_network(self.settings.backends)
+        profile, self._setup_notes = propose(self.seats, self.cancel)
+        return "panel", profile
 
     def choose_panel(self) -> Panel:
         """Seat the profile, dealing its labels."""
@@ -188,6 +194,8 @@ class Session:
         if self.dry:
             raise Planned(self._plan(asks))
         if asks:
+            require_network(self.settings.backends, seated(self.panel))
+            self.budget.admit(seated(self.panel), asks)
             self._get_consent()
             self._take_snapshot()
         self._recorder = self._open_record()
@@ -237,7 +245,11 @@ class Session:
                 f"The working tree changed during the run ({join_names(changed)}); "
                 "seats saw it before."
             )
+        failed = any(isinstance(reply, Failed) for reply in self.replies)
+        if failed and (notice := network_notice()):
+            self.notices.append(notice)
         recorder = self.begin()
+        result = self.budget.settle(result)
         result = replace(
             result,
             schema=SCHEMA,
@@ -255,23 +267,29 @@ class Session:
             notice = f"This run could not be recorded in full ({recorder.problem})."
             result = replace(result, notices=(*result.notices, notice))
         elif recorder.problem:
-            notice = f"This run could not be recorded ({recorder.problem})."
+            notice = f"This run could not be recorded ({recorder.problem}). {LEAVE_SANDBOX}"
             result = replace(result, run="", notices=(*result.notices, notice))
         return blind.view(result, reveal=self.options.get("reveal", False))
 
     def _plan(self, asks: Sequence[Ask[Any]]) -> Plan:
         assignment = self._assignment
+        if refusal := self.budget.refusal(seated(self.panel), asks):
+            self.notices.append(f"A real run would be refused. {refusal}")
         return Plan(
             subject=assignment.title,
             files=tuple(assignment.files),
-            deliveries=deliveries(self.panel, self.seats, asks, grants_files=bool(assignment.tree)),
-            notices=tuple(self.notices),
+            deliveries=deliveries(
+                self.panel, self.seats, self.budget, asks, grants_files=bool(assignment.tree)
+            ),
+            notices=(*self._setup_notes, *self.notices),
         )
 
     def _get_consent(self) -> None:
         """Ask for a yes where one is needed, and save a proposed profile once it has one."""
         saving_to = str(self.config.path) if self._profile_is_proposed else ""
-        require_consent(self.panel, self.seats, self.options, saving_to=saving_to)
+        require_consent(
+            self.panel, self.seats, self.options, saving_to=saving_to, notes=self._setup_notes
+        )
         if self._profile_is_proposed:
             from second_opinion.config.edit import add_profile, editing
 

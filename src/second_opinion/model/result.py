@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from msgspec import Struct
 
@@ -50,6 +50,7 @@ FIXES: dict[ErrorKind, str] = {
     "refused": "Reword the request, or seat another model.",
     "unusable": "Run it again, or seat a model that keeps to a reply format.",
     "tampered": "Restrict that seat's program to reading, then run it again.",
+    "budget": "Send less, or raise --max-cost or max_monthly_cost.",
 }
 
 
@@ -122,6 +123,10 @@ class Result(Struct, frozen=True, kw_only=True):
     def panelists(self) -> Sequence[Opinion]:
         """Return one entry for each seat that was asked, without the chair."""
         raise NotImplementedError
+
+    def without_pass(self, reason: str) -> Self:
+        """Return this result, made inconclusive for `reason` if it is a pass."""
+        return self
 
     def tally(self) -> Mapping[str, Mapping[str, int]]:
         """Count for the ledger, by label, what became of each seat's findings in this round."""

@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Unpack
 
-from second_opinion.backends import BUILT_IN
 from second_opinion.cancel import Cancel
 from second_opinion.config.find import load_config
 from second_opinion.config.schema import Config
+from second_opinion.engine.agent_sandbox import require_network
 from second_opinion.engine.consent import require_consent
-from second_opinion.engine.discover import survey
+from second_opinion.engine.discover import backends_to_survey, survey
+from second_opinion.engine.metering import MeteredSeats
 from second_opinion.engine.seating import check_seat_options, chosen_profile, seat_from
-from second_opinion.engine.seats import Seats
 from second_opinion.errors import ConfigError, UsageError
 from second_opinion.model.options import Options
 from second_opinion.model.seat import Panel, Panelist, Seat
@@ -45,23 +45,23 @@ def doctor(*, ping: bool = False, canary: bool = False, **options: Unpack[Option
     config = load_config(options.get("config"))
     cancel = options.get("cancel") or Cancel()
     settings = config.settings
-    seats = Seats(config.settings.backends)
+    seats = MeteredSeats(settings, options)
     chosen = _chosen(config, options)
     if calls:
         if not chosen:
             raise ConfigError(
                 f"no seats are configured in {config.path}. Run `so init`, or name one with --with."
             )
+        require_network(settings.backends, chosen)
+        seats.budget.admit(chosen, ())
         require_consent(
             Panel(panelists=tuple(Panelist("", seat) for seat in chosen)), seats, options
         )
     needed = {seat.backend for seat in chosen}
     narrowed = bool(options.get("profile") or options.get("seats"))
-    names = (
-        sorted(needed)
-        if narrowed
-        else list(dict.fromkeys((*BUILT_IN, *settings.backends, *sorted(needed))))
-    )
+    names = sorted(needed)
+    if not narrowed:
+        names = backends_to_survey([*settings.backends, *names])
     found = survey(seats, names, cancel)
     ready = {each.name for each in found if each.readiness.ready}
     backends = backend_remarks(found, seats, needed)

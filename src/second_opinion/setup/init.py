@@ -8,18 +8,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion import paths
-from second_opinion.backends import BUILT_IN
 from second_opinion.cancel import Cancel
 from second_opinion.config.edit import add_profile, editing
 from second_opinion.config.find import default_profile, load_config
 from second_opinion.config.schema import Config, Profile, Settings
+from second_opinion.engine.agent_sandbox import require_network
 from second_opinion.engine.consent import describe, require_consent
-from second_opinion.engine.discover import one_per_family, panel_of, survey
+from second_opinion.engine.discover import (
+    backends_to_survey,
+    one_per_family,
+    panel_of,
+    survey,
+    why_unseated,
+)
 from second_opinion.engine.seats import Seats
 from second_opinion.errors import ConfigError
 from second_opinion.model.options import Options, StrPath
 from second_opinion.model.seat import Panel, Panelist, Seat
-from second_opinion.setup.doctor_backends import backend_remarks, is_endpoint
+from second_opinion.setup.doctor_backends import backend_remarks
 from second_opinion.setup.health import Remark, Section
 
 
@@ -40,8 +46,9 @@ def propose_profiles(
             f"{loaded.path} already has profiles ({', '.join(sorted(loaded.settings.profiles))}). "
             "Add --force to write `panel` and `quick` anew; everything else in it is kept."
         )
+    require_network(loaded.settings.backends)
     seats = Seats(loaded.settings.backends)
-    names = list(dict.fromkeys((*BUILT_IN, *loaded.settings.backends)))
+    names = backends_to_survey(loaded.settings.backends)
     found = survey(seats, names, cancel, listing=names)
     chosen = one_per_family(found, seats)
     quick = Profile(
@@ -50,14 +57,9 @@ def propose_profiles(
     )
     profiles = {"panel": panel_of(chosen), "quick": quick} if chosen else {}
     unlisted = [
-        Remark(
-            "warning",
-            each.name,
-            "it listed no chat model",
-            f"Check its key and models: -w {each.name}:MODEL names one.",
-        )
+        Remark("warning", each.name, problem.text, problem.fix)
         for each in found
-        if each.readiness.ready and not each.models and is_endpoint(each.name, loaded.settings)
+        if (problem := why_unseated(each, seats))
     ]
     sections = (
         Section("Backends", (*backend_remarks(found, seats), *unlisted)),

@@ -1,0 +1,88 @@
+"""Charges every request that a backend makes, tool turns and retries included, to a budget."""
+
+from msgspec.structs import replace
+
+from second_opinion.cancel import Cancel
+from second_opinion.config.schema import Settings
+from second_opinion.engine.money import Budget
+from second_opinion.engine.seats import Seats
+from second_opinion.model.call import (
+    Backend,
+    Call,
+    CallError,
+    Completion,
+    Meter,
+    Readiness,
+    Traits,
+    Usage,
+)
+from second_opinion.model.options import Options
+from second_opinion.model.seat import Seat
+
+
+class MeteredSeats(Seats):
+    """Seats whose calls all draw on one budget."""
+
+    def __init__(self, settings: Settings, options: Options) -> None:
+        super().__init__(settings.backends)
+        self.budget = Budget(self, settings, options)
+
+    def backend(self, name: str) -> Backend:
+        return _MeteredBackend(super().backend(name), self.budget)
+
+
+class _CallMeter(Meter):
+    def __init__(self, budget: Budget, call: Call) -> None:
+        self._budget = budget
+        self._call = call
+        self._turns: list[Usage] = []
+
+    def count(self, usage: Usage, model: str = "", answer: str = "") -> None:
+        if usage == Usage():
+            self._turns.append(self._budget.charge_unreported(self._call, answer))
+        else:
+            self._turns.append(self._budget.charge(self._call.seat, usage, model))
+
+    def check(self) -> None:
+        self._budget.check()
+
+    def answered(self, completion: Completion) -> Usage:
+        if not self._turns:
+            self.count(completion.usage, completion.model, completion.text)
+        return self._total()
+
+    def failed(self, error: CallError) -> Usage:
+        if not self._turns and error.usage != Usage():
+            self.count(error.usage)
+        elif error.kind in ("timeout", "cancelled"):  # the provider bills what it had begun
+            self.count(Usage())
+        return self._total()
+
+    def _total(self) -> Usage:
+        total = sum(self._turns, Usage())
+        return replace(total, unpriced_calls=min(total.unpriced_calls, 1))
+
+
+class _MeteredBackend:
+    def __init__(self, backend: Backend, budget: Budget) -> None:
+        self._backend = backend
+        self._budget = budget
+
+    def complete(self, call: Call) -> Completion:
+        self._budget.prepare(call)
+        meter = _CallMeter(self._budget, call)
+        try:
+            completion = self._backend.complete(replace(call, meter=meter))
+        except CallError as error:
+            error.usage = meter.failed(error)
+            raise
+        return replace(completion, usage=meter.answered(completion))
+
+    def traits(self, seat: Seat) -> Traits:
+        return self._backend.traits(seat)
+
+    def probe(self, cancel: Cancel) -> Readiness:
+        return self._backend.probe(cancel)
+
+    def models(self, cancel: Cancel) -> list[str]:
+        return self._backend.models(cancel)
