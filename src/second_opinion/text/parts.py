@@ -10,6 +10,7 @@ from second_opinion.model.reported import Reported
 from second_opinion.model.result import Opinion, Result, SeatReport, Verdict
 from second_opinion.model.seat import Seat
 from second_opinion.model.target import Omitted
+from second_opinion.text.money import cost
 from second_opinion.text.view import (
     Block,
     Bullets,
@@ -58,12 +59,10 @@ def duration(seconds: float) -> str:
 
 def spent(usage: Usage) -> str:
     """Say how many tokens were used and what they cost, or nothing if that is unknown."""
-    if usage == Usage():
-        return ""
+    if not usage.input_tokens and not usage.output_tokens:
+        return cost(usage)
     tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-    if usage.cost_usd is None:
-        return tokens
-    return f"{tokens}, ${usage.cost_usd:.2f} where priced"
+    return ", ".join(filter(None, (tokens, cost(usage))))
 
 
 def listed(
