@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from second_opinion import process
 from second_opinion.backends.agent_process import Job, Launch, run_briefly, run_call
 from second_opinion.backends.agent_prompt import restore, safe_prompt
-from second_opinion.backends.command import child_env, find_program
+from second_opinion.backends.command import child_env
 from second_opinion.backends.conversation import Conversation, keep, recall
 from second_opinion.backends.events import Events, decode
 from second_opinion.backends.failures import program_failure, stopped, tail
@@ -30,6 +30,7 @@ from second_opinion.model.call import (
 )
 from second_opinion.model.seat import BackendConfig
 from second_opinion.scratch import scratch_folder
+from second_opinion.system.programs import find_program
 
 _CHATTER = re.compile(
     rb"^(?:Warning: |\(node:\d+\) |The '\w+' option is deprecated).*\n", re.MULTILINE

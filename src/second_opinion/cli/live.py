@@ -162,6 +162,7 @@ def _without_echo() -> Iterator[None]:
 
 def _in_background() -> bool:
     """Say whether the shell has put us in the background, where we must not draw."""
-    with suppress(OSError, AttributeError):  # not our controlling terminal, or Windows
-        return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
+    if sys.platform != "win32":
+        with suppress(OSError):  # not our controlling terminal
+            return os.tcgetpgrp(sys.stderr.fileno()) != os.getpgrp()
     return False

@@ -37,6 +37,7 @@ from second_opinion.model.reply import (
 )
 from second_opinion.model.seat import Seat
 from second_opinion.prompts.conversation import replay, with_reach
+from second_opinion.system import disk
 
 T = TypeVar("T")
 
@@ -200,7 +201,7 @@ class Caller(Generic[T]):
 
                 copytree(self.ask.after.transcripts, self.transcripts, symlinks=True)
             else:
-                self.transcripts.mkdir(mode=0o700)
+                disk.make_private_folder(self.transcripts)
         except OSError as error:
             if call.resume:
                 raise CannotResume from error

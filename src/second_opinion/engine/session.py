@@ -191,6 +191,8 @@ class Session:
             return self._recorder
         if self.cancel.reason:
             raise Interrupted("interrupted before anything was sent.")
+        if asks and self._assignment.tree:
+            self._note_unconfined()
         if self.dry:
             raise Planned(self._plan(asks))
         if asks:
@@ -284,6 +286,14 @@ class Session:
             notices=(*self._setup_notes, *self.notices),
         )
 
+    def _note_unconfined(self) -> None:
+        """Say if a seat goes without file tools. It is not named, so that the report stays blind."""
+        if any(self.seats.traits(each.seat).unconfined for each in self.panel.everyone):
+            self.notices.append(
+                "Not every panelist can read the project: this system cannot confine one's "
+                "file tools, so it gets only the prompt. `so doctor` names it."
+            )
+
     def _get_consent(self) -> None:
         """Ask for a yes where one is needed, and save a proposed profile once it has one."""
         saving_to = str(self.config.path) if self._profile_is_proposed else ""
@@ -309,6 +319,11 @@ class Session:
 
         snapshot = Snapshot(tree, len(set(copies.values())), self._assignment.target)
         self._snapshot = self._stack.enter_context(snapshot)
+        if snapshot.left_out:
+            self.notices.append(
+                f"The snapshot lacks {join_names(snapshot.left_out)}: this disk cannot hold "
+                "such a name, or tell it from another. Changes there are still in the prompt."
+            )
         self._folders = {label: self._snapshot.folders[copy] for label, copy in copies.items()}
 
     def _open_record(self) -> Recorder:
@@ -320,9 +335,9 @@ class Session:
             checkout=checkout,
             config=self.config.path,
         )
-        if started := self.options.get("started"):
-            started(recorder.run)  # it may move the work to another process
         recorder.start(self._assignment.command, checkout)
+        if started := self.options.get("started"):
+            started(recorder.run)
         return recorder
 
     def _changed_files(self) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from second_opinion.paths import state_folder, write_private
+from second_opinion.system import disk
 
 _KEPT_SECONDS = 30 * 24 * 3600  # windows and allowances grow
 
@@ -47,7 +48,7 @@ class Windows:
             self._unsaved.remove(model)
             windows = _load() | {model: _Window(self._learned[model], time.time())}
             with suppress(OSError):  # then it is learned again
-                state_folder().mkdir(0o700, parents=True, exist_ok=True)
+                disk.ensure_private_folder(state_folder())
                 write_private(windows_file(), msgspec.json.encode(windows))
 
     @cached_property
