@@ -1,8 +1,6 @@
-"""Any program as a seat, and what every seat that starts a program needs: its path and its environment."""
+"""Any program as a seat, and what every seat that starts a program needs: its environment."""
 
 import os
-import shutil
-import sys
 from contextlib import ExitStack
 
 from second_opinion import process
@@ -19,6 +17,7 @@ from second_opinion.model.call import (
 )
 from second_opinion.model.seat import BackendConfig, Seat
 from second_opinion.scratch import scratch_folder
+from second_opinion.system.programs import find_program, safe_path
 
 # A ripgrep config can name a program to run. The others lead to the caller's repository; git sets its own in hooks.
 _WITHHELD = (
@@ -55,35 +54,8 @@ def child_env(config: BackendConfig, **extra: str) -> dict[str, str]:
     env = {**inherited, **extra, **config.env, DEPTH_VARIABLE: "1"}
     for name in _WITHHELD:
         env.pop(name, None)
-    env["PATH"] = os.pathsep.join(_absolute(env.get("PATH", "")))
+    env["PATH"] = safe_path(env)
     return env
-
-
-def find_program(command: str) -> str | None:
-    """The absolute path of a program given by absolute path or by bare name. The current folder is never searched."""
-    if os.path.isabs(command):
-        candidates = [command]
-    elif os.path.dirname(command):
-        return None
-    else:
-        candidates = [
-            os.path.join(folder, command) for folder in _absolute(os.environ.get("PATH", ""))
-        ]
-    # Given a bare name, `which` looks in the current folder on Windows; given a path, it skips PATHEXT before 3.12.
-    listed = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD" if sys.platform == "win32" else "")
-    suffixes = [suffix.lower() for suffix in listed.split(";") if suffix]
-    if sys.platform != "win32" or command.lower().endswith(tuple(suffixes)):
-        suffixes.insert(0, "")
-    return next(
-        filter(None, (shutil.which(path + suffix) for path in candidates for suffix in suffixes)),
-        None,
-    )
-
-
-def _absolute(path: str) -> list[str]:
-    """An empty PATH means the current folder too, so there is always an entry."""
-    entries = [entry for entry in path.split(os.pathsep) if os.path.isabs(entry)]
-    return entries or [entry for entry in os.defpath.split(os.pathsep) if os.path.isabs(entry)]
 
 
 class Command:
