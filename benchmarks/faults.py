@@ -1,7 +1,7 @@
 """Seeded runs of every protocol against broken seats, with a signal or a full disk at a random moment.
 
-`make faults` runs this in a mount namespace, where each run gets a small disk of its own. `--first SEED --runs 1`
-repeats one. Any count above zero fails it.
+`make faults` runs this in a mount namespace, where each run gets a small disk of its own. `--first SEED --runs 1
+--no-limits` repeats one. Any count above zero fails it, as does a review in `limits.py` that is late.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing import get_context
 from pathlib import Path
 
+import limits
 from rig import ROOT, bench, source, table
 from support.any_protocol import answer
 from support.endpoint import HANG, Answer, Raw, Status
@@ -214,15 +215,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--limits", action=argparse.BooleanOptionalAction, default=True)
     args = parser.parse_args()
     totals = Counter()
     with get_context("spawn").Pool(2 * os.cpu_count()) as pool:
         for counts in pool.imap_unordered(trial, range(args.first, args.first + args.runs)):
             totals.update(counts)
+        in_time = not args.limits or limits.run(pool)
     table(["Runs", *COUNTED], [[args.runs, *(totals[name] for name in COUNTED)]])
     print(
         ", ".join(
             f"{name}: {count}" for name, count in sorted(totals.items()) if name not in COUNTED
         )
     )
-    sys.exit(any(totals[name] for name in COUNTED))
+    sys.exit(not in_time or any(totals[name] for name in COUNTED))

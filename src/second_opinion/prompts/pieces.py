@@ -56,7 +56,8 @@ def cut(piece: Piece, space: int) -> list[Piece]:
             short.append(line)
         else:
             label, _, text = line.partition("|")
-            short += _row(Row(label[0], int(label[1:]), text), room)
+            mark = label.rstrip("0123456789")
+            short += _row(Row(mark, int(label.removeprefix(mark)), text), room)
     texts = (f"{opening}\n{body}\n{closing}" for body in _joined(short, room))
     return [piece._replace(text=text, size=_size(text) + 2) for text in texts]
 

@@ -19,6 +19,7 @@ class BlockWatch:
         self._calls_left = calls
         self._answers: list[Answered[Statement]] = []
         self._announced = False
+        self.stopped = False
 
     def __call__(self, answer: Answered[Statement]) -> bool:
         self._calls_left -= 1
@@ -33,7 +34,8 @@ class BlockWatch:
         session = self._state.session
         detail = f"two families agree on {finding.file}:{finding.line}: {finding.title}"
         session.progress(Event("The review", "blocked", one_line(detail)))
-        return bool(session.options.get("stop_at_block"))
+        self.stopped = bool(session.options.get("stop_at_block"))
+        return self.stopped
 
     def _undoubted(self) -> Reported | None:
         """Return a new blocking finding that no verifier will be asked about, if there is one."""

@@ -18,4 +18,4 @@ def send(
     """
     enough = BlockWatch(state, len(asks)) if watch else None
     replies = state.session.run_round(asks, reserve=1, enough=enough)
-    return replies if state.session.stopped_early else resplit(state, shares, asks, replies)
+    return replies if enough and enough.stopped else resplit(state, shares, asks, replies)
