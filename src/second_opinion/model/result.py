@@ -39,12 +39,12 @@ KINDS = {
 
 # Advice that holds for any backend, so that it can be shown while a panel is blind.
 FIXES: dict[ErrorKind, str] = {
-    "timeout": "Raise --timeout, or lower the seat's effort.",
+    "timeout": "Raise --timeout, or start a new run at a lower effort.",
     "cancelled": "Run it again.",
-    "quota": "Wait for the limit to reset, or give the seat a fallback in the config.",
-    "context": "Attach less, or set the seat's context_tokens so that a review is split to fit.",
+    "quota": "Wait for the limit to reset, or give the seat a fallback in the config and start a new run.",
+    "context": "Attach less, or start a new run on a model with a larger window.",
     "auth": "Sign in to the seat's CLI, or set its API key. `so doctor` shows which.",
-    "model": "Correct the model in the profile. `so doctor --with SPEC` tries one.",
+    "model": "Correct the model in the profile, and start a new run. `so doctor --with SPEC` tries one.",
     "setup": "Install or update the seat's program. `so doctor` says how.",
     "empty": "Run it again, or seat another model.",
     "refused": "Reword the request, or seat another model.",

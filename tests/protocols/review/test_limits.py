@@ -6,6 +6,7 @@ import threading
 import pytest
 from support import reviews
 from support.endpoint import HANG, Status
+from support.processes import until
 
 LINES = 4000
 
@@ -77,3 +78,43 @@ def test_a_pass_waits_for_a_working_seat(so, repo, panel):
         reviews.review(reviews.finding()),
     ]
     assert so("hook", "git").code == 10
+
+
+def test_an_interrupted_seat_leaves_no_pass(so, panel):
+    so.seat(panel, "a", "b", "slow")
+    panel.script["slow"] = HANG
+    process = so.start("review", "--format", "json")
+    until(lambda: len(list(so.state.glob("runs/*/round-1/call-*.json"))) == 2)
+    process.terminate()
+    assert so.finish(process).json["verdict"] == "inconclusive"
+
+
+SPARE = {"model": "a", "fallback": [{"backend": "lab", "model": "spare", "family": "a"}]}
+
+
+@pytest.mark.parametrize(
+    ("steps", "advice", "seat"),
+    [
+        ([Status(429, "insufficient_quota")], "give the seat a fallback", SPARE),
+        ([Status(404, "No such model")], "Check the model's name", "mended"),
+        ([Status(400, "The prompt is too long")], "a model with a larger window", "larger"),
+        ([Status(400, "Flagged by moderation")], "seat another model", "other"),
+        (["Looks fine."], "keeps to a reply format", "other"),
+        (["", reviews.review()], "Run it again", "a"),
+    ],
+)
+def test_following_the_advice_on_a_seat_gives_a_verdict(so, panel, steps, advice, seat):
+    panel.script["a"] = list(steps)
+    failed = so("review", "--format", "json")
+    assert failed.code == 11 and advice in failed.out
+    so.seat(panel, seat, "b")
+    assert so("review").code == 0
+
+
+@pytest.mark.parametrize("step", [HANG, Status(429, "Rate limit", {"Retry-After": 2})])
+def test_raising_the_timeout_as_advised_gives_a_verdict(so, panel, step):
+    panel.script["a"] = step
+    failed = so("review", "--timeout", "1s", "--format", "json")
+    assert failed.code == 11 and "aise --timeout" in failed.out
+    panel.script["a"] = [Status(429, "Rate limit", {"Retry-After": 1}), reviews.review()]
+    assert so("recheck", "--timeout", "1m").code == 0

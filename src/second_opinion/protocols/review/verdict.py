@@ -44,6 +44,8 @@ def decide(
         doubts.append("The command given with --run failed.")
     if unheard:
         doubts.append("No seat answered the cross-examination.")
+    if not doubts and any(seat.error_kind == "cancelled" and not seat.advisory for seat in seats):
+        doubts.append("A seat was stopped before it had answered.")
     if doubts:
         return "inconclusive", " ".join(doubts)
     reason = "No blocking finding is open, and every part was reviewed."
