@@ -96,7 +96,7 @@ SPARE = {"model": "a", "fallback": [{"backend": "lab", "model": "spare", "family
     ("steps", "advice", "seat"),
     [
         ([Status(429, "insufficient_quota")], "give the seat a fallback", SPARE),
-        ([Status(404, "No such model")], "Check the model's name", "mended"),
+        ([Status(404, "No such model")], "Correct the model", "mended"),
         ([Status(400, "The prompt is too long")], "a model with a larger window", "larger"),
         ([Status(400, "Flagged by moderation")], "seat another model", "other"),
         (["Looks fine."], "keeps to a reply format", "other"),
@@ -114,7 +114,8 @@ def test_following_the_advice_on_a_seat_gives_a_verdict(so, panel, steps, advice
 @pytest.mark.parametrize("step", [HANG, Status(429, "Rate limit", {"Retry-After": 2})])
 def test_raising_the_timeout_as_advised_gives_a_verdict(so, panel, step):
     panel.script["a"] = step
-    failed = so("review", "--timeout", "1s", "--format", "json")
+    failed = so("review", "--timeout", "1s", "--reveal", "--format", "json")
     assert failed.code == 11 and "aise --timeout" in failed.out
-    panel.script["a"] = [Status(429, "Rate limit", {"Retry-After": 1}), reviews.review()]
+    limit = Status(429, "Rate limit", {"Retry-After": 1})
+    panel.script = {"a": [limit, reviews.rulings()], "b": reviews.rulings()}
     assert so("recheck", "--timeout", "1m").code == 0
