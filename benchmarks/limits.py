@@ -83,9 +83,7 @@ def trial(limit):
     """Return a row of the table, and whether it meets the target."""
     _, free = _review(Limit("", 0), limit.files, limit.window)
     code, limited = _review(limit, limit.files)
-    least = max(
-        limit.closed + free.ended - free.began, limited.opens(free.spent) + ANSWER_SECONDS
-    )
+    least = max(limit.closed + free.ended - free.began, limited.opens(free.spent) + ANSWER_SECONDS)
     ratio = ((limited.ended or time.monotonic()) - limited.began) / least
     row = [limit.name, limited.accepted, limited.refused, code, f"{ratio:.2f}"]
     return row, code == 0 and ratio <= TARGET
