@@ -107,6 +107,7 @@ class Caller(Generic[T]):
                         deadline,
                         seconds=self.longest_wait,
                         has_fallback=bool(line),
+                        is_program=self.seats.traits(seat).reads_files,
                         announce=self._announce_wait,
                     )
                     return self._read(seat, *self._converse(seat, deadline, patience))

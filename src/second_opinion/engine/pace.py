@@ -84,11 +84,13 @@ class Patience:
         *,
         seconds: float,
         has_fallback: bool,
+        is_program: bool,
         announce: Callable[[str, float], None],
     ) -> None:
         self._pace = pace
         self._cancel = cancel
         self._has_fallback = has_fallback
+        self._is_program = is_program
         self._announce = announce
         self._began = self._tried = time.monotonic()
         self._deadline = self._began + seconds
@@ -106,9 +108,8 @@ class Patience:
         if error.retry_after is None or self._has_given_up:
             return False
         delay = self._pace.delay_after(error)
-        if error.kind != "quota" and (
-            error.usage.output_tokens or time.monotonic() - self._tried > _SLOW_SECONDS
-        ):
+        is_slow = self._is_program or time.monotonic() - self._tried > _SLOW_SECONDS
+        if error.kind != "quota" and (is_slow or error.usage.output_tokens):
             self._costly_tries += 1
         if self._is_worth_waiting(error, delay):
             if self._pace.hold(error, delay):
