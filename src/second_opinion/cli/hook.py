@@ -134,35 +134,21 @@ def git(remote: str, url: str, **given: Any) -> int:
     if not selections:
         warn("this push adds no commits, so no panel was asked.")
     for selection in selections:
-        if code := _review_once(selection | {"exclude": given["exclude"]}, given):
+        if code := _review(selection | {"exclude": given["exclude"]}, given):
             return code
     return Exit.OK
 
 
-def _review_once(selection: "TargetOptions", shared: dict[str, Any]) -> int:
+def _review(selection: "TargetOptions", shared: dict[str, Any]) -> int:
     from second_opinion.cli.calling import run_and_print
-    from second_opinion.cli.output import Output
     from second_opinion.model.options import Options
     from second_opinion.protocols.review.api import review
-    from second_opinion.setup.hook import before_commit
+    from second_opinion.setup.hook import needs_no_review
 
-    large_only = shared["large_only"]
-    fail_on = shared["fail_on"]
-    seating = Options(
-        profile=shared["profile"],
-        seats=shared["seats"],
-        chair=shared["chair"],
-        no_chair=shared["no_chair"],
-        config=shared["config"],
-    )
-    settled = before_commit(selection, large_only=large_only, fail_on=fail_on, options=seating)
-    if isinstance(settled, str):
-        warn(settled)
+    if why := needs_no_review(selection, large_only=shared["large_only"], config=shared["config"]):
+        warn(why)
         return Exit.OK
-    if settled:
-        warn(f"run {settled.run} has reviewed this change already.")
-        Output(shared["format"], shared["outputs"]).show([settled])
-        return settled.exit_code
+    fail_on = shared["fail_on"]
     return run_and_print(
         lambda options: review(
             **selection, fail_on=fail_on, **(options | Options(stop_at_block=True))

@@ -60,6 +60,10 @@ Exit codes: 0 pass, 10 block, 11 could not judge.
     help="Add the findings of your own review, as JSON.",
 )
 @flags.run
+@click.option("--fresh", is_flag=True, help="Forget this change's earlier rounds, and start over.")
+@click.option(
+    "--dismiss", multiple=True, metavar="ID=REASON", help="Let a finding stand without blocking."
+)
 @click.option("--prove", is_flag=True, help="Reproduce blocking findings in a sandbox.")
 @click.option("--cross", is_flag=True, help="Have seats test each other's findings.")
 @click.option("--if-needed", is_flag=True, help="Review only if `so route` calls for a panel.")
@@ -68,6 +72,7 @@ Exit codes: 0 pass, 10 block, 11 could not judge.
 def command(note: str, patch: str | None, pr: str | None, post: bool, **given: Any) -> int:
     """Have a blind panel review a change or a document. NOTE says what it is meant to do."""
     own = flags.own(given)
+    own["dismiss"] = dict(each.partition("=")[::2] for each in own["dismiss"])
     if post and pr is None:
         raise UsageError("--post needs a pull request. Add --pr N.")
     try:

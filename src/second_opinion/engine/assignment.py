@@ -51,6 +51,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     tree: Tree | None = None  # seats with file tools get a snapshot of it
     target: Target | None = None
     continues: NextRound | None = None  # without it, a new run starts
+    first_round: int = 1  # of a new run, which may go on from a review that another run began
 
     @property
     def title(self) -> str:
@@ -61,7 +62,7 @@ class Assignment(Struct, frozen=True, kw_only=True):
     ) -> Recorder:
         """Start a run or claim its next round. With `history` off, the recorder keeps nothing."""
         if not history:
-            return Recorder(number=self.continues.number if self.continues else 1)
+            return Recorder(number=self.continues.number if self.continues else self.first_round)
         if self.continues:
             return self.continues.claim()
         return Store().create(
@@ -73,4 +74,5 @@ class Assignment(Struct, frozen=True, kw_only=True):
             mode=self.mode or self.command,
             subject=self.title,
             panel=self.panel,
+            first_round=self.first_round,
         )

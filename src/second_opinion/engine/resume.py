@@ -15,7 +15,7 @@ from second_opinion.history.records import Start
 from second_opinion.history.run import StoredRound
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import Options, StrPath
-from second_opinion.model.reply import Answer, Conversation
+from second_opinion.model.reply import Conversation
 from second_opinion.model.target import Checkout, Target, TargetFile
 from second_opinion.nesting import refuse_if_nested
 from second_opinion.target import branches
@@ -54,7 +54,7 @@ class Resumed:
             raise HistoryError(
                 f"run {self.run.id} is still running. Wait for it with `so runs wait {self.run.id}`."
             )
-        if not self.finished:
+        if not self.finished and not (command and any(each.has("basis") for each in rounds)):
             raise HistoryError(f"run {self.run.id} failed before it had a result. Start a new run.")
         if header.config and not options.get("config") and not os.path.exists(header.config):
             # The defaults could send the code to another place than the run's own backends of the same names.
@@ -81,17 +81,29 @@ class Resumed:
 
         The delta is since `judged`, if that is given. `verb` says what the run did, in an error.
         """
+        revised = self.follow(inputs, patch=patch, command=command, verb=verb)
+        target = revised.target
+        tree = Tree(self.session.project, target.revision, target)
+        return Revised(revised, tree, changed_since(judged or inputs.target, target, tree))
+
+    def follow(
+        self,
+        inputs: ReviewInputs,
+        *,
+        patch: StrPath | bytes | None,
+        command: str | None,
+        verb: str = "reviewed",
+    ) -> ReviewInputs:
+        """Return `inputs` with their target as it stands now, and this round's command."""
         before = inputs.target
         if patch is not None and before.spec.kind != "patch":
             raise UsageError(
                 f"--patch is for a run that {verb} a patch. This one looks at your files by itself."
             )
         command = _command_to_run(inputs.command, command)
-        target = self._follow(before, patch=read_patch(patch, self._caller_cwd), repo=inputs.repo)
+        target = self._collect(before, patch=read_patch(patch, self._caller_cwd), repo=inputs.repo)
         self.session.note_masked([key for key in target.masked if key not in before.masked])
-        tree = Tree(self.session.project, target.revision, target)
-        delta = changed_since(judged or before, target, tree)
-        return Revised(replace(inputs, target=target, command=command), tree, delta)
+        return replace(inputs, target=target, command=command)
 
     def latest(self, stored: str) -> StoredRound | None:
         """Return the last finished round that kept `stored`."""
@@ -103,7 +115,7 @@ class Resumed:
 
         The oldest runs did not record that, so git's reflog is asked.
         """
-        starts = [each.read("start", Start) for each in self.finished]
+        starts = [each.read("start", Start) for each in self.finished or self.run.rounds()[:1]]
         start = next(each for each in reversed(starts) if each.command not in ("followup", "cross"))
         if start.checkout or not self.session.project.in_git:
             return start.checkout
@@ -142,12 +154,12 @@ class Resumed:
                 f"This run followed its change from {safe_path_text(then.name)} to {safe_path_text(now.name)}."
             )
 
-    def _follow(self, before: Target, *, patch: bytes | None, repo: bool | None) -> Target:
+    def _collect(self, before: Target, *, patch: bytes | None, repo: bool | None) -> Target:
         """Return the run's target as it stands now. Refuse if it is on another branch, or has vanished."""
         self.require_branch(before)
         project = self.session.project
         then = self.checkout
-        after = collect_again(project, before, patch=patch, repo=repo)
+        after = collect_again(project, before, then, patch=patch, repo=repo)
         if after and before.spec.kind in ("files", "patch"):
             return after
         how = how_it_vanished(project, before, after, then)
@@ -160,18 +172,7 @@ class Resumed:
         )
 
     def conversations(self) -> dict[str, Conversation]:
-        """Return the conversation so far of each seat that has answered, by label."""
-        ends: dict[str, str] = {}
-        for each in self.finished:
-            spoke: set[str] = set()
-            for name, call in each.calls().items():
-                label = call.reply.label
-                if isinstance(call.reply, Answer) and (
-                    label not in spoke or call.after == ends[label]
-                ):
-                    ends[label] = name
-                    spoke.add(label)
-        return {label: self.run.conversation(name) for label, name in ends.items()}
+        return self.run.conversations()
 
 
 def _command_to_run(stored: str, given: str | None) -> str:

@@ -69,6 +69,7 @@ class FindingList:
         self.anonymous = anonymous
         self.findings = {finding.id: self._with_current_support(finding) for finding in known}
         self.advisory = list(advisory)
+        self.decided: set[str] = set()  # rejected or withdrawn, on grounds that still hold
         self.dropped: list[Dropped] = []
         self.last_number = last_number
         self._claims: dict[str, list[RaisedFinding]] = {}
@@ -103,6 +104,14 @@ class FindingList:
             finding
             for finding in self.findings.values()
             if finding.status == "open" and not finding.by_code
+        ]
+
+    def decisions(self) -> list[Reported]:
+        """Return the closed findings that stay closed if a seat raises them again."""
+        return [
+            finding
+            for finding in self.findings.values()
+            if (finding.status == "dismissed" or finding.id in self.decided) and not finding.by_code
         ]
 
     def add(self, finding: Reported) -> str:
@@ -147,9 +156,7 @@ class FindingList:
         Seats that have been shown the findings are not `independent`: they can add new ones, but no votes.
         """
         located = [claim for claim in claims if self._place(claim, keep_unquoted=True)]
-        joinable = [
-            f for f in self.findings.values() if f.status in ("open", "dismissed") and not f.by_code
-        ]
+        joinable = [*self.open(), *self.decisions()]
         touched: list[str] = []
         groups: list[list[RaisedFinding]] = []
         for quoted in (True, False):

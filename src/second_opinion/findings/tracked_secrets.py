@@ -12,7 +12,11 @@ _FIX = "Untrack it with `git rm --cached`, and ignore it. If it was committed, d
 def track_secrets(finding_list: FindingList, target: Target) -> list[str]:
     """Raise, close or reopen a finding for each such file, and return the IDs that are new."""
     tracked = [entry.file for entry in target.omitted if entry.newly_tracked]
-    known = {finding.file: finding for finding in finding_list.findings.values() if finding.by_code}
+    known = {
+        finding.file: finding
+        for finding in finding_list.findings.values()
+        if finding.by_code and finding.file
+    }
     for file, finding in known.items():
         if finding.status == "open" and file not in tracked:
             finding_list.note(finding.id, _ruling("fixed", "The change no longer tracks the file."))

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from second_opinion.cancel import Cancel
-from second_opinion.history import ledger, lock
+from second_opinion.history import chunks, ledger, lock
 from second_opinion.history.records import CallRecord, End, Start, encode
 from second_opinion.model.reply import Answer, Answered, Failed, Prompt
 from second_opinion.model.result import Result
@@ -16,6 +16,7 @@ from second_opinion.model.target import Checkout
 from second_opinion.paths import write_private
 
 CANCEL_FILE = "cancel"
+_REPEATED = ("basis", "result")  # each round's holds the whole change
 _POLL_SECONDS = 0.2
 
 
@@ -44,7 +45,10 @@ class Recorder:
         if not self.folder:
             return False
         try:
-            write_private(self.folder / f"{name}.json", encode(value))
+            data = encode(value)
+            if name in _REPEATED:
+                data = chunks.store(self.folder.parent, data)
+            write_private(self.folder / f"{name}.json", data)
         except OSError as error:
             self.problem = f"{self.folder}: {error.strerror}"
             return False

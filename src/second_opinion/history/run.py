@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from second_opinion.errors import HistoryError
-from second_opinion.history import lock
+from second_opinion.history import chunks, lock
 from second_opinion.history.recorder import CANCEL_FILE, Recorder
 from second_opinion.history.records import FORMAT, CallRecord, End, Header, Start, decode
 from second_opinion.model.reply import Answer, Conversation, Prompt, Turn
@@ -36,7 +36,8 @@ class Run:
 
     def read(self, name: str, kind: type[T]) -> T:
         try:
-            return decode((self.folder / f"{name}.json").read_bytes(), kind)
+            data = (self.folder / f"{name}.json").read_bytes()
+            return decode(chunks.load(self.folder, data), kind)
         except (OSError, ValueError) as error:
             raise self.damaged(f"{name}.json cannot be read") from error
 
@@ -56,6 +57,20 @@ class Run:
         except FileExistsError:
             return None
         return Recorder(folder, number)
+
+    def conversations(self) -> dict[str, Conversation]:
+        """Return the conversation so far of each seat that has answered, by label."""
+        ends: dict[str, str] = {}
+        for each in self.rounds():
+            spoke: set[str] = set()
+            for name, call in each.calls().items() if each.state() == "finished" else ():
+                label = call.reply.label
+                if isinstance(call.reply, Answer) and (
+                    label not in spoke or call.after == ends[label]
+                ):
+                    ends[label] = name
+                    spoke.add(label)
+        return {label: self.conversation(name) for label, name in ends.items()}
 
     def conversation(self, call: str) -> Conversation:
         """Return the exchange that ended with `call`, such as "round-1/call-2"."""

@@ -38,6 +38,7 @@ class Store:
         mode: str,
         subject: str,
         panel: Panel,
+        first_round: int = 1,
     ) -> Recorder:
         """Start a new run's first round. If it cannot be stored, the recorder says why and keeps nothing."""
         now = datetime.now(UTC)
@@ -60,7 +61,7 @@ class Store:
                 disk.ensure_private_folder(private)
                 private.chmod(0o700)
             disk.make_private_folder(folder)
-            recorder = Run(folder).claim(1) or Recorder()
+            recorder = Run(folder).claim(first_round) or Recorder()
             write_private(folder / "run.json", encode(header))
         except OSError as error:
             return Recorder(problem=f"{self.folder}: {error.strerror}")

@@ -103,6 +103,12 @@ class ReviewTool(_Seats, kw_only=True):
     change: Change = ""
     paths: Annotated[tuple[str, ...], Meta(description="Only changes here")] = ()
     exclude: Annotated[tuple[str, ...], Meta(description="Globs")] = ()
+    fresh: Annotated[bool, Meta(description="Forget earlier rounds. Only if the user said so")] = (
+        False
+    )
+    dismiss: Annotated[
+        dict[str, str], Meta(description="ID to reason. Only if the user said so")
+    ] = {}
     fail_on: Severity | None = None
     focus: Annotated[str, Meta(description="What to look hardest at")] = ""
 
@@ -113,6 +119,8 @@ class ReviewTool(_Seats, kw_only=True):
             paths=self.paths,
             exclude=self.exclude,
             fail_on=self.fail_on,
+            fresh=self.fresh,
+            dismiss=self.dismiss,
             focus=self.focus,
             **given,
         )

@@ -75,6 +75,7 @@ class TargetFile(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hunks: tuple[Hunk, ...] = ()
     # The whole new side; None when deleted, or when a patch shows only hunks.
     text: str | None = None
+    unmasked: str = ""  # if anything is masked, a digest of the changed lines as they really are
     unshown_lines: int = 0  # deleted lines that a summary stands for
     # Set where the lines shown are not the file's bytes, as with a notebook's cells.
     converted: bool = False

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from second_opinion.cancel import Cancel
 from second_opinion.config.find import load_config
 from second_opinion.config.load import load
-from second_opinion.engine.seating import check_seat_options, chosen_profile, seat_panel
+from second_opinion.engine.seating import chosen_profile, seat_panel
 from second_opinion.errors import ConfigError, InputError, NoChangesError, SoError
-from second_opinion.model.options import Options, StrPath, TargetOptions
+from second_opinion.model.options import StrPath, TargetOptions
 from second_opinion.model.seat import Panel
 from second_opinion.model.target import Target
 from second_opinion.paths import config_file
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.protocols.review.stored import last_review
+from second_opinion.protocols.review.stored import standing_review
 from second_opinion.protocols.route.api import route_target
 from second_opinion.protocols.route.result import Route
 from second_opinion.setup.hosts import asked
@@ -43,10 +43,10 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> HookAnsw
             if deadline.reason:
                 raise InputError(f"git took over {_SECONDS} s. Run `so route` yourself.") from None
             raise
-    if not change or not change[1].needs_panel:
+    if not change or not change[2].needs_panel:
         return HookAnswer()
-    target, route = change
-    if review := last_review(target, _default_panel()):
+    project, target, route = change
+    if review := standing_review(project, target, _default_panel()):
         return HookAnswer(note=_outcome(review, target))
     if continuing or not asked.first_time(target.revision.root, target.digest, reviewer):
         return HookAnswer(
@@ -55,46 +55,29 @@ def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> HookAnsw
     return HookAnswer(hold=_request(route, reviewer))
 
 
-def before_commit(
-    selection: TargetOptions, *, large_only: bool, fail_on: str | None, options: Options
-) -> ReviewResult | str | None:
-    """Return a stored review that settles the change, or why it needs none, or None if it needs one."""
-    change = _change(selection, options.get("config"), Path(), Cancel())
+def needs_no_review(selection: TargetOptions, *, large_only: bool, config: StrPath | None) -> str:
+    """Return why a commit or push needs no review, or an empty string if it needs one."""
+    change = _change(selection, config, Path(), Cancel())
     if not change:
         return "nothing here can be reviewed, so no panel was asked."
-    target, route = change
-    if large_only and not route.needs_panel:
+    if large_only and not change[2].needs_panel:
         return "this change is too small to need a panel, so none was asked."
-    panel = _panel(options)
-    review = last_review(target, panel) if panel else None
-    if (
-        review
-        and review.verdict != "inconclusive"
-        and review.fail_on == (fail_on or target.team.fail_on)
-        and not _left_out(review, target)
-    ):
-        return review
-    return None
-
-
-def _panel(options: Options) -> Panel | None:
-    """Return the panel that a review would seat, or None if none is configured yet."""
-    check_seat_options(options)
-    config = load_config(options.get("config"))
-    chosen = chosen_profile(config, options)
-    return seat_panel(*chosen, config.settings, options) if chosen else None
+    return ""
 
 
 def _default_panel() -> Panel | None:
+    """Return the panel that a plain review would seat, or None if the user chooses each time."""
     try:
-        return _panel({})
-    except ConfigError:  # several profiles and no default, so the user chooses each time
+        config = load_config(None)
+        chosen = chosen_profile(config, {})
+        return seat_panel(*chosen, config.settings, {}) if chosen else None
+    except ConfigError:
         return None
 
 
 def _change(
     selection: TargetOptions, config: StrPath | None, cwd: Path, cancel: Cancel
-) -> tuple[Target, Route] | None:
+) -> tuple[Project, Target, Route] | None:
     path = config_file(config)
     project = Project.find(cwd, cancel=cancel, private=[path])
     if not selection and not project.in_git and not _is_broken(project):
@@ -107,7 +90,7 @@ def _change(
         each.stops_pass or each.newly_tracked for each in target.omitted
     ):
         return None
-    return target, route_target(target, load(path, lambda _: None).settings)
+    return project, target, route_target(target, load(path, lambda _: None).settings)
 
 
 def _is_broken(project: Project) -> bool:

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 from second_opinion import paths
 from second_opinion.errors import HistoryError, InputError, SoError
-from second_opinion.history import ledger, lock, spending
+from second_opinion.history import ledger, lock, memories, spending
 from second_opinion.history.origins import origins_file
 from second_opinion.history.store import Store
 from second_opinion.model.options import StrPath
 from second_opinion.nesting import refuse_if_nested
-from second_opinion.protocols.review import stored as reviewed
 from second_opinion.setup.hosts import asked, hooks, record, servers, skill
 from second_opinion.setup.hosts.host import HOSTS, Host
 from second_opinion.setup.hosts.sweep import Sweep, physical, status
@@ -26,8 +25,8 @@ from second_opinion.text.names import join_names
 _DRAFT = r"\..+\.[0-9a-f]{8}\.tmp"
 _RUN_LEVELS = (
     r"\d{8}-\d{6}-[0-9a-f]{4,16}/",
-    rf"run\.json|report\.html|undo-\d+\.json|round-\d+/|{_DRAFT}",
-    rf"[a-z]+(-[a-z0-9]+)*\.json|lock(\.new)?|cancel|call-\d+/|{_DRAFT}",
+    rf"run\.json|report\.html|undo-\d+\.json|round-\d+/|texts/|{_DRAFT}",
+    rf"[a-z]+(-[a-z0-9]+)*\.json|lock(\.new)?|cancel|[0-9a-f]{{20}}|call-\d+/|{_DRAFT}",
     r".+",  # a seat's transcripts, which its CLI names
 )
 
@@ -145,10 +144,12 @@ class Uninstall:
                 f"run {busy} is still going. Nothing was removed; end it with `so runs cancel {busy}`."
             )
         count = sum(os.path.basename(file) == "run.json" for file in files)
-        lists = (ledger.path(), reviewed.index_file(), origins_file(), reports.ledger_file())
-        own = "|".join([*(file.name for file in lists), "consent", spending.NAMES, _DRAFT])
+        lists = (ledger.path(), origins_file(), reports.ledger_file())
+        older = r"digests\.json"  # which format 1 kept
+        own = "|".join([*(file.name for file in lists), "consent", older, spending.NAMES, _DRAFT])
         notes = [
             *self._sweep.matching(state, own),
+            *self._sweep.matching(memories.memories_folder(), f"{memories.FILE_NAME}|{_DRAFT}"),
             *self._sweep.matching(asked.folder(), r"[0-9a-f]{64}\.mark"),
         ]
         others = {*Sweep().matching(state, r"(?s).+")} - {*files, *notes, physical(record.path())}

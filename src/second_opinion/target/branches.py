@@ -12,7 +12,7 @@ from second_opinion.target.project import Project
 _REFLOG_ENTRIES = 2000
 _ENTRY = re.compile(r"(?m)^(\w+) \S*@\{(\d+)\} ?(.*)$")
 _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
-_RENAME = re.compile(r"Branch: renamed refs/heads/(\S+) to refs/heads/(\S+)")
+RENAME = re.compile(r"Branch: renamed refs/heads/(\S+) to refs/heads/(\S+)")
 _HASH = re.compile(r"[0-9a-f]{40,64}")
 
 
@@ -51,7 +51,7 @@ def continues(project: Project, then: Checkout, now: Checkout) -> bool:
     for move in _moves(project):
         if not branch and not then.branch and move.after == then.commit:
             return True
-        if (rename := _RENAME.fullmatch(move.subject)) and rename[2] == branch:
+        if (rename := RENAME.fullmatch(move.subject)) and rename[2] == branch:
             branch = rename[1]
         elif switch := _SWITCH.fullmatch(move.subject):
             if move.before != move.after or (branch and switch[2] != branch):
@@ -66,9 +66,8 @@ def is_rebasing(project: Project) -> bool:
     return any((project.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply"))
 
 
-def is_ancestor(project: Project, commit: str) -> bool:
-    """Say whether HEAD holds `commit`."""
-    return project.git.attempt("merge-base", "--is-ancestor", commit, "HEAD").ok
+def is_ancestor(project: Project, commit: str, of: str = "HEAD") -> bool:
+    return project.git.attempt("merge-base", "--is-ancestor", commit, of).ok
 
 
 def _branch(name: str) -> str:

@@ -89,6 +89,15 @@ def hunks_between(
     return tuple(_hunk(before, after, *group) for group in groups)
 
 
+def matching_lines(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Yield the indexes, on both sides, of each line that the edits between them leave alone."""
+    i = j = 0
+    end = (len(old), len(old), len(new), len(new))
+    for a, b, c, d in [*_edits(old, new, (0, len(old), 0, len(new)), 0), end]:
+        yield from zip(range(i, a), range(j, c), strict=True)
+        i, j = b, d
+
+
 def all_added(text: str) -> tuple[Hunk, ...]:
     return hunks_between("", text)
 

@@ -1,12 +1,15 @@
 """Turns the two sides of a file into what seats are shown: masked hunks, and a note for what hunks cannot say."""
 
-from second_opinion.model.target import MaskedKey, TargetFile
+from collections.abc import Sequence
+
+from second_opinion.model.target import Hunk, MaskedKey, TargetFile
 from second_opinion.target import notebooks
 from second_opinion.target.changes import file_status, hunks_between
 from second_opinion.target.charsets import fits
 from second_opinion.target.comparison import EXECUTABLE, SUBMODULE, SYMLINK, Pair, Side
 from second_opinion.target.files import (
     UTF8,
+    digest,
     encoding,
     file_text,
     is_binary,
@@ -55,12 +58,15 @@ def masked_diff(
         compared = file_text(pair.old.data, "latin-1"), file_text(pair.new.data, "latin-1")
     path = safe_path_text(pair.path)
     old_path = safe_path_text(pair.sides[0].path)
+    hunks = hunks_between(*compared, (masked_old, masked_new), context, widen=widen)
+    is_masked = (old, new) != (masked_old, masked_new)
     file = TargetFile(
         path=path,
         status=file_status(added=not pair.old, deleted=not pair.new, renamed=path != old_path),
         old_path="" if path == old_path else old_path,
         note="; ".join(notes),
-        hunks=hunks_between(*compared, (masked_old, masked_new), context, widen=widen),
+        hunks=hunks,
+        unmasked=_digest_of_changes(hunks, *compared) if is_masked else "",
         text=masked_new if pair.new and pair.new.mode not in (SYMLINK, SUBMODULE) else None,
         converted=converted,
         file_lines=file_lines,
@@ -68,6 +74,12 @@ def masked_diff(
     )
     keys = new_keys + [key for key in old_keys if key not in new_keys]
     return file, [MaskedKey(path, line, kind) for line, kind in keys]
+
+
+def _digest_of_changes(hunks: Sequence[Hunk], old: str, new: str) -> str:
+    sides = {"-": split_lines(old), "+": split_lines(new)}
+    rows = (row for hunk in hunks for row in hunk.rows() if row.mark)
+    return digest(row.mark + sides[row.mark][row.number - 1] for row in rows)
 
 
 def _codecs(pair: Pair) -> tuple[str, str]:

@@ -4,24 +4,33 @@ from msgspec.structs import replace
 
 from second_opinion.errors import NoChangesError
 from second_opinion.model.target import Checkout, Revision, Target, TargetFile, TargetSpec
+from second_opinion.target.base import find_base
 from second_opinion.target.branches import is_ancestor
 from second_opinion.target.changes import between
 from second_opinion.target.collect import collect
+from second_opinion.target.files import safe_path_text
+from second_opinion.target.git import fields
 from second_opinion.target.project import Project
 from second_opinion.target.tree import Tree
 
 
 def collect_again(
-    project: Project, before: Target, *, patch: bytes | None, repo: bool | None
+    project: Project,
+    before: Target,
+    then: Checkout | None,
+    *,
+    patch: bytes | None,
+    repo: bool | None,
 ) -> Target | None:
     """Return the target as it is now, or None if no change is left.
 
-    The base stays where it was, so that committing a fix does not move the fixed code out of view.
+    The base moves only past other people's commits, so that committing a fix does not move the fixed
+    code out of view. `then` is what was checked out when `before` was read.
     """
     if before.spec.kind == "patch" and patch is None:
         return before
     try:
-        after = collect(project, _follow(project, before), patch=patch, repo=repo)
+        after = collect(project, _follow(project, before, then), patch=patch, repo=repo)
     except NoChangesError:
         if patch is not None:
             raise
@@ -43,7 +52,7 @@ def reads_checkout(project: Project, target: Target, then: Checkout | None, now:
         )
     if now.branch and target.revision.kind == "commit" and _named_end(target.spec) == now.branch:
         return False
-    return not _is_elsewhere(project, target, now.commit)
+    return not _is_elsewhere(project, target, then, now.commit)
 
 
 def changed_since(before: Target, after: Target, tree: Tree) -> tuple[TargetFile, ...]:
@@ -60,7 +69,7 @@ def changed_since(before: Target, after: Target, tree: Tree) -> tuple[TargetFile
     return (*between({path: old[path].text for path in compared}, now), *whole)
 
 
-def _follow(project: Project, before: Target) -> TargetSpec:
+def _follow(project: Project, before: Target, then: Checkout | None) -> TargetSpec:
     """Return the target in which the author's fixes are to be found."""
     spec = before.spec
     reviewed = before.revision
@@ -69,20 +78,51 @@ def _follow(project: Project, before: Target) -> TargetSpec:
     head = project.git.commit("HEAD") or ""
     if spec.kind == "staged" and head == before.base:
         return spec
-    if _is_elsewhere(project, before, head):
-        return (
-            replace(spec, kind="range", ref=f"{before.base}..{_named_end(spec)}")
-            if before.base
-            else spec
-        )
+    if spec.kind == "head" and project.git.commit(f"{reviewed.commit}^2"):
+        # Compared with its first parent, a merge would take in all of the merged side.
+        is_amended = project.git.commit("HEAD^1") == before.base and project.git.commit("HEAD^2")
+        return replace(spec, ref=head if is_amended else reviewed.commit)
+    if _is_elsewhere(project, before, then, head):
+        end = _named_end(spec) or reviewed.commit
+        if not before.base:
+            return spec if _named_end(spec) else replace(spec, kind="head", ref=end)
+        return replace(spec, kind="range", ref=f"{_base_now(project, before, then, end)}..{end}")
+    base = _base_now(project, before, then, "HEAD")
     if reviewed.kind == "commit" and head != reviewed.commit:
         committed = Tree(project, Revision(reviewed.root, "commit", head))
         on_disk = Tree(project, project.current)
-        if before.base and all(
+        if base and all(
             committed.read(file.path) == on_disk.read(file.path) for file in before.files
         ):
-            return replace(spec, kind="range", ref=f"{before.base}..HEAD")
-    return replace(spec, kind="since", ref=before.base)
+            return replace(spec, kind="range", ref=f"{base}..HEAD")
+    return replace(spec, kind="since", ref=base)
+
+
+def _base_now(project: Project, before: Target, then: Checkout | None, end: str) -> str:
+    """Return the base, moved past the commits that a rebase, merge or pull has brought in since."""
+    git = project.git
+    own = before.revision.commit or (then.commit if then else "")
+    if not before.base or git.commit(end) == own:
+        return before.base
+    spec = before.spec
+    named = [spec.ref.partition("..")[0]] if spec.kind in ("base", "range") else []
+    usual = find_base(project) if end == "HEAD" else None
+    refs = [*named, usual.name] if usual else [*named, "@{upstream}", "main", "master"]
+    for ref in refs:
+        if not ref or ref.startswith(("HEAD", "-")) or (then and ref == then.branch):
+            continue
+        base = git.attempt("merge-base", ref, end).stdout.decode().strip()
+        if not base or is_ancestor(project, base, before.base):
+            continue
+        if own != before.base and own:
+            has_our_work = is_ancestor(project, own, base)
+        else:  # the work was not committed then, so only its files can tell
+            changed = git("diff-tree", "-r", "-z", "--name-only", before.base, base, "--")
+            paths = set(map(safe_path_text, fields(changed)))
+            has_our_work = not usual and all(file.path in paths for file in before.files)
+        if not has_our_work:
+            return base
+    return before.base
 
 
 def _named_end(spec: TargetSpec) -> str:
@@ -91,9 +131,11 @@ def _named_end(spec: TargetSpec) -> str:
     return "" if end.startswith(("HEAD", "@")) else end
 
 
-def _is_elsewhere(project: Project, target: Target, head: str) -> bool:
-    """Say whether the target is a range that ends in a branch or commit which is not checked out."""
+def _is_elsewhere(project: Project, target: Target, then: Checkout | None, head: str) -> bool:
+    """Say whether the target ends in a commit that is not the work which is checked out."""
     end = _named_end(target.spec)
-    if target.revision.kind != "commit" or not end or project.git.commit(end) == head:
+    if target.revision.kind != "commit" or (end and project.git.commit(end) == head):
         return False
-    return not is_ancestor(project, target.revision.commit)
+    if then and then.commit != target.revision.commit:
+        return True  # what came after it was never part of it
+    return bool(end) and not is_ancestor(project, target.revision.commit)

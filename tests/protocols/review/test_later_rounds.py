@@ -104,7 +104,7 @@ def test_a_patch_is_rechecked_against_its_revision(blocked, repo):
 def test_fixed_is_not_accepted_when_nothing_changed(blocked, panel):
     blocked()
     panel.script["*"] = rule_all("fixed")
-    result = recheck("last")
+    result = recheck("last", "It is fixed.")
     assert (result.verdict, result.findings[0].rulings[-1].effect) == (
         "block",
         "not accepted: nothing has changed",
@@ -361,7 +361,7 @@ def test_stats_outlive_the_runs_and_hold_no_content(so, panel, repo):
     counts = ("calls", "agreed", "alone", "rejected", "fixed", "dropped", "dropped_rate")
     assert [stats["lab:a"][key] for key in counts] == [2, 1, 1, 1, 1, 1, 0.333]
     assert (
-        stats["lab:c"]["failures"] == {"auth": 2} and stats["lab:a"]["usage"]["output_tokens"] == 14
+        stats["lab:c"]["failures"] == {"auth": 3} and stats["lab:a"]["usage"]["output_tokens"] == 14
     )
     assert "quotes not found: 1 (33%)" in so("runs", "stats").out
     assert not re.search("app.py|SQL|find_user|repo", (so.state / "ledger.jsonl").read_text())

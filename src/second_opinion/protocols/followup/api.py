@@ -7,6 +7,7 @@ from second_opinion.engine.assignment import Assignment
 from second_opinion.engine.resume import Resumed
 from second_opinion.errors import HistoryError, InputError, UsageError
 from second_opinion.masking import sanitize
+from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import Options
 from second_opinion.model.seat import Panel
 from second_opinion.model.target import Revision, Target
@@ -58,6 +59,8 @@ def _tree_to_share(resumed: Resumed, *, is_review: bool) -> Tree | None:
     repo = session.options.get("repo")
     scoped = resumed.latest("scope")
     scope = scoped.read("scope", Target) if scoped else None
+    if not scope and (reviewed := resumed.latest("basis")):  # the oldest runs have no scope.json
+        scope = reviewed.read("basis", ReviewInputs).target
     shared = resumed.latest("workspace")
     revision = shared.read("workspace", Revision) if shared else None
     if not session.cwd.is_dir() or repo is False:

@@ -1,27 +1,32 @@
 """`so review`."""
 
-from collections.abc import Sequence
-from typing import Unpack
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Unpack
 
 from second_opinion.config.values import nearest
-from second_opinion.engine.assignment import Assignment
-from second_opinion.engine.material import scripts_for, shared_tree
 from second_opinion.engine.named_files import NamedFiles
 from second_opinion.engine.session import Session
 from second_opinion.errors import UsageError
 from second_opinion.findings.replies import read_imported
+from second_opinion.history.memories import KeptMemory
 from second_opinion.masking import sanitize
 from second_opinion.model.family import voting_families
 from second_opinion.model.finding import SEVERITIES, Finding, Severity
 from second_opinion.model.inputs import ReviewInputs
+from second_opinion.model.memory import Carried, Memory
 from second_opinion.model.options import ReviewOptions, StrPath
-from second_opinion.protocols.review import first_round as protocol
+from second_opinion.protocols.review import protocol
+from second_opinion.protocols.review.continuing import change_of, hold_round
+from second_opinion.protocols.review.decisions import checked_dismissals
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.protocols.review.state import ReviewState
 from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.note import refuse_target_as_note
-from second_opinion.target.selection import names, select, split_options
-from second_opinion.target.tree import Tree
+from second_opinion.target.selection import named_kinds, names, select, split_options
+from second_opinion.text.names import join_names
+
+if TYPE_CHECKING:
+    from second_opinion.engine.scripts import Scripts
 
 
 def review(
@@ -37,10 +42,15 @@ def review(
     prove: bool = False,
     cross: bool = False,
     if_needed: bool = False,
+    fresh: bool = False,
+    dismiss: Mapping[str, str] | None = None,
+    carried: Carried | None = None,
     **given: Unpack[ReviewOptions],
 ) -> ReviewResult:
     """Review a change or documents. With no target named: the branch, with the working tree.
 
+    It continues the review of that change, unless `fresh`. `dismiss` maps finding IDs to your reasons
+    for letting them stand. With `carried`, the caller keeps the change's memory, and not this machine.
     `fail_on` is by default the team's, or else major. `focus` says what to look hardest at.
     Each of `evidence` is `[primary:|secondary:|unverified:]FILE`.
     A review that could not judge is a result. Anything that keeps the panel from being asked raises a SoError,
@@ -56,6 +66,8 @@ def review(
         raise UsageError(
             "--prove needs the changed code, which a patch does not give. Apply it, and review that."
         )
+    if fresh and dismiss:
+        raise UsageError("--fresh forgets the findings that --dismiss names. Choose one.")
     refuse_target_as_note(session.project, note)
     if if_needed:
         from second_opinion.protocols.route.api import select_if_needed
@@ -88,23 +100,51 @@ def review(
     for path in names(with_review):
         document = named.required(path)
         imported += read_imported(document.text, document.name)
-    tree = Tree(session.project, target.revision, target)
-    shared = shared_tree(session, inputs, tree)
     if inputs.min_families > families:
         session.notices.append(
             f"This panel cannot pass: --min-families is {inputs.min_families}, and it has {families}."
         )
-    assignment = Assignment(
-        command="review",
-        panel=panel,
-        subject=f"{target.description}: {inputs.note}" if inputs.note else target.description,
-        files=[file.path for file in target.files],
-        tree=shared,
-        target=target,
-    )
-    with scripts_for(session, inputs, tree) as scripts, session.conduct(assignment):
-        state = ReviewState(
-            session, inputs, tree, shared=bool(shared), lenses=session.settings.lenses
+    if fresh and carried:
+        # What was said of the earlier findings must not reach new ones under the same IDs.
+        carried.memory = Memory(last_number=carried.memory.last_number)
+
+    def step(state: ReviewState, scripts: "Scripts | None") -> ReviewResult:
+        dismissals = checked_dismissals(dismiss or {}, state.finding_list)
+        session.notices += _how_it_goes_on(state)
+        return protocol.review(
+            state,
+            scripts,
+            mode="review",
+            dismissals=(*dismissals, *(carried.dismissals if carried else ())),
+            claims=carried.claims if carried else (),
+            others=imported,
+            cross=cross,
         )
-        result = protocol.review(state, others=imported, scripts=scripts, cross=cross)
-        return session.finish(result)
+
+    return hold_round(
+        session,
+        inputs,
+        panel,
+        change_of(session, target, named=bool(named_kinds(selection)) and not carried),
+        step,
+        open_memory=(lambda _: None) if fresh else KeptMemory.load,
+        carried=carried,
+    )
+
+
+def _how_it_goes_on(state: ReviewState) -> list[str]:
+    """Return the notices that say that a review is continued, and what it leaves aside."""
+    recall = state.recall
+    memory = recall.memory
+    notices = []
+    if any(map(recall.has_read_before, state.session.panel.voting)) or state.finding_list.findings:
+        paths = recall.paths_to_send()
+        new = f"seats get what they have not seen of {join_names(paths, 3)}"
+        notices.append(
+            f"Continuing the review of this change from round {memory.round}: "
+            f"{new if paths else 'no line is new'}. --fresh starts over."
+        )
+    aside = [each.id for each in memory.findings if each.blocking and not recall.concerns(each)]
+    if aside:
+        notices.append(f"Still open, outside this target: {join_names(aside)}.")
+    return notices

@@ -9,12 +9,9 @@ from second_opinion.findings.fields import gives_reason
 from second_opinion.model.finding import SEVERITIES, Place, Ruling, Severity, Statement, at_least
 from second_opinion.model.reply import Answered
 from second_opinion.model.reported import Judgement, Reported, Role
-from second_opinion.prompts.listing import Spot
-from second_opinion.protocols.review.grounds import bears_on
+from second_opinion.protocols.review.grounds import bears_on, code_around
 from second_opinion.protocols.review.prompts import spot
 from second_opinion.protocols.review.state import ReviewState
-
-_REACH = 40
 
 
 class CheckedRuling(NamedTuple):
@@ -48,23 +45,19 @@ def _objection(
     state: ReviewState, finding: Reported, judgement: Judgement, place: Place | None
 ) -> str:
     """Return why the ruling cannot close the finding, or an empty string if it can."""
-    if judgement.stance == "fixed" and not state.has_changed(finding):
+    if judgement.stance == "fixed" and not state.edits_since(finding):
         return "nothing has changed"
     if not place:
         return "its quote was not found"
     if not gives_reason(judgement.reason):
         return "it gives no reason"
-    around_finding = _code(state, spot(finding))
-    around_quote = f"{place.quote}\n{_code(state, spot(place))}"
+    around_finding = code_around(state.listing, spot(finding))
+    around_quote = f"{place.quote}\n{code_around(state.listing, spot(place))}"
     if not bears_on(finding, place.file, around_finding=around_finding, around_quote=around_quote):
         return "its quote does not bear on the finding"
     if judgement.stance == "fixed" and not state.edits_since(finding).support(finding, place):
         return "it quotes no code that changed"
     return ""
-
-
-def _code(state: ReviewState, where: Spot) -> str:
-    return "\n".join(row.partition("|")[2] for row in state.listing.around(where, _REACH))
 
 
 def families_needed(state: ReviewState, raised_by: int) -> int:

@@ -10,12 +10,19 @@ from second_opinion.blind import silence
 from second_opinion.engine.material import seat_report
 from second_opinion.findings.finding_list import rank
 from second_opinion.findings.replies import MAX_STRENGTHS
-from second_opinion.masking import sanitize
 from second_opinion.model.finding import Statement
+from second_opinion.model.memory import Memory
 from second_opinion.model.reply import Answered, Failed
 from second_opinion.model.reported import Reported, Role
 from second_opinion.model.result import SeatReport
-from second_opinion.protocols.review.coverage import coverage, flaw, passed_over
+from second_opinion.protocols.review.coverage import (
+    coverage,
+    credits,
+    families_by_file,
+    flaw,
+    passed_over,
+)
+from second_opinion.protocols.review.decisions import judges
 from second_opinion.protocols.review.result import ReviewResult, Strength
 from second_opinion.protocols.review.state import Reply, ReviewState, ShareReply
 from second_opinion.protocols.review.verdict import decide
@@ -25,19 +32,16 @@ from second_opinion.text.names import counting_withheld, join_names
 
 
 def conclude(state: ReviewState, mode: str) -> ReviewResult:
-    """Store the round's inputs, and return its result."""
-    state.session.keep("basis", replace(state.inputs, command=sanitize(state.inputs.command)))
+    """Return the round's result."""
     number = state.session.begin().number
     finding_list = state.finding_list
-    earlier = state.earlier
     target = state.inputs.target
     findings = [
         _finished(state, finding, number)
         for finding in sorted(finding_list.findings.values(), key=rank)
     ]
-    covered = (
-        replace(earlier.coverage, parts=()) if earlier and mode == "cross" else coverage(state)
-    )
+    families = families_by_file(state)
+    covered = coverage(state, families)
     unheard = mode == "cross" and bool(state.replies) and not any(map(_is_whole, state.replies))
     seats = _reports(state, ((None, reply) for reply in state.replies))
     verdict, reason = decide(findings, covered, state.command, seats, unheard=unheard)
@@ -47,7 +51,7 @@ def conclude(state: ReviewState, mode: str) -> ReviewResult:
         reason=counting_withheld(reason, target.omitted),
         notices=_inabilities(state),
         needs_person=any(finding.deadlocked and finding.blocking for finding in findings),
-        single_vendor=_is_single_vendor(state),
+        single_vendor=len(set[str]().union(*families.values())) == 1,
         target=target.description,
         root=safe_path_text(target.revision.root),
         digest=target.digest,
@@ -66,16 +70,41 @@ def conclude(state: ReviewState, mode: str) -> ReviewResult:
         coverage=covered,
         command=state.command,
         last_number=finding_list.last_number,
-        failures=silence(seats) if not earlier or earlier.failures else (),
+        failures=silence(seats) if not state.recall.memory.readers else (),
         change=tuple(replace(file, text=None) for file in target.files),
     )
 
 
-def _is_single_vendor(state: ReviewState) -> bool:
-    if state.pieces:
-        return len(set(state.families().values())) == 1
-    # Nothing was sent for review, so the earlier round's answer holds.
-    return bool(state.earlier and state.earlier.single_vendor)
+def remember(state: ReviewState, result: ReviewResult) -> Memory:
+    """Return the change's memory, with what this round adds."""
+    recall = state.recall
+    before = recall.memory
+    number = state.session.begin().number
+    here = (*result.findings, *result.unsettled)
+    findings = [*here, *(each for each in before.findings if not recall.concerns(each))]
+    fixed_now = [each for each in here if (each.status, each.closed_in) == ("fixed", number)]
+    if recall.is_other_work and not recall.scope:
+        findings = [each for each in findings if each.status != "fixed" or each in fixed_now]
+    known = {each.id for each in before.findings}
+    scopes = before.scopes | {each.id: recall.scope for each in here if each.id not in known}
+    memory = recall.remembered(
+        credits(state),
+        versions={each.held_on for each in findings if each.status == "open"},
+        fixed_in={each.file for each in fixed_now},
+    )
+    checkout = state.session.checkout
+    return replace(
+        memory,
+        round=number,
+        commit=state.inputs.target.revision.commit or (checkout.commit if checkout else ""),
+        findings=tuple(sorted(findings, key=lambda each: int(each.id[1:]))),
+        advisory=result.advisory,
+        last_number=result.last_number,
+        scopes={each.id: scopes[each.id] for each in findings if scopes.get(each.id)},
+        judges=judges(state),
+        unverified=tuple(state.unverified),
+        heard=tuple(state.heard),
+    )
 
 
 def _is_whole(reply: Reply) -> bool:
@@ -91,7 +120,7 @@ def _finished(state: ReviewState, finding: Reported, number: int) -> Reported:
         replacement=state.finding_list.current_replacement(finding),
         excerpt=state.excerpt(finding) if current else finding.excerpt,
         rulings=tuple(replace(each, round=each.round or number) for each in finding.rulings),
-        held_on=finding.held_on or state.code_version,
+        held_on=finding.held_on or state.recall.version,
         raised_in=finding.raised_in or number,
         closed_in=number if finding.closed_in == 0 else finding.closed_in,
     )

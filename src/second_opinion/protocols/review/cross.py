@@ -20,14 +20,14 @@ from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.protocols.review.state import Reply, ReviewState
 
 
-def cross(state: ReviewState, conversations: Mapping[str, Conversation]) -> ReviewResult:
+def cross(state: ReviewState) -> ReviewResult:
     """Cross-examine a finished review, as a round of its own."""
     # The target is kept with the run, but a finding can be in a file outside it.
     if stale := [each for each in state.finding_list.open() if each.excerpt != state.excerpt(each)]:
         raise InputError(
             f"{stale[0].file} has changed since {stale[0].id} was raised there. Run `so recheck` first."
         )
-    state.replies += examine(state, conversations)
+    state.replies += examine(state, state.conversations())
     return conclude(state, "cross")
 
 

@@ -9,6 +9,7 @@ from second_opinion.findings.words import terms
 from second_opinion.model.finding import NotFound, Place
 from second_opinion.model.reported import Reported
 from second_opinion.model.target import TargetFile
+from second_opinion.prompts.listing import Listing, Spot
 
 _PROSE = re.compile(
     r"(?i)(?!requirements|constraints|cmakelists|robots).*\.(?:md|markdown|txt|rst|adoc|org|tex)"
@@ -19,10 +20,15 @@ _KEYWORDS = terms(
     "class const def else export false from func function import let new null return self true var"
 )
 _NEAR = 10  # lines
+REACH = 40
 
 
 def is_prose(path: str) -> bool:
     return bool(_PROSE.fullmatch(posixpath.basename(path)))
+
+
+def code_around(listing: Listing, spot: Spot) -> str:
+    return "\n".join(row.partition("|")[2] for row in listing.around(spot, REACH))
 
 
 def bears_on(finding: Reported, path: str, *, around_finding: str, around_quote: str) -> bool:
@@ -57,17 +63,16 @@ def _names(text: str) -> set[str]:
 class Edits:
     """The lines that were added and removed between two versions of a target."""
 
-    def __init__(self, changes: Sequence[TargetFile], before: Sequence[TargetFile]) -> None:
+    def __init__(self, changes: Sequence[TargetFile]) -> None:
         self._index = QuoteIndex(changes, lambda _: None, lambda: ())
         self._added = {file.path: _marked(file, "+") for file in changes}
         self._removed = {file.path: set(_marked(file, "-").values()) for file in changes}
-        earlier = {file.path: file for file in before}
-        for file in changes:
-            if file.text is None and file.status != "deleted" and file.path in earlier:
-                self._compare_patches(earlier[file.path], file)
         for file in changes:
             if file.status == "deleted":
                 self._forget_moved(file.path)
+
+    def __bool__(self) -> bool:
+        return bool(self._added)
 
     def locate(self, file: str, line: int, quote: str) -> Place | NotFound:
         """Find a quote among the edits, which alone still hold the lines that were removed."""
@@ -78,6 +83,8 @@ class Edits:
         span = range(place.line, place.end_line + 1) if place.side == "new" else ()
         added = self._added.get(place.file, {})
         changed = [added[number] for number in span if number in added]
+        faulty = set(_lines(finding.quote))  # coming back, or moving, is no fix
+        changed = [line for line in changed if line not in faulty]
         changed += self._gone(place.file, place.quote)
         # Where the faulty line was taken out, what is left to quote is its surroundings.
         if place.file == finding.file and abs(place.line - finding.line) <= _NEAR:
@@ -88,21 +95,6 @@ class Edits:
     def _gone(self, path: str, quote: str) -> list[str]:
         removed = self._removed.get(path, set())
         return [line for line in _lines(quote) if line in removed]
-
-    def _compare_patches(self, old: TargetFile, new: TargetFile) -> None:
-        """Keep only the edits that differ between two versions of a patch.
-
-        A patch's hunks are against its base, so what both versions hold is no edit.
-        """
-        added_before, removed_before = (set(_marked(old, mark).values()) for mark in "+-")
-        added = self._added[new.path]
-        removed = self._removed[new.path]
-        restored = {
-            n: line for n, line in _marked(new, "").items() if line in removed_before - removed
-        }
-        newly_added = {n: line for n, line in added.items() if line not in added_before}
-        self._added[new.path] = newly_added | restored
-        self._removed[new.path] = (removed ^ removed_before) | (added_before - set(added.values()))
 
     def _forget_moved(self, deleted: str) -> None:
         """Drop the edits that only move a deleted file's lines, as a rename does."""

@@ -76,7 +76,7 @@ def rerun(
                 finding_list.note(finding.id, judgement)
             else:
                 finding_list.reopen(finding.id, judgement)
-            finding_list.update(finding.id, held_on=state.code_version)
+            finding_list.update(finding.id, held_on=state.recall.version)
         elif finding.status == "open":
             # The seat is shown this run; the record keeps the one that reproduced it.
             if proof and run:

@@ -1,226 +1,230 @@
-"""Did the fix land? Each open finding goes back to the seats that raised it, with only what changed."""
+"""Did the fix land? An open finding goes back to the seats that raised it, once its code or its author speaks."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from second_opinion.findings.replies import rulings
-from second_opinion.findings.tracked_secrets import track_secrets
+from second_opinion.findings.replies import REVIEW, rulings
+from second_opinion.model.contract import Contract, Reading
 from second_opinion.model.family import seat_family, seated
-from second_opinion.model.finding import Place, Statement
-from second_opinion.model.reply import Answered, Ask, Conversation
-from second_opinion.model.reported import AUTHOR, CODE, Judgement, Reported
-from second_opinion.model.target import TargetFile
-from second_opinion.prompts import evidence, paragraphs, reviewer
+from second_opinion.model.finding import Statement
+from second_opinion.model.memory import Claim
+from second_opinion.model.reply import Answered, Ask, Prompt
+from second_opinion.model.reported import AUTHOR, Judgement, Reported
+from second_opinion.model.seat import Panelist
+from second_opinion.prompts import paragraphs, reviewer
 from second_opinion.prompts.listing import Listing
-from second_opinion.protocols.review import prompts
+from second_opinion.protocols.review import decisions, prompts
 from second_opinion.protocols.review.closing import check_ruling, families_needed, shortfall
-from second_opinion.protocols.review.conclude import conclude
-from second_opinion.protocols.review.coverage import ask_for_the_rest
+from second_opinion.protocols.review.following import may_have_moved_on
 from second_opinion.protocols.review.prompts import wording
-from second_opinion.protocols.review.prove import prove, rerun, without_turns
-from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.protocols.review.state import Reply, ReviewState
-from second_opinion.protocols.review.verify import verify
+from second_opinion.protocols.review.state import Brief, Reply, ReviewState
+from second_opinion.target.files import digest
 
 if TYPE_CHECKING:
     from second_opinion.engine.scripts import Scripts
 
 _STANCES = ("fixed", "open", "withdrawn")
-_CONTRACT = rulings(_STANCES, reviews=True)
-_ROUNDS = 3  # on one finding, counting the one that raised it
+_RULING = rulings(_STANCES, reviews=True)
+_DISPUTED_ROUNDS = 2  # after which a person must decide
 _REACH = 15
 
+Asked = list[tuple[Reply, list[Reported]]]
 
-def recheck(
-    state: ReviewState,
-    delta: Sequence[TargetFile],
-    *,
-    note: str,
-    dismiss: Mapping[str, str],
-    conversations: Mapping[str, Conversation],
-    scripts: "Scripts | None",
-) -> ReviewResult:
-    """Have the seats rule on the open findings, and review what has changed."""
-    finding_list = state.finding_list
-    session = state.session
-    for name, reason in dismiss.items():
-        finding_list.note(
-            name, Judgement(by=AUTHOR, role="author", stance="dismissed", reason=reason)
+
+def _read_either(default: Contract[Statement], answer: str) -> Reading[Statement]:
+    """Read a later round's reply, which counts as a review with rulings or without."""
+    if '"rulings"' in answer:
+        return _RULING.read(answer)
+    return (REVIEW if '"findings"' in answer else default).read(answer)
+
+
+_MAY_REVIEW = Contract(partial(_read_either, _RULING), _RULING.schema)
+_MAY_RULE = Contract(partial(_read_either, REVIEW), REVIEW.schema)
+
+
+class Recheck:
+    """The open findings that are due in this round, and what each seat is told."""
+
+    def __init__(
+        self, state: ReviewState, claims: Sequence[Claim], scripts: "Scripts | None"
+    ) -> None:
+        self._state = state
+        self._claims = [each for each in claims if _hashed(each) not in state.heard]
+        self._due = []
+        for finding in state.finding_list.open():
+            if self._is_due(finding):
+                self._due.append(finding)
+            else:
+                state.finding_list.update(finding.id, held_on=state.recall.version)
+        if scripts and state.recall.memory.findings:
+            from second_opinion.protocols.review.prove import rerun
+
+            self._due = rerun(state, self._due, scripts, fixed_too=bool(state.delta))
+
+    def _is_due(self, finding: Reported) -> bool:
+        if not finding.held_on:  # it was reopened for a verifier
+            return False
+        if may_have_moved_on(self._state, finding):
+            return True
+        # A deadlock is reopened by a change to the code, never by more talk.
+        is_disputed = bool(self._claims_on(finding)) and not finding.deadlocked
+        return is_disputed or finding.evidence == "none"
+
+    def _claims_on(self, finding: Reported) -> list[Claim]:
+        return [each for each in self._claims if finding.id in (self._named(each) or [finding.id])]
+
+    def _named(self, claim: Claim) -> set[str]:
+        named = claim.about or re.findall(r"(?<![A-Z0-9_])F[0-9]+(?![A-Z0-9_])", claim.text.upper())
+        last = self._state.finding_list.last_number
+        return {f"F{number}" for number in range(1, last + 1)}.intersection(named)
+
+    def _own(self, panelist: Panelist) -> list[Reported]:
+        """Return the due findings that the seat raised, or that an absent seat of its family did."""
+        panel = self._state.session.panel
+        if panelist.seat.advisory:
+            return []
+        present = {each.label for each in panel.voting}
+        family = seat_family(panelist.seat, seated(panel))
+        return [
+            finding
+            for finding in self._due
+            if panelist.label in finding.raised_by
+            or any(each.family == family and each.by not in present for each in finding.positions)
+        ]
+
+    def briefs(self) -> dict[Panelist, Brief]:
+        """Return the work of each seat that has any."""
+        briefs = {}
+        for panelist, files in self._state.recall.work.items():
+            brief = self.reading_brief(panelist)._replace(files=files)
+            if own := self._own(panelist):
+                brief = brief._replace(own=self._findings(own), contract=_MAY_REVIEW)
+                brief = brief._replace(task=self._task(panelist, _ruling_task(), own))
+            if brief.files or brief.own:
+                briefs[panelist] = brief
+        return briefs
+
+    def reading_brief(self, panelist: Panelist) -> Brief:
+        """Return what a seat is told when it only reviews."""
+        state = self._state
+        is_later = bool(state.recall.memory.version or state.recall.memory.findings)
+        return Brief(
+            head=prompts.opening(state.inputs, state.command, state.quote),
+            task=self._task(panelist, prompts.task(), ()),
+            contract=_MAY_RULE if is_later else REVIEW,
         )
-        finding_list.close(name, "dismissed")
-    _follow_lines(state, delta)
-    track_secrets(finding_list, state.inputs.target)
-    due = _due(state, ask_unchanged=bool(note) or not dismiss)
-    if scripts:
-        due = rerun(state, due, scripts, fixed_too=bool(delta))
-    to_review = _with_gaps(state, delta)
-    panelists = session.panel.panelists if to_review else session.panel.voting
-    own = {
-        each.label: [finding for finding in due if each.label in finding.raised_by]
-        for each in panelists
-    }
-    blocks = {label: _findings(state, findings) for label, findings in own.items() if findings}
-    head = partial(_head, state, note, whole=to_review != list(delta))
-    shares = state.with_command(lambda: state.share_out(to_review, head(), panelists, blocks))
-    resumed = without_turns(conversations)
-    asks = [
-        Ask(each.panelist, each.prompt, _CONTRACT, resumed.get(each.panelist.label))
-        for each in shares
-    ]
-    replies = session.run_round(asks, reserve=1)
-    state.record(shares, replies)
-    ask_for_the_rest(state, head(), _CONTRACT)
-    # A seat's findings went with its first part.
-    first_replies = {reply.label: reply for reply in reversed(replies.replies)}
-    asked = [(reply, own[label]) for label, reply in first_replies.items()]
-    stand_ins = _ask_stand_ins(state, due, asked, note)
-    for finding in due:
-        about_it = [reply for reply, findings in (*asked, *stand_ins) if finding in findings]
-        _settle(state, finding, about_it, note)
-    _reopen_restated(state, replies.answered, {finding.id for finding in due})
-    raised = state.admit_findings() + state.admit_asides(reply for reply, _ in stand_ins)
-    if scripts:
-        prove(state, raised, scripts, resumed)
-    verify(state, raised)
-    return conclude(state, "recheck")
+
+    def _task(self, panelist: Panelist, task: str, own: Sequence[Reported]) -> str:
+        state = self._state
+        general = [each.text for each in self._claims if not self._named(each)]
+        # A seat that reads the change for the first time is not told what others have found.
+        goes_on = state.recall.has_read_before(panelist)
+        return paragraphs(
+            wording("continued") if goes_on and state.recall.work[panelist] else "",
+            task,
+            *(state.quote("author-says", text) for text in general),
+            decisions.shown(state),
+            prompts.others(state.finding_list.open(), own, state.quote) if goes_on else "",
+        )
+
+    def _findings(self, findings: Sequence[Reported]) -> str:
+        state = self._state
+        plain = [
+            file if file.text is None else replace(file, hunks=())
+            for file in state.inputs.target.files
+        ]
+        said = []
+        for claim in self._claims:
+            if about := [each.id for each in findings if each.id in self._named(claim)]:
+                said.append(state.quote("author-says", claim.text, about=", ".join(about)))
+        listing = Listing(plain, state.read)
+        return paragraphs(prompts.findings(findings, listing, state.quote, reach=_REACH), *said)
+
+    def settle(self, replies: Sequence[Reply]) -> list[Reply]:
+        """Apply the rulings, first asking others for absent seats. Return those stand-ins' replies."""
+        state = self._state
+        # A seat's findings went with its first part.
+        first = {reply.label: reply for reply in reversed(replies)}
+        asked = [
+            (first[each.label], self._own(each))
+            for each in state.session.panel.voting
+            if each.label in first
+        ]
+        stand_ins = self._ask_stand_ins(asked)
+        unheard = []
+        for finding in self._due:
+            about_it = [reply for reply, findings in (*asked, *stand_ins) if finding in findings]
+            _settle(state, finding, about_it, self._claims_on(finding))
+            if not any(isinstance(reply, Answered) for reply in about_it):
+                unheard += self._claims_on(finding)
+        state.heard += [_hashed(each) for each in self._claims if each not in unheard]
+        answers = [reply for reply in replies if isinstance(reply, Answered)]
+        _reopen_restated(state, answers, {finding.id for finding in self._due})
+        return [reply for reply, _ in stand_ins]
+
+    def _ask_stand_ins(self, asked: Asked) -> Asked:
+        """Put a finding to other families where too few of its own are present to close it."""
+        state = self._state
+        session = state.session
+        present = {reply.label: reply.family for reply, _ in asked if isinstance(reply, Answered)}
+        absent = {reply.label for reply, _ in asked} - present.keys()
+        able: dict[str, Panelist] = {}  # each family's first seat that has not failed
+        for panelist in session.panel.voting:
+            if panelist.label not in absent:
+                expected = seat_family(panelist.seat, seated(session.panel))
+                able.setdefault(present.get(panelist.label) or expected, panelist)
+        work: dict[Panelist, list[Reported]] = {}
+        for finding in self._due:
+            answered = {
+                present[reply.label]
+                for reply, own in asked
+                if finding in own and reply.label in present
+            }
+            taken = answered | {position.family for position in finding.positions}
+            others = [panelist for family, panelist in able.items() if family not in taken]
+            missing = max(families_needed(state, finding.families) - len(answered), 0)
+            for panelist in others[:missing]:
+                work.setdefault(panelist, []).append(finding)
+        asks = [Ask(each, self._stand_in_prompt(each, work[each]), _RULING) for each in work]
+        replies = session.run_round(session.affordable(asks))
+        stand_ins = list(zip(replies, work.values(), strict=False))
+        for reply, findings in stand_ins:
+            state.further.append(("recheck", reply))
+            names = ", ".join(finding.id for finding in findings)
+            session.notices.append(
+                f"{names} went to {reply.label}, of another family: a seat that raised it is absent."
+            )
+        return stand_ins
+
+    def _stand_in_prompt(self, panelist: Panelist, findings: Sequence[Reported]) -> Prompt:
+        task = self._task(panelist, paragraphs(_ruling_task(), wording("stand-in")), findings)
+        return reviewer.prompt(self.reading_brief(panelist).head, task, self._findings(findings))
 
 
-def _follow_lines(state: ReviewState, delta: Sequence[TargetFile]) -> None:
-    """Follow each finding's line through the change, and reopen a fixed one whose code is back."""
-    finding_list = state.finding_list
-    changed = {file.path: file for file in delta}
-    for finding in list(finding_list.findings.values()):
-        file = changed.get(finding.file)
-        if not file or finding.side == "old" or finding.by_code:
-            continue
-        line = finding.line
-        if file.text is not None:
-            line = _line_after(file, finding.line)
-            end_line = finding.end_line + line - finding.line if finding.end_line else 0
-            finding_list.update(finding.id, line=line, end_line=end_line)
-        place = state.index.locate(finding.file, line, finding.quote)
-        # The same text on a line that was there before is other code, such as a guarded twin.
-        if isinstance(place, Place) and _is_added(place, changed.get(place.file)):
-            finding_list.move(finding.id, place)
-            if finding.status == "fixed":
-                reason = "The code that it quoted is back."
-                judgement = Judgement(by=CODE, role="script", stance="back", reason=reason)
-                finding_list.reopen(finding.id, judgement)
-
-
-def _line_after(file: TargetFile, line: int) -> int:
-    """Return where a line is now, or where it used to be if it is gone."""
-    shift = 0
-    for row in (row for hunk in file.hunks for row in hunk.rows()):
-        if row.mark == "+":
-            if row.old <= line:
-                shift += 1
-        elif row.old >= line:
-            break
-        elif row.mark == "-":
-            shift -= 1
-    return max(line + shift, 1)
-
-
-def _is_added(place: Place, file: TargetFile | None) -> bool:
-    if not file or place.side != "new":
-        return False
-    rows = (row for hunk in file.hunks for row in hunk.rows())
-    return any(row.mark == "+" and place.line <= row.new <= place.end_line for row in rows)
-
-
-def _due(state: ReviewState, *, ask_unchanged: bool) -> list[Reported]:
-    """Return the open findings to put to the seats.
-
-    A deadlock is reopened by a change to the code, never by more talk.
-    """
-    return [
-        finding
-        for finding in state.finding_list.open()
-        if state.has_changed(finding) or (ask_unchanged and not finding.deadlocked)
-    ]
-
-
-def _with_gaps(state: ReviewState, delta: Sequence[TargetFile]) -> list[TargetFile]:
-    """Return what changed, and in full whatever an earlier round failed to cover."""
-    covered = set(state.earlier.coverage.reviewed if state.earlier else ())
-    whole = {file.path: file for file in state.inputs.target.files if file.path not in covered}
-    return [*(whole.pop(file.path, file) for file in delta), *whole.values()]
-
-
-def _head(state: ReviewState, note: str, *, whole: bool) -> str:
-    context = prompts.background if whole else prompts.intent
+def _ruling_task() -> str:
     return paragraphs(
         wording("recheck", finding=wording("finding")),
         reviewer.rulings_shape(*_STANCES, reviews=True),
-        wording("rules"),
-        context(state.inputs, state.quote),
-        reviewer.withheld(state.inputs.target, state.quote),
-        evidence.command(state.command, state.quote),
-        state.quote("author-says", note) if note else "",
     )
 
 
-def _findings(state: ReviewState, findings: Sequence[Reported]) -> str:
-    plain = [
-        file if file.text is None else replace(file, hunks=()) for file in state.inputs.target.files
-    ]
-    return paragraphs(
-        prompts.findings(findings, Listing(plain, state.read), state.quote, reach=_REACH),
-        prompts.others(state.finding_list.open(), findings, state.quote),
-    )
+def _hashed(claim: Claim) -> str:
+    return digest([claim.text, *claim.about])[:12]
 
 
-def _ask_stand_ins(
-    state: ReviewState,
-    due: Sequence[Reported],
-    asked: Sequence[tuple[Reply, list[Reported]]],
-    note: str,
-) -> list[tuple[Reply, list[Reported]]]:
-    """Put a finding to other families where too few of its own are present to close it."""
-    session = state.session
-    present = {reply.label: reply.family for reply, _ in asked if isinstance(reply, Answered)}
-    absent = {reply.label for reply, _ in asked} - present.keys()
-    able: dict[str, str] = {}  # each family's first seat that has not failed
-    for panelist in session.panel.voting:
-        if panelist.label not in absent:
-            family = present.get(panelist.label) or seat_family(
-                panelist.seat, seated(session.panel)
-            )
-            able.setdefault(family, panelist.label)
-    work: dict[str, list[Reported]] = {}
-    for finding in due:
-        answered = {present[label] for label in finding.raised_by if label in present}
-        taken = answered | {position.family for position in finding.positions}
-        others = sorted(label for family, label in able.items() if family not in taken)
-        missing = max(families_needed(state, finding.families) - len(answered), 0)
-        for label in others[:missing]:
-            work.setdefault(label, []).append(finding)
-    head = paragraphs(_head(state, note, whole=False), wording("stand-in"))
-    seats = [each for each in session.panel.voting if each.label in work]
-    asks = [
-        Ask(each, reviewer.prompt(head, _findings(state, work[each.label])), _CONTRACT)
-        for each in seats
-    ]
-    replies = session.run_round(session.affordable(asks))
-    for reply in replies:
-        state.further.append(("recheck", reply))
-        names = ", ".join(finding.id for finding in work[reply.label])
-        session.notices.append(
-            f"{names} went to {reply.label}, of another family: a seat that raised it is absent."
-        )
-    return [(reply, work[reply.label]) for reply in replies]
-
-
-def _settle(state: ReviewState, finding: Reported, replies: Sequence[Reply], note: str) -> None:
+def _settle(
+    state: ReviewState, finding: Reported, replies: Sequence[Reply], claims: Sequence[Claim]
+) -> None:
     """Close a finding if enough families do so on good grounds, and nobody holds it open."""
     finding_list = state.finding_list
     name = finding.id
-    if note:
-        finding_list.note(name, Judgement(by=AUTHOR, role="author", stance="replies", reason=note))
+    for claim in claims:
+        said = Judgement(by=AUTHOR, role="author", stance="replies", reason=claim.text)
+        finding_list.note(name, said)
     checked = []
     for reply in replies:
         if isinstance(reply, Answered):
@@ -236,17 +240,19 @@ def _settle(state: ReviewState, finding: Reported, replies: Sequence[Reply], not
         shown = [each.place for each in holders if each.place and each.place.side == "new"]
         if shown and finding.evidence == "none":
             finding_list.move(name, shown[0])
-        earlier = {
-            each.round
-            for each in finding.rulings
-            if each.role == "recheck" and each.stance == "open"
-        }
-        finding_list.update(
-            name, held_on=state.code_version, deadlocked=len(earlier) + 2 >= _ROUNDS
-        )
+        disputed = _disputed_rounds(finding_list.findings[name]) >= _DISPUTED_ROUNDS
+        finding_list.update(name, held_on=state.recall.version, deadlocked=disputed)
     elif not short:
         fixed = any(each.judgement.stance == "fixed" for each in closers)
         finding_list.close(name, "fixed" if fixed else "withdrawn", closers[0].judgement.reason)
+
+
+def _disputed_rounds(finding: Reported) -> int:
+    """Count the rounds in which a seat held the finding open against its author or another seat."""
+    said = [each for each in finding.rulings if not each.effect]
+    held = {each.round for each in said if (each.role, each.stance) == ("recheck", "open")}
+    against = {each.round for each in said if each.stance in ("replies", "fixed", "withdrawn")}
+    return len(held & against)
 
 
 def _reopen_restated(
@@ -264,4 +270,4 @@ def _reopen_restated(
             if finding and finding.status == "fixed" and not finding.by_code:
                 judgement, _ = finding_list.judgement(ruling, answer, "recheck")
                 finding_list.reopen(ruling.id, judgement)
-                finding_list.update(ruling.id, held_on=state.code_version)
+                finding_list.update(ruling.id, held_on=state.recall.version)

@@ -1,31 +1,34 @@
 """What the steps of a review share: the target, the findings, and who has covered what."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from second_opinion.engine.material import PROMPT_SLACK, Material
 from second_opinion.engine.session import Session
-from second_opinion.errors import InputError
+from second_opinion.errors import HistoryError, InputError
 from second_opinion.findings.finding_list import FindingList, RaisedFinding
 from second_opinion.findings.quotes import QuoteIndex
-from second_opinion.model.contract import PROSE
+from second_opinion.findings.replies import REVIEW
+from second_opinion.history.run import Run
+from second_opinion.model.contract import Contract
 from second_opinion.model.finding import NotFound, Place, Statement
 from second_opinion.model.inputs import ReviewInputs
-from second_opinion.model.reply import Answered, Ask, Failed, Prompt
+from second_opinion.model.reply import Answered, Ask, Conversation, Failed, Prompt
 from second_opinion.model.reported import Reported, Role
 from second_opinion.model.seat import Panelist
-from second_opinion.model.target import Target, TargetFile
+from second_opinion.model.target import Hunk, TargetFile
 from second_opinion.prompts import reviewer
 from second_opinion.prompts.listing import Listing
 from second_opinion.prompts.pieces import Piece, pack, split
 from second_opinion.prompts.related import pack_related
 from second_opinion.protocols.review import prompts
+from second_opinion.protocols.review.arrived import Arrived
 from second_opinion.protocols.review.grounds import Edits, is_prose
-from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.target.changes import between
-from second_opinion.target.files import digest
-from second_opinion.target.recollect import changed_since
+from second_opinion.protocols.review.recall import Recall
 from second_opinion.target.tree import Tree
 
 Reply = Answered[Statement] | Failed
@@ -34,12 +37,27 @@ _LEAST_SPACE = 2000
 _EXCERPT_REACH = 3
 
 
+class Brief(NamedTuple):
+    """What one seat is asked. The `head` comes before the files of each part, and the `task` after."""
+
+    head: str
+    task: str
+    contract: Contract[Statement]
+    files: Sequence[TargetFile] = ()
+    own: str = ""  # findings to rule on, which go with the first part
+
+
 class Share(NamedTuple):
     """One call's worth of the target."""
 
     panelist: Panelist
     pieces: Sequence[int]
     prompt: Prompt
+    contract: Contract[Statement]
+
+    def ask(self, after: Conversation | None = None) -> Ask[Statement]:
+        """Return its ask. An agent may resume `after`, but no turn is replayed."""
+        return Ask(self.panelist, self.prompt, self.contract, after and replace(after, turns=()))
 
 
 class ShareReply(NamedTuple):
@@ -55,39 +73,27 @@ class ReviewState(Material):
     """One round of a review: its material, its findings and the replies so far."""
 
     def __init__(
-        self,
-        session: Session,
-        inputs: ReviewInputs,
-        tree: Tree,
-        *,
-        shared: bool,
-        lenses: Mapping[str, str],
-        earlier: ReviewResult | None = None,
-        delta: Sequence[TargetFile] = (),
-        past: Callable[[], Iterable[Target]] = tuple,
+        self, session: Session, inputs: ReviewInputs, tree: Tree, recall: Recall, run: Run | None
     ) -> None:
-        """Start a round, from the findings of the `earlier` one if there was one.
-
-        `delta` is what changed since then. `past` gives the earlier rounds' targets, latest first.
-        """
-        super().__init__(session, inputs, tree, shared=shared)
-        self.earlier = earlier
-        self.lenses = lenses
-        self._delta = delta
-        self._past = past
+        """Start a round from what is remembered. `run` is the stored run that it adds to, if any."""
+        super().__init__(session, inputs, tree, shared=recall.shared)
+        memory = recall.memory
+        self.recall = recall
+        self.lenses = session.settings.lenses
+        self._run = run
         self._edits: dict[str, Edits] = {}
-        self._delta_index = QuoteIndex(delta, lambda _: None, lambda: ()) if delta else None
         self.listing = Listing(inputs.target.files, self.read)
         self.finding_list = FindingList(
             self._locate,
             inputs.fail_on,
             anonymous=session.panel.anonymous,
             place_gap=self._place_gap,
-            known=(*earlier.findings, *earlier.unsettled) if earlier else (),
-            advisory=earlier.advisory if earlier else (),
-            last_number=earlier.last_number if earlier else 0,
+            known=[each for each in memory.findings if recall.concerns(each)],
+            advisory=memory.advisory,
+            last_number=memory.last_number,
         )
-        self.command = earlier.command if earlier else None
+        self.heard = list(memory.heard)
+        self.unverified: Sequence[str] = memory.unverified
         self.replies: list[Reply] = []  # of the round's main step
         self.further: list[tuple[Role, Reply]] = []
         self.pieces: list[Piece] = []
@@ -95,59 +101,69 @@ class ReviewState(Material):
         self.advisory = {each.label for each in session.panel.panelists if each.seat.advisory}
 
     @cached_property
-    def code_version(self) -> str:
-        """Return a digest that tells this version of the reviewed code from others."""
-        return _code_version(self.inputs.target)
+    def delta(self) -> Sequence[TargetFile]:
+        """Return what has changed since the last round."""
+        version = self.recall.memory.version
+        return self.recall.changes_since(version) if version else ()
 
-    def has_changed(self, finding: Reported) -> bool:
-        """Say whether the code differs from that on which the finding was last held open."""
-        return finding.held_on != self.code_version
+    @cached_property
+    def _delta_index(self) -> QuoteIndex | None:
+        """Index the lines that came and went within the change, which seats may still quote."""
+        sent = (file for files in self.recall.work.values() for file in files)
+        files = {file.path: file for file in (*self.delta, *sent)}
+        if not self.recall.memory.version:
+            return None
+        return QuoteIndex(list(files.values()), lambda _: None, lambda: ())
+
+    def changes_since(self, finding: Reported) -> Sequence[TargetFile]:
+        """Return what has changed since the finding was last held open, perhaps rounds ago."""
+        return self.recall.changes_since(finding.held_on)
 
     def edits_since(self, finding: Reported) -> Edits:
-        """Return the edits since the finding was last held open, perhaps rounds ago."""
-        if finding.held_on not in self._edits:
-            before = next(
-                (each for each in self._past() if _code_version(each) == finding.held_on), None
+        if finding.id not in self._edits:
+            changes = list(self.changes_since(finding))
+            is_gone = isinstance(
+                self.index.locate(finding.file, finding.line, finding.quote), NotFound
             )
-            edits = self._edits_after(before) if before else Edits(self._delta, ())
-            self._edits[finding.held_on] = edits
-        return self._edits[finding.held_on]
+            if is_gone and finding.evidence != "none" and finding.side == "new":
+                # It may have been removed from outside the change, where no edit shows it.
+                lines = tuple(f"-{line}" for line in finding.quote.split("\n"))
+                file = next((each for each in changes if each.path == finding.file), None)
+                if not file:
+                    hunks = (Hunk(finding.line, finding.line, lines),)
+                    changes.append(TargetFile(path=finding.file, status="modified", hunks=hunks))
+            self._edits[finding.id] = Edits(changes)
+        return self._edits[finding.id]
 
-    def _edits_after(self, before: Target) -> Edits:
-        changes = changed_since(before, self.inputs.target, self.tree)
-        # The change shows a deleted or renamed file as it was in the base, and not as it was last reviewed.
-        gone = {file.path if file.status == "deleted" else file.old_path for file in changes}
-        lost = {
-            file.path: file.text
-            for file in before.files
-            if file.path in gone and file.text is not None
-        }
-        edited = [file for file in changes if file.path not in lost]
-        return Edits([*edited, *between(lost, {})], before.files)
+    def conversations(self) -> dict[str, Conversation]:
+        """Return the conversation of each seat that has read the change, empty if none is kept."""
+        panelists = filter(self.recall.has_read_before, self.session.panel.panelists)
+        answers = (each for each in reversed(self.replies) if isinstance(each, Answered))
+        return (
+            {each.label: Conversation(each.seat, ()) for each in panelists}
+            | self._stored_conversations
+            | {each.label: each.conversation for each in answers}
+        )
+
+    @cached_property
+    def _stored_conversations(self) -> dict[str, Conversation]:
+        with suppress(HistoryError):  # every prompt stands by itself
+            return self._run.conversations() if self._run else {}
+        return {}
 
     def excerpt(self, finding: Reported) -> tuple[str, ...]:
         """Return the few numbered lines that a report shows with the finding."""
         return self.listing.around(prompts.spot(finding), _EXCERPT_REACH)
 
-    def share_out(
-        self,
-        files: Sequence[TargetFile],
-        head: str,
-        panelists: Sequence[Panelist],
-        own: Mapping[str, str] = {},
-        task: str = "",
-    ) -> list[Share]:
-        """Split `files` into prompts, so that each panelist is sent all of them.
-
-        A panelist's `own` text goes with its first part. `task` follows the files of each part.
-        """
-        lenses = {each.label: prompts.lens(each.seat.lens, self.lenses) for each in panelists}
+    def share_out(self, briefs: Mapping[Panelist, Brief]) -> list[Share]:
+        """Split each seat's files into prompts. Seats that get the same text share one copy of it."""
+        lenses = {each: prompts.lens(each.seat.lens, self.lenses) for each in briefs}
         spaces = {
-            each.label: self.space(each, head, task, lenses[each.label], own.get(each.label, ""))
-            for each in panelists
+            each: self.space(each, brief.head, brief.task, brief.own, lenses[each])
+            for each, brief in briefs.items()
         }
-        voters_spaces = [space for label, space in spaces.items() if label not in self.advisory]
-        if files and any(space < _LEAST_SPACE for space in voters_spaces):
+        readers = [each for each, brief in briefs.items() if brief.files]
+        if any(spaces[each] < _LEAST_SPACE for each in readers if not each.seat.advisory):
             raise InputError(
                 "the size of the brief, guidance and evidence leaves a seat no room for the target. "
                 "Attach less, or raise that seat's context_tokens."
@@ -155,33 +171,47 @@ class ReviewState(Material):
         smallest = min(
             (space for space in spaces.values() if space >= _LEAST_SPACE), default=_LEAST_SPACE
         )
-        self.pieces = split(files, smallest, self.quote)
-        total = sum(piece.size for piece in self.pieces)
-        names = ""
-        if total > smallest:
-            # Those who get a part are told of the whole, which takes some of their space.
-            names = prompts.whole_change(self.inputs.target.files, self.quote, smallest)
-            smallest -= len(names.encode())
-            self.pieces = split(files, smallest, self.quote)
-        # Seats that get the same text share one copy of it.
-        built: dict[tuple[tuple[int, ...], str], Prompt] = {}
+        # Whoever gets less than all of the change is told of the whole, which takes some space.
+        names = prompts.whole_change(self.inputs.target.files, self.quote, smallest)
+        own_pieces = self._split(briefs, smallest)
+        goes_on = {each: self.recall.has_read_before(each) for each in briefs}
+        sizes = (sum(self.pieces[index].size for index in own) for own in own_pieces.values())
+        reserved = 0
+        if any(goes_on.values()) or max(sizes, default=0) > smallest:
+            reserved = len(names.encode())
+            own_pieces = self._split(briefs, smallest - reserved)
+        built: dict[tuple[str, tuple[int, ...], str], Prompt] = {}
         shares = []
-        for each in panelists:
-            parts = pack_related(
-                self.pieces, max(spaces[each.label] - len(names.encode()), smallest)
-            )
-            if not parts and each.label in own:
-                parts = [()]
+        for each, brief in briefs.items():
+            own = own_pieces[each]
+            space = max(spaces[each], smallest) - reserved
+            parts = pack_related([self.pieces[index] for index in own], space) or [()]
             for number, part in enumerate(parts, 1):
-                own_text = own.get(each.label, "") if number == 1 else ""
+                pieces = tuple(own[at] for at in part)
                 which = prompts.part(number, len(parts), names)
-                ending = (which, task, own_text, lenses[each.label])
-                tail = "\n\n".join(filter(None, ending))
-                if (part, tail) not in built:
-                    texts = (self.pieces[index].text for index in part)
-                    built[part, tail] = reviewer.prompt(head, *texts, tail)
-                shares.append(Share(each, part, built[part, tail]))
+                if not which and goes_on[each]:
+                    which = names
+                ending = (which, brief.task, brief.own if number == 1 else "", lenses[each])
+                key = (brief.head, pieces, "\n\n".join(filter(None, ending)))
+                if key not in built:
+                    texts = (self.pieces[index].text for index in pieces)
+                    built[key] = reviewer.prompt(brief.head, *texts, key[2])
+                shares.append(Share(each, pieces, built[key], brief.contract))
         return shares
+
+    def _split(self, briefs: Mapping[Panelist, Brief], space: int) -> dict[Panelist, list[int]]:
+        """Cut the seats' files into `pieces`, each file once, and return each seat's indexes."""
+        self.pieces = []
+        indexes: dict[int, range] = {}
+        for file in (file for brief in briefs.values() for file in brief.files):
+            if id(file) not in indexes:
+                start = len(self.pieces)
+                self.pieces += split([file], space, self.quote)
+                indexes[id(file)] = range(start, len(self.pieces))
+        return {
+            each: [index for file in brief.files for index in indexes[id(file)]]
+            for each, brief in briefs.items()
+        }
 
     def with_command(self, share_out: Callable[[], list[Share]]) -> list[Share]:
         """Return the shares, with the output of --run in their prompts.
@@ -191,9 +221,24 @@ class ReviewState(Material):
         shares = share_out()
         if not self.inputs.command:
             return shares
-        self.session.begin([Ask(each.panelist, each.prompt, PROSE) for each in shares], reserve=1)
+        if shares or self.session.dry:
+            self.session.begin([each.ask() for each in shares], reserve=1)
         self.run_command()
         return share_out()
+
+    def ask(self, shares: Sequence[Share]) -> list[Reply]:
+        """Put the main step's shares to their seats, but for those answered before a kill."""
+        if not shares:
+            return []
+        asks = [each.ask(self._stored_conversations.get(each.panelist.label)) for each in shares]
+        arrived = Arrived(self._run)
+        known = [arrived.answer_to(ask) for ask in asks]
+        new = [ask for ask, answer in zip(asks, known, strict=True) if not answer]
+        self.session.begin(new or asks[:1], reserve=1)  # so that a verifier has its snapshot
+        fresh = iter(self.session.run_round(new, reserve=1))
+        replies = [answer or next(fresh) for answer in known]
+        self.record(shares, replies)
+        return replies
 
     def space(self, panelist: Panelist, *taken: str) -> int:
         """Return how many bytes of the panelist's prompt are left beside the `taken` texts."""
@@ -215,17 +260,23 @@ class ReviewState(Material):
         for share, reply in zip(shares, replies, strict=True):
             self.replies.append(reply)
             if isinstance(reply, Answered):
-                self.share_replies.append(
-                    ShareReply(
-                        share, reply, self.finding_list.claims_of(reply), self.files_named(reply)
-                    )
-                )
+                named = self.files_named(reply) or self._implied(share, reply)
+                claims = self.finding_list.claims_of(reply)
+                self.share_replies.append(ShareReply(share, reply, claims, named))
             else:
                 self.share_replies.append(ShareReply(share, reply, [], []))
 
+    def _implied(self, share: Share, answer: Answered[Statement]) -> list[str]:
+        """Return a later round's only file, for a reply with rulings and no list of what it read."""
+        files = {self.pieces[index].file for index in share.pieces}
+        is_later = share.contract is not REVIEW and '"rulings"' in answer.text
+        return (
+            list(files) if is_later and len(files) == 1 and '"reviewed"' not in answer.text else []
+        )
+
     def files_named(self, answer: Answered[Statement]) -> list[str]:
         """Return the files under review that the answer says it read."""
-        paths = {file.path for file in (*self.inputs.target.files, *self._delta)}
+        paths = self.recall.files
         resolved = (
             name if name in paths else self._resolve(name) for name in answer.value.reviewed
         )
@@ -273,9 +324,3 @@ class ReviewState(Material):
             removed = self._delta_index.locate(file, line, quote)
             return removed if isinstance(removed, Place) else found
         return found
-
-
-def _code_version(target: Target) -> str:
-    """Tell one version of the reviewed code from another."""
-    texts = {file.path: repr(file) if file.text is None else file.text for file in target.files}
-    return digest(part for pair in texts.items() for part in pair)[:16]

@@ -14,7 +14,7 @@ from second_opinion.model.reply import Answered, Ask, Failed
 from second_opinion.model.reported import Reported
 from second_opinion.model.seat import Panelist
 from second_opinion.prompts import Quoter, paragraphs, reviewer
-from second_opinion.protocols.review import prompts
+from second_opinion.protocols.review import decisions, prompts
 from second_opinion.protocols.review.change import show_change
 from second_opinion.protocols.review.closing import (
     CheckedRuling,
@@ -62,9 +62,9 @@ def verify(state: ReviewState, names: Sequence[str]) -> None:
     heard += _ask(state, _seconders(state, heard), set())
     for name in dict.fromkeys(each.ruling.id for each in heard if each.asked):
         _settle(state, name, [each for each in heard if each.asked and each.ruling.id == name])
-    fold_duplicates(
-        finding_list, [(each.ruling, each.answer) for each in heard if each.ruling.same_as]
-    )
+    same = [(each.ruling, each.answer) for each in heard if each.ruling.same_as]
+    fold_duplicates(finding_list, same)
+    decisions.fold_restated(finding_list, [each for each in same if each[0].id in names])
     state.admit_asides(reply for _, reply in state.further[first_reply:])
 
 
@@ -76,8 +76,14 @@ def _is_doubtful(state: ReviewState, finding: Reported) -> bool:
         finding.evidence == "none"
         or finding_list.is_placed_by_line(finding.id)
         or len(finding_list.blocking_families(finding)) < 2
-        or is_outside_change(state, finding)
+        or _any_seat_can_tell(state, finding)
     )
+
+
+def _any_seat_can_tell(state: ReviewState, finding: Reported) -> bool:
+    """Say whether the finding may be older than the change, or a decided one reworded."""
+    restates = decisions.may_restate(state.finding_list, finding)
+    return bool(restates) or is_outside_change(state, finding)
 
 
 def _ask(state: ReviewState, work: Work, alike: set[str]) -> list[_Heard]:
@@ -120,6 +126,7 @@ def _task(state: ReviewState, findings: Sequence[Reported]) -> str:
         wording("same"),
         reviewer.rulings_shape(*VERIFIER_STANCES),
         prompts.asides(),
+        decisions.shown(state),
     )
 
 
@@ -162,7 +169,7 @@ def _assign(state: ReviewState, findings: list[Reported]) -> Work:
         work[panelist] = able
         taken = {finding.id for finding in able}
         findings = [finding for finding in findings if finding.id not in taken]
-    if outside := [finding for finding in findings if is_outside_change(state, finding)]:
+    if outside := [finding for finding in findings if _any_seat_can_tell(state, finding)]:
         work.setdefault(next(iter(work or families)), []).extend(outside)
     return list(work.items())
 

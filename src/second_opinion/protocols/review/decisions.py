@@ -1,0 +1,164 @@
+"""Dismissals, withdrawals and rejections: how long each holds, and how seats are told of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from second_opinion.errors import UsageError
+from second_opinion.findings.fields import gives_reason
+from second_opinion.findings.finding_list import FindingList
+from second_opinion.masking import sanitize
+from second_opinion.model.finding import SEVERITIES, Place, Ruling, Statement, at_least
+from second_opinion.model.memory import Dismissal
+from second_opinion.model.reply import Answered
+from second_opinion.model.reported import AUTHOR, CODE, Judgement, Reported
+from second_opinion.prompts import paragraphs
+from second_opinion.prompts.listing import Spot
+from second_opinion.protocols.review.prompts import spots, wording
+from second_opinion.protocols.review.readers import judge_hash
+from second_opinion.protocols.review.state import ReviewState
+
+_OVERRULING = ("dispute", "withdrawn", "older")
+_NEAR = 5  # lines
+_SHOWN = 60
+_GIST = 600
+
+
+def checked_dismissals(given: Mapping[str, str], finding_list: FindingList) -> list[Dismissal]:
+    """Read `--dismiss`. Naming a dismissed finding again is no error, so that a command can be repeated."""
+    statuses = {each.id: each.status for each in finding_list.findings.values()}
+    dismissals = [Dismissal(name.strip().upper(), reason.strip()) for name, reason in given.items()]
+    for each in dismissals:
+        if statuses.get(each.id) not in ("open", "dismissed"):
+            still_open = ", ".join(name for name, status in statuses.items() if status == "open")
+            raise UsageError(
+                f"--dismiss {each.id}: no such finding is open. Open: {still_open or 'none'}."
+            )
+        if not each.reason:
+            raise UsageError(
+                f'--dismiss {each.id} needs a reason, as in: --dismiss {each.id}="accepted risk"'
+            )
+    return dismissals
+
+
+def dismiss(finding_list: FindingList, dismissals: Iterable[Dismissal]) -> None:
+    """Dismiss each finding that is open."""
+    for each in dismissals:
+        finding = finding_list.findings.get(each.id)
+        if finding and finding.status == "open":
+            said = Judgement(
+                by=each.by or AUTHOR,
+                role="author",
+                stance="dismissed",
+                reason=sanitize(each.reason),
+            )
+            finding_list.note(each.id, said)
+            finding_list.close(each.id, "dismissed")
+
+
+def review_decisions(state: ReviewState) -> list[str]:
+    """Mark the decisions that still hold, and return the IDs of the findings that this reopens.
+
+    What seats decided lasts while those seats are on the panel, and the code that they quoted is
+    there. A person's dismissal always does.
+    """
+    finding_list = state.finding_list
+    panel = state.session.panel
+    seated = {judge_hash(each.seat) for each in panel.everyone}
+    labels = {each.label for each in panel.voting}
+    reopened = []
+    for finding in list(finding_list.findings.values()):
+        if not _is_overruled(finding_list, finding) or not _is_found(state, finding):
+            continue
+        reason = ""
+        if not seated.issuperset(state.recall.memory.judges.get(finding.id, ())):
+            if labels.isdisjoint(finding.raised_by):
+                continue  # other seats read this code afresh, and are not bound
+            reason = "The seat that overruled it is not on this panel."
+        elif not all(_is_found(state, each) for each in _overrulings(finding)[-1:]):
+            reason = "The code on which it was overruled has changed."
+        if reason:
+            gravest = min((each.severity for each in finding.positions), key=SEVERITIES.index)
+            finding_list.update(finding.id, severity=gravest, older=False, held_on="")
+            said = Judgement(by=CODE, role="script", stance="back", reason=reason)
+            finding_list.reopen(finding.id, said)
+            reopened.append(finding.id)
+        elif finding.status != "open":
+            finding_list.decided.add(finding.id)
+    return reopened
+
+
+def judges(state: ReviewState) -> dict[str, tuple[str, ...]]:
+    """Return, for each finding that stands overruled, the seats that last did so."""
+    seats = {each.label: judge_hash(each.seat) for each in state.session.panel.everyone}
+    known = state.recall.memory.judges
+    found = {name: known[name] for name in known.keys() - state.finding_list.findings.keys()}
+    for finding in state.finding_list.findings.values():
+        if _is_overruled(state.finding_list, finding):
+            now = tuple(seats[each.by] for each in _overrulings(finding) if not each.round)
+            found[finding.id] = now or known.get(finding.id, ())
+    return found
+
+
+def _is_overruled(finding_list: FindingList, finding: Reported) -> bool:
+    if finding.status != "open":
+        return finding.status in ("rejected", "withdrawn")
+    raised = any(at_least(each.severity, finding_list.fail_on) for each in finding.positions)
+    return raised and not finding_list.blocks(finding)
+
+
+def _overrulings(finding: Reported) -> list[Judgement]:
+    return [
+        each
+        for each in finding.rulings
+        if each.stance in _OVERRULING and not each.effect.startswith(("no effect", "not accepted"))
+    ]
+
+
+def _is_found(state: ReviewState, cited: Reported | Judgement) -> bool:
+    return isinstance(state.index.locate(cited.file, cited.line, cited.quote), Place)
+
+
+def shown(state: ReviewState) -> str:
+    """Write out the decisions with their reasons, naming nobody. Those in the change's files go first."""
+    decided = state.finding_list.decisions()[::-1]
+    decided.sort(key=lambda finding: finding.file not in state.recall.files)
+    blocks = []
+    for finding in decided[:_SHOWN]:
+        closings = [each for each in finding.rulings if each.stance == "dismissed"]
+        closings = closings or _overrulings(finding)
+        lines = [finding.title, finding.detail[:_GIST], f"Quote: {finding.quote[:_GIST]}"]
+        lines += [f"Reason: {each.reason[:_GIST]}" for each in closings[-1:]]
+        about = {"id": finding.id, "file": finding.file, "line": str(finding.line)}
+        text = "\n".join(filter(None, lines))
+        blocks.append(state.quote("decided", text, **about, status=finding.status))
+    return paragraphs(wording("decisions"), *blocks) if blocks else ""
+
+
+def may_restate(finding_list: FindingList, finding: Reported) -> list[str]:
+    """Return the IDs of the decided findings that are close enough to be this one reworded.
+
+    Letting a lesser fault stand is no decision about a blocking one.
+    """
+    return [
+        decided.id
+        for decided in finding_list.decisions()
+        if at_least(decided.severity, finding_list.fail_on)
+        and any(_is_near(one, other) for one in spots(finding) for other in spots(decided))
+    ]
+
+
+def _is_near(one: Spot, other: Spot) -> bool:
+    return one.file == other.file and abs(one.line - other.line) <= _NEAR
+
+
+def fold_restated(
+    finding_list: FindingList, rulings: Sequence[tuple[Ruling, Answered[Statement]]]
+) -> None:
+    """Merge each finding that a verifier calls a decided one reworded into that one."""
+    for ruling, answer in rulings:
+        finding = finding_list.findings.get(ruling.id)
+        if not finding or answer.loss or not gives_reason(ruling.reason):
+            continue
+        if finding.status == "open" and ruling.same_as in may_restate(finding_list, finding):
+            judgement, _ = finding_list.judgement(ruling, answer, "verifier")
+            finding_list.note(ruling.same_as, judgement, f"no effect: {ruling.id} restates it")
+            finding_list.absorb(ruling.same_as, ruling.id)
