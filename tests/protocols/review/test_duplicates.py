@@ -76,6 +76,21 @@ def test_a_blocker_that_is_the_same_as_a_lesser_finding_still_blocks(panel, endp
     assert "F2 app.py:8: Division by zero" in endpoint.to("chair")[0].text
 
 
+@pytest.mark.parametrize(("severity", "left"), [(None, []), ("minor", ["minor"])])
+def test_two_duplicates_can_both_be_disputed(panel, severity, left):
+    panel.script |= {
+        "a": review(finding()),
+        "b": review(other_finding()),
+        "chair": rulings(
+            ruling("dispute", same_as="F2", severity=severity),
+            ruling("dispute", "F2", same_as="F1", severity=severity),
+        ),
+    }
+    result = run()
+    assert result.verdict == "pass"
+    assert [each.severity for each in result.findings if each.status == "open"] == left
+
+
 def test_a_finding_is_not_rejected_along_with_its_duplicate(panel):
     panel.script |= {
         "a": review(finding()),

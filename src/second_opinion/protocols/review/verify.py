@@ -60,8 +60,11 @@ def verify(state: ReviewState, names: Sequence[str]) -> None:
     first_reply = len(state.further)
     heard = _ask(state, work, alike)
     heard += _ask(state, _seconders(state, heard), set())
-    for name in dict.fromkeys(each.ruling.id for each in heard if each.asked):
-        _settle(state, name, [each for each in heard if each.asked and each.ruling.id == name])
+    judged = [each for each in heard if each.asked]
+    disputed = {each.ruling.id for each in judged if each.ruling.stance == "dispute"}
+    standing = {each.id for each in finding_list.open()} - disputed
+    for name in dict.fromkeys(each.ruling.id for each in judged):
+        _settle(state, name, [each for each in judged if each.ruling.id == name], standing)
     same = [(each.ruling, each.answer) for each in heard if each.ruling.same_as]
     fold_duplicates(finding_list, same)
     decisions.fold_restated(finding_list, [each for each in same if each[0].id in names])
@@ -124,8 +127,8 @@ def _task(state: ReviewState, findings: Sequence[Reported]) -> str:
         wording("verify", threshold=state.finding_list.fail_on) if findings else "",
         wording("verify-proofs") if any(finding.proof for finding in findings) else "",
         wording("same"),
-        reviewer.rulings_shape(*VERIFIER_STANCES),
-        prompts.asides(),
+        reviewer.rulings_shape(*VERIFIER_STANCES, merges=True),
+        prompts.asides() if findings else "",
         decisions.shown(state),
     )
 
@@ -219,9 +222,13 @@ def _check(state: ReviewState, heard: _Heard) -> CheckedRuling:
     return checked
 
 
-def _settle(state: ReviewState, name: str, heard: Sequence[_Heard]) -> None:
-    """Record the verifiers' rulings on one finding, and give them what effect they may have."""
+def _settle(state: ReviewState, name: str, heard: Sequence[_Heard], standing: set[str]) -> None:
+    """Record the verifiers' rulings on one finding, and give them what effect they may have.
+
+    `standing` has the IDs of the open findings that nobody disputes.
+    """
     finding_list = state.finding_list
+    severity = finding_list.findings[name].severity
     older = []
     disputes = []
     for each, checked in [(each, _check(state, each)) for each in heard]:
@@ -234,7 +241,7 @@ def _settle(state: ReviewState, name: str, heard: Sequence[_Heard]) -> None:
             finding_list.note(name, checked.judgement, f"no effect: {checked.objection}")
         elif stance == "older":
             older.append(checked)
-        elif _names_open_duplicate(state, each.ruling):
+        elif each.ruling.same_as in standing and checked.rated in (None, severity):
             # Being a duplicate is no ground for rejecting a claim, which the merge will keep.
             finding_list.note(name, checked.judgement, "no effect: it names a duplicate")
         else:
@@ -244,10 +251,6 @@ def _settle(state: ReviewState, name: str, heard: Sequence[_Heard]) -> None:
         weigh_older(state, name, older, opposed=opposed)
     if disputes:
         weigh_disputes(state, name, disputes)
-
-
-def _names_open_duplicate(state: ReviewState, ruling: Ruling) -> bool:
-    return any(each.id == ruling.same_as for each in state.finding_list.open())
 
 
 def _confirm(state: ReviewState, name: str, checked: CheckedRuling) -> None:
