@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from second_opinion.model.memory import Reader
-from second_opinion.model.reply import Answered
+from second_opinion.model.reply import Answered, Failed
 from second_opinion.model.seat import Panelist
 from second_opinion.model.target import Omitted
 from second_opinion.prompts import reviewer
@@ -12,6 +12,7 @@ from second_opinion.prompts.pieces import pack
 from second_opinion.protocols.review import prompts
 from second_opinion.protocols.review.prompts import wording
 from second_opinion.protocols.review.recall import Credits
+from second_opinion.protocols.review.resplit import resplit
 from second_opinion.protocols.review.result import Coverage, Part
 from second_opinion.protocols.review.state import Brief, ReviewState, Share, ShareReply
 from second_opinion.target.unseen import REST
@@ -24,10 +25,13 @@ def ask_for_the_rest(state: ReviewState, brief_for: Callable[[Panelist], Brief])
     if not state.share_replies:
         return
     families = families_by_file(state)
+    timed_out = {
+        each.label for each in state.replies if isinstance(each, Failed) and each.kind == "timeout"
+    }
     shares = []
     for panelist in state.session.panel.voting:
         skipped = _still_needed(state, panelist, families)
-        if not skipped:
+        if not skipped or panelist.label in timed_out:
             continue
         brief = brief_for(panelist)
         tail = (brief.task, wording("rest"), prompts.lens(panelist.seat.lens, state.lenses))
@@ -38,7 +42,8 @@ def ask_for_the_rest(state: ReviewState, brief_for: Callable[[Panelist], Brief])
             prompt = reviewer.prompt(brief.head, *texts, *tail)
             shares.append(Share(panelist, pieces, prompt, brief.contract))
     asks = state.session.affordable([each.ask() for each in shares], reserve=1)
-    state.record(shares[: len(asks)], state.session.run_round(asks))
+    sent = shares[: len(asks)]
+    state.record(sent, resplit(state, sent, state.session.run_round(asks)))
 
 
 def _still_needed(

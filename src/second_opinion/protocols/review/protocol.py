@@ -14,6 +14,7 @@ from second_opinion.protocols.review.coverage import ask_for_the_rest
 from second_opinion.protocols.review.following import follow
 from second_opinion.protocols.review.recheck import Recheck
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.protocols.review.sending import send
 from second_opinion.protocols.review.state import ReviewState
 from second_opinion.protocols.review.verify import verify
 
@@ -39,7 +40,7 @@ def review(
     track_secrets(finding_list, state.inputs.target)
     recheck = Recheck(state, claims, scripts)
     shares = state.with_command(lambda: state.share_out(recheck.briefs()))
-    replies = state.ask(shares)
+    replies = send(state, shares, watch=not (scripts or cross))
     ask_for_the_rest(state, recheck.reading_brief)
     from_stand_ins = recheck.settle(replies)
     raised = state.admit_findings(imported(others)) + state.admit_asides(from_stand_ins)

@@ -1,6 +1,6 @@
 """Sends a share again in smaller prompts when its seat finds it too long, and joins the replies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import add
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from second_opinion.model.finding import Statement
-from second_opinion.model.reply import Answered, Ask, Failed, Round
+from second_opinion.model.reply import Answered, Ask, Failed
 from second_opinion.prompts import paragraphs
 from second_opinion.prompts.pieces import Piece, cut, pack
 from second_opinion.protocols.review.prompts import wording
@@ -23,16 +23,11 @@ class _Sent(NamedTuple):
     reply: Reply
 
 
-def resplit(
-    state: ReviewState,
-    shares: Sequence[Share],
-    asks: Sequence[Ask[Statement]],
-    replies: Round[Statement],
-) -> Round[Statement]:
-    """Return one reply for each ask, as if its seat had had room for it."""
+def resplit(state: ReviewState, shares: Sequence[Share], replies: Iterable[Reply]) -> list[Reply]:
+    """Return one reply for each share, as if its seat had had room for it."""
     sent = [
-        [_Sent([state.pieces[index] for index in share.pieces], ask, reply)]
-        for share, ask, reply in zip(shares, asks, replies, strict=False)
+        [_Sent([state.pieces[index] for index in share.pieces], share.ask(), reply)]
+        for share, reply in zip(shares, replies, strict=True)
     ]
     while True:
         refused = [
@@ -53,7 +48,7 @@ def resplit(
                 calls.remove(call)
         if is_last:
             break
-    return Round(tuple(_joined(state, calls) for calls in sent))
+    return [_joined(state, calls) for calls in sent]
 
 
 def _smaller(state: ReviewState, call: _Sent) -> list[tuple[list[Piece], Ask[Statement]]]:
@@ -119,6 +114,7 @@ def _joined(state: ReviewState, calls: Sequence[_Sent]) -> Reply:
     started = min(answer.started for answer in answers)
     return replace(
         answers[0],
+        text="\n".join(answer.text for answer in answers),
         value=statement,
         loss=next(filter(None, losses), ""),
         usage=usage,

@@ -226,7 +226,9 @@ class ReviewState(Material):
         self.run_command()
         return share_out()
 
-    def ask(self, shares: Sequence[Share]) -> list[Reply]:
+    def ask(
+        self, shares: Sequence[Share], enough: Callable[[Answered[Statement]], bool] | None
+    ) -> list[Reply]:
         """Put the main step's shares to their seats, but for those answered before a kill."""
         if not shares:
             return []
@@ -235,10 +237,8 @@ class ReviewState(Material):
         known = [arrived.answer_to(ask) for ask in asks]
         new = [ask for ask, answer in zip(asks, known, strict=True) if not answer]
         self.session.begin(new or asks[:1], reserve=1)  # so that a verifier has its snapshot
-        fresh = iter(self.session.run_round(new, reserve=1))
-        replies = [answer or next(fresh) for answer in known]
-        self.record(shares, replies)
-        return replies
+        fresh = iter(self.session.run_round(new, reserve=1, enough=enough))
+        return [answer or next(fresh) for answer in known]
 
     def space(self, panelist: Panelist, *taken: str) -> int:
         """Return how many bytes of the panelist's prompt are left beside the `taken` texts."""
