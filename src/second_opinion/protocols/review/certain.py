@@ -7,7 +7,7 @@ from second_opinion.model.finding import Statement
 from second_opinion.model.reply import Answered, Event
 from second_opinion.model.reported import Reported
 from second_opinion.protocols.review.state import ReviewState
-from second_opinion.protocols.review.verify import _is_doubtful
+from second_opinion.protocols.review.verify import is_doubtful
 from second_opinion.text.escaping import one_line
 
 
@@ -51,6 +51,6 @@ class BlockWatch:
         claims = [claim for answer in self._answers for claim in found.claims_of(answer)]
         for name in found.admit(claims):
             finding = found.findings[name]
-            if found.blocks(finding) and not _is_doubtful(trial, finding):
+            if found.blocks(finding) and not is_doubtful(trial, finding):
                 return finding
         return None

@@ -50,7 +50,7 @@ def verify(state: ReviewState, names: Sequence[str]) -> None:
     finding_list = state.finding_list
     names = list(dict.fromkeys((*names, *reopen_touched(state))))
     findings = (finding_list.findings[name] for name in names)
-    doubtful = [each for each in findings if _is_doubtful(state, each)]
+    doubtful = [each for each in findings if is_doubtful(state, each)]
     alike = lookalikes(finding_list, names)
     work = _assign(state, doubtful)
     if alike and not work:
@@ -71,7 +71,7 @@ def verify(state: ReviewState, names: Sequence[str]) -> None:
     state.admit_asides(reply for _, reply in state.further[first_reply:])
 
 
-def _is_doubtful(state: ReviewState, finding: Reported) -> bool:
+def is_doubtful(state: ReviewState, finding: Reported) -> bool:
     finding_list = state.finding_list
     if not finding_list.blocks(finding):
         return False
