@@ -7,7 +7,6 @@ from itertools import groupby
 from msgspec import Struct
 
 from second_opinion.backends import AGENT_CLIS, BUILT_IN
-from second_opinion.backends.command import find_program
 from second_opinion.backends.presets import PRESETS, exported, preset_for
 from second_opinion.cancel import Cancel
 from second_opinion.config.schema import Profile
@@ -18,6 +17,7 @@ from second_opinion.errors import ConfigError
 from second_opinion.model.call import Problem, Readiness
 from second_opinion.model.family import known_family, seat_family
 from second_opinion.model.seat import BackendConfig, Seat
+from second_opinion.system.programs import find_program
 
 _GLANCE_SECONDS = 2  # for a list that is only shown; offline, a CLI may try for much longer
 _ENOUGH_FAMILIES = 3  # past this, only an agent CLI on a subscription adds a seat
