@@ -70,6 +70,17 @@ def test_a_review_with_file_access_blocks_and_its_recheck_passes(so, repo, reade
     assert not os.listdir(tmp_path / "tmp")
 
 
+def test_a_review_goes_on_from_the_last_one(so, repo, readers):
+    reviews.plant(repo)
+    assert so("review").code == 10
+    (readers.notes / "one").unlink()
+    assert so("review").code == 10
+    assert not (readers.notes / "one").exists()  # nothing changed, so no seat was called
+    repo.write({"app.py": reviews.APP.replace(reviews.BUG, reviews.SAFE)})
+    done = so("review", "--format", "json")
+    assert (done.code, [each["status"] for each in done.json["findings"]]) == (0, ["fixed"])
+
+
 def test_fix_keeps_crlf_and_a_bom_and_can_be_undone(so, repo, panel):
     reviews.plant(repo)
     app = repo.root / "app.py"
