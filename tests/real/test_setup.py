@@ -149,7 +149,7 @@ def test_a_locked_down_cli_passes_its_ping_and_every_canary(so, cli, provider):
     done = so("doctor", "--canary", "-w", f"{cli.name}:{cli.model}")
     assert (done.code, done.out.count("did not")) == (0, 6), done.out
     assert len(provider.requests) >= 13  # each canary tried a tool, and heard back
-    assert not so.state.exists()
+    assert all(file.name.startswith("spent-") for file in so.state.glob("*"))  # and no run
 
 
 @pytest.mark.parametrize("cli", ["codex"], indirect=True)
