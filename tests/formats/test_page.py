@@ -285,9 +285,8 @@ def test_only_what_blocks_is_red_and_only_an_accepted_fix_is_green(panel, so, re
 
     so.seat(panel, "zeta-one", "zeta-two")
     panel.script = {"*": reviews.review(reviews.finding())}
+    assert so("review", "--fresh").code == 10
     repo.write({"app.py": reviews.APP + "more = 1\n"})
-    so("review")
-    repo.write({"notes.md": "Done.\n"})
     panel.script["*"] = reviews.rule_all("fixed")
     assert so("recheck").code != 0
     browser = page()

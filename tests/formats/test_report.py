@@ -120,3 +120,10 @@ def test_after_a_fix_moves_the_code_the_bar_marks_the_quote(panel, so, repo, ter
     panel.script["*"] = reviews.rule_all("fixed", line=5, quote=reviews.SAFE)
     shown = terminal("recheck", "-v", columns=110).finish()
     assert [reviews.BUG in line for line in shown.lines if "┃" in line] == [True]
+
+
+def test_the_next_step_is_plain_so_review_only_where_that_continues_the_run(panel, so):
+    panel.script["*"] = reviews.review(reviews.finding(replacement=f"    {reviews.SAFE}"))
+    assert "then run `so review`. `so fix` applies" in so("review").out
+    named = so("review", "-f", "app.py").out
+    assert "then run `so recheck " in named and "`so fix --run " in named

@@ -29,7 +29,7 @@ def test_a_review_shows_the_code_and_ends_with_the_verdict_and_next_step(faulted
     assert "  3 │+ def find_user(db, name):" in shown.lines
     assert any(line.startswith("  4 ┃+     return db.execute(") for line in shown.lines)
     ending = "\n".join(shown.lines[-8:])
-    assert re.search(r" BLOCK  F1 is open.*tokens in.*Next: .*so recheck \w{8}", ending, re.DOTALL)
+    assert re.search(r" BLOCK  F1 is open.*tokens in.*Next: .*so review", ending, re.DOTALL)
     assert f"file://{platform.node()}{repo.root}/app.py#4" in re.findall(LINK, shown.raw)
     assert max(map(cell_len, shown.lines)) <= 80
 
@@ -89,7 +89,7 @@ def test_no_color_keeps_the_layout_and_marks_code_with_backticks(faulted, termin
     shown = terminal("review", env={"NO_COLOR": "1"}).finish()
     assert not re.search(f"{STYLE}|{LINK}", shown.raw)
     assert "BLOCK: F1 is open and blocking." in shown.lines
-    assert "`so recheck " in shown.text
+    assert "`so review`" in shown.text
 
 
 def test_a_dumb_terminal_and_format_md_get_what_a_pipe_gets(faulted, so, terminal):
