@@ -191,7 +191,9 @@ def _judge(command, behaviours, code, out, err):
         "lost answers": lost,
         "damaged records": damaged,
         # Not while Python starts.
-        "tracebacks": "Traceback" in err and ("in main\n" in err or "in thread" in err),
+        "tracebacks": "Traceback" in err
+        and "init_import_site" not in err
+        and ("in main\n" in err or "in thread" in err),
     }
 
 
