@@ -18,12 +18,12 @@ inputs:
     description: More arguments for `so review`, one on each line, such as `--exclude=vendor/**`.
     default: ""
   github-token:
-    description: A token that can read the repository and, for `post`, write to its pull requests.
+    description: A token that can read the repository and, for `post`, write to its pull requests. Resolving threads takes write access to its contents too.
     default: ${{ github.token }}
 
 outputs:
   verdict:
-    description: "`pass`, `block` or `inconclusive`; `error` if no review took place."
+    description: "`pass`, `block` or `inconclusive`; `skipped` if there was nothing to review; `error` if the review failed to run."
     value: ${{ steps.review.outputs.verdict }}
   reports:
     description: The folder that holds review.json, review.sarif and review.md.
@@ -99,5 +99,8 @@ runs:
           read_verdict='import json, sys; print(json.load(sys.stdin.buffer)["verdict"], end="")'
           verdict=$("$bin/python" -I -c "$read_verdict" <"$reports/review.json")
           printf 'verdict=%s\nreports=%s\n' "$verdict" "$reports" >>"$GITHUB_OUTPUT"
+        elif [ "$code" = 0 ]; then
+          echo "verdict=skipped" >>"$GITHUB_OUTPUT"
+          echo "::notice title=Second Opinion::Skipped: nothing here needs a review."
         fi
         exit "$code"

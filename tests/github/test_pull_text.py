@@ -128,7 +128,7 @@ def test_a_huge_review_fits_in_a_post_and_says_what_is_missing(so, endpoint, rep
         result, findings=tuple(replace(result.findings[0], id=f"F{n}") for n in range(200))
     )
     comments, summary = pull.comments(result), pull.summary(result)
-    assert len({each.fingerprint for each in comments}) == 200
+    assert len({each.id for each in comments}) == 200
     assert max(map(len, [summary, *(each.body for each in comments)])) < 65_000
     assert summary.startswith("## Second Opinion: blocked")
     assert summary.endswith("all 200 open findings._")

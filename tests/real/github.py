@@ -1,6 +1,7 @@
 """A GitHub server on loopback, for the real gh and git. They reach it as an HTTPS proxy, under a reserved name.
 
-It follows GitHub's documentation on paging, draft reviews, 422s and rate limits, and serves one private repository.
+It serves one private repository, and follows GitHub's documentation on paging, drafts, edits, permissions, 422s and
+rate limits.
 """
 
 import base64
@@ -22,7 +23,9 @@ HOST, NAME, NUMBER, TOKEN, LOGIN = (
     "github-actions[bot]",
 )
 URL = f"https://{HOST}/{NAME}"
-PULL = f"/api/v3/repos/{NAME}/pulls/{NUMBER}"
+REPOSITORY = f"/api/v3/repos/{NAME}"
+PULL = f"{REPOSITORY}/pulls/{NUMBER}"
+AUTHOR = "contributor"
 
 
 class GitHub(ThreadingHTTPServer):
@@ -33,6 +36,12 @@ class GitHub(ThreadingHTTPServer):
         self.upstream = upstream
         self.title, self.body = "Find users by name", "Closes the search request.\r\n"
         self.reviews, self.comments, self.requests = [], [], []
+        self.general = []  # comments on the pull request as a whole
+        self.id, self.viewer = 7001, LOGIN
+        self.permissions = {"maintainer": "write", "owner": "admin", AUTHOR: "read"}
+        self.editors = {}  # by node ID; the REST API does not show them
+        self.resolved, self.may_resolve = set(), True
+        self.runs, self.reruns = [], []
         self.refused_lines = set()  # get a 422 although the diff shows them
         self.failures = []  # (method, end of the path, status, message, headers), each played once
         self.ids = count(1)
@@ -80,9 +89,20 @@ class GitHub(ThreadingHTTPServer):
 
     def add(self, posts, login, body, **fields):
         number = next(self.ids)
-        posts.append({"id": number, "user": login and {"login": login}, "body": body, **fields})
+        user = login and {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+        posts.append({"id": number, "node_id": f"N{number}", "user": user, "body": body, **fields})
+        posts[-1]["author_association"] = "MEMBER"  # whatever they may do in this repository
         posts[-1]["html_url"] = f"{URL}/pull/{NUMBER}#pullrequestreview-{number}"
         return posts[-1]
+
+    def say(self, login, body, thread=None):
+        if thread:
+            return self.add(self.comments, login, body, in_reply_to_id=thread["id"])
+        return self.add(self.general, login, body)
+
+    def edit(self, post, login, body):
+        post["body"] = body
+        self.editors[post["node_id"]] = login
 
     def answer(self, method, path, body):
         for failure in self.failures:
@@ -94,6 +114,9 @@ class GitHub(ThreadingHTTPServer):
         if path == PULL:
             base = {"sha": self.git("rev-parse", "main"), "repo": {"clone_url": f"{URL}.git"}}
             return 200, {
+                "id": self.id,
+                "node_id": "PULL",
+                "user": {"login": AUTHOR},
                 "title": self.title,
                 "body": self.body,
                 "head": {"sha": self.head},
@@ -101,6 +124,20 @@ class GitHub(ThreadingHTTPServer):
             }
         if compared := re.search(r"/compare/(\w+)\.\.\.(\w+)$", path):
             return 200, {"merge_base_commit": {"sha": self.git("merge-base", *compared.groups())}}
+        match method, path.removeprefix(f"{REPOSITORY}/").split("/"):
+            case "GET", ["issues", _, "comments"]:
+                return 200, self.general
+            case "GET", ["collaborators", login, "permission"] if login in self.permissions:
+                return 200, {"permission": self.permissions[login]}
+            case "PATCH", ["pulls", "comments", number]:
+                [comment] = (each for each in self.comments if each["id"] == int(number))
+                self.edit(comment, self.viewer, body["body"])
+                return 200, comment
+            case "GET", ["actions", "workflows", "second-opinion.yml", "runs"]:
+                return 200, {"workflow_runs": self.runs}
+            case "POST", ["actions", "runs", number, "rerun"]:
+                self.reruns.append(int(number))
+                return 201, {}
         match method, path.removeprefix(f"{PULL}/").split("/"):
             case "GET", ["files"]:
                 return 200, self.files()
@@ -115,8 +152,20 @@ class GitHub(ThreadingHTTPServer):
         return 404, {"message": "Not Found"}
 
     def graphql(self, body):
-        if "viewer" in body["query"]:
-            return {"data": {"viewer": {"login": LOGIN}}}
+        query, variables = body["query"], body["variables"]
+        if "viewer" in query:
+            return {"data": {"viewer": {"login": self.viewer}}}
+        if "nodes(ids" in query:
+            assert len(variables["ids"]) <= 100
+            return {"data": {"nodes": [self.node(name) for name in variables["ids"]]}}
+        if "reviewThreads" in query:
+            return {"data": {"node": {"reviewThreads": self.threads(int(variables["after"] or 0))}}}
+        if "resolveReviewThread" in query:
+            if not self.may_resolve:
+                refusal = {"type": "FORBIDDEN", "message": "Resource not accessible by integration"}
+                return {"data": {"resolveReviewThread": None}, "errors": [refusal]}
+            self.resolved.add(int(variables["thread"].removeprefix("T")))
+            return {"data": {"resolveReviewThread": {"thread": {"isResolved": True}}}}
         if NUMBER in body["variables"].values():
             return {
                 "data": {
@@ -128,9 +177,34 @@ class GitHub(ThreadingHTTPServer):
             "errors": [{"type": "NOT_FOUND", "message": "Could not resolve to a PullRequest."}],
         }
 
+    def node(self, name):
+        posts = (*self.reviews, *self.comments, *self.general)
+        [post] = (each for each in posts if each["node_id"] == name)
+        editor = None
+        if login := self.editors.get(name):
+            kind = "Bot" if login.endswith("[bot]") else "User"
+            editor = {"login": login.removesuffix("[bot]"), "__typename": kind}
+        edited = "2027-01-01T00:00:00Z" if name in self.editors else None
+        return {"id": name, "body": post["body"], "lastEditedAt": edited, "editor": editor}
+
+    def threads(self, start):
+        nodes = [
+            {
+                "id": f"T{each['id']}",
+                "isResolved": each["id"] in self.resolved,
+                "comments": {"nodes": [{"id": each["node_id"]}]},
+            }
+            for each in self.comments
+            if "in_reply_to_id" not in each
+        ]
+        end = start + 100
+        page = {"hasNextPage": end < len(nodes), "endCursor": str(end)}
+        return {"pageInfo": page, "nodes": nodes[start:end]}
+
     def create(self, body):
         if any(
-            each["state"] == "PENDING" and each["user"]["login"] == LOGIN for each in self.reviews
+            each["state"] == "PENDING" and each["user"]["login"] == self.viewer
+            for each in self.reviews
         ):
             return _unprocessable("User can only have one pending review per pull request")
         if any(len(each["body"]) > 65536 for each in (body, *body["comments"])):
@@ -149,15 +223,17 @@ class GitHub(ThreadingHTTPServer):
                 return _unprocessable("Pull request review thread line must be part of the diff")
         state = {None: "PENDING", "COMMENT": "COMMENTED"}[body.get("event")]
         review = self.add(
-            self.reviews, LOGIN, body["body"], state=state, commit_id=body["commit_id"]
+            self.reviews, self.viewer, body["body"], state=state, commit_id=body["commit_id"]
         )
         for comment in body["comments"]:
-            self.add(self.comments, LOGIN, **comment, pull_request_review_id=review["id"])
+            self.add(self.comments, self.viewer, **comment, pull_request_review_id=review["id"])
         return 200, review
 
     def change(self, method, review, body):
         if method == "PUT":
-            review["body"] = body["body"]
+            if len(body["body"]) > 65536:
+                return _unprocessable("Body is too long (maximum is 65536 characters)")
+            self.edit(review, self.viewer, body["body"])
         elif review["state"] != "PENDING":
             return _unprocessable("Can not delete a non-pending pull request review")
         else:
@@ -232,7 +308,7 @@ class _Handler(BaseHTTPRequestHandler):
             value = value[(page - 1) * size : page * size]
         return self.send(status, json.dumps(value).encode(), headers)
 
-    do_POST = do_PUT = do_DELETE = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def serve_git(self, url, raw):
         env = {

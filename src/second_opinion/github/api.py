@@ -1,27 +1,47 @@
 """`so review --pr`, and posting its result."""
 
-from functools import partial
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from second_opinion.cancel import Cancel
-from second_opinion.errors import Interrupted, UsageError
+from second_opinion.errors import Interrupted, NoChangesError, UsageError
 from second_opinion.github import pulls
-from second_opinion.github import summary as report
+from second_opinion.github import state as posted_state
+from second_opinion.github.conversation import Conversation, viewer
+from second_opinion.github.gh import Api, ForgeError
 from second_opinion.github.literal import clip
-from second_opinion.github.model import Posted, Pull
+from second_opinion.github.model import Posted, Pull, Scope
+from second_opinion.github.replies import Replies
 from second_opinion.github.reviews import Reviews
+from second_opinion.github.state import State
+from second_opinion.github.summary import NOTHING_TO_REVIEW, is_skipped
+from second_opinion.history.memories import PASSING, KeptMemory
 from second_opinion.masking import sanitize
+from second_opinion.model.memory import Carried, Memory
 from second_opinion.nesting import refuse_if_nested
 from second_opinion.protocols.review.api import review
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.protocols.route.result import NoPanelNeeded, Route
+from second_opinion.target.files import digest
 from second_opinion.target.note import refuse_target_as_note
 from second_opinion.target.project import Project
-from second_opinion.target.selection import named_kinds
+from second_opinion.target.selection import named_kinds, path_names
+from second_opinion.text.names import join_names
 
 _INTENT_LIMIT = 8 * 1024
+_NAMED = 8
+
+
+class NothingToReview(NoPanelNeeded):
+    """The pull request was skipped. `result` is set if posting it would replace an earlier summary."""
+
+    def __init__(self, route: Route, result: ReviewResult | None = None) -> None:
+        super().__init__(route)
+        self.result = result
 
 
 class PullRequest:
@@ -29,33 +49,71 @@ class PullRequest:
 
     _pull: Pull
 
-    def __init__(self, number: int | str) -> None:
-        """Name the pull request by its number or its URL."""
+    def __init__(self, number: int | str, *, state_from: str | None = None) -> None:
+        """Name the pull request by its number or its URL.
+
+        `state_from` is the account whose posted review to go on from; by default the signed-in one.
+        """
         self.number, self._url = pulls.parse(str(number))
+        if state_from is not None and not re.fullmatch(r"[\w-]+(\[bot\])?", state_from):
+            raise UsageError("--state-from takes an account's name, such as 'github-actions[bot]'.")
+        self._state_from = state_from
 
     def review(self, note: str = "", **options: Any) -> ReviewResult:
-        """Review its own commits, whatever is checked out. `options` are those of `review`, without a target."""
+        """Review its own commits, whatever is checked out. `options` are those of `review`, without a target.
+
+        Raises NoPanelNeeded if it holds nothing to review.
+        """
         refuse_if_nested()
         _check(options)
         self._cancel = options.get("cancel") or Cancel()
         project = Project.find(Path(options.get("cwd") or "").absolute(), cancel=self._cancel)
         refuse_target_as_note(project, note)
         pull = self._pull = self._fetch(project)
-        stated = clip(sanitize(f"{pull.title}\n\n{pull.body}").replace("\r\n", "\n"), _INTENT_LIMIT)
-        options["range"] = f"{pull.merge_base}..{pull.head}"
-        result = review(f"{note}\n\n{stated}", **options)
-        return replace(
-            result, target=f"pull request {pull.number} ({pull.merge_base[:7]} to {pull.head[:7]})"
+        self._api = Api(pull.host, self._cancel)
+        self._paths = sorted(map(project.relative, path_names(options.get("paths", ()))))
+        self._exclude = path_names(options.get("exclude", ()))
+        account = self._state_from or viewer(self._api)
+        conversation = self._conversation = Conversation(self._api, pull, account)
+        state, notice = posted_state.restore(pull, conversation)
+        if self._state_from and not conversation.reviews:
+            notice = f"{account} has posted no review on this pull request. Check the name."
+        replies = Replies(self._api, pull, conversation, state)
+        # Rounds that were not posted are kept on this machine, until the posted state moves on.
+        name = f"{PASSING}{pull.key} {posted_state.version(conversation)}"
+        unposted = KeptMemory(project, None, name)
+        memory = state.memory
+        if options.pop("fresh", False):
+            memory = replace(memory, files={})
+        elif kept := unposted.load():
+            memory = kept[0]
+        carried = Carried(
+            memory=memory, dismissals=tuple(replies.dismissals), claims=tuple(replies.claims)
         )
+        result = self._hold_round(note, carried, options)
+        self._state = State(carried.memory, replies.answered)
+        if result.run:
+            self._keep(unposted, carried.memory, result.run)
+        notices = filter(None, (notice, *replies.notices, *result.notices))
+        result = replace(result, target=self._description, notices=tuple(notices))
+        if is_skipped(result):
+            left_out = [f"{each.file} ({each.reason})" for each in result.coverage.not_reviewed]
+            route = self._skipped(f"Left out: {join_names(left_out, _NAMED)}.")
+            raise NothingToReview(route, result if conversation.summaries else None)
+        return result
 
     def post(self, result: ReviewResult) -> Posted:
         """Post one review that only comments: it neither approves nor requests changes."""
+        refuse_to_post_for(self._state_from)
         if result.cancelled:
             raise Interrupted("it was interrupted. Run it again.")
-        reviews = Reviews(self._pull, self._cancel)
-        return reviews.post(
-            result.verdict, report.comments(result), partial(report.summary, result)
-        )
+        conversation = Conversation(self._api, self._pull, self._conversation.account)
+        if posted_state.version(conversation) != posted_state.version(self._conversation):
+            raise ForgeError(
+                "another was posted meanwhile, and this one would lose its findings. Run it again."
+            )
+        reviews = Reviews(self._api, self._pull, conversation, self._state)
+        return reviews.post(result, self._scope(result))
 
     def _fetch(self, project: Project) -> Pull:
         git = project.git  # outside a repository, this says so before gh is asked
@@ -63,6 +121,52 @@ class PullRequest:
         if missing := [commit for commit in (pull.merge_base, pull.head) if not git.commit(commit)]:
             pulls.fetch(pull, missing, project.root, self._cancel)
         return pull
+
+    def _hold_round(self, note: str, carried: Carried, options: dict[str, Any]) -> ReviewResult:
+        pull = self._pull
+        stated = clip(sanitize(f"{pull.title}\n\n{pull.body}").replace("\r\n", "\n"), _INTENT_LIMIT)
+        options["range"] = f"{pull.merge_base}..{pull.head}"
+        if any(each.blocking for each in carried.memory.findings):
+            options["if_needed"] = False  # however small the change is now, its block stands
+        try:
+            return review(f"{note}\n\n{stated}", carried=carried, **options)
+        except NoChangesError:
+            if self._paths:  # perhaps mistyped
+                raise
+            raise NothingToReview(self._skipped("It changes no file.")) from None
+
+    def _keep(self, unposted: KeptMemory, memory: Memory, run: str) -> None:
+        # If this fails, the next run starts from the posted state again.
+        with suppress(OSError, Interrupted), unposted.alone(self._cancel, lambda: None):
+            unposted.save(memory, run)
+
+    @property
+    def _description(self) -> str:
+        pull = self._pull
+        return f"pull request {pull.number} ({pull.merge_base[:7]} to {pull.head[:7]})"
+
+    def _skipped(self, detail: str) -> Route:
+        return Route(route="direct", reasons=(NOTHING_TO_REVIEW, detail), target=self._description)
+
+    def _scope(self, result: ReviewResult) -> Scope:
+        description = "the whole pull request"
+        if self._paths:
+            description = f"only {join_names(self._paths, _NAMED)}"
+        if self._exclude:
+            description += f", without {join_names(self._exclude, _NAMED)}"
+        filters = ""
+        if self._paths or self._exclude:
+            filters = digest([*self._paths, "", *self._exclude])[:12]
+        description += f". Findings block from {result.fail_on} up."
+        return Scope(filters, result.fail_on, sanitize(description))
+
+
+def refuse_to_post_for(state_from: str | None) -> None:
+    if state_from:
+        raise UsageError(
+            "--state-from and --post cannot be used together: a posted review goes on from the "
+            "posting account's own. Choose one."
+        )
 
 
 def _check(options: dict[str, Any]) -> None:

@@ -86,6 +86,14 @@ class Api:
     def call(self, method: str, path: str, shape: type[T], body: object = None) -> T:
         return _decode(self._request(method, path, body)[1], shape)
 
+    def graphql(self, query: str, shape: type[T], **variables: object) -> T:
+        """Run a query or a mutation. One that fails still comes with the status 200."""
+        answer = self.call("POST", "graphql", _Answer, {"query": query, "variables": variables})
+        if answer.errors:
+            said = mask("; ".join(each.message for each in answer.errors))[:500].rstrip(".")
+            raise ForgeError(f"GitHub answered: {said}.")
+        return _decode(bytes(answer.data), shape)
+
     def pages(self, path: str, shape: type[T]) -> Iterator[T]:
         """Fetch a list page by page, since `gh api --paginate` cannot go on after a rate limit."""
         for page in count(1):
@@ -149,6 +157,11 @@ def _limit_lifts_in(status: int, headers: Mapping[str, str], said: str, tries: i
 class _Refusal(msgspec.Struct):
     message: str
     errors: list[str | dict[str, Any]] = []
+
+
+class _Answer(msgspec.Struct):
+    data: msgspec.Raw = msgspec.Raw(b"null")
+    errors: list[_Refusal] = []
 
 
 def _message(data: bytes) -> str:

@@ -10,6 +10,7 @@ from second_opinion import process
 from second_opinion.cancel import Cancel
 from second_opinion.errors import Interrupted, UsageError
 from second_opinion.github import gh
+from second_opinion.github.conversation import User
 from second_opinion.github.model import Pull
 
 _URL = r"https?://([\w.:-]+)/([\w.-]+/[\w.-]+)/pull/([1-9][0-9]{0,9})"
@@ -46,6 +47,9 @@ class _Base(_Commit):
 
 
 class _Pull(Struct):
+    id: int
+    node_id: str
+    user: User | None
     title: str
     body: str | None
     head: _Commit
@@ -94,6 +98,9 @@ def find(number: int, root: Path, cancel: Cancel, url: str = "") -> Pull:
         host=host,
         repository=repository,
         number=number,
+        id=pull.id,
+        node_id=pull.node_id,
+        author=pull.user.login if pull.user else "",
         title=pull.title,
         body=pull.body or "",
         head=pull.head.sha,

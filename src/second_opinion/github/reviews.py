@@ -1,16 +1,23 @@
 """Posts one review on a pull request, and repeats nothing that an earlier one said."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from second_opinion.cancel import Cancel
+from second_opinion.github import state as posted_state
+from second_opinion.github import summary as report
+from second_opinion.github import threads
+from second_opinion.github.conversation import Conversation, Post
 from second_opinion.github.gh import Api, ForgeError
-from second_opinion.github.model import Comment, Posted, Pull
-from second_opinion.model.result import Verdict
+from second_opinion.github.marks import marked
+from second_opinion.github.model import Comment, Posted, Pull, Scope
+from second_opinion.github.state import State
+from second_opinion.model.finding import SEVERITIES
+from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.text.escaping import fenced_exactly
 
 _MOST_COMMENTS = 50  # larger reviews time out on GitHub, and nobody reads them
@@ -18,36 +25,10 @@ _MOST_TRIALS = 20
 _UNPROCESSABLE = 422
 _SIDES = {"new": "RIGHT", "old": "LEFT"}
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-# A marker counts only at the very start of a body, where no model's text ever stands.
-_MARKER = re.compile(r"<!-- so:(\w+) (\S+) -->")
-_SUPERSEDED = "_A later review from Second Opinion replaces this summary._"
-
-
-class _User(Struct):
-    login: str
-
-
-class _Post(Struct):
-    """A review, or a comment in one."""
-
-    id: int
-    user: _User | None = None  # None once the account is deleted
-    body: str | None = None
-    state: str = ""
-    commit_id: str | None = None
-    html_url: str = ""
-
-    def marked(self, kind: str) -> str:
-        found = _MARKER.match(self.body or "")
-        return found[2] if found and found[1] == kind else ""
-
-
-class _Viewer(Struct):
-    viewer: _User
-
-
-class _Identity(Struct):
-    data: _Viewer
+_SUPERSEDED = marked(
+    {"replaced": "yes"}, "_A later review from Second Opinion replaces this summary._"
+)
+_PART = "_Second Opinion keeps findings here that its summary has no room for._"
 
 
 class _File(Struct):
@@ -56,42 +37,49 @@ class _File(Struct):
 
 
 class Reviews:
-    def __init__(self, pull: Pull, cancel: Cancel) -> None:
-        self._api = Api(pull.host, cancel)
-        self._head = pull.head
-        self._path = f"repos/{pull.repository}/pulls/{pull.number}"
+    """Posts a result, with the state that a later run goes on from."""
+
+    def __init__(self, api: Api, pull: Pull, conversation: Conversation, state: State) -> None:
+        self._api = api
+        self._pull = pull
+        self._path = pull.path
+        self._conversation = conversation
+        self._state = state
+        self._findings = {each.id: each for each in state.memory.findings}
         self._trials = 0
-        # `GET /user` refuses a workflow's token.
-        self._login = self._api.call(
-            "POST", "graphql", _Identity, {"query": "{viewer{login}}"}
-        ).data.viewer.login
 
-    def post(
-        self,
-        verdict: Verdict,
-        comments: Sequence[Comment],
-        summary: Callable[[Collection[str]], str],
-    ) -> Posted:
-        """Post a review on the pull request.
-
-        `summary` gets the IDs of the findings that stand beside the code, and must give the rest in full.
-        """
-        earlier = self._earlier_summaries()
-        known = {each.marked("finding") for each in self._ours("comments")} if comments else set()
-        standing = [each.id for each in comments if each.fingerprint in known]
-        placed = self._placed([each for each in comments if each.fingerprint not in known])
+    def post(self, result: ReviewResult, scope: Scope) -> Posted:
+        for draft in self._conversation.drafts:
+            if "trial" in draft.marks:  # left by a run that was killed
+                self._discard(draft)
+        encoded = posted_state.encode(self._pull, self._state)
+        marks = {
+            "summary": "skipped" if report.is_skipped(result) else result.verdict,
+            "filters": scope.filters,
+            "fail_on": scope.fail_on,
+        }
+        comments = report.comments(result)
+        standing = [each.id for each in comments if self._is_standing(each)]
+        placed = self._placed([each for each in comments if each.id not in standing])
+        refused = [why for answers in self._state.answered.values() for why in answers]
+        earlier = self._conversation.summaries
+        last = posted_state.latest(self._conversation)
+        self._post_parts(encoded.parts)
 
         def body(inline: Collection[str]) -> str:
-            return _marked("summary", verdict, summary([*standing, *inline]))
+            hidden = marked(marks | encoded.marks, "")
+            return hidden + report.summary(
+                result,
+                [*standing, *inline],
+                report.BODY_BYTES - len(hidden),
+                scope=scope.description,
+                refused=refused,
+            )
 
         def submit(inline: dict[str, dict[str, Any]]) -> Posted:
-            last = earlier[-1] if earlier else None
-            if (
-                last
-                and not inline
-                and (last.commit_id, last.marked("summary")) == (self._head, verdict)
-            ):
-                self._rewrite(earlier.pop(), body(()))
+            if last and not inline and self._says_the_same(last, marks):
+                self._rewrite(last, body(()))
+                earlier.remove(last)
                 return Posted(url=last.html_url, comments=0, updated=True)
             review = self._create(body=body(inline), comments=[*inline.values()], event="COMMENT")
             return Posted(url=review.html_url, comments=len(inline), updated=False)
@@ -103,29 +91,40 @@ class Reviews:
                 raise
             posted = submit({name: placed[name] for name in self._acceptable(placed, list(placed))})
         for review in earlier:
-            # No judgement gives way to none.
-            if verdict != "inconclusive" or review.marked("summary") == verdict:
+            # One that was altered stays as it is, for a person to look into.
+            if _replaces(marks, review.marks) and not review.is_altered:
                 # The new review stands, and the next one tries this again.
                 with suppress(ForgeError):
                     self._rewrite(review, _SUPERSEDED)
-        return posted
+        return replace(posted, notices=tuple(self._close_threads()))
 
-    def _ours(self, kind: str) -> list[_Post]:
-        """Pick out what we wrote ourselves.
+    def _says_the_same(self, last: Post, marks: Mapping[str, str]) -> bool:
+        if last.is_altered or last.commit_id != self._pull.head:
+            return False
+        return all(last.marks.get(name, "") == value for name, value in marks.items())
 
-        Anyone can write our marker in a comment, to keep a finding from being posted.
-        """
-        logins = (self._login, f"{self._login}[bot]")
-        posts = self._api.pages(f"{self._path}/{kind}", _Post)
-        return [each for each in posts if each.user and each.user.login in logins]
+    def _is_standing(self, comment: Comment) -> bool:
+        """Say whether the finding has an open thread already, at no lower a severity."""
+        return any(
+            (each.marks["finding"], each.marks.get("status")) == (comment.id, "open")
+            and each.marks.get("severity") in _and_graver(comment.severity)
+            for each in self._conversation.threads
+        )
 
-    def _earlier_summaries(self) -> list[_Post]:
-        reviews = self._ours("reviews")
-        for review in reviews:
-            # Left by a run that was killed.
-            if review.state == "PENDING" and review.marked("trial"):
-                self._discard(review)
-        return [review for review in reviews if review.marked("summary")]
+    def _post_parts(self, parts: Sequence[str]) -> None:
+        posted = {each.marks.get("part") for each in self._conversation.reviews}
+        for part in parts:
+            if part not in posted:
+                self._create(body=marked({"part": part}, _PART), comments=[], event="COMMENT")
+
+    def _close_threads(self) -> list[str]:
+        bodies = {}
+        for thread in self._conversation.threads:
+            finding = self._findings.get(thread.marks["finding"])
+            if finding and finding.status != "open" and thread.marks.get("status") == "open":
+                text = report.closed_comment(finding, self._pull.head)
+                bodies[thread.id] = marked(posted_state.thread_marks(self._pull, finding), text)
+        return threads.close(self._api, self._pull, self._conversation.threads, bodies)
 
     def _placed(self, comments: Sequence[Comment]) -> dict[str, dict[str, Any]]:
         """Return, by finding ID, each comment whose lines GitHub's own diff shows, cut to the hunk with them."""
@@ -140,7 +139,8 @@ class Reviews:
             if lines and len(placed) < _MOST_COMMENTS:
                 side = _SIDES[comment.side]
                 start = {"start_line": lines[0], "start_side": side} if len(lines) > 1 else {}
-                body = _marked("finding", comment.fingerprint, _body(comment, lines))
+                marks = posted_state.thread_marks(self._pull, self._findings[comment.id])
+                body = marked(marks, _body(comment, lines))
                 placed[comment.id] = {
                     "path": comment.path,
                     "line": lines[-1],
@@ -163,7 +163,7 @@ class Reviews:
             self._trials += 1
             try:
                 draft = self._create(
-                    body=_marked("trial", "draft", ""), comments=[placed[name] for name in half]
+                    body=marked({"trial": "draft"}, ""), comments=[placed[name] for name in half]
                 )
             except ForgeError as error:
                 if error.status != _UNPROCESSABLE:
@@ -174,20 +174,29 @@ class Reviews:
                 accepted += half
         return accepted
 
-    def _create(self, **fields: object) -> _Post:
+    def _create(self, **fields: object) -> Post:
         return self._api.call(
-            "POST", f"{self._path}/reviews", _Post, {"commit_id": self._head, **fields}
+            "POST", f"{self._path}/reviews", Post, {"commit_id": self._pull.head, **fields}
         )
 
-    def _rewrite(self, review: _Post, body: str) -> None:
-        self._api.call("PUT", f"{self._path}/reviews/{review.id}", _Post, {"body": body})
+    def _rewrite(self, review: Post, body: str) -> None:
+        self._api.call("PUT", f"{self._path}/reviews/{review.id}", Post, {"body": body})
 
-    def _discard(self, draft: _Post) -> None:
-        self._api.call("DELETE", f"{self._path}/reviews/{draft.id}", _Post)
+    def _discard(self, draft: Post) -> None:
+        self._api.call("DELETE", f"{self._path}/reviews/{draft.id}", Post)
 
 
-def _marked(kind: str, value: str, text: str) -> str:
-    return f"<!-- so:{kind} {value} -->\n\n{text}"
+def _replaces(new: Mapping[str, str], old: Mapping[str, str]) -> bool:
+    """Say whether a summary with the `new` marks judges all that one with the `old` marks did."""
+    if new["summary"] == "inconclusive" and old["summary"] != "inconclusive":
+        return False
+    if new["filters"] and new["filters"] != old.get("filters"):
+        return False
+    return old.get("fail_on", new["fail_on"]) in _and_graver(new["fail_on"])
+
+
+def _and_graver(severity: str) -> Sequence[str]:
+    return SEVERITIES[: SEVERITIES.index(severity) + 1]
 
 
 def _body(comment: Comment, lines: range) -> str:

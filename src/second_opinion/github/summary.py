@@ -1,6 +1,7 @@
 """A review as GitHub shows it: comments beside the code, and a summary for a pull request or a job."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 
 from second_opinion.formats.alerts import Alert, alerts, ending
 from second_opinion.formats.suggestion import suggestion
@@ -14,9 +15,11 @@ from second_opinion.text.escaping import code, fenced
 from second_opinion.text.markdown import draw
 from second_opinion.text.parts import count, listed
 
-_BODY_BYTES = 60_000  # GitHub takes 65,536 characters
+BODY_BYTES = 60_000  # GitHub takes 65,536 characters
 _PASSAGE = 3000
 _LISTED = 30
+_REFUSALS = 10
+NOTHING_TO_REVIEW = "The pull request holds nothing to review."
 
 
 def comments(result: ReviewResult) -> list[Comment]:
@@ -26,26 +29,51 @@ def comments(result: ReviewResult) -> list[Comment]:
 
 def _comment(alert: Alert) -> Comment:
     finding = alert.finding
+    line, end_line = finding.span_in_file
     return Comment(
         id=finding.id,
-        fingerprint=alert.fingerprint,
+        severity=finding.severity,
         path=finding.file,
         side=finding.side,
-        line=finding.line,
-        end_line=max(finding.line, finding.end_line),
-        body=_joined([f"**{_tags(finding)}:** {words(finding.title)}", *_argument(alert)]),
+        line=line,
+        end_line=end_line,
+        body=_joined([_heading(finding), *_argument(finding, alert.caveat)]),
         suggestion=suggestion(finding),
     )
 
 
-def summary(result: ReviewResult, inline: Collection[str] = (), limit: int = _BODY_BYTES) -> str:
+def closed_comment(finding: Reported, commit: str) -> str:
+    """Write the comment of a finding anew, with how it was closed at the top."""
+    closing = f"**Closed as of {commit[:7]}:** {_closing(finding)}"
+    return _joined([closing, _heading(finding), *_argument(finding)])
+
+
+def is_skipped(result: ReviewResult) -> bool:
+    """Say whether the change holds only what is never reviewed, such as lock files, and nothing is open."""
+    if result.verdict != "inconclusive" or result.cancelled or result.coverage.reviewed:
+        return False
+    if result.change or any(each.blocking for each in (*result.findings, *result.unsettled)):
+        return False
+    return not any(each.stops_pass for each in result.coverage.not_reviewed)
+
+
+def summary(
+    result: ReviewResult,
+    inline: Collection[str] = (),
+    limit: int = BODY_BYTES,
+    *,
+    scope: str = "",
+    refused: Sequence[str] = (),
+) -> str:
     """Sum up a review in about `limit` bytes, and say so if the rest does not fit.
 
     Findings whose IDs are in `inline` have a comment of their own, so they get one line here.
+    A summary on a pull request states its `scope`, and answers the commands that were `refused`.
     """
     found = alerts(result)
     kept = []
-    for block in filter(None, _blocks(result, found, inline)):
+    blocks = chain(_opening(result, scope, refused), _blocks(result, found, inline))
+    for block in filter(None, blocks):
         limit -= len(block.encode()) + 2
         if limit < 0:
             total = count(len(found), "open finding")
@@ -55,19 +83,32 @@ def summary(result: ReviewResult, inline: Collection[str] = (), limit: int = _BO
     return _joined(kept)
 
 
+def _opening(result: ReviewResult, scope: str, refused: Sequence[str]) -> Iterator[str]:
+    if scope and is_skipped(result):
+        yield "## Second Opinion: skipped"
+        yield NOTHING_TO_REVIEW
+    else:
+        yield f"## Second Opinion: {ending(result).lower()}"
+        yield words(view(result).explanation, _PASSAGE)
+        yield _byline(result)
+    if scope:
+        yield f"Scope: {words(scope, _PASSAGE)}"
+    if scope and any(each.blocking for each in (*result.findings, *result.unsettled)):
+        yield "With write access, you can overrule a finding: comment `/so dismiss ID REASON`."
+    for notice in result.notices:
+        yield f"Note: {words(notice, _PASSAGE)}"
+    newest_first = [words(why) for why in reversed(refused)]
+    yield draw(listed("Commands that were refused", newest_first, level=3, most=_REFUSALS))
+
+
 def _blocks(result: ReviewResult, found: list[Alert], inline: Collection[str]) -> Iterator[str]:
     omitted = [f"{code(each.file)}: {words(each.reason)}" for each in result.coverage.not_reviewed]
     beside = [_line(each.finding) for each in found if each.finding.id in inline]
     findings = (*result.findings, *result.unsettled)
-    closed = [f"{_line(each)} ({each.status})" for each in findings if each.status != "open"]
+    closed = [f"{_line(each)} ({_closing(each)})" for each in findings if each.status != "open"]
     dropped = [
         f"{each.severity}: {words(each.title)} ({words(each.reason)})" for each in result.dropped
     ]
-    yield f"## Second Opinion: {ending(result).lower()}"
-    yield words(view(result).explanation, _PASSAGE)
-    yield _byline(result)
-    for notice in result.notices:
-        yield f"Note: {words(notice, _PASSAGE)}"
     yield draw(listed("Not reviewed", omitted, level=3, most=_LISTED))
     yield draw(listed("Beside the code", beside, level=3, most=_LISTED))
     for alert in found:
@@ -78,32 +119,46 @@ def _blocks(result: ReviewResult, found: list[Alert], inline: Collection[str]) -
 
 
 def _byline(result: ReviewResult) -> str:
+    if not result.seats:
+        return f"No panelist was called for {words(result.target)}."
     counted = sum(seat.status == "complete" for seat in result.seats)
-    return f"{counted} of {count(len(result.seats), 'panelist')} gave a full review of {words(result.target)}."
+    return f"{counted} of {count(len(result.seats), 'panelist')} answered in full on {words(result.target)}."
 
 
-def _tags(finding: Reported) -> str:
-    return ", ".join(tags(finding)).capitalize()
+def _heading(finding: Reported) -> str:
+    return f"**{finding.id} ({', '.join(tags(finding))}):** {words(finding.title)}"
+
+
+def _closing(finding: Reported) -> str:
+    """Say how a finding was closed; for a dismissal, by whom and why."""
+    decisions = [each for each in finding.rulings if each.role == "author"]
+    if finding.status == "dismissed" and decisions:
+        return f"dismissed by {words(decisions[-1].by)}: {words(decisions[-1].reason)}"
+    return finding.status
 
 
 def _line(finding: Reported) -> str:
-    return f"**{finding.id}** {finding.severity}, {code(f'{finding.file}:{finding.line}')}: {words(finding.title)}"
+    rank = ", ".join(filter(None, (finding.severity, _place(finding))))
+    return f"**{finding.id}** {rank}: {words(finding.title)}"
+
+
+def _place(finding: Reported) -> str:
+    return code(f"{finding.file}:{finding.span_in_file[0]}") if finding.file else ""
 
 
 def _in_full(alert: Alert) -> str:
     finding = alert.finding
-    place = code(f"{finding.file}:{finding.line}")
+    place = _place(finding)
     if finding.side == "old":
         place += ", in removed code"
     quote = fenced(clip(finding.quote, _PASSAGE)) if finding.quote.strip() else ""
     title = f"### {finding.id} ({', '.join(tags(finding))}): {words(finding.title)}"
     if diff := replacement_diff(finding):
         quote = fenced(clip(diff, _PASSAGE), "diff")
-    return _joined([title, place, quote, *_argument(alert)])
+    return _joined([title, place, quote, *_argument(finding, alert.caveat)])
 
 
-def _argument(alert: Alert) -> Iterator[str]:
-    finding = alert.finding
+def _argument(finding: Reported, caveat: str = "") -> Iterator[str]:
     yield passage(finding.detail, _PASSAGE) if finding.detail != finding.title else ""
     yield passage(finding.fix, _PASSAGE, label="Fix:")
     for place in finding.support:
@@ -112,7 +167,7 @@ def _argument(alert: Alert) -> Iterator[str]:
         f"Raised by {', '.join(finding.raised_by)} ({count(finding.families, 'model family', 'model families')})."
     ]
     credit += [f"{said.by}: {said.stance}." for said in finding.rulings]
-    yield f"<sub>{words(' '.join([*credit, alert.caveat]))}</sub>"
+    yield f"<sub>{words(' '.join([*credit, caveat]))}</sub>"
 
 
 def _joined(blocks: Iterable[str]) -> str:

@@ -1,0 +1,156 @@
+"""What people say to a posted review: `/so dismiss` commands, and claims against findings."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from msgspec import Struct
+
+from second_opinion.github.conversation import Conversation, Post
+from second_opinion.github.gh import Api, ForgeError
+from second_opinion.github.literal import clip
+from second_opinion.github.model import Pull
+from second_opinion.github.state import State
+from second_opinion.masking import sanitize
+from second_opinion.model.memory import Claim, Dismissal
+
+_COMMAND = re.compile(
+    r"/so[ \t]+dismiss(?:[ \t]+(F[0-9]{1,6})\b[ \t:,=-]*|[ \t]|$)(.*)", re.IGNORECASE
+)
+_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_OPENS_QUOTE = re.compile(r"<(?:blockquote|code|details|pre)\b", re.IGNORECASE)
+_CLOSES_QUOTE = re.compile(r"</(?:blockquote|code|details|pre)\b", re.IGNORECASE)
+_REASON = 500
+_CLAIM = 2000
+_MOST_REFUSALS = 5  # for one comment
+_FORBIDDEN = 403
+_NOT_FOUND = 404
+
+
+class Command(NamedTuple):
+    id: str  # empty if it names no finding
+    reason: str
+
+
+class _Permission(Struct):
+    permission: str  # "maintain" is given as "write", and "triage" as "read"
+
+
+def commands(body: str) -> list[Command]:
+    """Find the lines that start with `/so dismiss`, outside quotes, lists, code and hidden text."""
+    found = []
+    quoted = 0  # how many HTML elements that quote are open
+    tokens = MarkdownIt("commonmark").parse(body)
+    for token in tokens:
+        if token.type == "html_block":
+            quoted = _depth(token.content, quoted)
+        elif token.type == "inline" and token.level == 1:
+            # As parsed, a line that goes on with a code span or a tag is not the start of one.
+            starts = [_start(child.type, child.content) for child in token.children or ()]
+            plain = {line.strip() for line in "".join(starts).split("\n")}
+            for line in map(str.strip, token.content.split("\n")):
+                command = _COMMAND.fullmatch(line)
+                if command and not quoted and _starts_one_of(command, plain):
+                    found.append(Command((command[1] or "").upper(), command[2].strip()))
+                quoted = _depth(line, quoted)
+    return found
+
+
+def _start(kind: str, content: str) -> str:
+    if kind.endswith("break"):
+        return "\n"
+    return content if kind == "text" else "\0"
+
+
+def _starts_one_of(command: re.Match[str], lines: set[str]) -> bool:
+    opening = command[0][: command.start(2)].strip()
+    return any(line.startswith(opening) for line in lines)
+
+
+def _depth(html: str, depth: int) -> int:
+    return max(depth + len(_OPENS_QUOTE.findall(html)) - len(_CLOSES_QUOTE.findall(html)), 0)
+
+
+class Replies:
+    """Sorts the replies to the findings of `state`. A command is dealt with once, for good."""
+
+    def __init__(self, api: Api, pull: Pull, conversation: Conversation, state: State) -> None:
+        self.dismissals: list[Dismissal] = []
+        self.claims: list[Claim] = []
+        self.notices: list[str] = []
+        self.answered = dict(state.answered)
+        self._api = api
+        self._pull = pull
+        self._status = {each.id: each.status for each in state.memory.findings}
+        self._threads = {each.id: each.marks["finding"] for each in conversation.threads}
+        self._can_write: dict[str, bool] = {}
+        for post in conversation.replies:
+            assert post.user
+            try:
+                self._read(post, post.user.login)
+            except ForgeError as error:
+                if error.status != _FORBIDDEN:
+                    raise
+                self.notices.append(
+                    f"A comment by {post.user.login} was passed over, since GitHub would not say "
+                    "whether they have write access. Use a token that has it."
+                )
+
+    def _read(self, post: Post, login: str) -> None:
+        given = commands(post.body or "")
+        if given and post.node_id not in self.answered:
+            self.answered[post.node_id] = tuple(self._obey(post, login, given))[:_MOST_REFUSALS]
+        closing = {each.id for each in self.dismissals}
+        about = tuple(
+            name
+            for name in self._subjects(post)
+            if self._status.get(name) == "open" and name not in closing
+        )
+        if about and (post.is_by(self._pull.author) or self._has_write_access(login)):
+            text = sanitize(_HIDDEN.sub("", post.body or "")).replace("\r\n", "\n").strip()
+            if text:
+                self.claims.append(Claim(clip(text, _CLAIM), about))
+
+    def _subjects(self, post: Post) -> list[str]:
+        """Return the finding of the post's thread, or else those that it names."""
+        if post.in_reply_to_id in self._threads:
+            return [self._threads[post.in_reply_to_id]]
+        return list(dict.fromkeys(re.findall(r"\bF[0-9]+\b", post.body or "", re.ASCII)))
+
+    def _obey(self, post: Post, login: str, given: list[Command]) -> Iterator[str]:
+        """Take the commands that count, and yield why each of the others does not."""
+        for command in given:
+            if self._status.get(command.id, "open") != "open":
+                continue
+            if any(each.id == command.id for each in self.dismissals):
+                continue
+            if why := self._objection(post, login, command):
+                yield f"{login} did not dismiss {command.id or 'a finding'}: {why}"
+            else:
+                reason = clip(sanitize(command.reason), _REASON)
+                self.dismissals.append(Dismissal(command.id, reason, by=login))
+
+    def _objection(self, post: Post, login: str, command: Command) -> str:
+        if not self._has_write_access(login):
+            return "that takes write access to the repository."
+        if post.edited_by is not None:
+            return "the comment was edited. Write a new one."
+        if not (command.id and command.reason):
+            return "give an ID and a reason, as in `/so dismiss F2 it is checked upstream`."
+        if command.id not in self._status:
+            return "no such finding had been posted."
+        return ""
+
+    def _has_write_access(self, login: str) -> bool:
+        """Ask GitHub. A comment's `author_association` also covers members who may only read."""
+        if login not in self._can_write:
+            path = f"repos/{self._pull.repository}/collaborators/{login}/permission"
+            try:
+                permission = self._api.call("GET", path, _Permission).permission
+            except ForgeError as error:
+                if error.status != _NOT_FOUND:
+                    raise
+                permission = "none"
+            self._can_write[login] = permission in ("admin", "write")
+        return self._can_write[login]

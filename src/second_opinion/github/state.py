@@ -1,0 +1,149 @@
+"""A review's state, kept in hidden lines of the posted summary so that a fresh runner can go on."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from second_opinion.github.conversation import Conversation, Post
+from second_opinion.github.marks import seal, unseal
+from second_opinion.github.model import Pull
+from second_opinion.model.memory import Memory, pack, pack_within, unpack
+from second_opinion.model.reported import CODE, Reported
+from second_opinion.target.files import digest
+
+# A post holds 65,536 characters, and the text that people read needs the rest.
+_ROOM = 40_000
+_MEMORY_BYTES = _ROOM * 3 // 4 - 2000
+_LOST = "The state of the last posted review is missing or was altered, so this is a full review."
+_LOST_DETAIL = (
+    "An earlier review of this pull request blocked it, or was edited by another account, and its "
+    "findings cannot be read back. They may still hold."
+)
+
+
+class State(Struct, frozen=True):
+    memory: Memory = Memory()
+    # By comment, for each one with a command that has been dealt with: what was refused, and why.
+    answered: dict[str, tuple[str, ...]] = {}
+
+
+class _Stored(Struct, array_like=True):
+    memory: bytes
+    answered: dict[str, tuple[str, ...]]
+
+
+class Encoded(NamedTuple):
+    marks: dict[str, str]  # for the summary
+    parts: list[str]  # what has no room there; each needs a post of its own
+
+
+def encode(pull: Pull, state: State) -> Encoded:
+    """Encode the state. The record of what was read gives way first, and findings never do."""
+    memory = state.memory
+    packed = pack_within(memory, _MEMORY_BYTES) or pack(replace(memory, files={}))
+    sealed = seal(pull, msgspec.msgpack.encode(_Stored(packed, state.answered)))
+    first, *parts = (sealed[start : start + _ROOM] for start in range(0, len(sealed), _ROOM))
+    blocking = [each.id for each in memory.findings if each.blocking]
+    # These two stand apart, to be read even if the rest is damaged.
+    marks = {"last": f"F{memory.last_number}", "blocking": ",".join(blocking)}
+    return Encoded(marks | {"parts": ",".join(map(_name, parts)), "state": first}, parts)
+
+
+def thread_marks(pull: Pull, finding: Reported) -> dict[str, str]:
+    """Return the marks of a comment beside the code, with a spare copy of its finding."""
+    marks = {"finding": finding.id, "severity": finding.severity, "status": finding.status}
+    copy = seal(pull, pack(Memory(findings=(finding,))))
+    if len(copy) <= _ROOM // 2:
+        marks["state"] = copy
+    return marks
+
+
+def latest(conversation: Conversation) -> Post | None:
+    """Return the review that should hold the state. One that was altered may have been a summary."""
+    candidates = (
+        each
+        for each in reversed(conversation.reviews)
+        if "summary" in each.marks or each.is_altered
+    )
+    return next(candidates, None)
+
+
+def version(conversation: Conversation) -> str:
+    """Return a hash that changes whenever the posted state does."""
+    last = latest(conversation)
+    return digest([str(last.id), last.body or ""]) if last else ""
+
+
+def restore(pull: Pull, conversation: Conversation) -> tuple[State, str]:
+    """Return the posted state, and a notice if it had to be pieced together."""
+    last = latest(conversation)
+    if not last and not conversation.threads:
+        return State(), ""
+    if last and not last.is_altered and (state := _decode(pull, last.marks, conversation)):
+        return state, ""
+    return State(_salvage(pull, conversation, last)), _LOST
+
+
+def _decode(pull: Pull, marks: Mapping[str, str], conversation: Conversation) -> State | None:
+    posted = (each.marks.get("part", "") for each in conversation.reviews)
+    by_name = {_name(part): part for part in posted}
+    parts = [by_name.get(name, "") for name in marks.get("parts", "").split(",")]
+    try:
+        data = unseal(pull, "".join([marks.get("state", ""), *parts]))
+        stored = msgspec.msgpack.decode(data or b"", type=_Stored)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+    memory = unpack(stored.memory)
+    return State(memory, stored.answered) if memory else None
+
+
+def _salvage(pull: Pull, conversation: Conversation, last: Post | None) -> Memory:
+    """Gather findings from their threads. A block that they cannot account for is a finding itself."""
+    findings: dict[str, Reported] = {}
+    for thread in conversation.threads:
+        if copy := unpack(unseal(pull, thread.marks.get("state", "")) or b""):
+            findings |= {each.id: each for each in copy.findings}
+    # An ID is never used again, or an old dismissal would hit a new finding.
+    posts = (*conversation.summaries, *conversation.threads)
+    names = [each.marks.get(mark, "") for each in posts for mark in ("last", "finding")]
+    last_number = max(
+        (int(name[1:]) for name in names if re.fullmatch(r"F[0-9]{1,6}", name)), default=0
+    )
+    if last and not _is_accounted_for(last, findings):
+        last_number += 1
+        lost = _lost_review(f"F{last_number}")
+        findings[lost.id] = lost
+    return Memory(findings=tuple(findings.values()), last_number=last_number)
+
+
+def _is_accounted_for(summary: Post, findings: Mapping[str, Reported]) -> bool:
+    if summary.is_altered:
+        return False
+    if "blocking" not in summary.marks:
+        return summary.marks["summary"] != "block"
+    names = summary.marks["blocking"].split(",")
+    return all(name in findings and findings[name].blocking for name in names)
+
+
+def _lost_review(name: str) -> Reported:
+    return Reported(
+        id=name,
+        file="",
+        line=0,
+        quote="",
+        severity="blocker",
+        blocking=True,
+        title="An earlier review's findings were lost",
+        raised_by=(CODE,),
+        families=0,
+        detail=_LOST_DETAIL,
+        fix=f"Read that review in its edit history, then comment `/so dismiss {name} REASON`.",
+    )
+
+
+def _name(part: str) -> str:
+    return digest([part])[:16]
