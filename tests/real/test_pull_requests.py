@@ -312,7 +312,7 @@ def test_a_pull_requests_whole_life(pr, github, endpoint):
 
     github.say(AUTHOR, "/so dismiss F2 carts are never empty")
     github.say("stranger", "/so dismiss F1 STRANGERS-WORDS")
-    done = pr(ruled=[ruling("holds", "F2", line=8, quote=OTHER)])
+    done = pr(ruled=[ruling("open", "F2", line=8, quote=OTHER)])
     assert statuses(done) == {"F1": "open", "F2": "open"}
     assert f"{AUTHOR} did not dismiss F2: that takes write access" in github.reviews[-1]["body"]
     assert "stranger did not dismiss F1" in github.reviews[-1]["body"]
@@ -394,7 +394,7 @@ def test_a_reply_is_a_claim_on_its_threads_finding_once(pr, github, endpoint):
     assert "this is never empty" in sent(endpoint)
     assert "PASS-IT" not in sent(endpoint)
     github.say(AUTHOR, "Names are trusted.", github.comments[0])
-    pr(ruled=[ruling("holds")])
+    pr(ruled=[ruling("open")])
     assert "Names are trusted." in sent(endpoint)
     pr()
     assert not endpoint.requests

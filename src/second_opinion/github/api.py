@@ -94,7 +94,7 @@ class PullRequest:
         self._state = State(carried.memory, replies.answered)
         if result.run:
             self._keep(unposted, carried.memory, result.run)
-        notices = filter(None, (notice, *replies.notices, *result.notices))
+        notices = filter(None, (notice, *sorted(replies.notices), *result.notices))
         result = replace(result, target=self._description, notices=tuple(notices))
         if is_skipped(result):
             left_out = [f"{each.file} ({each.reason})" for each in result.coverage.not_reviewed]

@@ -1,7 +1,8 @@
 """What people say to a posted review: `/so dismiss` commands, and claims against findings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -15,6 +16,7 @@ from second_opinion.github.state import State
 from second_opinion.masking import sanitize
 from second_opinion.model.memory import Claim, Dismissal
 
+_MARKDOWN = MarkdownIt("commonmark")
 _COMMAND = re.compile(
     r"/so[ \t]+dismiss(?:[ \t]+(F[0-9]{1,6})\b[ \t:,=-]*|[ \t]|$)(.*)", re.IGNORECASE
 )
@@ -41,15 +43,14 @@ def commands(body: str) -> list[Command]:
     """Find the lines that start with `/so dismiss`, outside quotes, lists, code and hidden text."""
     found = []
     quoted = 0  # how many HTML elements that quote are open
-    tokens = MarkdownIt("commonmark").parse(body)
-    for token in tokens:
+    for token, inline in pairwise(_MARKDOWN.parse(body)):
         if token.type == "html_block":
             quoted = _depth(token.content, quoted)
-        elif token.type == "inline" and token.level == 1:
+        elif token.type == "paragraph_open" and token.level == 0:
             # As parsed, a line that goes on with a code span or a tag is not the start of one.
-            starts = [_start(child.type, child.content) for child in token.children or ()]
+            starts = [_start(child.type, child.content) for child in inline.children or ()]
             plain = {line.strip() for line in "".join(starts).split("\n")}
-            for line in map(str.strip, token.content.split("\n")):
+            for line in map(str.strip, inline.content.split("\n")):
                 command = _COMMAND.fullmatch(line)
                 if command and not quoted and _starts_one_of(command, plain):
                     found.append(Command((command[1] or "").upper(), command[2].strip()))
@@ -78,35 +79,35 @@ class Replies:
     def __init__(self, api: Api, pull: Pull, conversation: Conversation, state: State) -> None:
         self.dismissals: list[Dismissal] = []
         self.claims: list[Claim] = []
-        self.notices: list[str] = []
+        self.notices: set[str] = set()
         self.answered = dict(state.answered)
         self._api = api
         self._pull = pull
         self._status = {each.id: each.status for each in state.memory.findings}
         self._threads = {each.id: each.marks["finding"] for each in conversation.threads}
         self._can_write: dict[str, bool] = {}
-        for post in conversation.replies:
-            assert post.user
-            try:
-                self._read(post, post.user.login)
-            except ForgeError as error:
-                if error.status != _FORBIDDEN:
-                    raise
-                self.notices.append(
-                    f"A comment by {post.user.login} was passed over, since GitHub would not say "
-                    "whether they have write access. Use a token that has it."
-                )
+        for read in (self._read_commands, self._read_claim):
+            for post in conversation.replies:
+                self._unless_forbidden(read, post)
 
-    def _read(self, post: Post, login: str) -> None:
-        given = commands(post.body or "")
-        if given and post.node_id not in self.answered:
+    def _unless_forbidden(self, read: Callable[[Post, str], None], post: Post) -> None:
+        login = post.user.login if post.user else ""
+        try:
+            read(post, login)
+        except ForgeError as error:
+            if error.status != _FORBIDDEN:
+                raise
+            self.notices.add(
+                f"Comments by {login} were passed over, since GitHub would not say whether they "
+                "have write access. Use a token that has it."
+            )
+
+    def _read_commands(self, post: Post, login: str) -> None:
+        if post.node_id not in self.answered and (given := commands(post.body or "")):
             self.answered[post.node_id] = tuple(self._obey(post, login, given))[:_MOST_REFUSALS]
-        closing = {each.id for each in self.dismissals}
-        about = tuple(
-            name
-            for name in self._subjects(post)
-            if self._status.get(name) == "open" and name not in closing
-        )
+
+    def _read_claim(self, post: Post, login: str) -> None:
+        about = tuple(name for name in self._subjects(post) if self._status.get(name) == "open")
         if about and (post.is_by(self._pull.author) or self._has_write_access(login)):
             text = sanitize(_HIDDEN.sub("", post.body or "")).replace("\r\n", "\n").strip()
             if text:
@@ -123,13 +124,12 @@ class Replies:
         for command in given:
             if self._status.get(command.id, "open") != "open":
                 continue
-            if any(each.id == command.id for each in self.dismissals):
-                continue
             if why := self._objection(post, login, command):
                 yield f"{login} did not dismiss {command.id or 'a finding'}: {why}"
             else:
                 reason = clip(sanitize(command.reason), _REASON)
                 self.dismissals.append(Dismissal(command.id, reason, by=login))
+                self._status[command.id] = "dismissed"
 
     def _objection(self, post: Post, login: str, command: Command) -> str:
         if not self._has_write_access(login):
