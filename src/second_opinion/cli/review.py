@@ -33,6 +33,9 @@ Exit codes: 0 pass, 10 block, 11 could not judge.
 @click.option("--pr", metavar="N|URL", help="A GitHub pull request, through gh.")
 @click.option("--post", is_flag=True, help="Post the review on that pull request.")
 @click.option(
+    "--state-from", metavar="ACCOUNT", help="Go on from the review that this account posted."
+)
+@click.option(
     "--fail-on",
     type=click.Choice(SEVERITIES),
     help="Block from here up.  [default: the team's, or major]",
@@ -69,15 +72,19 @@ Exit codes: 0 pass, 10 block, 11 could not judge.
 @click.option("--if-needed", is_flag=True, help="Review only if `so route` calls for a panel.")
 @flags.seats
 @flags.calling
-def command(note: str, patch: str | None, pr: str | None, post: bool, **given: Any) -> int:
+def command(
+    note: str, patch: str | None, pr: str | None, post: bool, state_from: str | None, **given: Any
+) -> int:
     """Have a blind panel review a change or a document. NOTE says what it is meant to do."""
     own = flags.own(given)
     own["dismiss"] = dict(each.partition("=")[::2] for each in own["dismiss"])
     if post and pr is None:
         raise UsageError("--post needs a pull request. Add --pr N.")
+    if state_from is not None and pr is None:
+        raise UsageError("--state-from needs a pull request. Add --pr N.")
     try:
         if pr is not None:
-            return _review_pull(pr, note, own | {"patch": patch}, given, post=post)
+            return _review_pull(pr, note, own | {"patch": patch}, given, post, state_from)
         return run_and_print(
             lambda options: review(note, patch=file_or_stdin(patch, PATCH_LIMIT), **own, **options),
             given,
@@ -95,11 +102,18 @@ def command(note: str, patch: str | None, pr: str | None, post: bool, **given: A
 
 
 def _review_pull(
-    pull: str, note: str, own: dict[str, Any], given: dict[str, Any], *, post: bool
+    pull: str,
+    note: str,
+    own: dict[str, Any],
+    given: dict[str, Any],
+    post: bool,
+    state_from: str | None,
 ) -> int:
-    from second_opinion.github.api import PullRequest
+    from second_opinion.github.api import NothingToReview, PullRequest, refuse_to_post_for
 
-    request = PullRequest(pull)
+    request = PullRequest(pull, state_from=state_from)
+    if post:
+        refuse_to_post_for(state_from)
     code = Exit.OK
 
     def publish(result: ReviewResult) -> None:
@@ -112,10 +126,19 @@ def _review_pull(
         else:
             if not given["quiet"]:
                 warn(f"{'updated' if posted.updated else 'posted'} {posted.url}")
+            for notice in posted.notices:
+                warn(notice)
 
-    verdict_code = run_and_print(
-        lambda options: request.review(note, **own, **options),
-        given,
-        then=publish if post else None,
-    )
+    try:
+        verdict_code = run_and_print(
+            lambda options: request.review(note, **own, **options),
+            given,
+            then=publish if post else None,
+        )
+    except NothingToReview as skipped:
+        if post and skipped.result:
+            publish(skipped.result)
+        if code:
+            return code
+        raise
     return verdict_code or code  # the verdict comes first, so that a block stays a block

@@ -56,6 +56,12 @@ def voting_families(panel: Panel) -> set[str]:
     return {seat_family(each.seat, seated(panel)) for each in panel.voting}
 
 
+def possible_families(panel: Panel) -> set[str]:
+    """Return every family that an answer for the panel could count as, a silent switch included."""
+    seats = seated(panel)
+    return {*_WORDS, *(seat_family(seat, seats) for seat in seats)}
+
+
 def seat_family(seat: Seat, others: Sequence[Seat] = ()) -> str:
     """Return the family that a seat is expected to answer as.
 

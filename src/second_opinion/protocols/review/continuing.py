@@ -22,6 +22,7 @@ from second_opinion.model.memory import Carried, Memory
 from second_opinion.model.reply import Event
 from second_opinion.model.seat import Panel
 from second_opinion.model.target import Checkout, Target
+from second_opinion.protocols.review.aliases import with_families, without_families
 from second_opinion.protocols.review.conclude import remember
 from second_opinion.protocols.review.readers import labels_of, same_seats, with_known_labels
 from second_opinion.protocols.review.recall import Recall
@@ -101,7 +102,10 @@ def hold_round(
         else nullcontext()
     ):
         found = open_memory(kept) if kept else None
-        memory, run_id = found or (carried.memory if carried else Memory(), "")
+        memory, run_id = found or (
+            with_families(carried.memory, panel) if carried else Memory(),
+            "",
+        )
         panel = with_known_labels(panel, memory.labels)
         memory = replace(
             memory, id=memory.id or os.urandom(6).hex(), labels=memory.labels | labels_of(panel)
@@ -141,7 +145,7 @@ def hold_round(
             state = ReviewState(session, inputs, tree, recall, run if next_round else None)
             result = step(state, scripts)
             if carried:
-                carried.memory = remember(state, result)
+                carried.memory = without_families(remember(state, result))
             elif stores:
                 _store(session, stores, remember(state, result))
             is_default = bool(stores) and not (change.name or change.branch or change.scope)
