@@ -54,4 +54,4 @@ def test_a_review_written_before_a_last_look_keeps_its_findings_and_never_passes
     for findings, code in (([finding()], 10), ([], 11)):
         written = json.dumps(review(*findings, strengths=["It is short and clear. " * 10]))
         provider.play(Say(written, [cli.read("app.py")]), "My review stands.")
-        assert so("review", "-w", f"{cli.name}:{cli.model}").code == code
+        assert so("review", "--fresh", "-w", f"{cli.name}:{cli.model}").code == code
