@@ -17,10 +17,12 @@ class Seen(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One version of a file's change, as hashes of its changed lines and of those that place them."""
 
     digest: str  # of the whole version. It keys the hashes, so that no line can be made to collide
-    # One for each hash: "+" or "-" for a line that was read, " " for context, "=" where that ends.
+    # One for each hash: "+" or "-" for a line that was read, "*" for one that the base has taken in
+    # since, " " for context, and "=" where that ends.
     marks: str = ""
     hashes: bytes = b""
     partial: bool = False  # some changed lines were not read
+    base: str = ""  # a hash of the file without the change
     header: str = ""  # a hash of what hunks cannot show, such as a rename or a new mode
     unmasked: str = ""  # changes when a masked value does
     terms: str = ""  # a hash of the guidance, focus and evidence that it was read under

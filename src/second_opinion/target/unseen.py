@@ -22,6 +22,8 @@ REST = -1  # among line indexes, it stands for what is no line of today's change
 
 _HASH_BYTES = 8
 _REACH = 30  # lines, in search of one that occurs only once
+_COMMITTED = "*"
+_READ = f"+-{_COMMITTED}"
 _MASK = "[masked "
 _START = "\n<"  # no real line holds a line break
 _END = "\n>"
@@ -73,6 +75,10 @@ class FileLines:
     def changed(self) -> frozenset[int]:
         return frozenset(index for index, row in enumerate(self.rows) if row.mark)
 
+    @cached_property
+    def base(self) -> str:
+        return digest(row.text for row in self.rows if row.mark != "+")[:12]
+
     def compare(self, seen: Seen | None) -> Difference:
         """Work out what someone who has `seen` that version is still to read."""
         if seen and seen.digest == self.digest and not seen.partial:
@@ -90,27 +96,34 @@ class FileLines:
         for at, mark in enumerate(seen.marks):
             index = places.get(at, index)
             row = self.rows[index]
-            if mark not in "+-":
+            if mark not in _READ:
                 continue
             if at not in places:
-                if mark == "+":
+                if mark != "-":
                     gone.append((index, old[at]))
             elif at in moved or (seen.unmasked != self.unmasked and _MASK in row.text):
                 if not row.mark:
                     restored.add(index)
             elif mark == "-" and not row.mark:
                 restored.add(index)
-            elif row.mark in (mark, ""):
-                read[index] = mark
+            elif row.mark == mark or (row.mark, mark) == ("+", _COMMITTED):
+                read[index] = row.mark
+            elif not row.mark and mark == "+" and seen.base == self.base:
+                gone.append((index, old[at]))  # this is its twin, which was always there
+            elif not row.mark:
+                read[index] = _COMMITTED
         pending = self.changed - read.keys()
         if gone or restored or (self.header != seen.header and (self.header or self.changed)):
             pending |= {REST}
+        if not pending and seen.base == self.base and seen.digest != self.digest:
+            # Among repeated lines, an edit can leave the hashes lined up.
+            return self.compare(replace(seen, marks="", hashes=b""))
         return Difference(seen, pending, read, frozenset(restored), gone)
 
     def _moved(self, marks: str, places: Mapping[int, int]) -> set[int]:
         """Return the remembered lines that have kept their neighbours on neither side."""
         moved: set[int] = set()
-        for was_read, group in groupby(range(len(marks)), lambda at: marks[at] in "+-"):
+        for was_read, group in groupby(range(len(marks)), lambda at: marks[at] in _READ):
             run = [at for at in group if at in places]
             if not was_read or not run:
                 continue
@@ -124,7 +137,7 @@ class FileLines:
         index = places[at]
         while 0 <= (at := at + step) < len(marks):
             if at not in places:
-                if marks[at] not in "+-":
+                if marks[at] not in _READ:
                     return False
                 continue
             if not all(self.rows[each].mark for each in range(index + step, places[at], step)):
@@ -152,6 +165,7 @@ class FileLines:
             marks="".join(kept[index] for index in order),
             hashes=b"".join(_hashes((self.rows[index].text for index in order), self.digest)),
             partial=not self.changed <= marks.keys(),
+            base=self.base,
             header=self.header,
             unmasked=self.unmasked,
         )

@@ -136,7 +136,9 @@ def test_a_failed_piece_is_all_that_is_sent_again(so, topic, repo):
     so.seat(topic, {"model": "a", "context_tokens": 8000}, "b")
     repo.write({"new.py": LONG * 5 + "the_last_line = 1\n"})
     answer = review_all()
-    topic.script["a"] = lambda asked: Status(400) if "the_last_line" in asked.text else answer(asked)
+    topic.script["a"] = lambda asked: (
+        Status(400) if "the_last_line" in asked.text else answer(asked)
+    )
     first, requests = sent(topic)
     assert first.verdict == "inconclusive" and len(requests) > 3
     del topic.script["a"]

@@ -93,7 +93,7 @@ def part(number: int, total: int, names: str = "") -> str:
 
 def whole_change(files: Sequence[TargetFile], quote: Quoter, space: int) -> str:
     """Name the files of a change that is split, in a small share of a part's `space`."""
-    lines = [f"{file.path!r} ({file.status})" for file in files]
+    lines = [f"{file.path!r} ({file.status})".removesuffix(" (modified)") for file in files]
     names = "\n".join(_shortened(lines, space // _NAMES_SHARE))
     return paragraphs(wording("changed-files"), quote("changed-files", names))
 
