@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.any_protocol import answer
+from support.endpoint import Answer
 
 import second_opinion
 from second_opinion.formats import FORMATS, render
@@ -56,3 +57,15 @@ def test_runs_can_be_continued(so, stored, endpoint, tmp_path):
     assert second_opinion.recheck(runs["review"], config=so.config).findings[0].status == "fixed"
     assert second_opinion.check(continue_run=runs["check"], config=so.config).verdict == "pass"
     assert second_opinion.followup(runs["general"], "And?", config=so.config).exit_code == 0
+
+
+def test_a_followup_on_the_oldest_runs_leaves_out_what_the_review_did(so, panel, repo):
+    """They have no `scope.json`."""
+    repo.write({"private.py": "rows = 'customers'\n"})
+    run = second_opinion.review(exclude=["private.py"]).run
+    (so.state / "runs" / run / "round-1/scope.json").unlink()
+    reads = [("read_file", {"path": name}) for name in ("private.py", "util.py")]
+    panel.script["a"] = [Answer("", tools=reads), "Nothing more."]
+    second_opinion.followup(run, "What else is there?")
+    read = json.dumps(panel.to("a")[-1].body)
+    assert "def clamp" in read and "customers" not in read

@@ -40,6 +40,6 @@ def test_every_edit_is_pending_and_a_shifted_base_is_not(seed):
         after = lines_of(base, second)
         difference = after.compare(seen)
         assert difference.pending, (base, first, second)
-        assert after.show(difference, lambda: [[row.text for row in before.rows]]).hunks
+        assert after.show(difference, list).hunks
         theirs = ["theirs\n"]
         assert not lines_of(theirs + base, theirs + first).compare(seen).pending

@@ -17,8 +17,8 @@ class Seen(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One version of a file's change, as hashes of its changed lines and of those that place them."""
 
     digest: str  # of the whole version. It keys the hashes, so that no line can be made to collide
-    # One for each hash: "+" or "-" for a line that was read, "*" for one that the base has taken in
-    # since, " " for context, and "=" where that ends.
+    # One for each hash. A line that was read has "+" or "-", or "*" once the base has taken it in.
+    # Context has " ", and "=" where it ends.
     marks: str = ""
     hashes: bytes = b""
     partial: bool = False  # some changed lines were not read
