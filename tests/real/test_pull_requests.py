@@ -437,6 +437,14 @@ def test_a_narrower_run_replaces_no_wider_verdict_or_state(pr, github, endpoint,
     assert ["summary" in marks_of(each["body"]) for each in github.reviews] == [False, False, True]
 
 
+def test_a_narrower_runs_damaged_state_hides_no_wider_block(pr, github):
+    github.refused_lines = {8}
+    pr(other_finding())
+    assert pr(args=["--post", "--fail-on=blocker"]).code == 0
+    damage(github.reviews[-1])
+    assert pr().code == 10
+
+
 def damage(post):
     post["body"] = re.sub(r"(so:state .{40}).{8}", r"\1", post["body"])
 
@@ -462,6 +470,7 @@ def test_a_block_whose_findings_are_lost_stands_until_it_is_dismissed(pr, github
     pr(finding())
     [summary] = github.reviews
     github.comments.clear()
+    github.say("owner", "/so dismiss F1 too early\n/so dismiss F2 too early")
     if loss == "forged":
         github.edit(summary, "maintainer", passed)
     elif loss == "erased":

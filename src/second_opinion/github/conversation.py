@@ -31,6 +31,7 @@ class Post(Struct):
     commit_id: str | None = None
     html_url: str = ""
     in_reply_to_id: int | None = None
+    pull_request_review_id: int | None = None
     # Who edited it last: None if nobody has, and empty if GitHub no longer knows.
     edited_by: str | None = None
 
@@ -88,6 +89,8 @@ class Conversation:
         general = list(api.pages(f"repos/{pull.repository}/issues/{pull.number}/comments", Post))
         drafts = [each for each in reviews if each.state == "PENDING"]
         published = [each for each in reviews if each.state != "PENDING"]
+        draft_ids = {each.id for each in drafts}
+        beside = [each for each in beside if each.pull_request_review_id not in draft_ids]
         edits = self._edits([*published, *beside, *general])
 
         def checked(posts: Sequence[Post]) -> list[Post]:

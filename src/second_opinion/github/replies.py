@@ -83,7 +83,8 @@ class Replies:
         self.answered = dict(state.answered)
         self._api = api
         self._pull = pull
-        self._status = {each.id: each.status for each in state.memory.findings}
+        # A finding that no round has raised yet was never posted, so no comment can mean it.
+        self._status = {each.id: each.status for each in state.memory.findings if each.raised_in}
         self._threads = {each.id: each.marks["finding"] for each in conversation.threads}
         self._can_write: dict[str, bool] = {}
         for read in (self._read_commands, self._read_claim):
@@ -111,7 +112,8 @@ class Replies:
         if about and (post.is_by(self._pull.author) or self._has_write_access(login)):
             text = sanitize(_HIDDEN.sub("", post.body or "")).replace("\r\n", "\n").strip()
             if text:
-                self.claims.append(Claim(clip(text, _CLAIM), about))
+                # One for each finding, so that a claim stays the same when another finding closes.
+                self.claims += [Claim(clip(text, _CLAIM), (name,)) for name in about]
 
     def _subjects(self, post: Post) -> list[str]:
         """Return the finding of the post's thread, or else those that it names."""

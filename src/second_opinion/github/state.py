@@ -113,7 +113,9 @@ def _salvage(pull: Pull, conversation: Conversation, last: Post | None) -> Memor
     last_number = max(
         (int(name[1:]) for name in names if re.fullmatch(r"F[0-9]{1,6}", name)), default=0
     )
-    if last and not _is_accounted_for(last, findings):
+    # The last summary may be a narrower one, under which less was blocking.
+    others = [each for each in conversation.summaries if not each.is_altered]
+    if last and not all(_is_accounted_for(each, findings) for each in (last, *others)):
         last_number += 1
         lost = _lost_review(f"F{last_number}")
         findings[lost.id] = lost
