@@ -145,7 +145,8 @@ def test_once_it_is_checked_out_a_fix_can_be_rechecked(pr, so, github, clone, en
     clone.git("switch", "--detach", github.head)
     clone.write({"app.py": APP.replace(BUG, SAFE)})
     endpoint.script["*"] = rule_all("fixed", quote=SAFE)
-    assert so("recheck", "last").code == 0
+    done = so("recheck", "last")
+    assert done.code == 0, done.err
 
 
 def test_works_from_a_subfolder_of_a_forks_clone_with_styling_forced(pr, github, clone):

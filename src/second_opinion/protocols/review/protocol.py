@@ -16,7 +16,7 @@ from second_opinion.protocols.review.recheck import Recheck
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.protocols.review.sending import send
 from second_opinion.protocols.review.state import ReviewState
-from second_opinion.protocols.review.verify import verify
+from second_opinion.protocols.review.verify import is_doubtful, verify
 
 if TYPE_CHECKING:
     from second_opinion.engine.scripts import Scripts
@@ -66,5 +66,7 @@ def _verify(state: ReviewState, names: Sequence[str]) -> None:
         state.unverified = [
             finding.id
             for finding in state.finding_list.open()
-            if finding.id in names and all(each.round for each in finding.rulings)
+            if finding.id in names
+            and is_doubtful(state, finding)
+            and all(each.round for each in finding.rulings)
         ]
