@@ -143,6 +143,8 @@ class Resumed:
             raise HistoryError(
                 f"run {self.run.id} is about {safe_path_text(then.name)}, and a rebase is under way. Finish it."
             )
+        if then and then.commit != now.commit and target.revision.commit == now.commit:
+            return  # it was reviewed from elsewhere, as a pull request is, and is now checked out
         if then and self.has_left_its_branch():
             raise HistoryError(
                 f"run {self.run.id} is about {safe_path_text(then.name)}, and this is "
