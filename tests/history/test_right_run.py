@@ -364,7 +364,7 @@ def test_waiting_on_a_conversation_gives_its_last_answer():
         (["-w", "lab:tiny"], False),
         (["-w", "lab:a", "-w", "lab:tiny"], False),
         (["-w", "lab:a@low", "-w", "lab:b@low"], False),
-        (["--min-families", "1"], False),
+        (["--min-families", "1"], True),  # both families read it all the same
         ([], True),
         (["-w", "lab:b", "-w", "lab:a"], True),
         (["-w", "lab:b", "-w", "lab:a", "-w", "lab:gpt"], True),

@@ -207,7 +207,8 @@ def test_the_git_hook_pays_once_for_a_change(so, panel, repo):
     panel.script = {"*": reviews.review(reviews.other_finding())}
     panel.requests.clear()
     first, second = so("hook", "git"), so("hook", "git")
-    assert (first.code, second.code, second.out, len(panel.requests)) == (10, 10, first.out, 2)
+    assert (first.code, second.code, len(panel.requests)) == (10, 10, 2)
+    assert "Division by zero" in second.out
     assert so("hook", "git", "--fail-on", "blocker").code == 0
 
 

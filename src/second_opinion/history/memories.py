@@ -81,7 +81,7 @@ class KeptMemory:
         if self._is_left_alone:
             return
         record = _Record(os.fsencode(self._project.root), self.moment, run, pack(memory))
-        disk.write_whole(self._file, msgspec.msgpack.encode(record), private=True)
+        disk.write_whole(self._file, msgspec.json.encode(record), private=True)
 
     @contextmanager
     def alone(self, cancel: Cancel, waiting: Callable[[], None]) -> Iterator[None]:
@@ -106,7 +106,18 @@ class KeptMemory:
                     raise Interrupted("interrupted before anything was sent.")
                 cancel.wait(_POLL_SECONDS)
             disk.lock(file.fileno(), shared=False)
-            yield
+            try:
+                yield
+            finally:
+                self._leave_no_trace(path)
+
+    def _leave_no_trace(self, lock_file: Path) -> None:
+        """Tidy up after a review that was refused before it stored anything."""
+        if not self._file.exists():
+            with suppress(OSError):
+                lock_file.unlink()
+                memories_folder().rmdir()
+                state_folder().rmdir()
 
     def forget_ended(self, days: int) -> None:
         """Remove the memories whose branch or worktree is gone, and old ones that have no branch."""
@@ -159,6 +170,6 @@ def _hashed(name: object) -> str:
 
 def _read(file: Path) -> _Record | None:
     try:
-        return msgspec.msgpack.decode(file.read_bytes(), type=_Record)
+        return msgspec.json.decode(file.read_bytes(), type=_Record)
     except (OSError, msgspec.DecodeError, UnicodeError):
         return None

@@ -18,6 +18,7 @@ class Moment(Struct, frozen=True):
 
     checkout: Checkout
     entry: bytes = b""  # the newest of its reflog
+    restart: bytes = b""  # the entry at which it was last started anew, if any
     log_size: int = 0
     log_time: int = 0
     head_log: int = 0  # the inode of HEAD's reflog, which `git gc` replaces along with the branch's
@@ -29,6 +30,7 @@ class BranchLife:
     def __init__(self, project: Project, checkout: Checkout) -> None:
         self._project = project
         self._entries: list[bytes] = []
+        restart = b""
         ref = f"refs/heads/{checkout.branch}"
         if checkout.branch and checkout.commit:
             options = ("--walk-reflogs", "--date=unix", "--format=%H %gd %gs")
@@ -36,12 +38,13 @@ class BranchLife:
             for line in listed.splitlines():
                 self._entries.append(re.sub(rb" \S*@\{", b" {", line, count=1))
                 if _RESTART.match(os.fsdecode(line)):
+                    restart = self._entries[-1]
                     break
         stamp = (0, 0, 0)
         with suppress(OSError):
             log = (project.git_dir / "logs" / ref).stat()
             stamp = (log.st_size, log.st_mtime_ns, (project.git_dir / "logs/HEAD").stat().st_ino)
-        self.now = Moment(checkout, self._entries[0] if self._entries else b"", *stamp)
+        self.now = Moment(checkout, self._entries[0] if self._entries else b"", restart, *stamp)
 
     def earlier_names(self) -> list[str]:
         renames = (RENAME.search(os.fsdecode(entry)) for entry in self._entries)
@@ -56,6 +59,8 @@ class BranchLife:
             return not then.checkout.commit or is_ancestor(self._project, then.checkout.commit)
         # Entries are timed to the second, so a script can make the very same ones again.
         same_logs = (then.log_size, then.head_log) == (now.log_size, now.head_log)
+        if now.restart not in (b"", then.restart):
+            return False
         if same_logs and then.log_time != now.log_time:
             return False
         return then.entry in self._entries
@@ -70,3 +75,11 @@ def only_branch_at(project: Project, commit: str) -> str:
     """Return the local branch whose tip is `commit`, or "" if there is none or several."""
     found = local_branches(project, f"--points-at={commit}")
     return found[0] if len(found) == 1 else ""
+
+
+def previous_checkout(project: Project) -> Checkout | None:
+    """Return the branch that was checked out before this one, if it is still there."""
+    name = project.git.attempt("rev-parse", "--symbolic-full-name", "@{-1}").stdout
+    ref = os.fsdecode(name).strip()
+    commit = project.git.commit(ref) if ref.startswith("refs/heads/") else None
+    return Checkout(ref.removeprefix("refs/heads/"), commit) if commit else None

@@ -303,7 +303,7 @@ def test_no_mix_of_rulings_closes_a_finding_that_has_not_earned_it(so, panel, en
             for name in families
         }
         panel.script["chair"] = rulings()
-        assert run().verdict == "block"
+        assert run(fresh=True).verdict == "block"
         edit = rng.choice([*edits, "fix"])
         repo.write(edits[edit])
         quote = SAFE if edit == "fix" else BUG

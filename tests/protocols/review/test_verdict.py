@@ -167,7 +167,7 @@ def test_a_blocker_in_a_file_that_does_not_exist_is_dropped_and_counted(panel, e
         ("invalid", 1)
     ]
     panel.script["b"] = panel.script["a"]
-    assert run().verdict == "inconclusive"
+    assert run(fresh=True).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -257,7 +257,7 @@ def test_a_damaged_answer_keeps_its_findings_and_reports_the_loss(panel, damage)
 
 def test_blockers_then_only_401s_block_and_only_401s_judge_nothing(so, panel):
     panel.script |= {name: [review(finding()), DENIED] for name in "abc"} | {"chair": DENIED}
-    assert [so("review").code for _ in range(2)] == [10, 11]
+    assert [so("review", "--fresh").code for _ in range(2)] == [10, 11]
 
 
 def test_advisory_seats_change_nothing(so, panel, endpoint):
@@ -271,9 +271,9 @@ def test_advisory_seats_change_nothing(so, panel, endpoint):
     )
     assert [(each.id, each.blocking) for each in result.advisory] == [("A1", False)]
     panel.script["extra"] = DENIED
-    assert run().verdict == "pass"
+    assert run(fresh=True).verdict == "pass"
     panel.script |= {"b": DENIED, "extra": review()}
-    assert run().verdict == "inconclusive"
+    assert run(fresh=True).verdict == "inconclusive"
 
 
 def test_an_imported_review_adds_findings_but_no_votes(panel, endpoint, tmp_path):
@@ -284,7 +284,7 @@ def test_an_imported_review_adds_findings_but_no_votes(panel, endpoint, tmp_path
     assert "Imported review" in found.raised_by and found.families == 1 and endpoint.to("chair")
     mine.write_text(json.dumps(review()))
     panel.script |= {"a": review(), "b": DENIED, "c": DENIED}
-    assert run(with_review=[mine]).verdict == "inconclusive"
+    assert run(with_review=[mine], fresh=True).verdict == "inconclusive"
 
 
 def test_files_that_cannot_be_reviewed_are_listed_and_do_not_stop_a_pass(panel, repo, endpoint):

@@ -48,6 +48,7 @@ class BlockWatch:
             known=list(real.findings.values()),
             last_number=real.last_number,
         )
+        found.decided = real.decided
         claims = [claim for answer in self._answers for claim in found.claims_of(answer)]
         for name in found.admit(claims):
             finding = found.findings[name]

@@ -83,8 +83,8 @@ class Edits:
         span = range(place.line, place.end_line + 1) if place.side == "new" else ()
         added = self._added.get(place.file, {})
         changed = [added[number] for number in span if number in added]
-        faulty = set(_lines(finding.quote))  # coming back, or moving, is no fix
-        changed = [line for line in changed if line not in faulty]
+        if finding.side == "new":  # its own line coming back, or moving, is no fix
+            changed = [line for line in changed if line not in _lines(finding.quote)]
         changed += self._gone(place.file, place.quote)
         # Where the faulty line was taken out, what is left to quote is its surroundings.
         if place.file == finding.file and abs(place.line - finding.line) <= _NEAR:

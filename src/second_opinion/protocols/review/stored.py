@@ -19,6 +19,7 @@ from second_opinion.model.target import Target
 from second_opinion.protocols.review.readers import labels_of
 from second_opinion.protocols.review.recall import Recall
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.target.branch_life import previous_checkout
 from second_opinion.target.branches import checked_out
 from second_opinion.target.project import Project
 from second_opinion.target.tree import Tree
@@ -84,7 +85,10 @@ def standing_review(project: Project, target: Target, panel: Panel | None) -> Re
 
     With no `panel`, any will do.
     """
-    memory, run_id = KeptMemory(project, checked_out(project), "").load() or (None, "")
+    found = KeptMemory(project, checked_out(project), "").load()
+    if not found and (previous := previous_checkout(project)):  # the work may have moved here
+        found = KeptMemory(project, previous, "").load()
+    memory, run_id = found or (None, "")
     if not memory or not run_id:
         return None
     run = Run(Store().folder / run_id)
