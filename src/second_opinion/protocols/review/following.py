@@ -38,7 +38,7 @@ def _move(state: ReviewState, finding: Reported, changes: dict[str, TargetFile])
     shift = _shift(before, now)
     line = max(finding.line + shift, 1)
     place = state.index.locate(finding.file, line, finding.quote)
-    if isinstance(place, Place) and finding.evidence != "none":
+    if isinstance(place, Place) and finding.evidence != "none" and place.side == finding.side:
         is_here = place.file == finding.file and (abs(place.line - line) <= _SLACK or not before)
         # The same text on a line that was there before is other code, such as a guarded twin.
         if is_here or _is_added(place, changes.get(place.file)):
