@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
@@ -19,6 +20,7 @@ from second_opinion.errors import UsageError
 from second_opinion.history.recorder import Recorder
 from second_opinion.masking import mask
 from second_opinion.model.call import Files, Usage
+from second_opinion.model.family import AnsweringModels, seated
 from second_opinion.model.options import Options
 from second_opinion.model.reply import Answered, Ask, Event, Exchange, Failed, Prompt
 from second_opinion.model.seat import Panel
@@ -70,6 +72,7 @@ class CallContext(NamedTuple):
     snapshot: "Snapshot | None"
     folders: dict[str, Path]  # each reading seat's copy of the project, by label
     files: Files | None  # the project, for seats that read through tools
+    models: AnsweringModels
     notices: list[str]
     began: float
 
@@ -86,6 +89,8 @@ class ParallelCalls(Generic[T]):
     ) -> None:
         """`enough` sees each answer, one at a time, and may end the calls that are left."""
         self._enough = enough
+        # A copy, so that the order of arrival does not decide what the result calls a family.
+        self._models_so_far = deepcopy(context.models)
         self._stop = Cancel()
         self._context = context
         self._queues: dict[str, deque[tuple[int, Ask[T]]]] = {}
@@ -112,7 +117,7 @@ class ParallelCalls(Generic[T]):
             _join(workers, self._context.cancel)
         if self._bugs:
             raise self._bugs[0]
-        return self._discard_tampered()
+        return _with_true_families(self._discard_tampered(), self._context.models)
 
     def _work(self, label: str) -> None:
         try:
@@ -128,10 +133,16 @@ class ParallelCalls(Generic[T]):
                         self._lasting_failures.setdefault(label, reply)
                     self._unanswered[label] -= 1
                     self._context.progress(_outcome(reply, self._unanswered[label]))
-                    if self._enough and isinstance(reply, Answered) and self._enough(reply):
+                    if self._is_enough(reply):
                         self._stop.fire()
         except BaseException as error:  # noqa: BLE001 - `run` raises it on the caller's thread
             self._bugs.append(error)
+
+    def _is_enough(self, reply: Answered[T] | Failed) -> bool:
+        if not self._enough or isinstance(reply, Failed):
+            return False
+        (family,) = self._models_so_far.families([(reply.model, reply.family)])
+        return self._enough(replace(reply, family=family))
 
     def _call_and_record(self, number: int, ask: Ask[T]) -> Answered[T] | Failed:
         recorder = self._context.recorder
@@ -150,14 +161,11 @@ class ParallelCalls(Generic[T]):
         snapshot = context.snapshot
         folder = context.folders.get(ask.panelist.label)
         records = context.recorder.folder
-        seated = [
-            seat for each in context.panel.everyone for seat in (each.seat, *each.seat.fallback)
-        ]
         started = round(time.monotonic() - context.began, 1)
         reply = Caller(
             ask,
             seats=context.seats,
-            seated=seated,
+            seated=seated(context.panel),
             cancel=self._stop,
             timeout=context.limits.timeout,
             patient=True,
@@ -199,6 +207,18 @@ class ParallelCalls(Generic[T]):
             else:
                 replies.append(reply)
         return tuple(replies)
+
+
+def _with_true_families(
+    replies: Sequence[Answered[T] | Failed], models: AnsweringModels
+) -> tuple[Answered[T] | Failed, ...]:
+    """Return the replies, with one family for the seats that answered as the same model."""
+    answers = [(each.model, each.family) for each in replies if isinstance(each, Answered)]
+    families = iter(models.families(answers))
+    return tuple(
+        replace(each, family=next(families)) if isinstance(each, Answered) else each
+        for each in replies
+    )
 
 
 def _masked(asks: Sequence[Ask[T]]) -> list[Ask[T]]:

@@ -33,7 +33,7 @@ from second_opinion.history.recorder import Recorder
 from second_opinion.history.records import End
 from second_opinion.history.store import Store
 from second_opinion.model.call import Files, Usage
-from second_opinion.model.family import seated
+from second_opinion.model.family import AnsweringModels, seated
 from second_opinion.model.options import Options
 from second_opinion.model.plan import Plan
 from second_opinion.model.reply import Answered, Ask, Event, Failed, Round
@@ -76,6 +76,7 @@ class Session:
         self.seats = MeteredSeats(self.settings, options)
         self.budget = self.seats.budget
         self.notices: list[str] = []
+        self._models = AnsweringModels()
         self.replies: list[Answered[Any] | Failed] = []
         self._profile_is_proposed = False
         self._setup_notes: list[str] = []
@@ -231,6 +232,7 @@ class Session:
             snapshot=self._snapshot,
             folders=self._folders,
             files=self._files,
+            models=self._models,
             notices=self.notices,
             began=self._began,
         )

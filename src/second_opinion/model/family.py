@@ -92,6 +92,30 @@ def answering_family(seat: Seat, model: str, others: Sequence[Seat]) -> str:
     return seat_family(Seat(backend=found) if switched else seat, others)
 
 
+class AnsweringModels:
+    """Gives one family to all the answers of one model, whatever their seats are called."""
+
+    def __init__(self) -> None:
+        self._families: dict[str, str] = {}
+
+    def families(self, answers: Sequence[tuple[str, str]]) -> list[str]:
+        """Return the family that each pair of model and family counts as.
+
+        A model keeps the family that it was first given, which findings may already bear.
+        """
+        seats = [
+            Seat(backend="", model=model, family=self._families.get(_model(model), family))
+            for model, family in answers
+        ]
+        joined = []
+        for seat in seats:
+            family = seat_family(seat, seats)
+            if _model(seat.model) not in _ALIASES:
+                family = self._families.setdefault(_model(seat.model), family)
+            joined.append(family)
+        return joined
+
+
 def _stated_family(seat: Seat) -> str:
     stated = (seat.family or known_family(seat.model) or seat.backend).lower()
     return _FAMILIES.get(stated, stated)
