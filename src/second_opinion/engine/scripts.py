@@ -21,10 +21,13 @@ from second_opinion.target.files import decode
 from second_opinion.target.tree import Tree
 
 _KEPT_OUTPUT = 3000
+_DIFF = ("diff", "--no-index", "--no-renames", "--no-prefix", "--no-ext-diff", "--no-textconv")
 _TEST_PATH = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testdata|fixtures)/|(^|[/._-])(tests?|spec|conftest|proof|repro\w*)[._-][^/]*$",
     re.IGNORECASE,
 )
+# Where one file's last hunk runs straight into the next file's header.
+_NEXT_FILE = re.compile(r"^([-+ \\].*\n)\n*(?=--- .*\n\+\+\+ .*\n@@ )", re.MULTILINE)
 
 
 class _Unproven(Exception):
@@ -153,21 +156,14 @@ class Scripts:
         with scratch_folder() as folder:
             for side, copy in (("a", os.link), ("b", shutil.copy2)):
                 shutil.copytree(self._folder / "reviewed", folder / side, copy_function=copy)
-            _apply(patch, folder / "b", "--recount", "--ignore-whitespace")
-            diff = (
-                "diff",
-                "--no-index",
-                "--no-renames",
-                "--no-prefix",
-                "--no-ext-diff",
-                "--no-textconv",
-            )
-            touched = decode(_git(folder, *diff, "--name-status", "-z", "a", "b").stdout).split(
-                "\0"
-            )[1::2]
+            # Without a `diff` line between files, --recount takes a header for lines of the hunk.
+            separated = _NEXT_FILE.sub(r"\1diff -u\n", patch)
+            _apply(separated, folder / "b", "--recount", "--ignore-whitespace")
+            listed = _git(folder, *_DIFF, "--name-status", "-z", "a", "b").stdout
+            touched = decode(listed).split("\0")[1::2]
             if tests := [path[2:] for path in touched if _TEST_PATH.search(path[2:])]:
                 raise _Unproven(f"The patch does not count, because it touches {tests[0]}.")
-            return _git(folder, *diff, "a", "b").stdout.decode(errors="replace")
+            return _git(folder, *_DIFF, "a", "b").stdout.decode(errors="replace")
 
 
 def _apply(patch: str, copy: Path, *options: str) -> None:
