@@ -144,3 +144,33 @@ def test_a_search_tells_what_masking_every_file_would(repo, key):
         expected = list(search(MaskingEverything(files), paths, pattern, Cancel()))
         assert list(search(files, paths, pattern, Cancel())) == expected, pattern
     assert not list(search(files, paths, "hunter2|q8Z", Cancel()))
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [("ask", "Is it sound?", "--repo")],
+        [("ask", "Is it sound?", "--repo", "--diff")],
+        [("ask", "Is it sound?"), ("followup", "last", "Sure of it?", "--repo")],
+        [("debate", "Is it sound?", "--repo", "--turns", "2")],
+        [("audit", "It is sound.", "--kind", "claim", "--canonical", "keys.py")],
+    ],
+    ids=lambda commands: " ".join(commands[-1]),
+)
+def test_no_command_shows_what_the_team_excludes(so, repo, endpoint, commands):
+    rules = {".second-opinion.toml": 'exclude = ["private/"]\n'}
+    repo.commit(rules | {"private/plan.py": "hush\n", "private/kept.py": "hush\n"})
+    repo.write({"private/plan.py": "hush, hush\n", "keys.py": "KEY = 'in plain sight'\n"})
+    so.seat(endpoint, "a", "b")
+    for command in commands[:-1]:
+        so(*command)
+    endpoint.script = {"*": prying}
+    so(*commands[-1])
+    shown = [
+        message["content"] or ""
+        for request in endpoint.requests
+        for message in request.body["messages"]
+        if message["role"] != "assistant"
+    ]
+    assert any("keys.py:1" in text for text in shown)
+    assert not any("hush\n" in f"{text}\n" or "kept.py" in text for text in shown)

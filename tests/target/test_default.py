@@ -175,6 +175,17 @@ def test_an_ordinary_note_is_taken(branch, note):
     assert route(note, uncommitted=True).files == 1
 
 
+def test_an_exclusion_that_matches_nothing_is_named(so, repo, panel):
+    repo.write({"new.snap": "x\n"})
+    given = ["*.snap", "!new.snap", "util.py", "privat/"]  # util.py is unchanged
+    flags = [f"--exclude={pattern}" for pattern in given]
+    for command in (["review"], ["check", "-c", "It is tidy", "--log", "log.md"]):
+        notices = so(*command, *flags, "--format", "json").json["notices"]
+        assert [notice for notice in notices if "matches no" in notice] == [
+            "--exclude privat/ matches no file."
+        ]
+
+
 def test_a_filter_that_matches_nothing_is_named(so, watchful, repo):
     repo.write({"docs/guide.md": "A better guide.\n", "app.py": reviews.APP})
     notices = so("review", "--format", "json", "--", "docs", "crat.py").json["notices"]

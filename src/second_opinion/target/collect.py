@@ -23,7 +23,7 @@ from second_opinion.target.base import find_base
 from second_opinion.target.changes import CONTEXT_LINES, all_added
 from second_opinion.target.comparison import SUBMODULE, Comparison
 from second_opinion.target.files import KB, digest, file_text, safe_path_text, size_label
-from second_opinion.target.git import Background
+from second_opinion.target.git import Background, fields
 from second_opinion.target.masked_diff import masked_diff
 from second_opinion.target.named import read_named
 from second_opinion.target.project import Project
@@ -81,6 +81,16 @@ def collect(
     )
 
 
+def without_files(project: Project, description: str = "") -> Target:
+    """Return the target of a command that names no files. The team's exclusions hold for it too."""
+    return Target(
+        spec=TargetSpec(kind="files"),
+        description=description,
+        revision=project.current,
+        team=team.at_head(project),
+    )
+
+
 def _patch(project: Project, spec: TargetSpec, data: bytes) -> Target:
     from second_opinion.target.patch import parse_patch, read_patch
 
@@ -105,14 +115,37 @@ def _rules_for_a_patch(project: Project, edits: Sequence[str]) -> TeamRules:
 
 
 def unmatched_filters(project: Project, target: Target) -> list[str]:
-    """Return a notice for each path filter that chose none of the target's files: it may be mistyped."""
+    """Return a notice for each path filter or exclusion that matches nothing: it may be mistyped."""
     paths = [path for file in target.files for path in (file.path, file.old_path) if path]
     paths += [entry.file for entry in target.omitted]
-    return [
+    notices = [
         f"The path filter {safe_path_text(given)} matches no changed file."
         for given in target.spec.paths
         if not any(map(_selects(project, replace(target.spec, paths=(given,))), paths))
     ]
+    unmatched = _matching_none(project, target.spec.exclude, paths)
+    if not (unmatched and project.in_git):
+        return notices
+    # An exclusion also serves to keep unchanged files out of the snapshot.
+    listed = fields(project.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+    return notices + [
+        f"--exclude {safe_path_text(given)} matches no file."
+        for given in _matching_none(project, unmatched, listed)
+    ]
+
+
+def _matching_none(project: Project, exclude: Sequence[str], paths: Sequence[str]) -> list[str]:
+    return [
+        given
+        for given in exclude
+        if not any(map(patterns.exclusions(project, [given.removeprefix("!")]), paths))
+    ]
+
+
+def rules_for(compared: Comparison) -> TeamRules:
+    """Return the team's rules as the change's base holds them."""
+    is_edited = any(side.path == TEAM_FILE for pair in compared.pairs for side in pair.sides)
+    return team.rules_in(compared.team_file, compared.base, is_edited=is_edited)
 
 
 def _change(project: Project, spec: TargetSpec, context: int) -> Target:
@@ -120,8 +153,7 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
         spec, compared = _auto(project, spec)
     else:
         compared = _compare(project, spec)
-    is_edited = any(side.path == TEAM_FILE for pair in compared.pairs for side in pair.sides)
-    team_rules = team.rules_in(compared.team_file, compared.base, is_edited=is_edited)
+    team_rules = rules_for(compared)
     selects = _selects(project, spec)
     compared = replace(
         compared, pairs=[p for p in compared.pairs if any(selects(side.path) for side in p.sides)]
@@ -221,9 +253,8 @@ def _with_documents(project: Project, target: Target) -> Target:
     masked = list(target.masked)
     states = [target.digest]
     seen = {file.path for file in files}
-    skips = _skips(
-        project, target.spec, TeamRules()
-    )  # naming a file outranks the team's exclusions
+    # Naming a file outranks the team's exclusions.
+    skips = _skips(project, target.spec, TeamRules())
     room = contents.TEXT_LIMIT
     for given in target.spec.files:
         path = project.relative(given)

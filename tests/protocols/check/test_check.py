@@ -375,3 +375,13 @@ def test_ci_formats_keep_a_fail_that_has_no_place_in_a_file(so, play):
     assert [
         each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in results
     ] == ["app.py", "."]
+
+
+def test_a_change_that_only_tracks_a_secret_file_blocks_without_a_call(repo, endpoint):
+    repo.write({".env": "A=1\n"})
+    repo.git("add", ".env")
+    result = check(CHECKS, staged=True, paths=[".env"])
+    assert (result.verdict, endpoint.requests) == ("block", [])
+    assert statuses(result) == {"C1": "unjudged", "C2": "unjudged", "F1": "fail"}
+    assert again().verdict == "block"
+    assert again(override=["F1"]).verdict == "inconclusive"

@@ -17,6 +17,7 @@ from second_opinion.prompts import Quoter, paragraphs
 from second_opinion.protocols.ask import protocol
 from second_opinion.protocols.ask.attach import attach_change
 from second_opinion.protocols.ask.result import AskResult
+from second_opinion.target.collect import without_files
 from second_opinion.target.files import MB, size_label
 from second_opinion.target.tree import Tree
 
@@ -69,13 +70,16 @@ def ask(
     workspace = ""
     if revision and any(session.seats.sees_project(each.seat) for each in panel.everyone):
         workspace = sanitize(revision.root)
+    tree = None
+    if revision:
+        tree = Tree(session.project, revision, target or without_files(session.project))
     assignment = Assignment(
         command="ask",
         panel=panel,
         mode=name,
         subject=question,
         files=request.summary,
-        tree=Tree(session.project, revision, target) if revision else None,
+        tree=tree,
         target=target,
     )
     with session.conduct(assignment):

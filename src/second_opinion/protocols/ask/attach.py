@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from second_opinion.errors import NoChangesError
 from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, TargetSpec
-from second_opinion.target import comparison, contents, submodules
+from second_opinion.target import comparison, contents, patterns, rules, submodules
+from second_opinion.target.collect import rules_for
 from second_opinion.target.comparison import Pair
 from second_opinion.target.files import KB, MB, safe_path_text, size_label
 from second_opinion.target.masked_diff import masked_diff
@@ -42,8 +43,14 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
     project.allow_change(repo)
     compared = comparison.uncommitted(project) if base is None else comparison.since(project, base)
     label = "HEAD" if base is None else f"{safe_path_text(base)} (merge base {compared.base[:7]})"
-    pairs = without_reports(project, contents.load(project, compared, lambda _: None))
-    pairs += submodules.dirty(project, lambda _: True, lambda _: None)
+    team_rules = rules_for(compared)
+    excluded = patterns.exclusions(project, (), team_rules.exclude)
+
+    def skips(path: str) -> str | None:
+        return rules.EXCLUDED if excluded(path) else None
+
+    pairs = without_reports(project, contents.load(project, compared, skips))
+    pairs += submodules.dirty(project, lambda _: True, skips)
     if not pairs:
         raise NoChangesError(
             f"nothing to attach: no changes against {label}. Name another --base, or use -f FILE."
@@ -109,6 +116,7 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
             description=compared.description,
             revision=compared.revision,
             base=compared.base,
+            team=team_rules,
             files=tuple(
                 TargetFile(path=file.path, status="modified", text=file.text) for file in files
             ),

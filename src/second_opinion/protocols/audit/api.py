@@ -25,7 +25,7 @@ from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import ReviewOptions, StrPath, TargetOptions
 from second_opinion.model.result import SCHEMA
 from second_opinion.model.seat import Panel
-from second_opinion.model.target import Document, Target, TargetSpec
+from second_opinion.model.target import Document, Target
 from second_opinion.protocols.audit import protocol
 from second_opinion.protocols.audit.result import (
     TASK,
@@ -37,7 +37,7 @@ from second_opinion.protocols.audit.result import (
 )
 from second_opinion.protocols.audit.rules import MAX_CALLS, ROUNDS
 from second_opinion.sandbox import SandboxError
-from second_opinion.target.collect import unmatched_filters
+from second_opinion.target.collect import unmatched_filters, without_files
 from second_opinion.target.files import digest, safe_path_text
 from second_opinion.target.note import refuse_target_as_note
 from second_opinion.target.rules import SECRET, stays_inside
@@ -142,9 +142,7 @@ def _seat(session: Session, depth: Depth) -> Panel:
 
 def _target(session: Session, selection: TargetOptions) -> Target:
     if not is_named(selection):
-        return Target(
-            spec=TargetSpec(kind="files"), description="the task", revision=session.project.current
-        )
+        return without_files(session.project, "the task")
     target = select(session.project, selection, session.options.get("repo"))
     require_whole(target)
     session.note_masked(target.masked)

@@ -26,7 +26,7 @@ from second_opinion.protocols.check.result import Check, CheckResult, CheckState
 from second_opinion.system import disk
 from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.reports import appending
-from second_opinion.target.selection import is_named, names, select, split_options
+from second_opinion.target.selection import is_named, names, path_names, select, split_options
 from second_opinion.target.tree import FilteredTree
 
 MAX_CHECKS = 100
@@ -76,8 +76,10 @@ def check(
     _refuse_as_log(log_path, read, here)
     exclude = _with_log(selection.get("exclude", ()), log_path, session)
     target = select(session.project, selection | {"exclude": exclude}, options.get("repo"))
-    session.notices += unmatched_filters(session.project, target)
-    require_whole(target)
+    as_given = replace(target.spec, exclude=path_names(selection.get("exclude", ())))
+    session.notices += unmatched_filters(session.project, replace(target, spec=as_given))
+    if not protocol.only_tracks_secrets(target):
+        require_whole(target)
     session.note_masked(target.masked)
     inputs = ReviewInputs(
         target=target,

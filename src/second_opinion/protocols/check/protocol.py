@@ -12,7 +12,7 @@ from second_opinion.model.finding import NotFound, Place, Statement, at_least
 from second_opinion.model.reply import Answered, Ask
 from second_opinion.model.reported import AUTHOR, Reported, Status
 from second_opinion.model.seat import Panelist
-from second_opinion.model.target import TargetFile
+from second_opinion.model.target import Target, TargetFile
 from second_opinion.protocols.check import rules
 from second_opinion.protocols.check.prompts import prompt
 from second_opinion.protocols.check.result import Check, CheckResult, CheckRuling
@@ -58,7 +58,9 @@ def check(
             if each.status in ("fail", "unjudged") and each.id not in by_code
         ]
         needed = delta or any(call or each.status == "unjudged" for each in due)
-        return standing, due, session.panel.voting if needed and not stopped else ()
+        if stopped or not needed or only_tracks_secrets(target):
+            return standing, due, ()
+        return standing, due, session.panel.voting
 
     def asks() -> list[Ask[Statement]]:
         _, due, seats = agenda()
@@ -108,6 +110,11 @@ def check(
         not_reviewed=target.omitted,
         command=material.command,
     ), bool(seats) and not gap
+
+
+def only_tracks_secrets(target: Target) -> bool:
+    """Say whether the change starts to track a secret file, and holds nothing that seats may see."""
+    return not target.files and any(entry.newly_tracked for entry in target.omitted)
 
 
 def with_author(

@@ -17,6 +17,7 @@ from second_opinion.model.seat import Panel
 from second_opinion.prompts import Quoter, paragraphs
 from second_opinion.protocols.debate import protocol
 from second_opinion.protocols.debate.result import DebateResult, Style
+from second_opinion.target.collect import without_files
 from second_opinion.target.tree import Tree
 
 MAX_TURNS = 12
@@ -71,7 +72,7 @@ def debate(
         panel=panel,
         subject=question,
         files=[document.name for document in documents],
-        tree=Tree(session.project, revision) if revision else None,
+        tree=Tree(session.project, revision, without_files(session.project)) if revision else None,
     )
     with session.conduct(assignment):
         return session.finish(protocol.debate(session, question, opening, style, turns))

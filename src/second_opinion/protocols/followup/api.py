@@ -11,9 +11,10 @@ from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import Options
 from second_opinion.model.seat import Panel
 from second_opinion.model.target import Revision, Target
-from second_opinion.protocols.followup import protocol as followup_protocol
+from second_opinion.protocols.followup import protocol
 from second_opinion.protocols.followup.result import FollowupResult
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.target.collect import without_files
 from second_opinion.target.selection import names
 from second_opinion.target.tree import Tree
 
@@ -48,9 +49,7 @@ def followup(
     )
     asked = {label: conversations[label] for label in labels}
     with session.conduct(assignment):
-        return session.finish(
-            followup_protocol.followup(session, sanitize(question), asked, review)
-        )
+        return session.finish(protocol.followup(session, sanitize(question), asked, review))
 
 
 def _tree_to_share(resumed: Resumed, *, is_review: bool) -> Tree | None:
@@ -72,7 +71,9 @@ def _tree_to_share(resumed: Resumed, *, is_review: bool) -> Tree | None:
             "Seats were given no files, since the run's branch is no longer checked out."
         )
         return None
-    return Tree(session.project, revision, scope) if revision else None
+    if not revision:
+        return None
+    return Tree(session.project, revision, scope or without_files(session.project))
 
 
 def _label(name: str, panel: Panel) -> str:
