@@ -678,7 +678,11 @@ def test_the_action_reviews_posts_and_fails_the_step(action, github, endpoint, t
 
 def test_the_action_skips_a_lock_file_and_is_green(action, github, endpoint):
     only(github, {"uv.lock": "version = 1\n"})
-    done, outputs = action()
+    # As for Dependabot, which gets no secrets.
+    backend = f'[backends.lab]\ntype = "openai"\nbase_url = "{endpoint.url}"\napi_key_env = "UNSET"'
+    done, outputs = action(
+        config=f'{backend}\n[profiles.ci]\npanelists = [{{ backend = "lab", model = "one" }}]'
+    )
     assert (done.returncode, outputs, endpoint.requests) == (0, {"verdict": "skipped"}, [])
 
 
