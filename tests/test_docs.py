@@ -11,6 +11,9 @@ import pytest
 from support.any_protocol import answer
 from support.reviews import APP, plant
 
+from second_opinion.model.team import TEAM_FILE
+from second_opinion.target.team import fault
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need an agent CLI, a provider, GitHub, a browser or a patch, and have tests of their own.
@@ -68,8 +71,11 @@ def test_python_runs(name, project):
 @with_blocks("toml")
 def test_configs_load(page, so):
     for block in (block for block in blocks(page, "toml") if not block.startswith("[project")):
-        so.configure(block)
-        assert so("modes").code == 0, block
+        if block.startswith(f"# {TEAM_FILE}"):
+            assert fault(block) == ""
+        else:
+            so.configure(block)
+            assert so("modes").code == 0, block
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

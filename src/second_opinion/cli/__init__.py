@@ -51,8 +51,8 @@ COMMANDS = {
 
 _EXAMPLES = """\b
 Examples:
-  so review                      uncommitted work, else this branch
-  so recheck last                after you have fixed things
+  so review                      this branch; run it again after each edit
+  so fix                         apply the fixes that the review suggested
   so ask -f plan.md "Sound?"     any question, with a file attached
 """
 

@@ -15,7 +15,7 @@ _EXAMPLES = """\b
 Examples:
   so ask "Write-through or write-back for this cache?"
   so ask -m plan -f design.md "Critique this design."
-  so ask -w claude -w codex -m review --base main "Review this branch."
+  so ask -w claude -w codex --repo "Where should retries live?"
   make test 2>&1 | so ask -m debug "Why does this fail?" -
 """
 

@@ -17,6 +17,7 @@ from second_opinion.target.files import PATCH_LIMIT
 _EXAMPLES = """\b
 Examples:
   so review                          this branch, with uncommitted work
+  so review --dismiss F2="reason"    go on, overruling a finding
   so review --staged "Add retries"   with the intent stated
   so review --base main -- src/api   only some paths
   so review -f plan.md               a document
@@ -75,7 +76,10 @@ Exit codes: 0 pass, 10 block, 11 could not judge.
 def command(
     note: str, patch: str | None, pr: str | None, post: bool, state_from: str | None, **given: Any
 ) -> int:
-    """Have a blind panel review a change or a document. NOTE says what it is meant to do."""
+    """Have a blind panel review a change or a document. NOTE says what it is meant to do.
+
+    Run it again after an edit: seats get only what is new, and findings keep their IDs.
+    """
     own = flags.own(given)
     own["dismiss"] = dict(each.partition("=")[::2] for each in own["dismiss"])
     if post and pr is None:

@@ -9,7 +9,7 @@ from second_opinion.model.team import TeamRules
 
 
 class TargetSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What the user asked to have reviewed. `auto` is uncommitted work, else the branch against its default base."""
+    """What the user asked to have reviewed. `auto` is the branch since its base, with uncommitted work."""
 
     kind: Literal[
         "auto", "uncommitted", "staged", "head", "base", "since", "range", "patch", "files"
