@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.endpoint import Status
+from support.endpoint import Answer, Status
 from support.repo import Repo
 from support.reviews import (
     APP,
@@ -144,6 +144,12 @@ def test_one_model_on_two_backends_is_one_family(so, panel, endpoint):
     so.seat(endpoint, *twins, backends={"hub": {"type": "openai", "base_url": endpoint.url}})
     result = run()
     assert (result.verdict, result.single_vendor, result.min_families) == ("pass", True, 1)
+
+
+def test_seats_that_answer_as_one_model_are_one_family(panel):
+    panel.script["*"] = Answer(json.dumps(review()), model="house-7")
+    result = run()
+    assert (result.verdict, result.single_vendor) == ("inconclusive", True)
 
 
 def test_a_shared_model_joins_families_whatever_they_are_called():

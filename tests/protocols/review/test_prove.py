@@ -73,6 +73,15 @@ def test_a_real_bug_is_reproduced_and_its_script_and_patch_can_be_kept(so, shop,
     assert so("runs", "show", "last", "--proof", "F2").code == 1
 
 
+@pytest.mark.parametrize("between", ["", "\n"])
+def test_a_patch_to_several_files_needs_no_git_headers(so, shop, between):
+    new_file = "--- /dev/null\n+++ b/src/tax.py\n@@ -0,0 +1,7 @@\n+RATE = 0\n"
+    shop["a"] = [FOUND, proves(SCRIPT, MEND + between + new_file)]
+    (found,) = so("review", "--prove", "--format", "json").json["findings"]
+    assert [run["tree"] for run in found["proof"]["runs"]] == ["reviewed", "patched"]
+    assert "+RATE = 0" in found["proof"]["patch"]
+
+
 @pytest.mark.skipif(not NODE, reason="needs Node")
 def test_a_node_bug_is_reproduced_against_the_base(so, repo, endpoint):
     repo.commit(
