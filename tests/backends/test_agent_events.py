@@ -9,7 +9,7 @@ import pytest
 
 from second_opinion.backends.agent_prompt import defuse, restore
 from second_opinion.backends.claude import ClaudeEvents
-from second_opinion.backends.codex import CodexEvents
+from second_opinion.backends.codex_events import CodexEvents
 from second_opinion.backends.gemini import GeminiEvents
 from second_opinion.backends.pi import PiEvents
 from second_opinion.model.call import Usage

@@ -38,7 +38,7 @@ def is_type(name: str) -> bool:
 
 
 def types() -> list[str]:
-    """Every value that `type` can take, those of installed plug-ins included."""
+    """List every value that `type` can take, those of installed plug-ins included."""
     from importlib.metadata import entry_points
 
     return [*_TYPES, *entry_points(group=ENTRY_POINTS).names]

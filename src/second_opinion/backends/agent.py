@@ -12,10 +12,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion import process
-from second_opinion.backends.agent_process import Job, Launch, run_briefly, run_call
+from second_opinion.backends.agent_process import AgentCall, Launch, run_briefly, run_call
 from second_opinion.backends.agent_prompt import restore, safe_prompt
 from second_opinion.backends.command import child_env
-from second_opinion.backends.conversation import Conversation, keep, recall
+from second_opinion.backends.conversation import SavedSession, keep, recall
 from second_opinion.backends.events import Events, decode
 from second_opinion.backends.failures import program_failure, stopped, tail
 from second_opinion.cancel import Cancel
@@ -71,12 +71,12 @@ class Agent(ABC):
         self._version = ""
 
     @abstractmethod
-    def launch(self, job: Job) -> AbstractContextManager[Launch]:
-        """The locked-down command line, with whatever must exist while it runs."""
+    def launch(self, agent_call: AgentCall) -> AbstractContextManager[Launch]:
+        """Give the locked-down command line, and keep whatever must exist while it runs."""
 
     @abstractmethod
     def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
-        """Whether there is something to sign in with, and what else the user should know."""
+        """Say whether there is something to sign in with, and what else the user should know."""
 
     def complete(self, call: Call) -> Completion:
         program = self._program()
@@ -84,11 +84,11 @@ class Agent(ABC):
         call = replace(call, workspace=call.workspace and call.workspace.resolve())
         try:
             with private_scratch() as scratch:
-                job = Job(call=call, program=program, scratch=scratch, resumed=None)
+                agent_call = AgentCall(call=call, program=program, scratch=scratch, resumed=None)
                 if call.resume:
-                    job = replace(job, resumed=recall(call, job.earlier))
-                with self.launch(job) as launch:
-                    return self._converse(job, launch)
+                    agent_call = replace(agent_call, resumed=recall(call, agent_call.earlier))
+                with self.launch(agent_call) as launch:
+                    return self._converse(agent_call, launch)
         except (OSError, ValueError) as error:  # ValueError: a NUL in an argument or a variable
             raise self.cannot_start(error) from error
 
@@ -115,7 +115,7 @@ class Agent(ABC):
         )
 
     def own_usage(self, reported: Usage, earlier: Usage) -> Usage:
-        """This call's share of what the CLI reported for a resumed conversation."""
+        """Return this call's share of what the CLI reported for a resumed conversation."""
         return reported
 
     @property
@@ -135,7 +135,7 @@ class Agent(ABC):
         return self.config.use_api_key or any(self.config.env.get(name) for name in names)
 
     def billing(self, keys: Sequence[str], *, login: bool) -> list[Problem]:
-        """Says which of an exported key and a login pays, unless the config does."""
+        """Say which of an exported key and a login pays, unless the config does."""
         key = next(filter(self.variable, keys), "")
         if not key or self.chose_key(*keys):
             return []
@@ -155,7 +155,10 @@ class Agent(ABC):
         ]
 
     def env(self, scratch: Path, *, without: Sequence[str] = (), **extra: str) -> dict[str, str]:
-        """The backend's own `env` wins over `extra`, and is never withheld."""
+        """Build the CLI's environment.
+
+        The backend's own `env` wins over `extra`, and is never withheld.
+        """
         extra |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(scratch / "tmp")) | {"NO_COLOR": "1"}
         env = {
             name: value
@@ -204,7 +207,7 @@ class Agent(ABC):
         env: Callable[[Path], dict[str, str]],
         stdin: bytes = b"",
     ) -> bytes:
-        """A query's output, or nothing if it failed."""
+        """Return a query's output, or nothing if it failed."""
         with suppress(CallError):
             if (done := self.query(args, cancel, env, stdin)).ok:
                 return done.stdout
@@ -224,7 +227,11 @@ class Agent(ABC):
         raise CallError("setup", f"the program {command!r} was not found", fix=self._install)
 
     def _require_version(self, program: str, cancel: Cancel) -> None:
-        """An npm package states its version, which saves starting Node. A native binary answers at once."""
+        """Refuse a CLI that is too old to lock down.
+
+        An npm package states its version, which saves starting Node. A native binary answers at
+        once.
+        """
         if not self._version:
             manifests = (
                 read_json(folder / "package.json", _Package)
@@ -242,22 +249,22 @@ class Agent(ABC):
                 "setup", f"{self.binary} {self._version} is too old to lock down", fix=self._install
             )
 
-    def _converse(self, job: Job, launch: Launch) -> Completion:
-        call = job.call
+    def _converse(self, agent_call: AgentCall, launch: Launch) -> Completion:
+        call = agent_call.call
         events = self.events(call.workspace, call.activity)
         events.meter = call.meter
         prompt = safe_prompt(call, self.sigil, reads_from_cwd=self.reads_from_cwd)
-        done = run_call(job, launch, prompt, events, drains_stdout=self.drains_stdout)
+        done = run_call(agent_call, launch, prompt, events, drains_stdout=self.drains_stdout)
         with suppress(OSError):  # an answer stands without these details
             launch.inspect(events)
-        earlier = job.resumed.spent if job.resumed else Usage()
+        earlier = agent_call.resumed.spent if agent_call.resumed else Usage()
         usage = self.own_usage(events.usage, earlier)
         if done.stopped or events.error or not events.finished:
-            error = self._failure(job, events, done)
+            error = self._failure(agent_call, events, done)
             error.usage = usage
             raise error
         answer = events.completion()
-        if job.resumed and self.started_afresh(job.resumed, events):
+        if agent_call.resumed and self.started_afresh(agent_call.resumed, events):
             raise CannotResume("the CLI started a new conversation")
         session = ""
         if call.transcripts and events.conversation and (transcript := launch.transcript()):
@@ -267,10 +274,12 @@ class Agent(ABC):
         )
         return replace(answer, text=text, earlier_text=earlier_text, usage=usage, session=session)
 
-    def started_afresh(self, resumed: Conversation, events: Events[Any]) -> bool:
+    def started_afresh(self, resumed: SavedSession, events: Events[Any]) -> bool:
         return False
 
-    def _failure(self, job: Job, events: Events[Any], done: process.Finished) -> CallError:
+    def _failure(
+        self, agent_call: AgentCall, events: Events[Any], done: process.Finished
+    ) -> CallError:
         if done.stopped and not events.hopeless:
             return stopped(done.stopped)
         error = events.error
@@ -287,7 +296,7 @@ class Agent(ABC):
             error = program_failure(message, said)
             if error.kind == "other":  # advice may follow the cause
                 error = program_failure(message, said.partition("\n")[0])
-        if job.resumed and (
+        if agent_call.resumed and (
             error.kind == "context" or (error.kind == "other" and not events.conversation)
         ):
             raise CannotResume(str(error))  # a replay needs no transcript, and is shorter
@@ -306,7 +315,10 @@ def private_scratch() -> Iterator[Path]:
 
 
 def read_json(path: Path, shape: type[Any]) -> Any:
-    """One of a CLI's own files, which may hold comments and trailing commas. A missing or broken one says nothing."""
+    """Read one of a CLI's own files, which may hold comments and trailing commas.
+
+    A missing or broken one says nothing.
+    """
     try:
         text = path.read_text("utf-8-sig", errors="replace")
     except OSError:
@@ -317,7 +329,7 @@ def read_json(path: Path, shape: type[Any]) -> Any:
 
 
 def clamp_effort(effort: str) -> str:
-    """For the CLIs whose lowest level is `low`."""
+    """Fit an effort to a CLI whose lowest level is `low`."""
     return "low" if effort in ("off", "none", "minimal") else effort
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion import process
-from second_opinion.backends.conversation import Conversation
+from second_opinion.backends.conversation import SavedSession
 from second_opinion.backends.events import Events
 from second_opinion.backends.failures import stopped
 from second_opinion.cancel import Cancel
@@ -21,13 +21,13 @@ _BRIEF_SECONDS = 30
 _TAIL_BYTES = 64 * 1024
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class AgentCall(Struct, frozen=True, kw_only=True):
     """A call, and the private folder that lasts as long as it does."""
 
     call: Call
     program: str
     scratch: Path
-    resumed: Conversation | None
+    resumed: SavedSession | None
 
     @property
     def cwd(self) -> Path:
@@ -57,13 +57,14 @@ class Launch(Struct, frozen=True, kw_only=True):
 
 
 def run_call(
-    job: Job, launch: Launch, prompt: str, events: Events[Any], *, drains_stdout: bool
+    agent_call: AgentCall, launch: Launch, prompt: str, events: Events[Any], *, drains_stdout: bool
 ) -> process.Finished:
     """Run the CLI until it ends or `events` gives up. One that exits without draining a pipe writes to a file."""
-    stdin, output = prompt.encode(errors="replace"), job.scratch / "stdout"
+    stdin = prompt.encode(errors="replace")
+    output = agent_call.scratch / "stdout"
     # Some CLIs echo the prompt, escaped and several times.
     limit = process.OUTPUT_LIMIT + 8 * len(stdin)
-    with job.call.cancel.within(None) as cancel, ExitStack() as stack:
+    with agent_call.call.cancel.within(None) as cancel, ExitStack() as stack:
 
         def follow(chunk: bytes) -> None:
             events.feed(chunk)
@@ -74,7 +75,7 @@ def run_call(
         if not drains_stdout:
             spool = stack.enter_context(_spooled(output, follow, limit, events))
         done = process.run(
-            [*launch.through, job.program, *launch.args],
+            [*launch.through, agent_call.program, *launch.args],
             cwd=launch.cwd,
             env=launch.env,
             stdin=stdin,

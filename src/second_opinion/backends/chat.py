@@ -12,7 +12,7 @@ from second_opinion.backends.file_tools import TOOLS
 from second_opinion.backends.rejections import Rejection
 from second_opinion.backends.stream import Reply
 from second_opinion.backends.transport import BROKEN
-from second_opinion.backends.wire import Exchange, Request, Step
+from second_opinion.backends.wire import Request, Step, ToolExchange
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError
 from second_opinion.process import OUTPUT_LIMIT
@@ -32,7 +32,9 @@ class Chat:
         return self._listed("/models", cancel)
 
     def _body(self, request: Request) -> dict[str, Any]:
-        preset, options, sent = self._access.preset, request.options, request.options.sent
+        preset = self._access.preset
+        options = request.options
+        sent = request.options.sent
         body: dict[str, Any] = {
             "model": request.call.seat.model,
             "messages": self._messages(request),
@@ -69,7 +71,7 @@ class Chat:
             messages += self._turn(exchange)
         return messages
 
-    def _turn(self, exchange: Exchange) -> list[dict[str, Any]]:
+    def _turn(self, exchange: ToolExchange) -> list[dict[str, Any]]:
         """Return the model's message, then one for each result."""
         results = [
             {"role": "tool", "tool_call_id": each.call.id, "content": each.text}

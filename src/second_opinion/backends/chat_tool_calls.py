@@ -36,7 +36,8 @@ class ToolCalls:
 
     def finish(self, text: str) -> tuple[tuple[ToolCall, ...], dict[str, Any]]:
         """Return the calls, and the model's message as it is to be sent back."""
-        calls, echoed = [], []
+        calls = []
+        echoed = []
         for each in self._calls:
             call = ToolCall(each.get("id") or _new_id(), each.get("name", ""), each["arguments"])
             function = {"name": call.name, "arguments": _as_json_object(call.arguments)}
@@ -137,7 +138,11 @@ def _is_json_object(arguments: object) -> bool:
 
 
 def _as_json_object(arguments: object) -> str:
-    """Servers parse the arguments that come back, and refuse the whole request if the model's were broken."""
+    """Return a tool call's arguments as a valid JSON object.
+
+    Servers parse the arguments that come back, and refuse the whole request if the model's were
+    broken.
+    """
     if not _is_json_object(arguments):
         return "{}"
     return arguments if isinstance(arguments, str) else json.dumps(arguments)

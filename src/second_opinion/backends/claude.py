@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from second_opinion import process
 from second_opinion.backends import claude_sweep
 from second_opinion.backends.agent import Agent, clamp_effort, read_json
-from second_opinion.backends.agent_process import Job, Launch
+from second_opinion.backends.agent_process import AgentCall, Launch
 from second_opinion.backends.claude_route import (
     GATEWAY,
     KEYS,
@@ -180,13 +180,14 @@ class Claude(Agent):
         return Traits(recipient=recipient(self.variable), reads_files=True, metered=metered)
 
     @contextmanager
-    def launch(self, job: Job) -> Iterator[Launch]:
-        call, conversation = job.call, str(uuid.uuid4())
+    def launch(self, agent_call: AgentCall) -> Iterator[Launch]:
+        call = agent_call.call
+        conversation = str(uuid.uuid4())
         args = [*_LOCKDOWN, "--tools", "Read,Grep,Glob" if call.workspace else ""]
-        args += ["--system-prompt-file", job.write("system.md", call.system)]
+        args += ["--system-prompt-file", agent_call.write("system.md", call.system)]
         args += [
             "--settings",
-            job.write("settings.json", json.dumps(_SETTINGS | self._route.settings)),
+            agent_call.write("settings.json", json.dumps(_SETTINGS | self._route.settings)),
         ]
         if call.seat.model:
             args += ["--model", call.seat.model]
@@ -194,9 +195,9 @@ class Claude(Agent):
             args += ["--effort", clamp_effort(call.seat.effort)]
         if call.schema:
             args += ["--json-schema", json.dumps(call.schema)]
-        if job.resumed:
-            conversation = job.resumed.id
-            resumed = job.earlier.rename(job.scratch / f"{conversation}.jsonl")
+        if agent_call.resumed:
+            conversation = agent_call.resumed.id
+            resumed = agent_call.earlier.rename(agent_call.scratch / f"{conversation}.jsonl")
             args += ["--resume", str(resumed), "--system-prompt-snapshot", "off"]
         else:
             args += ["--session-id", conversation]
@@ -204,7 +205,7 @@ class Claude(Agent):
                 args.append("--no-session-persistence")
         # An answer outside the schema is ours to read, and not worth more model calls. But at 0, the CLI also stops
         # after the first use of any other tool.
-        env = self._env(job.scratch, call.cancel) | {
+        env = self._env(agent_call.scratch, call.cancel) | {
             "MAX_STRUCTURED_OUTPUT_RETRIES": "1" if call.workspace else "0"
         }
 
@@ -212,13 +213,20 @@ class Claude(Agent):
         projects = self.home / "projects"
 
         def transcript() -> Path | None:
-            return resumed if job.resumed else next(projects.glob(f"*/{conversation}.jsonl"), None)
+            return (
+                resumed
+                if agent_call.resumed
+                else next(projects.glob(f"*/{conversation}.jsonl"), None)
+            )
 
         sweep = [sys.executable, "-I", "-S", claude_sweep.__file__, str(projects), conversation]
         with process.if_killed(sweep):
             try:
                 yield Launch(
-                    args=[*args, *self.config.args], cwd=job.cwd, env=env, transcript=transcript
+                    args=[*args, *self.config.args],
+                    cwd=agent_call.cwd,
+                    env=env,
+                    transcript=transcript,
                 )
             finally:
                 claude_sweep.forget(projects, conversation)

@@ -1,26 +1,25 @@
 """Codex as a seat."""
 
 import json
-import os
 import re
-import shlex
 import shutil
 import sys
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion.backends.agent import Agent, clamp_effort, read_json
-from second_opinion.backends.agent_process import Job, Launch
-from second_opinion.backends.codex_denials import denials
-from second_opinion.backends.conversation import Conversation
-from second_opinion.backends.events import Events, decode, failure
+from second_opinion.backends.agent_process import AgentCall, Launch
+from second_opinion.backends.codex_events import CodexEvents, read_rollout
+from second_opinion.backends.codex_sandbox import no_sandbox, read_permissions, toml_string
+from second_opinion.backends.conversation import SavedSession
+from second_opinion.backends.events import Events, decode
 from second_opinion.backends.failures import tail
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import (
@@ -66,104 +65,6 @@ _UNCONFINED = Problem(
     "For file access, run so in WSL 2, or seat the model with `-w openai:MODEL`.",
     fatal=False,
 )
-_SANDBOX_FIX = (
-    "Make `codex sandbox -- true` work (on Linux it needs user namespaces), or pass --no-repo."
-)
-_READERS = {"cat", "sed", "head", "tail", "nl", "awk", "grep", "rg", "bat", "less", "more"}
-
-
-class _Item(Struct):
-    type: str = ""
-    text: str = ""
-    command: str = ""
-    aggregated_output: str = ""
-    exit_code: int | None = None
-
-
-class _Tokens(Struct):
-    input_tokens: int = 0
-    cached_input_tokens: int = 0
-    output_tokens: int = 0
-
-
-class _Error(Struct):
-    message: str = ""
-
-
-class _Event(Struct):
-    type: str
-    thread_id: str = ""
-    message: str = ""
-    item: _Item = field(default_factory=_Item)
-    usage: _Tokens = field(default_factory=_Tokens)
-    error: _Error = field(default_factory=_Error)
-
-
-class CodexEvents(Events[_Event]):
-    shape = _Event
-
-    def take(self, event: _Event) -> None:
-        match event.type, event.item.type:
-            case "thread.started", _:
-                self.conversation = event.thread_id
-                self.activity("thinking")
-            case "item.completed", "agent_message":
-                self.start_over(event.item.text)
-            case "item.completed", "command_execution":
-                self._command(event.item)
-            case "turn.completed", _:
-                self.finished = True
-                self.usage = Usage(
-                    event.usage.input_tokens,
-                    event.usage.output_tokens,
-                    event.usage.cached_input_tokens,
-                )
-            case "turn.failed", _:
-                self.finished = True
-                self.cut_off = bool(self.parts) and "max_output_tokens" in event.error.message
-                self.error = None if self.cut_off else _failure(event.error.message)
-            case "error", _:
-                # Its retries cannot be set. Those for a lost connection go on: they end in a change of transport.
-                said = re.fullmatch(r"Reconnecting\W+2/\d+ \((.*)\)", event.message)
-                if said and re.search("high demand|status 529", said[1]):
-                    self.give_up(_failure(said[1]))
-
-    def _command(self, item: _Item) -> None:
-        if item.exit_code and item.aggregated_output.startswith(("bwrap: ", "sandbox-exec: ")):
-            self.give_up(_no_sandbox(item.aggregated_output))
-        for path in self._named_files(item.command) or [""]:
-            self.tool_started(path, path)
-            self.tool_ended(path, ok=item.exit_code == 0)
-
-    def _named_files(self, command: str) -> list[str]:
-        """The workspace's files that a shell command gives to a reading program."""
-        try:
-            lexer = shlex.shlex(shlex.split(command)[-1], posix=True, punctuation_chars=True)
-            lexer.whitespace_split = True
-            words = list(lexer)
-        except (ValueError, IndexError):
-            return []
-        files, reading = [], False
-        for word in words:
-            if (
-                reading
-                and self.workspace
-                and self.inside(word)
-                and os.path.isfile(self.workspace / word)
-            ):
-                files.append(word)
-            reading = word in _READERS or (reading and word not in (";", "|", "&&", "||"))
-        return files
-
-
-def _failure(message: str) -> CallError:
-    return CallError("refused", message) if "content_filter" in message else failure(message)
-
-
-def _no_sandbox(said: str) -> CallError:
-    return CallError(
-        "setup", f"codex's sandbox cannot start: {said.strip()[:1000]}", fix=_SANDBOX_FIX
-    )
 
 
 class _Model(Struct):
@@ -201,7 +102,10 @@ class Codex(Agent):
         )
 
     def complete(self, call: Call) -> Completion:
-        """Without a sandbox Codex reads nothing and still answers, so the sandbox is tried beside the first call."""
+        """Make the call, and try the sandbox beside the first one.
+
+        Without a sandbox Codex reads nothing and still answers.
+        """
         if not _CAN_CONFINE:
             call = replace(call, workspace=None)
         if call.workspace and not self._sandbox_works and _is_shim(self._program()):
@@ -209,31 +113,33 @@ class Codex(Agent):
         if self._sandbox_works or not call.workspace:
             return super().complete(call)
         with call.cancel.within(None) as cancel, ThreadPoolExecutor(1) as pool:
-            trial = pool.submit(self._try_sandbox, call.cancel)
-            trial.add_done_callback(lambda done: cancel.fire() if done.exception() else None)
+            probe = pool.submit(self._try_sandbox, call.cancel)
+            probe.add_done_callback(lambda done: cancel.fire() if done.exception() else None)
             try:
                 answer = super().complete(replace(call, cancel=cancel))
             except CallError as error:
                 if error.kind == "cancelled":
-                    trial.result()
+                    probe.result()
                 raise
-            trial.result()
+            probe.result()
             return answer
 
     @contextmanager
-    def launch(self, job: Job) -> Iterator[Launch]:
-        call = job.call
+    def launch(self, agent_call: AgentCall) -> Iterator[Launch]:
+        call = agent_call.call
         profile = ['sandbox_mode="read-only"']
         if _CAN_CONFINE:
-            profile = _profile(
-                self._behind_shim or job.program, call.private, (job.cwd, job.scratch)
+            profile = read_permissions(
+                self._behind_shim or agent_call.program,
+                call.private,
+                (agent_call.cwd, agent_call.scratch),
             )
         settings = [*_LOCKDOWN, *profile, *(() if call.workspace else _NO_TOOLS)]
         settings.append(
-            f"model_instructions_file={_toml(job.write('system.md', call.system or 'Answer the user.'))}"
+            f"model_instructions_file={toml_string(agent_call.write('system.md', call.system or 'Answer the user.'))}"
         )
         if call.seat.effort:
-            settings.append(f"model_reasoning_effort={_toml(clamp_effort(call.seat.effort))}")
+            settings.append(f"model_reasoning_effort={toml_string(clamp_effort(call.seat.effort))}")
         args = [
             "exec",
             "--json",
@@ -241,24 +147,26 @@ class Codex(Agent):
             "--ignore-user-config",
             "--ignore-rules",
             "-C",
-            str(job.cwd),
+            str(agent_call.cwd),
         ]
         if call.seat.model:
             args += ["-m", call.seat.model]
         if call.schema:
-            args += ["--output-schema", job.write("schema.json", json.dumps(call.schema))]
+            args += ["--output-schema", agent_call.write("schema.json", json.dumps(call.schema))]
 
-        with self._private_home(job.scratch) as home:
+        with self._private_home(agent_call.scratch) as home:
             if not home:
-                if job.resumed:
+                if agent_call.resumed:
                     raise CannotResume("the login cannot be shared with a private home")
                 args.append("--ephemeral")
-                settings.append(f"cli_auth_credentials_store={_toml(self._store)}")
-            elif job.resumed:
+                settings.append(f"cli_auth_credentials_store={toml_string(self._store)}")
+            elif agent_call.resumed:
                 folder = home / "sessions/2000/01/01"
                 folder.mkdir(parents=True)
-                job.earlier.rename(folder / f"rollout-2000-01-01T00-00-00-{job.resumed.id}.jsonl")
-            env = self.env(job.scratch, without=() if self._bills_key else (_KEY,))
+                agent_call.earlier.rename(
+                    folder / f"rollout-2000-01-01T00-00-00-{agent_call.resumed.id}.jsonl"
+                )
+            env = self.env(agent_call.scratch, without=() if self._bills_key else (_KEY,))
             if not call.workspace:
                 env |= _NO_ENVIRONMENT
 
@@ -270,13 +178,13 @@ class Codex(Agent):
                     *args,
                     *_overrides(settings),
                     *self.config.args,
-                    *(("resume", job.resumed.id) if job.resumed else ()),
+                    *(("resume", agent_call.resumed.id) if agent_call.resumed else ()),
                     "-",
                 ],
-                cwd=job.cwd,
+                cwd=agent_call.cwd,
                 env=env | {self.home_variable: str(home or self.home)},
                 transcript=transcript,
-                inspect=lambda events: _read_rollout(transcript(), events),
+                inspect=lambda events: read_rollout(transcript(), events),
             )
 
     def own_usage(self, reported: Usage, earlier: Usage) -> Usage:
@@ -286,7 +194,7 @@ class Codex(Agent):
             max(0, reported.cached_tokens - earlier.cached_tokens),
         )
 
-    def started_afresh(self, resumed: Conversation, events: Events[Any]) -> bool:
+    def started_afresh(self, resumed: SavedSession, events: Events[Any]) -> bool:
         return events.conversation != resumed.id
 
     def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
@@ -354,11 +262,13 @@ class Codex(Agent):
 
     @contextmanager
     def _private_home(self, scratch: Path) -> Iterator[Path | None]:
-        """A home without the user's instructions, skills and history; None if the login cannot follow.
+        """Make a home without the user's instructions, skills and history.
 
-        A token refresh writes through the link. A copy would leave the user holding a spent token.
+        Yield None if the login cannot follow. A token refresh writes through the link; a copy would
+        leave the user holding a spent token.
         """
-        home, login = scratch / "home", self.home / "auth.json"
+        home = scratch / "home"
+        login = self.home / "auth.json"
         link = home / login.name
         home.mkdir()
         with suppress(OSError):  # saves a request at start-up
@@ -388,7 +298,7 @@ class Codex(Agent):
     def _try_sandbox(self, cancel: Cancel) -> None:
         self._require_version(self._program(), cancel)
         for _ in range(2):
-            profile = _overrides(_profile(self._behind_shim or self._program()))
+            profile = _overrides(read_permissions(self._behind_shim or self._program()))
             done = self.query(["sandbox", *profile, "--", "true"], cancel, self._bare_env)
             if done.ok:
                 self._sandbox_works = True
@@ -397,7 +307,7 @@ class Codex(Agent):
             if not (unreachable := re.search(r"bwrap: execvp (/.+): No such file", said)):
                 break
             self._behind_shim = unreachable[1]
-        raise _no_sandbox(said)
+        raise no_sandbox(said)
 
 
 def _is_shim(program: str) -> bool:
@@ -409,45 +319,5 @@ def _is_shim(program: str) -> bool:
     return True
 
 
-def _profile(program: str, private: Sequence[Path] = (), needed: Sequence[Path] = ()) -> list[str]:
-    """Read access to the workspace and the system's programs. `-s read-only` would replace this, and read anywhere."""
-    path = Path(program).resolve()
-    # The sandbox starts Codex's native binary again. Under npm that is in a package beside or below the launcher's.
-    packages = next(
-        (folder for folder in reversed(path.parents) if folder.name == "node_modules"), None
-    )
-    beside = (
-        path.parent.parent / "codex-path",
-        path.parent.parent / "codex-resources",
-        path.parent / "node_modules",
-    )
-    own = [packages] if packages else [path, *beside]
-    grants = "".join(f'{_toml(str(folder))}="read",' for folder in own if folder.exists())
-    grants += "".join(f'{_toml(str(place))}="deny",' for place in denials(private, [*own, *needed]))
-    workspace = '":workspace_roots"={"."="read",".git"="deny","**/.env"="deny"}'
-    return [
-        'default_permissions="review"',
-        f'permissions.review.filesystem={{glob_scan_max_depth=8,":minimal"="read",{grants}{workspace}}}',
-    ]
-
-
 def _overrides(settings: list[str]) -> list[str]:
     return [word for setting in settings for word in ("-c", setting)]
-
-
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
-def _read_rollout(rollout: Path | None, events: Events[Any]) -> None:
-    """Only the transcript names the model, and counts the tokens of a turn that failed."""
-    for line in rollout.read_bytes().splitlines() if rollout else ():
-        match decode(line, dict):
-            case {"type": "turn_context", "payload": {"model": str(model)}}:
-                events.model = model
-            case {"payload": {"type": "token_count", "info": {"total_token_usage": dict(total)}}}:
-                used = decode(json.dumps(total), _Tokens)
-                if used and used.input_tokens > events.usage.input_tokens:
-                    events.usage = Usage(
-                        used.input_tokens, used.output_tokens, used.cached_input_tokens
-                    )

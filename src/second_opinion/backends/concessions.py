@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from second_opinion.backends.presets import Preset
 from second_opinion.backends.rejections import Rejection
-from second_opinion.backends.wire import Api, Feature, Options
+from second_opinion.backends.wire import Api, Feature, WireOptions
 from second_opinion.model.call import Call
 
 _FEATURES: dict[Api, frozenset[Feature]] = {
@@ -38,7 +38,7 @@ _FEWEST_OUTPUT_TOKENS = 4096
 _MESSAGES_OUTPUT_TOKENS = 64_000
 
 
-def first_options(call: Call, preset: Preset) -> Options:
+def first_options(call: Call, preset: Preset) -> WireOptions:
     """Return the options that ask for everything."""
     features = set(_FEATURES[preset.api] | preset.features)
     effort = "none" if call.seat.effort == "off" else call.seat.effort
@@ -57,12 +57,12 @@ def first_options(call: Call, preset: Preset) -> Options:
                 _MESSAGES_OUTPUT_TOKENS, call.seat.context_tokens // 3 or _MESSAGES_OUTPUT_TOKENS
             )
     effort = preset.efforts.get(effort, effort)
-    return Options(
+    return WireOptions(
         api=preset.api, features=frozenset(features), effort=effort, output_tokens=output_tokens
     )
 
 
-def concede(options: Options, rejection: Rejection, *, first_turn: bool) -> Options:
+def concede(options: WireOptions, rejection: Rejection, *, first_turn: bool) -> WireOptions:
     """Return the options to try next: the same ones if the rejection is not about them."""
     said = str(rejection)
     if (
@@ -113,7 +113,7 @@ def _lower_limit(tokens: int, said: str) -> int:
     )
 
 
-def _guess(options: Options) -> Options:
+def _guess(options: WireOptions) -> WireOptions:
     """Give up something, for an endpoint that does not say what it dislikes. Tools are worth the most."""
     if options.effort or "schema" in options.sent:
         return replace(
@@ -122,5 +122,5 @@ def _guess(options: Options) -> Options:
     return _without(options, {"tools"})
 
 
-def _without(options: Options, features: set[Feature]) -> Options:
+def _without(options: WireOptions, features: set[Feature]) -> WireOptions:
     return replace(options, features=options.features - features)

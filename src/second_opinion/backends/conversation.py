@@ -12,7 +12,7 @@ from second_opinion.model.call import Call, CannotResume, Usage
 _FILE = "conversation.jsonl"
 
 
-class Conversation(Struct, frozen=True, omit_defaults=True):
+class SavedSession(Struct, frozen=True, omit_defaults=True):
     """What `Completion.session` holds."""
 
     id: Annotated[str, Meta(pattern=r"\A[0-9a-f-]{36}\Z")]  # it goes into file names
@@ -30,16 +30,16 @@ def keep(folder: Path, transcript: Path, conversation_id: str, spent: Usage) -> 
     except OSError:
         return ""
     return msgspec.json.encode(
-        Conversation(conversation_id, hashlib.sha256(data).hexdigest(), spent)
+        SavedSession(conversation_id, hashlib.sha256(data).hexdigest(), spent)
     ).decode()
 
 
-def recall(call: Call, into: Path) -> Conversation:
+def recall(call: Call, into: Path) -> SavedSession:
     """Copy the transcript that `call` resumes to `into`, exactly as it was kept."""
     if not call.transcripts:
         raise CannotResume("no transcript was kept")
     try:
-        conversation = msgspec.json.decode(call.resume, type=Conversation)
+        conversation = msgspec.json.decode(call.resume, type=SavedSession)
         data = (call.transcripts / _FILE).read_bytes()
     except (OSError, msgspec.DecodeError) as error:
         raise CannotResume("the transcript is gone") from error

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct, field
 
 from second_opinion.backends.agent import Agent, read_json
-from second_opinion.backends.agent_process import Job, Launch
+from second_opinion.backends.agent_process import AgentCall, Launch
 from second_opinion.backends.events import Events, decode, failure
 from second_opinion.backends.failures import tail
 from second_opinion.cancel import Cancel
@@ -25,7 +25,7 @@ _OWN_PROVIDER = "COPILOT_PROVIDER_BASE_URL"
 _SDK = (sys.executable, "-P", str(Path(__file__).with_name("copilot_sdk.py")))
 
 
-class Turn(Struct, frozen=True, kw_only=True):
+class CopilotTurn(Struct, frozen=True, kw_only=True):
     """What copilot_sdk.py is asked to do."""
 
     conversation: str
@@ -129,7 +129,8 @@ class CopilotEvents(Events[_Event]):
         if self.cut_off:
             self._unfinished += self._streamed
             self.parts = [self._unfinished]
-        self._streamed, self._failures = "", 0
+        self._streamed = ""
+        self._failures = 0
         if data.contentFilterTriggered:
             self.give_up(CallError("refused", "Copilot's content filter stopped the answer"))
 
@@ -153,17 +154,18 @@ class Copilot(Agent):
         return Traits(recipient=recipient, reads_files=True, metered=True)
 
     @contextmanager
-    def launch(self, job: Job) -> Iterator[Launch]:
-        call, private = job.call, job.scratch / "config"
-        conversation = job.resumed.id if job.resumed else str(uuid.uuid4())
+    def launch(self, agent_call: AgentCall) -> Iterator[Launch]:
+        call = agent_call.call
+        private = agent_call.scratch / "config"
+        conversation = agent_call.resumed.id if agent_call.resumed else str(uuid.uuid4())
         transcript = private / "session-state" / conversation / "events.jsonl"
         private.mkdir()
-        if job.resumed:
+        if agent_call.resumed:
             transcript.parent.mkdir(parents=True)
-            job.earlier.rename(transcript)
-        turn = Turn(
+            agent_call.earlier.rename(transcript)
+        turn = CopilotTurn(
             conversation=conversation,
-            resumes=bool(job.resumed),
+            resumes=bool(agent_call.resumed),
             model=call.seat.model,
             effort=call.seat.effort,
             system=call.system.encode(errors="replace").decode() or "Answer the user.",
@@ -171,10 +173,10 @@ class Copilot(Agent):
             private_folder=str(private),
         )
         yield Launch(
-            through=(*_SDK, job.write("turn.json", msgspec.json.encode(turn).decode())),
+            through=(*_SDK, agent_call.write("turn.json", msgspec.json.encode(turn).decode())),
             args=self._args,
-            cwd=job.scratch / "empty",
-            env=self._env(job.scratch),
+            cwd=agent_call.scratch / "empty",
+            env=self._env(agent_call.scratch),
             transcript=lambda: transcript,
         )
 

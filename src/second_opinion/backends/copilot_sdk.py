@@ -24,7 +24,7 @@ from copilot import (
 from copilot.rpc import PermissionDecisionApproveOnce, PermissionDecisionReject
 from copilot.session_events import PermissionRequestRead, SessionEvent
 
-from second_opinion.backends.copilot import Turn
+from second_opinion.backends.copilot import CopilotTurn
 from second_opinion.backends.efforts import nearest_effort
 
 _READ_TOOLS = ["view", "grep", "rg", "glob"]  # GPT models get `rg` in place of `grep`
@@ -77,7 +77,7 @@ def _is_enabled(model: ModelInfo) -> bool:
     return not model.policy or model.policy.state == "enabled"
 
 
-async def _answer(client: CopilotClient, turn: Turn, prompt: str) -> None:
+async def _answer(client: CopilotClient, turn: CopilotTurn, prompt: str) -> None:
     efforts = {
         model.id: model.supported_reasoning_efforts or [] for model in await client.list_models()
     }
@@ -87,7 +87,8 @@ async def _answer(client: CopilotClient, turn: Turn, prompt: str) -> None:
             {"message": f"Copilot offers this account no model {turn.model!r}", "statusCode": 404},
         )
         return
-    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    ended = asyncio.Event()
 
     def forward(event: SessionEvent) -> None:
         told = event.to_dict()
@@ -136,7 +137,7 @@ async def _main(task: str, program: str, *args: str) -> None:
                 },
             )
         else:
-            turn = msgspec.json.decode(Path(task).read_bytes(), type=Turn)
+            turn = msgspec.json.decode(Path(task).read_bytes(), type=CopilotTurn)
             await _answer(client, turn, sys.stdin.buffer.read().decode())
 
 

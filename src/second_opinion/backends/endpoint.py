@@ -127,7 +127,8 @@ class Endpoint:
             ) from None
 
     def _fix(self, kind: str, message: str) -> str:
-        access, preset = self._access, self._preset
+        access = self._access
+        preset = self._preset
         if kind == "auth":
             if access.key():
                 return f"Check the key in {preset.key_variable}."

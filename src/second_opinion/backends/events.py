@@ -68,7 +68,8 @@ class Events(ABC, Generic[T]):
         self._line += rest
 
     def give_up(self, error: CallError) -> None:
-        self.error, self.hopeless = error, True
+        self.error = error
+        self.hopeless = True
 
     def count(self, usage: Usage, model: str = "") -> None:
         """Add what one of the CLI's requests used."""
@@ -77,12 +78,16 @@ class Events(ABC, Generic[T]):
             self.meter.count(usage, model)
 
     def start_over(self, *parts: str) -> None:
-        """What it has written so far was not its last word."""
+        """Set aside what the model has written so far, which was not its last word."""
         self._earlier = max(self._earlier, "".join(self.parts), key=len)
         self.parts = list(parts)
 
     def tool_started(self, tool_id: str, reads: object = None) -> None:
-        """`reads` is the path that a file-reading tool was given. Text before a tool call is not the answer."""
+        """Record the start of a tool call.
+
+        `reads` is the path that a file-reading tool was given. Text before a tool call is not the
+        answer.
+        """
         self.start_over()
         name = self.inside(reads)
         if name:
@@ -98,7 +103,7 @@ class Events(ABC, Generic[T]):
             self._files[name] = None
 
     def inside(self, path: object) -> str:
-        """A model's path, relative to the workspace; "" when it is none, or points elsewhere."""
+        """Return a model's path relative to the workspace, or "" if it is not a path in it."""
         if not (self.workspace and isinstance(path, str) and path.isprintable()):
             return ""
         full = Path(os.path.normpath(self.workspace / path))

@@ -13,7 +13,10 @@ _TAIL_BYTES = 4096
 
 
 def _status(codes: str) -> str:
-    """An HTTP status on its own: not part of a number, an ID, a path, a position in a file or a count."""
+    """Return a pattern for an HTTP status that stands on its own.
+
+    It must not be part of a number, an ID, a path, a position in a file or a count.
+    """
     return rf"(?<![\w./#-])(?<!line )(?<!\.\w\w:)(?<!\.\w\w\w:)(?:{codes})(?![\w/-]|[.,:]\d| (?:tokens|bytes|ms)\b)"
 
 
@@ -90,7 +93,10 @@ def failure(
 
 
 def _kind(said: str, status: int | None) -> ErrorKind:
-    """A status says more than the words do, unless providers use it for several things."""
+    """Name the kind of a failure.
+
+    A status says more than the words do, unless providers use it for several things.
+    """
     if status in (None, 200, 400, 403, 451) and _says(_FILTERED, said):
         return "refused"
     if status == 413 or _says(_NEVER_FITS, said):
@@ -146,9 +152,10 @@ def _says(pattern: str, text: str) -> bool:
 
 
 def classify(text: str) -> ErrorKind:
-    """The kind of failure that the last line names, or else the nearest line above it that looks like an error.
+    """Return the kind of failure that a program's output names.
 
-    Other lines may be a transcript, which can quote anything.
+    The last line decides, or else the nearest line above it that looks like an error. Other lines
+    may be a transcript, which can quote anything.
     """
     return _telling_line(text)[0]
 
@@ -172,13 +179,13 @@ def _telling_line(text: str) -> tuple[ErrorKind, str]:
 
 
 def tail(stderr: bytes, stdout: bytes) -> str:
-    """A program's last words: the end of stderr or, if that is blank, of stdout."""
+    """Return a program's last words: the end of stderr or, if that is blank, of stdout."""
     last = (stderr.strip() or stdout.strip())[-_TAIL_BYTES:].decode(errors="ignore")
     return "\n".join(last.splitlines()[-_TAIL_LINES:])
 
 
 def stopped(reason: Literal["cancelled", "timeout", "overflow"]) -> CallError:
-    """The error for a call that we ended ourselves."""
+    """Return the error for a call that we ended ourselves."""
     if reason == "overflow":
         return CallError(
             "other", f"the reply passed the limit of {OUTPUT_LIMIT >> 20} MB", fix="Ask for less."

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from second_opinion.backends.agent import Agent, read_json
-from second_opinion.backends.agent_process import Job, Launch
+from second_opinion.backends.agent_process import AgentCall, Launch
 from second_opinion.backends.events import Events, decode, failure
 from second_opinion.backends.failures import RETRY_SECONDS
 from second_opinion.cancel import Cancel
@@ -19,7 +19,8 @@ from second_opinion.model.call import Call, CallError, Completion, Problem, Trai
 from second_opinion.model.seat import Seat
 
 _KEY = "GEMINI_API_KEY"
-_BY_KEY, _BY_LOGIN = "gemini-api-key", "oauth-personal"
+_BY_KEY = "gemini-api-key"
+_BY_LOGIN = "oauth-personal"
 # A Code Assist licence belongs to a project.
 _PROJECTS = ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID")
 _LOGIN_REFUSED = re.compile(
@@ -51,7 +52,7 @@ _SETTINGS = {
     "context": {
         "includeDirectoryTree": False,
         "memoryBoundaryMarkers": [],  # or it loads GEMINI.md from the folders above
-        # Or each defused `@word` searches the whole workspace.
+        # Left on, this has each defused `@word` search the whole workspace.
         "fileFiltering": {"enableRecursiveFileSearch": False},
     },
     "skills": {"enabled": False},
@@ -181,13 +182,14 @@ class Gemini(Agent):
             raise
 
     @contextmanager
-    def launch(self, job: Job) -> Iterator[Launch]:
-        call, log = job.call, job.scratch / "telemetry.json"
+    def launch(self, agent_call: AgentCall) -> Iterator[Launch]:
+        call = agent_call.call
+        log = agent_call.scratch / "telemetry.json"
         if not self._method():
             raise CallError("auth", "gemini is not signed in", fix=self.sign_in)
         # The API refuses an empty list.
         tools = _READ_TOOLS if call.workspace else ["list_directory"]
-        policy = job.write("policy.toml", _POLICY.format(tools=json.dumps(tools)))
+        policy = agent_call.write("policy.toml", _POLICY.format(tools=json.dumps(tools)))
         args = [
             "-o",
             "stream-json",
@@ -203,10 +205,10 @@ class Gemini(Agent):
             args += ["-m", call.seat.model]
         if call.workspace:
             args += ["--include-directories", str(call.workspace)]
-        if job.resumed:
-            args += ["--session-file", str(job.earlier)]
+        if agent_call.resumed:
+            args += ["--session-file", str(agent_call.earlier)]
         env = self._private_env(
-            job.scratch,
+            agent_call.scratch,
             tools={"core": tools},
             modelConfigs={"customOverrides": _thinking(call.seat)},
             telemetry={
@@ -218,11 +220,13 @@ class Gemini(Agent):
         )
         yield Launch(
             args=[*args, *self.config.args],
-            cwd=job.scratch / "empty",
+            cwd=agent_call.scratch / "empty",
             env=env
-            | {"GEMINI_SYSTEM_MD": job.write("system.md", call.system or "Answer the user.")},
+            | {
+                "GEMINI_SYSTEM_MD": agent_call.write("system.md", call.system or "Answer the user.")
+            },
             transcript=lambda: max(
-                job.scratch.glob(".gemini/tmp/*/chats/*.jsonl"), key=_size, default=None
+                agent_call.scratch.glob(".gemini/tmp/*/chats/*.jsonl"), key=_size, default=None
             ),
             inspect=lambda events: _read_finish_reason(log, events),
         )
@@ -269,7 +273,7 @@ class Gemini(Agent):
         return b""
 
     def _is_set(self, name: str) -> bool:
-        """Whether the CLI will find a variable, exported or in the user's `.env`."""
+        """Say whether the CLI will find a variable, exported or in the user's `.env`."""
         assigned = rf"^\ufeff?\s*(?:export +)?{name} *[=:] *[\"']?[^\s\"'#]"
         saved = re.search(assigned, self._dotenv.decode(errors="replace"), re.MULTILINE)
         return bool(self.variable(name) or saved)
@@ -311,7 +315,7 @@ class Gemini(Agent):
         return method
 
     def _private_env(self, scratch: Path, **settings: Any) -> dict[str, str]:
-        """A home with the user's login and default model, and none of their instructions, servers or history.
+        """Make a home with only the user's login and default model, and return its environment.
 
         Google's refresh tokens do not rotate, so a copy cannot cost the user their login.
         """
@@ -357,6 +361,9 @@ def _size(path: Path) -> int:
 
 
 def _read_finish_reason(log: Path, events: Events[Any]) -> None:
-    """Its output shows no sign of an answer that was cut off. Its telemetry, written to a private file, does."""
+    """Learn from the CLI's telemetry whether the answer was cut off.
+
+    Its output shows no sign of that. The telemetry is written to a private file.
+    """
     reasons = re.findall(rb'"finish_reasons": \[\s*"(\w+)"', log.read_bytes())
     events.cut_off = events.cut_off or reasons[-1:] in ([b"length"], [b"content_filter"])

@@ -32,7 +32,8 @@ class Messages:
         self._access = access
 
     def send(self, request: Request) -> Step:
-        body, message = as_unicode(_body(request)), None
+        body = as_unicode(_body(request))
+        message = None
         with self._arguments(request.call.cancel) as arguments, ExitStack() as stack:
             with self._signing_in():
                 client = self._client(arguments)
@@ -85,7 +86,8 @@ class Messages:
             ) from error
 
     def _client(self, arguments: dict[str, Any]) -> Any:
-        access, config = self._access, self._access.config
+        access = self._access
+        config = self._access.config
         if access.preset.cloud == "bedrock":
             if key := access.key():
                 arguments["api_key"] = key
@@ -95,7 +97,8 @@ class Messages:
                 aws_region=clouds.region("bedrock", config) or None, **arguments
             )
         if access.preset.cloud == "vertex":
-            region, project = clouds.region("vertex", config), clouds.vertex_project(config)
+            region = clouds.region("vertex", config)
+            project = clouds.vertex_project(config)
             return anthropic.AnthropicVertex(
                 region=region,
                 project_id=project,
@@ -108,7 +111,9 @@ class Messages:
 
 
 def _body(request: Request) -> dict[str, Any]:
-    call, options, sent = request.call, request.options, request.options.sent
+    call = request.call
+    options = request.options
+    sent = request.options.sent
     body: dict[str, Any] = {"model": call.seat.model, "max_tokens": options.output_tokens}
     body["messages"] = _messages(request)
     if call.system:
@@ -158,10 +163,8 @@ def _cache_up_to(blocks: list[dict[str, Any]]) -> None:
 
 def _step(message: Message) -> Step:
     counts = message.usage.to_dict(warnings=False)
-    read, written = (
-        token_count(counts, "cache_read_input_tokens"),
-        token_count(counts, "cache_creation_input_tokens"),
-    )
+    read = token_count(counts, "cache_read_input_tokens")
+    written = token_count(counts, "cache_creation_input_tokens")
     blocks = message.content
     return Step(
         text=without_thinking("".join(block.text for block in blocks if block.type == "text")),

@@ -7,7 +7,7 @@ from typing import Any
 
 from second_opinion.backends.chat import FUNCTIONS, Chat
 from second_opinion.backends.rejections import Rejection
-from second_opinion.backends.wire import Exchange, Request, Step
+from second_opinion.backends.wire import Request, Step, ToolExchange
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError, Problem
 
@@ -39,7 +39,9 @@ class Ollama(Chat):
 
     def _body(self, request: Request) -> dict[str, Any]:
         """Ask for a window that holds the messages and a reply, and for an error if the model has none so large."""
-        seat, options, messages = request.call.seat, request.options, self._messages(request)
+        seat = request.call.seat
+        options = request.options
+        messages = self._messages(request)
         size = len(json.dumps(messages, ensure_ascii=False).encode(errors="replace"))
         needed = size // _FEWEST_BYTES_PER_TOKEN + (options.output_tokens or _REPLY_TOKENS)
         # Few distinct sizes, because each change reloads the model.
@@ -62,7 +64,7 @@ class Ollama(Chat):
             body["tools"] = FUNCTIONS
         return body
 
-    def _turn(self, exchange: Exchange) -> list[dict[str, Any]]:
+    def _turn(self, exchange: ToolExchange) -> list[dict[str, Any]]:
         calls = [
             {"function": {"name": each.name, "arguments": each.arguments or {}}}
             for each in exchange.step.tool_calls

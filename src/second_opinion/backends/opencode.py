@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from second_opinion.backends.agent import Agent, private_scratch, read_json
-from second_opinion.backends.agent_process import Job, Launch, run_briefly
+from second_opinion.backends.agent_process import AgentCall, Launch, run_briefly
 from second_opinion.backends.events import Events
 from second_opinion.backends.failures import tail
 from second_opinion.backends.opencode_events import OpencodeEvents
@@ -55,28 +55,30 @@ class Opencode(Agent):
         return Traits(recipient=recipient, reads_files=True, metered=metered)
 
     @contextmanager
-    def launch(self, job: Job) -> Iterator[Launch]:
-        call, model = job.call, self._model(job.call.seat)
+    def launch(self, agent_call: AgentCall) -> Iterator[Launch]:
+        call = agent_call.call
+        model = self._model(agent_call.call.seat)
         # Left to choose, it may send the prompt to a free model that the user never chose.
         if "/" not in model:
             fix = "Name the seat's model as PROVIDER/ID; `opencode models` lists them."
             raise CallError("model", "this opencode seat has no provider and model", fix=fix)
-        cwd, transcript = job.scratch / "empty", job.scratch / "export.json"
+        cwd = agent_call.scratch / "empty"
+        transcript = agent_call.scratch / "export.json"
         args = ["run", "--pure", "--format", "json", "--agent", _AGENT, "-m", model]
         args += ["--title", "review", "--dir", str(cwd), "--print-logs", "--log-level", "ERROR"]
         if call.seat.effort:
             args += ["--variant", "none" if call.seat.effort == "off" else call.seat.effort]
 
-        with self._private_env(job.scratch, call.cancel, _agent_settings(job)) as env:
+        with self._private_env(agent_call.scratch, call.cancel, _agent_settings(agent_call)) as env:
 
             def inspect(events: Events[Any]) -> None:
                 assert isinstance(events, OpencodeEvents)
                 events.model = model.partition("/")[2]  # no event names it
                 if call.transcripts and events.finished:
-                    _export(job, env, events.session, transcript)
+                    _export(agent_call, env, events.session, transcript)
 
-            if job.resumed:
-                args += ["--session", _import(job, env)]
+            if agent_call.resumed:
+                args += ["--session", _import(agent_call, env)]
             yield Launch(
                 args=[*args, *self.config.args],
                 cwd=cwd,
@@ -116,7 +118,8 @@ class Opencode(Agent):
                 f"opencode cannot list its models: {said}",
                 fix="Make `opencode models` work.",
             )
-        default, logins = self._user.default_model(), self._user.logins()
+        default = self._user.default_model()
+        logins = self._user.logins()
         names = [name for name in done.stdout.decode(errors="replace").split() if "/" in name]
         if not self._pays_maker:
             names = [
@@ -145,7 +148,8 @@ class Opencode(Agent):
         self, scratch: Path, cancel: Cancel, settings: dict[str, Any]
     ) -> Iterator[dict[str, str]]:
         """Yield the variables of a home with the user's logins and providers, and nothing else of theirs."""
-        home, user = scratch / "home", self._user
+        home = scratch / "home"
+        user = self._user
         user.require_readable_config()
         env = self.env(
             scratch, **{f"OPENCODE_DISABLE_{name}": "1" for name in _SWITCHED_OFF.split()}
@@ -177,32 +181,32 @@ class Opencode(Agent):
             yield env
 
 
-def _agent_settings(job: Job) -> dict[str, Any]:
+def _agent_settings(agent_call: AgentCall) -> dict[str, Any]:
     # As a file, since opencode expands `{file:…}` and `{env:…}` in the text of its config.
-    system = Path(job.write("system.md", job.call.system or "Answer the user."))
+    system = Path(agent_call.write("system.md", agent_call.call.system or "Answer the user."))
     agent = {
         "mode": "primary",
         "prompt": f"{{file:{system.as_posix()}}}",
-        "permission": _permission(job.call.workspace),
+        "permission": _permission(agent_call.call.workspace),
     }
     return {"default_agent": _AGENT, "agent": {_AGENT: agent}}
 
 
-def _export(job: Job, env: dict[str, str], session: str, into: Path) -> None:
+def _export(agent_call: AgentCall, env: dict[str, str], session: str, into: Path) -> None:
     """Save the conversation. If that fails the answer stands, and a later round replays it."""
-    argv = [job.program, "export", session, "--pure"]
+    argv = [agent_call.program, "export", session, "--pure"]
     with suppress(CallError):
-        done = run_briefly(argv, job.scratch / "empty", env, job.call.cancel)
+        done = run_briefly(argv, agent_call.scratch / "empty", env, agent_call.call.cancel)
         if done.ok:
             into.write_bytes(done.stdout)
 
 
-def _import(job: Job, env: dict[str, str]) -> str:
+def _import(agent_call: AgentCall, env: dict[str, str]) -> str:
     """Load the earlier conversation into the private home, and return its ID."""
-    argv = [job.program, "import", str(job.earlier), "--pure"]
-    match read_json(job.earlier, dict):
+    argv = [agent_call.program, "import", str(agent_call.earlier), "--pure"]
+    match read_json(agent_call.earlier, dict):
         case {"info": {"id": str(session)}}:
-            if run_briefly(argv, job.scratch / "empty", env, job.call.cancel).ok:
+            if run_briefly(argv, agent_call.scratch / "empty", env, agent_call.call.cancel).ok:
                 return session
     raise CannotResume("opencode cannot import the transcript")
 

@@ -112,7 +112,8 @@ class OpencodeEvents(Events[_Event]):
         elif part.reason == "unknown":
             self._setback(CallError("other", "the provider ended its reply early"))
         else:
-            self._setbacks, self.error = 0, None
+            self._setbacks = 0
+            self.error = None
             self.finished = part.reason != "tool-calls"
             self.cut_off = part.reason != "stop"
 

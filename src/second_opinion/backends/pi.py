@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from second_opinion.backends.agent import Agent, read_json
-from second_opinion.backends.agent_process import Job, Launch
+from second_opinion.backends.agent_process import AgentCall, Launch
 from second_opinion.backends.events import Events, decode, failure
 from second_opinion.backends.plans import FREE_MODELS, is_metered
 from second_opinion.cancel import Cancel
@@ -120,7 +120,8 @@ class Pi(Agent):
     inherited = r"PI_(?:SESSION_\w+|PROVIDER|MODEL|REASONING_LEVEL|CODING_AGENT_SESSION_DIR)"
 
     def traits(self, seat: Seat) -> Traits:
-        provider, logins = self._provider(seat), self._logins()
+        provider = self._provider(seat)
+        logins = self._logins()
         retention = ""
         if provider == "google-ai-ultra" or (not provider and "google-ai-ultra" in logins):
             retention = "Google may log and review what is sent on the AI Ultra plan"
@@ -134,16 +135,20 @@ class Pi(Agent):
         )
 
     @contextmanager
-    def launch(self, job: Job) -> Iterator[Launch]:
-        call, sessions = job.call, job.scratch / "sessions"
+    def launch(self, agent_call: AgentCall) -> Iterator[Launch]:
+        call = agent_call.call
+        sessions = agent_call.scratch / "sessions"
         tools = ["read", "ls", *(tool for tool in _HELPERS if self._has_helper(tool))]
         args = ["-p", "--mode", "json", *_LOCKDOWN, "-e", str(_GUARD)]
         args += ["--tools", ",".join(tools)] if call.workspace else ["--no-tools"]
-        args += ["--system-prompt", job.write("system.md", call.system or "Answer the user.")]
+        args += [
+            "--system-prompt",
+            agent_call.write("system.md", call.system or "Answer the user."),
+        ]
         args += ["--append-system-prompt", ""]  # drops the user's APPEND_SYSTEM.md
         args += ["--session-dir", str(sessions)]
-        if job.resumed:
-            args += ["--fork", str(job.earlier)]
+        if agent_call.resumed:
+            args += ["--fork", str(agent_call.earlier)]
         model = call.seat.model
         if call.seat.provider and not model:
             model = self._default_of(call.seat.provider, call.cancel)
@@ -157,8 +162,8 @@ class Pi(Agent):
                 args += [flag, value]
         yield Launch(
             args=[*args, *self.config.args],
-            cwd=job.cwd,
-            env=self._env(job.scratch, self._provider(call.seat)),
+            cwd=agent_call.cwd,
+            env=self._env(agent_call.scratch, self._provider(call.seat)),
             transcript=lambda: next(sessions.glob("*.jsonl"), None),
         )
 
@@ -176,7 +181,8 @@ class Pi(Agent):
         return bool(self._available(cancel)), problems
 
     def models(self, cancel: Cancel) -> list[str]:
-        default, logins = self._default_model(cancel), self._logins()
+        default = self._default_model(cancel)
+        logins = self._logins()
         return sorted(
             self._available(cancel),
             key=lambda name: (name != default, name.partition("/")[0] not in logins),
@@ -224,7 +230,11 @@ class Pi(Agent):
         return model.removeprefix(prefix)
 
     def _env(self, scratch: Path, provider: str) -> dict[str, str]:
-        """For one provider pi prefers a login to a key. Left to pick the provider, it may pick the key's."""
+        """Build pi's environment.
+
+        For one provider pi prefers a login to a key. Left to pick the provider, it may pick the
+        key's.
+        """
         if provider or self.config.use_api_key or not self._logins():
             return self.env(scratch)
         return self.env(

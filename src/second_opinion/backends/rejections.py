@@ -19,7 +19,10 @@ class Rejection(CallError):
     def __init__(
         self, status: int, error: object, delay: float | None = None, usage: Usage = Usage()
     ) -> None:
-        """`error` is decoded JSON or plain text. Inside a 200, it carries the status that counts."""
+        """Describe an endpoint's refusal.
+
+        `error` is decoded JSON or plain text. Inside a 200, it carries the status that counts.
+        """
         message, code = _describe(error)
         self.status = code if status == 200 and code else status
         said = " ".join(message.split())[:2000]
@@ -52,10 +55,8 @@ def _describe(error: object) -> tuple[str, int]:
         case {"error": str(message)} | str(message):
             return message, 0
         case {"message": str(message)} if isinstance(error, dict):
-            code, metadata = (
-                str(error.get("code") or error.get("type") or ""),
-                error.get("metadata"),
-            )
+            code = str(error.get("code") or error.get("type") or "")
+            metadata = error.get("metadata")
             status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else 0
             # From behind a router.
             upstream = metadata.get("raw") if isinstance(metadata, dict) else None
@@ -69,10 +70,8 @@ def _describe(error: object) -> tuple[str, int]:
 
 
 def _delay(headers: Message) -> float | None:
-    milliseconds, after = (
-        headers.get("Retry-After-Ms", "").strip(),
-        headers.get("Retry-After", "").strip(),
-    )
+    milliseconds = headers.get("Retry-After-Ms", "").strip()
+    after = headers.get("Retry-After", "").strip()
     if re.fullmatch(_SECONDS, milliseconds):
         return float(milliseconds) / 1000
     if re.fullmatch(_SECONDS, after):

@@ -56,7 +56,9 @@ class Responses:
 
 
 def _body(request: Request) -> dict[str, Any]:
-    call, options, sent = request.call, request.options, request.options.sent
+    call = request.call
+    options = request.options
+    sent = request.options.sent
     items: list[object] = [{"role": "user", "content": call.prompt}]
     for exchange in request.history:
         items += exchange.step.echo
@@ -140,7 +142,9 @@ def _step(response: dict[str, Any]) -> Step:
     if response.get("error") or response.get("status") == "failed":
         raise Rejection(200, response.get("error") or "the response failed", usage=usage)
     output = response.get("output") or []
-    texts, refusals, tool_calls = [], [], []
+    texts = []
+    refusals = []
+    tool_calls = []
     for item in output:
         match item:
             case {"type": "function_call", "call_id": str(call_id), "name": str(name)}:

@@ -60,7 +60,8 @@ class Reply:
         return self.finish in _WHOLE and not self._lost_event
 
     def step(self) -> Step:
-        text, refusal = self.text, self.refusal
+        text = self.text
+        refusal = self.refusal
         if not refusal and self.finish.startswith(_FILTERED):
             refusal = f"a filter stopped the reply ({self.finish})"
         tool_calls, message = self._tool_calls.finish(text)
@@ -89,7 +90,10 @@ class Reply:
                 return
 
     def _events(self, lines: Iterator[str]) -> Iterator[tuple[object, bool]]:
-        """Each JSON value, and whether it was a server-sent event. Content types are too often wrong to go by."""
+        """Yield each JSON value, and whether it was a server-sent event.
+
+        Content types are too often wrong to go by.
+        """
         data = io.StringIO()
         done = False
         for line in lines:

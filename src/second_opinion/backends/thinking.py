@@ -31,7 +31,11 @@ def _closing_mark(text: str) -> str:
 
 
 def _after_unopened_block(text: str) -> str:
-    """Some chat templates put the opening mark in the prompt. In a code block, the closing one is only quoted."""
+    """Return what follows a block of thinking that has only its closing mark.
+
+    Some chat templates put the opening mark in the prompt. In a code block, the closing one is only
+    quoted.
+    """
     for opening, closing in _MARKS:
         before, _, after = text.partition(f"\n{closing}\n")
         if after.strip() and opening not in before and before.count("```") % 2 == 0:

@@ -9,7 +9,7 @@ from second_opinion.backends.concessions import concede
 from second_opinion.backends.failures import RETRY_SECONDS, stopped
 from second_opinion.backends.file_tools import run_tool
 from second_opinion.backends.rejections import Rejection
-from second_opinion.backends.wire import Exchange, Options, Request, Step, ToolResult
+from second_opinion.backends.wire import Request, Step, ToolExchange, ToolResult, WireOptions
 from second_opinion.model.call import Call, CallError, Completion, Files, Usage
 
 TOOL_TURNS = 10
@@ -28,11 +28,11 @@ _ANSWER_AS_ASKED = "Now give your whole answer, in the format that was asked for
 
 
 class ToolLoop:
-    def __init__(self, call: Call, options: Options, send: Callable[[Request], Step]) -> None:
+    def __init__(self, call: Call, options: WireOptions, send: Callable[[Request], Step]) -> None:
         self._call = call
         self._options = options
         self._send = send
-        self._history: list[Exchange] = []
+        self._history: list[ToolExchange] = []
         self._usage = Usage()
         self._room = _room_for_results(call)
         self._must_answer = False
@@ -69,7 +69,7 @@ class ToolLoop:
             if step.tool_calls and not self._must_answer:
                 self._run_tools(step, self._call.files)
             elif step.tool_calls or self._lacks_schema(step):
-                self._history.append(Exchange(step, ()))
+                self._history.append(ToolExchange(step, ()))
                 self._options = replace(self._options, features=self._options.features - {"tools"})
             else:
                 return step
@@ -93,7 +93,7 @@ class ToolLoop:
                 result = ToolResult(tool, _NOT_RUN)
             self._room -= len(result.text.encode(errors="replace"))
             results.append(result)
-        self._history.append(Exchange(step, tuple(results)))
+        self._history.append(ToolExchange(step, tuple(results)))
         if len(self._history) >= TOOL_TURNS or self._room < _LEAST_ROOM:
             self._end_tools()
 
@@ -138,17 +138,19 @@ class ToolLoop:
 
     def _take_back_results(self) -> bool:
         """Drop the last results, which filled a window that the prompt fits. Say whether there were any."""
-        step, results = self._history[-1].step, self._history[-1].results
+        step = self._history[-1].step
+        results = self._history[-1].results
         if not results or results[0].text.startswith(_NO_ROOM):
             return False
-        self._history[-1] = Exchange(
+        self._history[-1] = ToolExchange(
             step, tuple(ToolResult(result.call, _NO_ROOM) for result in results)
         )
         self._end_tools()
         return True
 
     def _request(self) -> Request:
-        call, history = self._call, tuple(self._history)
+        call = self._call
+        history = tuple(self._history)
         if self._offered_tools and "tools" not in self._options.features:
             call = replace(
                 call,
@@ -171,7 +173,7 @@ def _room_for_results(call: Call) -> int:
     return min(TOOL_BYTES, (call.seat.context_tokens * _BYTES_PER_TOKEN - prompt) // 2)
 
 
-def _with_transcript(prompt: str, history: tuple[Exchange, ...]) -> str:
+def _with_transcript(prompt: str, history: tuple[ToolExchange, ...]) -> str:
     """Tell the earlier turns as plain text, for a request that defines no tools."""
     if not history:
         return prompt

@@ -22,7 +22,7 @@ _OLLAMA_PORT = 11434
 
 
 def parse_url(url: str) -> SplitResult | None:
-    """The parts of a usable http or https address."""
+    """Return the parts of a usable http or https address, or None."""
     with suppress(ValueError):  # a bad port, bracket or international name
         parts = urlsplit(url)
         host = (parts.hostname or "").encode("idna")
@@ -99,7 +99,7 @@ def _unreachable(url: SplitResult, error: Exception) -> CallError:
 
 
 def _route(url: SplitResult) -> tuple[http.client.HTTPConnection, str, dict[str, str]]:
-    """An unopened connection, the request target, and any headers that a proxy needs on the request itself."""
+    """Return an unopened connection, the request target, and the headers that a proxy needs."""
     host, port = _address(url)
     target = quote(url.path + (f"?{url.query}" if url.query else ""), safe="%/?=&:@+,;")
     proxy = _proxy(url)
@@ -158,7 +158,7 @@ def _proxy(url: SplitResult) -> SplitResult | None:
 
 
 def _connect(connection: http.client.HTTPConnection, cancel: Cancel) -> socket.socket:
-    """Connects on a thread that can be abandoned, because nothing interrupts a name lookup."""
+    """Connect on a thread that can be abandoned, because nothing interrupts a name lookup."""
     over = threading.Event()
     errors: list[Exception] = []
 

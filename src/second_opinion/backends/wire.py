@@ -25,7 +25,7 @@ Feature = Literal[
 ]
 
 
-class Options(Struct, frozen=True, kw_only=True):
+class WireOptions(Struct, frozen=True, kw_only=True):
     """How to ask. Each objection of the endpoint's takes something away."""
 
     api: Api
@@ -69,15 +69,15 @@ class Step(Struct, frozen=True, kw_only=True):
     refusal: str = ""
 
 
-class Exchange(Struct, frozen=True):
+class ToolExchange(Struct, frozen=True):
     step: Step
     results: tuple[ToolResult, ...]
 
 
 class Request(Struct, frozen=True, kw_only=True):
     call: Call
-    options: Options
-    history: tuple[Exchange, ...] = ()
+    options: WireOptions
+    history: tuple[ToolExchange, ...] = ()
     # The tools stay defined, for the history's sake, but none may be called.
     must_answer: bool = False
 
