@@ -6,7 +6,11 @@ import sys
 
 
 def _restart_in_utf8() -> None:
-    """Git's file names and models' text are UTF-8 in any locale, and Python's encoding is fixed when it starts."""
+    """Start Python again in UTF-8 mode, if it needs that.
+
+    Git's file names and models' text are UTF-8 in any locale, and Python's encoding is fixed when
+    it starts.
+    """
     os.execv(
         sys.executable,
         [os.fsencode(sys.executable), b"-X", b"utf8", *map(_as_utf8, sys.orig_argv[1:])],

@@ -46,7 +46,10 @@ class Cancel:
 
     @contextmanager
     def within(self, seconds: float | None) -> Iterator["Cancel"]:
-        """A token that fires with this one, or with "timeout" after `seconds`. Firing it leaves this one alone."""
+        """Yield a token that fires with this one, or with "timeout" after `seconds`.
+
+        Firing it leaves this one alone.
+        """
         child = Cancel()
         timer = threading.Timer(min(seconds or 0, threading.TIMEOUT_MAX), child.fire, ["timeout"])
         timer.daemon = True

@@ -7,13 +7,16 @@ from second_opinion.system import disk
 
 
 def absolute_env(name: str) -> Path | None:
-    """A path from the environment. A relative one would resolve inside the reviewed repository, so it is ignored."""
+    """Return a path from the environment.
+
+    A relative one would resolve inside the reviewed repository, so it is ignored.
+    """
     path = Path(os.environ.get(name, ""))
     return path if path.is_absolute() else None
 
 
 def given_path(path: str | os.PathLike[str]) -> Path:
-    """A path as a user wrote it. `Path.expanduser` would raise on an unknown `~name`."""
+    """Read a path as a user wrote it. `Path.expanduser` would raise on an unknown `~name`."""
     return Path(os.path.expanduser(path))
 
 

@@ -86,7 +86,8 @@ def run(
             return Finished(127, b"", str(error).encode(errors="replace"), None)
         if guard and sys.platform != "win32":
             # The program starts only once the first line of stdin says that its watcher is in place.
-            line, stdin = ["/bin/sh", "-c", 'read -r _ && exec "$@"', "sh", *line], b"\n" + stdin
+            line = ["/bin/sh", "-c", 'read -r _ && exec "$@"', "sh", *line]
+            stdin = b"\n" + stdin
         child = subprocess.Popen(
             line,
             cwd=cwd,
@@ -98,7 +99,8 @@ def run(
             start_new_session=True,
             creationflags=_HELD_FOR_JOB,
         )
-        out, err = bytearray(), bytearray()
+        out = bytearray()
+        err = bytearray()
         listening = threading.Lock()
 
         def keep_stdout(chunk: bytes) -> None:
@@ -233,9 +235,8 @@ if sys.platform == "win32":
     def _wait(child: subprocess.Popen[bytes]) -> None:
         while child.returncode is None:
             with suppress(subprocess.TimeoutExpired):
-                child.wait(
-                    _GRACE_SECONDS
-                )  # Ctrl-C does not interrupt a wait, so it is heard between them
+                # Ctrl-C does not interrupt a wait, so it is heard between them.
+                child.wait(_GRACE_SECONDS)
 
 else:
     _HELD_FOR_JOB = 0
@@ -262,15 +263,14 @@ else:
 
     def _kill(pids: Iterable[int]) -> None:
         for pid in pids:
-            for target in dict.fromkeys(
-                (-abs(pid), pid)
-            ):  # any group that it leads holds what it forked just now
+            # Any group that it leads holds what it forked just now.
+            for target in dict.fromkeys((-abs(pid), pid)):
                 with suppress(ProcessLookupError, PermissionError):
                     os.kill(target, signal.SIGKILL)
 
 
 def _stat(pid: int) -> list[bytes]:
-    """The fields of a process's /proc entry that follow its name."""
+    """Return the fields of a process's /proc entry that follow its name."""
     return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
 
 
@@ -285,7 +285,10 @@ def _birth(pid: int) -> int | None:
 
 
 def _writers(pipes: set[int], since: int) -> Iterator[int]:
-    """Orphans that left the session, known by the pipes they inherited. An older process was only lent them."""
+    """Yield the orphans that left the session, known by the pipes they inherited.
+
+    An older process was only lent them.
+    """
     names = {f"pipe:[{inode}]" for inode in pipes}
     for pid in _pids():
         if (_birth(pid) or -1) >= since:
@@ -318,11 +321,12 @@ def _listed_by_ps() -> list[tuple[int, int, int]]:
 
 
 def descendants(leader: int) -> set[int]:
-    """A session leader, the rest of its session, and the children of any of these."""
+    """Return a session leader, the rest of its session, and the children of any of these."""
     children: dict[int, list[int]] = {}
     for pid, parent, session in _listed_in_proc() if sys.platform == "linux" else _listed_by_ps():
         children.setdefault(leader if session == leader else parent, []).append(pid)
-    found, pending = set(), [leader]
+    found = set()
+    pending = [leader]
     while pending:
         generation = children.pop(pending.pop(), [])
         found.update(generation)

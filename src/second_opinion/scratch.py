@@ -19,7 +19,10 @@ _FEW = 200
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Removed on leaving, whatever was done to it, and also if this process is killed outright."""
+    """Make a private folder for the length of a block.
+
+    It is removed on leaving, whatever was done to it, and also if this process is killed outright.
+    """
     folder = os.path.join(os.path.realpath(tempfile.gettempdir()), f"so-{os.urandom(8).hex()}")
     with process.if_killed(_remover(folder)):
         try:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from second_opinion.fixing.locate import locate
 from second_opinion.fixing.model import Edit, Refused
-from second_opinion.fixing.source import Source
+from second_opinion.fixing.source import SourceFile
 
 
 def test_an_edit_lands_on_its_own_line_or_nowhere():
@@ -39,10 +39,10 @@ def test_an_edit_and_its_reverse_give_the_same_bytes():
         lines = [rng.choice(["a", "é\f", "b\rc"]) + rng.choice(["\n", "\r\n"]) for _ in range(5)]
         text = "".join(lines) + rng.choice(["", "end"])
         data = text.encode(rng.choice(["utf-8-sig", "utf-16"]))
-        source = Source.read("f", data, None)
+        source = SourceFile.read("f", data, None)
         at, count = rng.randrange(5), rng.randint(0, 1)
         new = ("new",) * rng.randint(0, 3)
-        edited = Source.read("f", source.spliced(at, count, new, None).encoded("f"), None)
+        edited = SourceFile.read("f", source.spliced(at, count, new, None).encoded("f"), None)
         assert edited.lines == (*source.lines[:at], *new, *source.lines[at + count :]), seed
         old = slice(at, at + count)
         back = edited.spliced(at, len(new), source.lines[old], source.endings[old])

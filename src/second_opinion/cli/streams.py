@@ -12,7 +12,7 @@ from second_opinion.text.escaping import printable
 
 
 def write(text: str) -> None:
-    """To stdout, as UTF-8. A reader that has gone does not change the exit code."""
+    """Write to stdout, as UTF-8. A reader that has gone does not change the exit code."""
     with suppress(BrokenPipeError):
         _write(sys.stdout, text)
 
@@ -27,7 +27,7 @@ def is_terminal(stream: TextIO | None) -> bool:
 
 
 def read_stdin(limit: int) -> bytes | None:
-    """What was piped or redirected in, or None if stdin is a terminal, a device or closed."""
+    """Return what was piped or redirected in, or None if stdin is a terminal, a device or closed."""
     if not sys.stdin or stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):
         return None
     data = sys.stdin.buffer.read(limit + 1)
@@ -39,7 +39,7 @@ def read_stdin(limit: int) -> bytes | None:
 
 
 def file_or_stdin(name: str | None, limit: int) -> str | bytes | None:
-    """For a flag that takes `FILE|-`."""
+    """Resolve a flag that takes `FILE|-`: the file's name, or what stdin holds."""
     if name != "-":
         return name
     if data := read_stdin(limit):

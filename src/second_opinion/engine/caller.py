@@ -193,7 +193,10 @@ class Caller(Generic[T]):
         return completion
 
     def _fresh_transcripts(self, call: Call) -> Path | None:
-        """Each call works on its own copy, so that two rounds can go on from one answer."""
+        """Prepare this call's folder of transcripts.
+
+        Each call works on its own copy, so that two rounds can go on from one answer.
+        """
         if not self.transcripts:
             return None
         try:
@@ -229,7 +232,9 @@ class Caller(Generic[T]):
             reading = self.ask.contract.read(text)
         except Unusable as error:
             why = f"{_CUT_OFF}: {error}" if completion.cut_off else str(error)
-            why += f". It said: {text[:_SHOWN]}{'…' * (len(text) > _SHOWN)}"
+            why += f". It said: {text[:_SHOWN]}"
+            if len(text) > _SHOWN:
+                why += "…"
             return replace(self._failed(seat, CallError("unusable", why)), text=text, model=model)
         turns = (
             *(self.ask.after.turns if self.ask.after else ()),
@@ -277,7 +282,10 @@ class Caller(Generic[T]):
 
 
 def _complete(backend: Backend, call: Call, timeout: float) -> Completion:
-    """On a thread of its own, so that the deadline holds even against a stuck name lookup or a careless plug-in."""
+    """Make the call on a thread of its own.
+
+    The deadline then holds even against a stuck name lookup or a careless plug-in.
+    """
     outcome: list[Completion | Exception] = []
     wake = threading.Event()
 

@@ -119,7 +119,7 @@ def seat_report(reply: Answer | Failed, flaw: str) -> SeatReport:
 
 
 def shared_tree(session: Session, inputs: ReviewInputs, tree: Tree) -> Tree | None:
-    """What seats with file tools may read: by default the project, if it is a repository."""
+    """Return what seats with file tools may read: by default the project, if it is a repository."""
     repo = session.options.get("repo")
     return (
         tree

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from second_opinion.cancel import Cancel
 from second_opinion.config.schema import Settings
-from second_opinion.engine.money import Budget
+from second_opinion.engine.money import MoneyBudget
 from second_opinion.engine.seats import Seats
 from second_opinion.model.call import (
     Backend,
@@ -25,14 +25,14 @@ class MeteredSeats(Seats):
 
     def __init__(self, settings: Settings, options: Options) -> None:
         super().__init__(settings.backends)
-        self.budget = Budget(self, settings, options)
+        self.budget = MoneyBudget(self, settings, options)
 
     def backend(self, name: str) -> Backend:
         return _MeteredBackend(super().backend(name), self.budget)
 
 
 class _CallMeter(Meter):
-    def __init__(self, budget: Budget, call: Call) -> None:
+    def __init__(self, budget: MoneyBudget, call: Call) -> None:
         self._budget = budget
         self._call = call
         self._turns: list[Usage] = []
@@ -64,7 +64,7 @@ class _CallMeter(Meter):
 
 
 class _MeteredBackend:
-    def __init__(self, backend: Backend, budget: Budget) -> None:
+    def __init__(self, backend: Backend, budget: MoneyBudget) -> None:
         self._backend = backend
         self._budget = budget
 

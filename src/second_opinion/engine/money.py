@@ -23,7 +23,7 @@ from second_opinion.text.money import dollars
 R = TypeVar("R", bound=Result)
 
 
-class Budget:
+class MoneyBudget:
     """`stopped` says which limit was reached, and is empty until one is."""
 
     def __init__(self, seats: Seats, settings: Settings, options: Options) -> None:
@@ -155,7 +155,7 @@ class Budget:
             self.stopped = self.stopped or self._limit_reached(more)
 
     def _limit_reached(self, more: float) -> str:
-        """Like `_passed_limit`, but a record that cannot be read only stops the run."""
+        """Name the limit that is passed, if any. A record that cannot be read only stops the run."""
         try:
             return self._passed_limit(more)
         except HistoryError as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, ParamSpec
 
-from second_opinion.engine.money import Budget
+from second_opinion.engine.money import MoneyBudget
 from second_opinion.engine.seats import BYTES_PER_TOKEN, Seats
 from second_opinion.model.plan import Delivery, Plan
 from second_opinion.model.reply import Ask
@@ -43,7 +43,7 @@ def is_dry_run() -> bool:
 
 
 def deliveries(
-    panel: Panel, seats: Seats, budget: Budget, asks: Sequence[Ask[Any]], *, grants_files: bool
+    panel: Panel, seats: Seats, budget: MoneyBudget, asks: Sequence[Ask[Any]], *, grants_files: bool
 ) -> tuple[Delivery, ...]:
     """List what each seat and fallback would be sent, with those that are called first."""
     rows = []
@@ -67,7 +67,7 @@ def _role(panelist: Panelist, panel: Panel) -> str:
 
 def _delivery(
     seats: Seats,
-    budget: Budget,
+    budget: MoneyBudget,
     seat: Seat,
     role: str,
     asks: Sequence[Ask[Any]],

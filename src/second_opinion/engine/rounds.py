@@ -87,7 +87,10 @@ class ParallelCalls(Generic[T]):
         first_number: int,
         enough: Callable[[Answered[T]], bool] | None = None,
     ) -> None:
-        """`enough` sees each answer, one at a time, and may end the calls that are left."""
+        """Queue the asks by seat.
+
+        `enough` sees each answer, one at a time, and may end the calls that are left.
+        """
         self._enough = enough
         # A copy, so that the order of arrival does not decide what the result calls a family.
         self._models_so_far = deepcopy(context.models)

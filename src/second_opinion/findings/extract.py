@@ -46,7 +46,8 @@ def combine(pairs: Iterable[tuple[str, Any]]) -> Object:
         elif isinstance(first[key], list) and isinstance(value, list):
             first[key] += value
         elif isinstance(value, list):
-            first[key], last[key] = list(value), first[key]
+            last[key] = first[key]
+            first[key] = list(value)
         elif isinstance(value, dict) or first[key] != value:
             last[key] = value
     if not last:

@@ -165,7 +165,7 @@ def _titles_agree(a: Comparable, b: Comparable, whole: float | None) -> bool:
     `whole` compares the whole texts, if there are details to compare.
     """
     # "The signature is never verified" and "The expiry is never verified" are two defects.
-    if len(a.words - b.words) == len(b.words - a.words) == 1:
+    if len(a.words - b.words) == 1 and len(b.words - a.words) == 1:
         return whole is not None and whole >= _DETAILS_CONFIRM
     fewer, more = sorted((a.telling, b.telling), key=len)
     if fewer == more or (fewer and fewer < more):
@@ -193,6 +193,5 @@ def _other_subject(a: Comparable, b: Comparable) -> bool:
     if frame_a == frame_b:
         return True
     short, long = sorted((frame_a, frame_b), key=len)
-    return names_a.isdisjoint(names_b) and (
-        long[: len(short)] == short or a.kinds == b.kinds == {"null"}
-    )
+    both_about_null = a.kinds == {"null"} and b.kinds == {"null"}
+    return names_a.isdisjoint(names_b) and (long[: len(short)] == short or both_about_null)

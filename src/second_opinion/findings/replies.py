@@ -176,9 +176,9 @@ def _read_proofs(answer: str) -> Reading[Statement]:
     for item in reply.items("proofs"):
         if not (proof := item.proof()):
             reply.lose("one of the proofs is unreadable")
-        elif (
-            proof.script and proofs.setdefault(proof.id, proof) != proof
-        ):  # an empty script declines to prove
+        elif not proof.script:  # the seat declines to prove it
+            continue
+        elif proofs.setdefault(proof.id, proof) != proof:
             reply.lose("two proofs have one id")
     return Reading(Statement(proofs=tuple(proofs.values())), reply.loss)
 

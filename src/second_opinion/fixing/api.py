@@ -11,7 +11,7 @@ from second_opinion.cancel import Cancel
 from second_opinion.errors import HistoryError, InputError
 from second_opinion.fixing.edits import edits_of
 from second_opinion.fixing.model import Edit, Fix, FixResult, Refused
-from second_opinion.fixing.plan import Plan
+from second_opinion.fixing.plan import FixPlan
 from second_opinion.fixing.review import last_review, require_here
 from second_opinion.history.lookup import LAST, find_run
 from second_opinion.history.records import encode
@@ -41,7 +41,7 @@ def fix(
     project, found = _open(run, cwd)
     review, target = last_review(found)
     require_here(found, target, project)
-    plan = Plan(project)
+    plan = FixPlan(project)
     fixes = []
     for finding in _chosen(blind.view(review), [ids] if isinstance(ids, str) else ids):
         try:
@@ -69,7 +69,7 @@ def undo_fix(
             f"run {found.id} has no fix number {number}. Use the command that `so fix` printed."
         )
     require_here(found, last_review(found)[1], project)
-    plan = Plan(project)
+    plan = FixPlan(project)
     fixes = []
     for name, edits in found.read(f"undo-{number}", dict[str, list[Edit]]).items():
         try:
@@ -98,14 +98,14 @@ def _chosen(review: ReviewResult, ids: Sequence[str]) -> list[Reported]:
     return [known[name] for name in names]
 
 
-def _planned(plan: Plan, name: str, edits: Sequence[Edit]) -> Fix:
+def _planned(plan: FixPlan, name: str, edits: Sequence[Edit]) -> Fix:
     if not edits:
         return Fix(id=name, status="no patch")
     return Fix(id=name, status="ready" if plan.add(name, edits) else "already applied")
 
 
 def _carry_out(
-    run: Run, plan: Plan, fixes: Sequence[Fix], dry_run: bool, confirm: Confirm | None
+    run: Run, plan: FixPlan, fixes: Sequence[Fix], dry_run: bool, confirm: Confirm | None
 ) -> FixResult:
     result = FixResult(run=run.id, fixes=tuple(fixes), diff=plan.diff(), dry_run=dry_run)
     if dry_run or not result.diff or (confirm and not confirm(result.diff)):

@@ -8,7 +8,7 @@ from second_opinion.fixing import disk
 from second_opinion.fixing.disk import Content
 from second_opinion.fixing.locate import locate
 from second_opinion.fixing.model import Action, Edit, Form, Refused
-from second_opinion.fixing.source import Source
+from second_opinion.fixing.source import SourceFile
 from second_opinion.formats.lines import visible
 from second_opinion.formats.suggestion import objection
 from second_opinion.target.project import Project
@@ -26,11 +26,11 @@ class _Placed(NamedTuple):
         return self.at + len(self.edit.old)
 
 
-class Plan:
+class FixPlan:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._contents: dict[str, Content | None] = {}
-        self._sources: dict[str, Source] = {}
+        self._sources: dict[str, SourceFile] = {}
         self._placed: list[_Placed] = []
 
     def add(self, name: str, edits: Sequence[Edit]) -> bool:
@@ -75,7 +75,8 @@ class Plan:
             after = self._edited(path, self._placed).shown
             shift = 0
             for each in _in_order(path, self._placed):
-                edit, at = each.edit, each.at + shift
+                edit = each.edit
+                at = each.at + shift
                 shift += len(edit.new) - len(edit.old)
                 back = Edit(
                     path=path,
@@ -119,18 +120,18 @@ class Plan:
             raise Refused("its new lines would be masked as a secret")
         return at
 
-    def _source(self, edit: Edit) -> Source:
+    def _source(self, edit: Edit) -> SourceFile:
         path = edit.path
         if path not in self._sources:
             content = self._contents[path] = disk.read(self._project, path)
             if content:
                 codec = edit.form.codec if edit.form else ""
-                self._sources[path] = Source.read(path, content.data, content.mode, codec)
+                self._sources[path] = SourceFile.read(path, content.data, content.mode, codec)
             else:
-                self._sources[path] = Source(edit.form or Form())
+                self._sources[path] = SourceFile(edit.form or Form())
         return self._sources[path]
 
-    def _edited(self, path: str, placed: Sequence[_Placed]) -> Source:
+    def _edited(self, path: str, placed: Sequence[_Placed]) -> SourceFile:
         source = self._sources[path]
         for _, at, edit in reversed(_in_order(path, placed)):
             source = source.spliced(at, len(edit.old), edit.new, edit.endings)

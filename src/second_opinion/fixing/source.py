@@ -13,14 +13,14 @@ _BOM = "\ufeff"
 _ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
-class Source:
+class SourceFile:
     def __init__(self, form: Form, lines: Lines = (), endings: Lines = ()) -> None:
         self.form = form
         self.lines = lines
         self.endings = endings  # one for each line; the last may be empty
 
     @classmethod
-    def read(cls, path: str, data: bytes, mode: int | None, codec: str = "") -> "Source":
+    def read(cls, path: str, data: bytes, mode: int | None, codec: str = "") -> "SourceFile":
         """Decode a file as a review does, unless its `codec` is known."""
         if is_binary(data):
             raise Refused(f"{path} is not text")
@@ -45,7 +45,7 @@ class Source:
         text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
         return tuple(split_lines(sanitize(text)))
 
-    def spliced(self, at: int, count: int, new: Lines, endings: Lines | None) -> "Source":
+    def spliced(self, at: int, count: int, new: Lines, endings: Lines | None) -> "SourceFile":
         """Return the file with `new` in place of `count` lines. They end as those did, unless told."""
         end = at + count
         usual = Counter(filter(None, self.endings[max(at - 1, 0) : end + 1])).most_common(1)
@@ -53,12 +53,12 @@ class Source:
         if endings is None:
             own = self.endings[at:end]
             last = next(filter(None, reversed(own)), filler)
-            endings = (*own, *[last] * len(new))[: len(new)]
+            endings = own[: len(new)] + (last,) * (len(new) - len(own))
         joined = [each or filler for each in (*self.endings[:at], *endings, *self.endings[end:])]
         final = self.endings or endings
         if joined and not final[-1]:  # the file ends without a line end, and stays so
             joined[-1] = ""
-        return Source(self.form, (*self.lines[:at], *new, *self.lines[end:]), tuple(joined))
+        return SourceFile(self.form, (*self.lines[:at], *new, *self.lines[end:]), tuple(joined))
 
     def encoded(self, path: str) -> bytes:
         text = "".join(map(str.__add__, self.lines, self.endings))

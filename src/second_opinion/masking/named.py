@@ -127,7 +127,7 @@ def _value(text: str, at: int, name: str, before: str) -> re.Match[str] | None:
     if name.startswith("--") or before.endswith("ENV "):
         forms += [f" {_QUOTED}", f"=(?!-){WORD}"]
         word = regex(f" (?!-){WORD}").match(text, at)
-        # Not prose.
+        # After a flag, a plain word is prose about the flag and not its value.
         if word and (
             before.endswith("ENV ") or not regex(r"[A-Za-z]+[.:]?").fullmatch(word["value"])
         ):

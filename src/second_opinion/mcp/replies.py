@@ -28,9 +28,11 @@ def finished(outcome: Outcome) -> types.CallToolResult:
         Exit.INTERRUPTED,
     )
     if isinstance(outcome, ReviewResult):
-        text, fields = reviews.text(outcome), reviews.fields(outcome)
+        text = reviews.text(outcome)
+        fields = reviews.fields(outcome)
     else:
-        text, fields = formats.render([outcome]), json.public(outcome)
+        text = formats.render([outcome])
+        fields = json.public(outcome)
     return _reply(text, fields, outcome.exit_code, error=has_none)
 
 

@@ -188,4 +188,4 @@ class Backend(Protocol):
     def probe(self, cancel: Cancel) -> Readiness: ...
 
     def models(self, cancel: Cancel) -> list[str]:
-        """Names that a seat could use, the default first; empty when they cannot be listed for free."""
+        """List names that a seat could use, the default first; none if listing them is not free."""

@@ -16,7 +16,7 @@ def at_least_as_strong(panel: Panel, quorum: int, wanted: Panel, wanted_quorum: 
     """
     if quorum < wanted_quorum or not _same_chair(panel, wanted):
         return False
-    # So that each takes the least that will do.
+    # Lowest effort first, so that each wanted seat takes the least that will do.
     spare = sorted((each.seat for each in panel.voting), key=_effort)
     for seat in (each.seat for each in wanted.voting):
         match = next((each for each in spare if _covers(each, seat)), None)

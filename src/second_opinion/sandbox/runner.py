@@ -81,8 +81,8 @@ class Sandbox:
             kind.ADVICE,
         )
         with scratch_folder() as copy:
-            trial = ': > written && ! (: >> "$0") 2>/dev/null'
-            outcome = sandbox.run(trial, copy, timeout=_CHECK_SECONDS, cancel=cancel)
+            probe = ': > written && ! (: >> "$0") 2>/dev/null'
+            outcome = sandbox.run(probe, copy, timeout=_CHECK_SECONDS, cancel=cancel)
             if outcome.code or not (copy / "written").exists():
                 raise SandboxError(
                     f"the sandbox failed its own check. {outcome.output.strip()} {kind.ADVICE}"

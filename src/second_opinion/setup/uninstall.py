@@ -76,7 +76,7 @@ class Uninstall:
                 problems.append(
                     f"cannot remove {error.filename}: {error.strerror}. Check its folder's permissions."
                 )
-        # Else a second try needs it.
+        # After a problem the record stays, since a second try needs it.
         if not problems and not self._sweep.is_spared(physical(record.path())):
             with suppress(OSError):
                 record.path().unlink()

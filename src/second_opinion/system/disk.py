@@ -13,13 +13,17 @@ Stamp = tuple[int, int, int, int, int]
 _DEVICE = r"(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[1-9¹²³]) *"
 _NOT_ON_WINDOWS = rf'(?i)(?:^|/){_DEVICE}(?:[./]|$)|[\x00-\x1f<>:"\\|?*]|[. ](?:/|$)'
 _NAMES_ANOTHER_PLACE = 0x20000000  # in a reparse tag; a file in a synced folder has other tags
-_REPLACE_TRIES, _REPLACE_PAUSE = 100, 0.02
+_REPLACE_TRIES = 100
+_REPLACE_PAUSE = 0.02
 
 
 def stamp(status: os.stat_result) -> Stamp:
-    """What any write changes. Take it from `os.lstat` or `os.fstat`: on Windows, a `DirEntry` has no inode.
+    """Return the parts of a file's status that any write changes.
 
-    Unlike the modification time, ctime cannot be set back. Windows has none, so there a writer can keep the stamp.
+    Take it from `os.lstat` or `os.fstat`: on Windows, a `DirEntry` has no inode.
+
+    Unlike the modification time, ctime cannot be set back. Windows has none, so there a writer can
+    keep the stamp.
     """
     if sys.platform == "win32":
         # These bits come from a path's suffix, and a descriptor has no path.

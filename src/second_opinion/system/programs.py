@@ -26,9 +26,8 @@ def safe_path(env: Mapping[str, str] | None = None) -> str:
         from second_opinion.system import windows
 
         entries = [entry.strip('"') for entry in entries]
-        default = (
-            windows.system_folder()
-        )  # Python's own default names C:\bin, which any user can create
+        # Python's own default names C:\bin, which any user can create.
+        default = windows.system_folder()
     return os.pathsep.join(filter(_is_absolute, entries)) or default
 
 

@@ -6,7 +6,8 @@ import sys
 import time
 from contextlib import suppress
 
-_TRIES, _PAUSE = 20, 0.05
+_TRIES = 20
+_PAUSE = 0.05
 
 
 def remove(folder: str) -> None:
@@ -27,9 +28,8 @@ def _remove_once(root: str) -> None:
                 path = os.path.join(folder, name)
                 with suppress(OSError):
                     status = os.lstat(path)
-                    if stat.S_ISLNK(status.st_mode) or getattr(
-                        status, "st_reparse_tag", False
-                    ):  # or a junction
+                    is_junction = getattr(status, "st_reparse_tag", False)
+                    if stat.S_ISLNK(status.st_mode) or is_junction:
                         os.unlink(path)
                     elif stat.S_ISDIR(status.st_mode):
                         folders.append(path)

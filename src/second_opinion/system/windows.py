@@ -24,14 +24,22 @@ CREATE_NO_WINDOW = (
 )
 _CREATE_BREAKAWAY_FROM_JOB = 0x1000000
 _JOB_LIMITS = 9
-_JOB_BREAKAWAY_OK, _JOB_KILL_ON_CLOSE = 0x800, 0x2000
-_PROCESS_TERMINATE, _PROCESS_SET_QUOTA, _PROCESS_SUSPEND_RESUME = 0x1, 0x100, 0x800
+_JOB_BREAKAWAY_OK = 0x800
+_JOB_KILL_ON_CLOSE = 0x2000
+_PROCESS_TERMINATE = 0x1
+_PROCESS_SET_QUOTA = 0x100
+_PROCESS_SUSPEND_RESUME = 0x800
 _THIS_PROCESS = HANDLE(-1)
 _INVALID_HANDLE = HANDLE(-1).value
-_TOKEN_QUERY, _TOKEN_USER = 0x8, 1
-_READ_AND_WRITE, _SHARE_ALL, _CREATE_NEW = DWORD(0xC0000000), 0x7, 1
-_APPEND_ONLY, _OPEN_OR_CREATE = DWORD(0x100004), 4
-_LOCK_FAIL_AT_ONCE, _LOCK_EXCLUSIVE = 0x1, 0x2
+_TOKEN_QUERY = 0x8
+_TOKEN_USER = 1
+_READ_AND_WRITE = DWORD(0xC0000000)
+_SHARE_ALL = 0x7
+_CREATE_NEW = 1
+_APPEND_ONLY = DWORD(0x100004)
+_OPEN_OR_CREATE = 4
+_LOCK_FAIL_AT_ONCE = 0x1
+_LOCK_EXCLUSIVE = 0x2
 _ESCAPE_SEQUENCES = 0x4
 
 
@@ -88,11 +96,13 @@ def end_job(job: HANDLE) -> None:
 
 
 def detached_flags() -> int:
-    """Creation flags for a process that outlives us. Asking to leave a job that forbids it would be an error."""
+    """Return the creation flags for a process that outlives us.
+
+    Asking to leave a job that forbids it would be an error.
+    """
     limits = _JobLimits()
-    _kernel.QueryInformationJobObject(
-        None, _JOB_LIMITS, byref(limits), sizeof(limits), None
-    )  # fails outside a job
+    # Outside a job this fails, and leaves the limits empty.
+    _kernel.QueryInformationJobObject(None, _JOB_LIMITS, byref(limits), sizeof(limits), None)
     return CREATE_NO_WINDOW | (
         _CREATE_BREAKAWAY_FROM_JOB if limits.flags & _JOB_BREAKAWAY_OK else 0
     )
@@ -107,7 +117,9 @@ def system_folder() -> str:
 @cache
 def _only_for_user() -> _SecurityAttributes:
     """Full access for this user and the system, and nothing inherited from the folder above."""
-    token, name, descriptor = HANDLE(), LPWSTR(), c_void_p()
+    token = HANDLE()
+    name = LPWSTR()
+    descriptor = c_void_p()
     user = (c_void_p * 32)()  # a TOKEN_USER, which starts with a pointer to the SID that follows it
     _check(_security.OpenProcessToken(_THIS_PROCESS, _TOKEN_QUERY, byref(token)))
     with _closing(token.value):
@@ -145,7 +157,10 @@ def make_private_folder(path: str) -> None:
 
 
 def lock(descriptor: int, *, shared: bool) -> None:
-    """`msvcrt.locking` has no shared lock, so two readers would each take the other for the holder."""
+    """Lock a file.
+
+    `msvcrt.locking` has no shared lock, so two readers would each take the other for the holder.
+    """
     overlapped = (c_void_p * 5)()  # all zero: from the start of the file
     mode = _LOCK_FAIL_AT_ONCE if shared else _LOCK_EXCLUSIVE
     _check(_kernel.LockFileEx(HANDLE(msvcrt.get_osfhandle(descriptor)), mode, 0, 1, 0, overlapped))
@@ -165,6 +180,7 @@ def leave_console() -> None:
 
 def allow_escapes(descriptor: int) -> None:
     """Have a console obey escape sequences, which the older one otherwise prints."""
-    handle, mode = HANDLE(msvcrt.get_osfhandle(descriptor)), DWORD()
+    handle = HANDLE(msvcrt.get_osfhandle(descriptor))
+    mode = DWORD()
     if _kernel.GetConsoleMode(handle, byref(mode)):
         _kernel.SetConsoleMode(handle, mode.value | _ESCAPE_SEQUENCES)

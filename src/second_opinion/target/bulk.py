@@ -26,7 +26,7 @@ class Version(NamedTuple):
     data: bytes
 
 
-class Edit(NamedTuple):
+class FileChange(NamedTuple):
     old: Version | None
     new: Version | None
 
@@ -39,7 +39,9 @@ def marked(path: str, sources: Sequence[Attributes]) -> str:
     return reasons[0]
 
 
-def reasons_for(edits: Sequence[Edit], sources: Sequence[Attributes]) -> list[tuple[str, str]]:
+def reasons_for(
+    edits: Sequence[FileChange], sources: Sequence[Attributes]
+) -> list[tuple[str, str]]:
     """Say why each edit's old and new version are bulk, if so.
 
     A new version is bulk only if it did not come from ordinary code.

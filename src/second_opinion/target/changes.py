@@ -10,7 +10,9 @@ from second_opinion.target.files import split_lines
 
 CONTEXT_LINES = 3
 _SMALL_FILE = 1500  # characters; a file this small is shown whole
-_REACH_UP, _REACH_DOWN = 25, 12  # how far a hunk grows to take in the function around it
+# How far a hunk grows to take in the function around it.
+_REACH_UP = 25
+_REACH_DOWN = 12
 _HEADING_REACH = 400
 _MAX_DEPTH = 16
 # Past this, lines that are all repeats are shown as replaced: still correct, only longer.

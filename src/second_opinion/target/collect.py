@@ -13,6 +13,7 @@ from second_opinion.target import (
     contents,
     deletions,
     guidance,
+    loader,
     notebooks,
     patterns,
     rules,
@@ -164,9 +165,9 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
     on_disk = compared.revision.kind == "worktree"
     dirty = Background(lambda: submodules.dirty(project, selects, skips) if on_disk else [])
     pairs = without_reports(project, contents.load(project, compared, skips)) + dirty.result()
-    if any(pair.reason == contents.NO_ROOM for pair in pairs):
+    if any(pair.reason == loader.NO_ROOM for pair in pairs):
         raise InputError(
-            f"the change is too large: its files' size is over {size_label(contents.TEXT_LIMIT)}, both sides counted. "
+            f"the change is too large: its files' size is over {size_label(loader.TEXT_LIMIT)}, both sides counted. "
             "Leave generated files out with --exclude, or review it in parts."
         )
     files: list[TargetFile] = []
@@ -179,7 +180,7 @@ def _change(project: Project, spec: TargetSpec, context: int) -> Target:
                 states.append(f"{sign}{side.path}\0{side.mode} {side.id}")
         if not pair.reason and all(side.mode == SUBMODULE for side in pair.sides):
             pair.reason = "nested repository" if pair.untracked else "submodule"
-        if pair.reason == contents.TOO_LARGE and pair.old and not pair.new:
+        if pair.reason == loader.TOO_LARGE and pair.old and not pair.new:
             note = f"a large deletion of {size_label(pair.old.size)}, none of which is shown"
             files.append(TargetFile(path=safe_path_text(pair.path), status="deleted", note=note))
             continue
@@ -255,7 +256,7 @@ def _with_documents(project: Project, target: Target) -> Target:
     seen = {file.path for file in files}
     # Naming a file outranks the team's exclusions.
     skips = _skips(project, target.spec, TeamRules())
-    room = contents.TEXT_LIMIT
+    room = loader.TEXT_LIMIT
     for given in target.spec.files:
         path = project.relative(given)
         if (name := safe_path_text(path)) in seen:
@@ -270,7 +271,7 @@ def _with_documents(project: Project, target: Target) -> Target:
         text = document.text
         if (room := room - len(text)) < 0:
             raise InputError(
-                f"the files' size is over {size_label(contents.TEXT_LIMIT)} in all. Review them in parts."
+                f"the files' size is over {size_label(loader.TEXT_LIMIT)} in all. Review them in parts."
             )
         states += [path, document.digest]
         if skips(path) == rules.EXCLUDED:

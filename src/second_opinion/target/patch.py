@@ -127,7 +127,9 @@ def _bulk(
         old = bulk.Version(parts[0].paths[0], _side(hunks, "-").encode())
         new = bulk.Version(path, _side(hunks, "+").encode())
         edits.append(
-            bulk.Edit(None if parts[0].is_added else old, None if parts[-1].is_deleted else new)
+            bulk.FileChange(
+                None if parts[0].is_added else old, None if parts[-1].is_deleted else new
+            )
         )
     listed = {}
     for path, edit, (was, now) in zip(by_path, edits, bulk.reasons_for(edits, marks), strict=True):
@@ -168,7 +170,7 @@ def _omission(
     name = safe_path_text(path)
     old_path = parts[0].paths[0]
     withheld, stops_pass = contents.withheld_by_name(project, old_path, path, skip)
-    if withheld == rules.SECRET == project.withheld(old_path):
+    if withheld == rules.SECRET and project.withheld(old_path) == rules.SECRET:
         if any(_adds_secret(path, part) for part in parts):
             return Omitted(name, rules.SECRET, newly_tracked=True)
         if any(part.binary for part in parts):

@@ -12,7 +12,7 @@ from second_opinion.target.project import Project
 
 # The local ref is as the user typed it, so it may hold spaces, as in HEAD@{1 day ago}.
 _LINE = r".+ ([0-9a-f]{40}|[0-9a-f]{64}) \S+ ([0-9a-f]{40}|[0-9a-f]{64})"
-# Else git appends /*.
+# The brackets make each a pattern. To a name with no wildcard, git would append /*.
 _MAIN_BRANCHES = tuple(f"--glob={pattern[:-1]}[{pattern[-1]}]" for pattern in ON_REMOTES)
 
 

@@ -115,3 +115,8 @@ def is_really_text(path: str, data: bytes) -> bool:
 def _ending(path: str) -> str:
     _, dot, ending = path.rpartition(".")
     return ending if dot else ""
+
+
+def renamed(reason: str) -> str:
+    """Word the reason for a withheld file that the change has moved."""
+    return f"{reason}, under a new name"

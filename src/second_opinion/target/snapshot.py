@@ -122,7 +122,8 @@ class Snapshot:
 
     def _write(self, texts: Iterator[tuple[str, str]]) -> None:
         made: set[str] = set()
-        copied, refused = [], []
+        copied = []
+        refused = []
         for path, text in texts:
             if has_key_in_name(path):
                 continue

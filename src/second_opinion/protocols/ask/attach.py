@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from second_opinion.errors import NoChangesError
 from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, TargetSpec
-from second_opinion.target import comparison, contents, patterns, rules, submodules
+from second_opinion.target import comparison, contents, loader, patterns, rules, submodules
 from second_opinion.target.collect import rules_for
 from second_opinion.target.comparison import Pair
 from second_opinion.target.files import KB, MB, safe_path_text, size_label
@@ -91,7 +91,7 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
                 )
             )
             room -= size
-    truncated = len(diff) > DIFF_LIMIT or any(pair.reason == contents.NO_ROOM for pair in pairs)
+    truncated = len(diff) > DIFF_LIMIT or any(pair.reason == loader.NO_ROOM for pair in pairs)
     text = diff[: diff.rfind(b"\n", 0, DIFF_LIMIT) + 1].decode() + (
         "[diff truncated]\n" if truncated else ""
     )
@@ -123,7 +123,7 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
             omitted=tuple(
                 Omitted(safe_path_text(p.path), p.reason)
                 for p in pairs
-                if p.reason not in ("", contents.NO_ROOM)
+                if p.reason not in ("", loader.NO_ROOM)
             ),
         ),
     )
