@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from second_opinion.model.plan import Plan as Plan
     from second_opinion.model.reply import Event as Event
     from second_opinion.model.reported import Reported as Reported
-    from second_opinion.model.unfinished import Unfinished as Unfinished
+    from second_opinion.model.rounds import Unfinished as Unfinished
     from second_opinion.protocols.ask.api import ask as ask
     from second_opinion.protocols.ask.result import AskResult as AskResult
     from second_opinion.protocols.audit.api import audit as audit
@@ -58,7 +58,7 @@ _EXPORTS = {
     "model.plan": ["Plan"],
     "model.reply": ["Event"],
     "model.reported": ["Reported"],
-    "model.unfinished": ["Unfinished"],
+    "model.rounds": ["Unfinished"],
     "protocols.ask.api": ["ask"],
     "protocols.ask.result": ["AskResult"],
     "protocols.audit.api": ["audit"],

@@ -6,7 +6,7 @@ import sys
 
 
 def _restart_in_utf8() -> None:
-    """Start Python again in UTF-8 mode, if it needs that.
+    """Start Python again in UTF-8 mode.
 
     Git's file names and models' text are UTF-8 in any locale, and Python's encoding is fixed when
     it starts.

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from second_opinion.github.marks import marked, marks_of, seal, unseal
 from second_opinion.github.model import Pull
-from second_opinion.github.replies import Command, commands
+from second_opinion.github.replies import ReplyCommand, commands
 
 LINE = "/so dismiss F2 it is checked"
 PULL = Pull(
@@ -40,7 +40,7 @@ PULL = Pull(
     ],
 )
 def test_commands_are_read(body, found):
-    assert commands(body) == [Command(*each) for each in found]
+    assert commands(body) == [ReplyCommand(*each) for each in found]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from support import reviews
 
 from second_opinion import route
-from second_opinion.target import contents
+from second_opinion.target import loader
 
 MARKS = "gen/** linguist-generated=true\nvendor/** linguist-vendored\nvendor/own.py -linguist-vendored\n"
 CODE = "".join(f"def step_{number}():\n    return {number}\n" for number in range(200))
@@ -103,7 +103,7 @@ def test_a_secret_file_in_a_vendored_folder_still_blocks(repo, target):
 
 
 def test_bulk_counts_against_no_limit_on_size(repo, target, monkeypatch):
-    monkeypatch.setattr(contents, "TEXT_LIMIT", 40_000)
+    monkeypatch.setattr(loader, "TEXT_LIMIT", 40_000)
     repo.commit({".gitattributes": MARKS})
     repo.write({f"gen/{number}.py": f"{CODE}{number}\n" for number in range(20)})
     repo.write({"gen/huge.py": "x = 1\n" * 1_500_000, "z.py": "z\n"})

@@ -8,7 +8,7 @@ import pytest
 from support.repo import Repo
 
 from second_opinion.errors import InputError, NoChangesError, UsageError
-from second_opinion.target import contents
+from second_opinion.target import contents, loader
 from second_opinion.target.files import FILE_LIMIT
 from second_opinion.target.snapshot import Snapshot
 from second_opinion.target.tree import Tree
@@ -368,10 +368,11 @@ def test_keys_are_masked_on_both_sides_and_reported(repo, target, key):
 
 
 @pytest.mark.parametrize(
-    ("limit", "message"), [("TEXT_LIMIT", "too large"), ("COUNT_LIMIT", "3 files")]
+    ("module", "limit", "message"),
+    [(loader, "TEXT_LIMIT", "too large"), (contents, "COUNT_LIMIT", "3 files")],
 )
-def test_a_change_past_a_limit_is_refused(repo, target, monkeypatch, limit, message):
-    monkeypatch.setattr(contents, limit, 2)
+def test_a_change_past_a_limit_is_refused(repo, target, monkeypatch, module, limit, message):
+    monkeypatch.setattr(module, limit, 2)
     repo.write(dict.fromkeys("abc", "x\n"))
     with pytest.raises(InputError, match=message):
         target()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from second_opinion.cli.streams import warn
 from second_opinion.formats import markdown
-from second_opinion.github import summary as pull
+from second_opinion.github import summary
 from second_opinion.model.result import Result
 from second_opinion.model.rounds import deciding
 from second_opinion.protocols.review.result import ReviewResult
@@ -22,7 +22,7 @@ def write_summary(rounds: Sequence[Result]) -> None:
         with open(path, "ab") as file:
             room = max(_LIMIT - os.fstat(file.fileno()).st_size, 0)
             if isinstance(result, ReviewResult):
-                text = pull.summary(result, limit=room)
+                text = summary.summary(result, limit=room)
             elif len((text := markdown.render(rounds)).encode()) > room:
                 lines = text.encode()[:room].rpartition(b"\n")[0].decode()
                 text = f"{lines}\n\n_There is no room for the rest. The log has the full report._"

@@ -9,7 +9,7 @@ from second_opinion.cli.output import Output
 from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import warn, write
 from second_opinion.errors import Exit
-from second_opinion.setup import demo_script as script
+from second_opinion.setup import demo_script
 from second_opinion.setup.demo import demo
 from second_opinion.text.escaping import fenced
 
@@ -22,7 +22,7 @@ The quote check, the merge, the fix and the verdict are the real ones.
 ## 1. A change with a bug
 
 ```python
-{script.ADDED}```
+{demo_script.ADDED}```
 
 ## 2. so review
 

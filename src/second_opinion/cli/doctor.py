@@ -12,7 +12,7 @@ from second_opinion.cli.signals import Interrupts
 from second_opinion.cli.streams import is_terminal, warn, write
 from second_opinion.errors import Exit
 from second_opinion.formats import json
-from second_opinion.setup import health_text as health
+from second_opinion.setup import health_text
 from second_opinion.setup.doctor import doctor
 from second_opinion.setup.health import Section
 
@@ -65,4 +65,4 @@ def command(as_json: bool, **given: Any) -> int:
 
 def show(sections: Sequence[Section]) -> None:
     width = screen.size(sys.stdout)[0] if screen.can_draw(sys.stdout) else sys.maxsize
-    write(health.render(sections, width=width, colour=screen.has_colour(sys.stdout)))
+    write(health_text.render(sections, width=width, colour=screen.has_colour(sys.stdout)))

@@ -179,9 +179,9 @@ def _answer(given: bytes | None) -> None:
 def _reply(event: _Event) -> dict[str, object]:
     if not event.reviewer and event.hook_event_name != "Stop":
         return {}
-    from second_opinion.setup.hook import gate
+    from second_opinion.setup.hook import answer_hook
 
-    hold, note = gate(
+    hold, note = answer_hook(
         Path(event.cwd).absolute(), reviewer=event.reviewer, continuing=event.stop_hook_active
     )
     if not hold:

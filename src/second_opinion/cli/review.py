@@ -97,10 +97,10 @@ def command(
         if given["format"] not in (None, "md", "json"):
             raise
         from second_opinion.formats import json
-        from second_opinion.protocols.route import text as route
+        from second_opinion.protocols.route.text import render_route
 
         write(
-            json.dumps(skipped.route) if given["format"] == "json" else route.render(skipped.route)
+            json.dumps(skipped.route) if given["format"] == "json" else render_route(skipped.route)
         )
         return Exit.OK
 

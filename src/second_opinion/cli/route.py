@@ -7,7 +7,7 @@ import click
 from second_opinion.cli import flags
 from second_opinion.cli.streams import file_or_stdin, write
 from second_opinion.protocols.route.api import route
-from second_opinion.protocols.route.text import render
+from second_opinion.protocols.route.text import render_route
 from second_opinion.target.files import PATCH_LIMIT
 
 _EXAMPLES = """\b
@@ -40,5 +40,5 @@ def command(task: tuple[str, ...], patch: str | None, format: str, **given: Any)
 
         write(dumps(answer))
     else:
-        write(render(answer))
+        write(render_route(answer))
     return answer.exit_code

@@ -65,7 +65,7 @@ class Scripts:
         self._folder = folder
         self._target = tree.target
 
-    def trial(self, proof: Proof, by: str) -> Reproduction:
+    def reproduce(self, proof: Proof, by: str) -> Reproduction:
         """Try to reproduce a finding with a seat's script.
 
         Reproduced means that it fails on the reviewed code, and passes with its patch or on the

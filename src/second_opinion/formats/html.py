@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from second_opinion.formats import html_diff, html_text, html_view, labels, lines, prose, view_of
+from second_opinion.formats import html_diff, html_text, html_view, lines, prose, view_of
 from second_opinion.model.result import Result
 from second_opinion.protocols.review import outline, view
 from second_opinion.protocols.review.result import ReviewResult
@@ -55,7 +55,6 @@ def _environment() -> Environment:
         "parts": parts,
         "page": html_view,
         "diff": html_diff,
-        "labels": labels,
     }
     environment.filters |= {
         "document": html_text.document,

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from second_opinion.history.stats import SeatStats
 from second_opinion.model.call import Usage
-from second_opinion.model.stats import SeatStats
 from second_opinion.text.escaping import code
 from second_opinion.text.parts import count, duration, spent
 

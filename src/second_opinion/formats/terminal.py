@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from rich.text import Text
 
 from second_opinion.formats import view_of
-from second_opinion.formats.labels import cost
 from second_opinion.formats.prose import DOCUMENT
 from second_opinion.formats.terminal_blocks import draw
 from second_opinion.formats.terminal_review import review
 from second_opinion.formats.terminal_text import FAINT, Lines, blocks, spaced, to_ansi, wrap
 from second_opinion.model.result import Result
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.text.parts import took_and_spent
 from second_opinion.text.view import Block
 
 _WIDEST = 110  # longer lines of prose are hard to follow
@@ -38,7 +38,7 @@ def _report(result: Result, width: int, *, brief: bool, latest: bool) -> Lines:
     view = view_of(result)
     ending: list[Text] = []
     if result.kind != "unfinished":
-        ending += wrap(Text(cost(result), FAINT), width)
+        ending += wrap(Text(took_and_spent(result), FAINT), width)
     if view.last_line:
         ending.append(Text(view.last_line))
     return spaced((draw((view.headline.heading(), *view.blocks), width), ending))

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from rich.text import Text
 
-from second_opinion.formats import terminal_text as layout
+from second_opinion.formats import terminal_text
 from second_opinion.formats.prose import ANSWER
 from second_opinion.formats.terminal_text import FAINT, TONES, Lines
 from second_opinion.text import view
@@ -13,7 +13,7 @@ from second_opinion.text.escaping import one_line, printable
 
 
 def draw(blocks: Iterable[view.Block], width: int) -> Lines:
-    return layout.spaced(_block(block, width) for block in blocks)
+    return terminal_text.spaced(_block(block, width) for block in blocks)
 
 
 def styled(phrase: view.Phrase, style: str = "") -> Text:
@@ -23,8 +23,8 @@ def styled(phrase: view.Phrase, style: str = "") -> Text:
 def byline(block: view.Byline, width: int) -> Lines:
     """Draw a byline faintly, and break it only between its facts."""
     facts = [_phrase(fact).plain.replace("`", "") for fact in block.facts]
-    later = [layout.unbroken(f"· {fact}") for fact in facts[1:]]
-    return layout.wrap(Text(" ".join([*facts[:1], *later]), FAINT), width)
+    later = [terminal_text.unbroken(f"· {fact}") for fact in facts[1:]]
+    return terminal_text.wrap(Text(" ".join([*facts[:1], *later]), FAINT), width)
 
 
 def _block(block: view.Block, width: int) -> Iterable[Text]:
@@ -33,22 +33,22 @@ def _block(block: view.Block, width: int) -> Iterable[Text]:
             title = _phrase(phrase)
             if aside:
                 title.append(styled((" (", aside, ")"), f"not bold {FAINT}"))
-            return layout.heading(title, level, width)
+            return terminal_text.heading(title, level, width)
         case view.Paragraph(phrase):
-            return layout.wrap(_phrase(phrase), width)
+            return terminal_text.wrap(_phrase(phrase), width)
         case view.Byline():
             return byline(block, width)
         case view.Bullets(items):
-            return layout.bullets(map(_phrase, items), width)
+            return terminal_text.bullets(map(_phrase, items), width)
         case view.Grid(rows):
-            return layout.table([list(map(_phrase, row)) for row in rows], width)
+            return terminal_text.table([list(map(_phrase, row)) for row in rows], width)
         case view.RawBlock(text):
-            return layout.behind_bar(layout.blocks(text, width - 2, ANSWER))
+            return terminal_text.behind_bar(terminal_text.blocks(text, width - 2, ANSWER))
         case view.CodeBlock(text, language):
             code = printable(text).strip("\n")
-            return layout.behind_bar(layout.code_lines(code, language, width - 2))
+            return terminal_text.behind_bar(terminal_text.code_lines(code, language, width - 2))
         case view.NextStep(phrase):
-            return layout.wrap(Text.assemble(("Next:", "bold"), " ", _phrase(phrase)), width)
+            return terminal_text.wrap(Text.assemble(("Next:", "bold"), " ", _phrase(phrase)), width)
         case view.Divider():
             return ()  # the heading below it draws a rule of its own
         case _:
@@ -60,9 +60,9 @@ def _phrase(phrase: view.Phrase) -> Text:
         case str():
             return Text(printable(phrase))
         case view.RawLine(text):
-            return layout.inline(text, ANSWER)
+            return terminal_text.inline(text, ANSWER)
         case view.Code(text):
-            return Text.assemble((layout.code_span(one_line(text)), layout.CODE))
+            return Text.assemble((terminal_text.code_span(one_line(text)), terminal_text.CODE))
         case view.Strong(text):
             return Text.assemble((one_line(text), f"bold {TONES[view.tone(text)]}".strip()))
         case view.Emphasis(inner):

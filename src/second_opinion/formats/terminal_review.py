@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
-from second_opinion.formats.labels import cost
 from second_opinion.formats.terminal_blocks import byline, draw, styled
 from second_opinion.formats.terminal_finding import a_line_each, in_full
 from second_opinion.formats.terminal_text import (
@@ -24,6 +23,7 @@ from second_opinion.protocols.review.outline import Detail
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.text import parts
 from second_opinion.text.escaping import one_line
+from second_opinion.text.parts import took_and_spent
 from second_opinion.text.view import Code, Headline, joined, tone
 
 _MARKS = {"complete": "✓", "partial": "!", "invalid": "✗", "failed": "✗"}
@@ -94,7 +94,7 @@ def _banner(result: ReviewResult, headline: Headline, width: int) -> Lines:
 
 
 def _ending(result: ReviewResult, width: int, detail: Detail, latest: bool) -> Lines:
-    yield from wrap(Text(cost(result), FAINT), width)
+    yield from wrap(Text(took_and_spent(result), FAINT), width)
     if not latest:
         return
     if step := view.next_step(result):

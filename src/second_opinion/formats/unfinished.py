@@ -1,6 +1,6 @@
 """What the report of a round without a result says."""
 
-from second_opinion.model.unfinished import Unfinished
+from second_opinion.model.rounds import Unfinished
 from second_opinion.text import parts
 from second_opinion.text.view import Code, Headline, Paragraph, RawLine, ResultView
 

@@ -11,7 +11,7 @@ from second_opinion.cancel import Cancel
 from second_opinion.errors import Interrupted, NoChangesError, UsageError
 from second_opinion.github import pulls
 from second_opinion.github import state as posted_state
-from second_opinion.github.conversation import Conversation, viewer
+from second_opinion.github.conversation import PullConversation, viewer
 from second_opinion.github.gh import Api, ForgeError
 from second_opinion.github.literal import clip
 from second_opinion.github.model import Posted, Pull, Scope
@@ -74,7 +74,7 @@ class PullRequest:
         self._paths = sorted(map(project.relative, path_names(options.get("paths", ()))))
         self._exclude = path_names(options.get("exclude", ()))
         account = self._state_from or viewer(self._api)
-        conversation = self._conversation = Conversation(self._api, pull, account)
+        conversation = self._conversation = PullConversation(self._api, pull, account)
         state, notice = posted_state.restore(pull, conversation)
         if self._state_from and not conversation.reviews:
             notice = f"{account} has posted no review on this pull request. Check the name."
@@ -107,7 +107,7 @@ class PullRequest:
         refuse_to_post_for(self._state_from)
         if result.cancelled:
             raise Interrupted("it was interrupted. Run it again.")
-        conversation = Conversation(self._api, self._pull, self._conversation.account)
+        conversation = PullConversation(self._api, self._pull, self._conversation.account)
         if posted_state.version(conversation) != posted_state.version(self._conversation):
             raise ForgeError(
                 "another was posted meanwhile, and this one would lose its findings. Run it again."

@@ -78,7 +78,7 @@ def viewer(api: Api) -> str:
     return api.graphql("{viewer{login}}", dict[str, User])["viewer"].login
 
 
-class Conversation:
+class PullConversation:
     """The posts of a pull request, oldest first. `account` is the one whose reviews are ours."""
 
     def __init__(self, api: Api, pull: Pull, account: str) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from msgspec import Struct
 
-from second_opinion.github.conversation import Conversation, Post
+from second_opinion.github.conversation import Post, PullConversation
 from second_opinion.github.gh import Api, ForgeError
 from second_opinion.github.literal import clip
 from second_opinion.github.model import Pull
@@ -30,7 +30,7 @@ _FORBIDDEN = 403
 _NOT_FOUND = 404
 
 
-class Command(NamedTuple):
+class ReplyCommand(NamedTuple):
     id: str  # empty if it names no finding
     reason: str
 
@@ -39,7 +39,7 @@ class _Permission(Struct):
     permission: str  # "maintain" is given as "write", and "triage" as "read"
 
 
-def commands(body: str) -> list[Command]:
+def commands(body: str) -> list[ReplyCommand]:
     """Find the lines that start with `/so dismiss`, outside quotes, lists, code and hidden text."""
     found = []
     quoted = 0  # how many HTML elements that quote are open
@@ -53,7 +53,7 @@ def commands(body: str) -> list[Command]:
             for line in map(str.strip, inline.content.split("\n")):
                 command = _COMMAND.fullmatch(line)
                 if command and not quoted and _starts_one_of(command, plain):
-                    found.append(Command((command[1] or "").upper(), command[2].strip()))
+                    found.append(ReplyCommand((command[1] or "").upper(), command[2].strip()))
                 quoted = _depth(line, quoted)
     return found
 
@@ -76,7 +76,7 @@ def _depth(html: str, depth: int) -> int:
 class Replies:
     """Sorts the replies to the findings of `state`. A command is dealt with once, for good."""
 
-    def __init__(self, api: Api, pull: Pull, conversation: Conversation, state: State) -> None:
+    def __init__(self, api: Api, pull: Pull, conversation: PullConversation, state: State) -> None:
         self.dismissals: list[Dismissal] = []
         self.claims: list[Claim] = []
         self.notices: set[str] = set()
@@ -121,7 +121,7 @@ class Replies:
             return [self._threads[post.in_reply_to_id]]
         return list(dict.fromkeys(re.findall(r"\bF[0-9]+\b", post.body or "", re.ASCII)))
 
-    def _obey(self, post: Post, login: str, given: list[Command]) -> Iterator[str]:
+    def _obey(self, post: Post, login: str, given: list[ReplyCommand]) -> Iterator[str]:
         """Take the commands that count, and yield why each of the others does not."""
         for command in given:
             if self._status.get(command.id, "open") != "open":
@@ -133,7 +133,7 @@ class Replies:
                 self.dismissals.append(Dismissal(command.id, reason, by=login))
                 self._status[command.id] = "dismissed"
 
-    def _objection(self, post: Post, login: str, command: Command) -> str:
+    def _objection(self, post: Post, login: str, command: ReplyCommand) -> str:
         if not self._has_write_access(login):
             return "that takes write access to the repository."
         if post.edited_by is not None:

@@ -9,9 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion.github import state as posted_state
-from second_opinion.github import summary as report
-from second_opinion.github import threads
-from second_opinion.github.conversation import Conversation, Post
+from second_opinion.github import summary, threads
+from second_opinion.github.conversation import Post, PullConversation
 from second_opinion.github.gh import Api, ForgeError
 from second_opinion.github.marks import marked
 from second_opinion.github.model import Comment, Posted, Pull, Scope
@@ -21,7 +20,7 @@ from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.text.escaping import fenced_exactly
 
 _MOST_COMMENTS = 50  # larger reviews time out on GitHub, and nobody reads them
-_MOST_TRIALS = 20
+_MOST_PROBES = 20
 _UNPROCESSABLE = 422
 _SIDES = {"new": "RIGHT", "old": "LEFT"}
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
@@ -39,14 +38,14 @@ class _File(Struct):
 class Reviews:
     """Posts a result, with the state that a later run goes on from."""
 
-    def __init__(self, api: Api, pull: Pull, conversation: Conversation, state: State) -> None:
+    def __init__(self, api: Api, pull: Pull, conversation: PullConversation, state: State) -> None:
         self._api = api
         self._pull = pull
         self._path = pull.path
         self._conversation = conversation
         self._state = state
         self._findings = {each.id: each for each in state.memory.findings}
-        self._trials = 0
+        self._probes = 0
 
     def post(self, result: ReviewResult, scope: Scope) -> Posted:
         for draft in self._conversation.drafts:
@@ -54,11 +53,11 @@ class Reviews:
                 self._discard(draft)
         encoded = posted_state.encode(self._pull, self._state)
         marks = {
-            "summary": "skipped" if report.is_skipped(result) else result.verdict,
+            "summary": "skipped" if summary.is_skipped(result) else result.verdict,
             "filters": scope.filters,
             "fail_on": scope.fail_on,
         }
-        comments = report.comments(result)
+        comments = summary.comments(result)
         standing = [each.id for each in comments if self._is_standing(each)]
         placed = self._placed([each for each in comments if each.id not in standing])
         refused = [why for answers in self._state.answered.values() for why in answers]
@@ -68,10 +67,10 @@ class Reviews:
 
         def body(inline: Collection[str]) -> str:
             hidden = marked(marks | encoded.marks, "")
-            return hidden + report.summary(
+            return hidden + summary.summary(
                 result,
                 [*standing, *inline],
-                report.BODY_BYTES - len(hidden),
+                summary.BODY_BYTES - len(hidden),
                 scope=scope.description,
                 refused=refused,
             )
@@ -122,7 +121,7 @@ class Reviews:
         for thread in self._conversation.threads:
             finding = self._findings.get(thread.marks["finding"])
             if finding and finding.status != "open" and thread.marks.get("status") == "open":
-                text = report.closed_comment(finding, self._pull.head)
+                text = summary.closed_comment(finding, self._pull.head)
                 bodies[thread.id] = marked(posted_state.thread_marks(self._pull, finding), text)
         return threads.close(self._api, self._pull, self._conversation.threads, bodies)
 
@@ -158,9 +157,9 @@ class Reviews:
         accepted: list[str] = []
         middle = len(refused) // 2
         for half in (refused[:middle], refused[middle:]) if middle else ():
-            if self._trials == _MOST_TRIALS:
+            if self._probes == _MOST_PROBES:
                 break
-            self._trials += 1
+            self._probes += 1
             try:
                 draft = self._create(
                     body=marked({"trial": "draft"}, ""), comments=[placed[name] for name in half]

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from second_opinion.github.conversation import Conversation, Post
+from second_opinion.github.conversation import Post, PullConversation
 from second_opinion.github.marks import seal, unseal
 from second_opinion.github.model import Pull
 from second_opinion.model.memory import Memory, pack, pack_within, unpack
@@ -62,7 +62,7 @@ def thread_marks(pull: Pull, finding: Reported) -> dict[str, str]:
     return marks
 
 
-def latest(conversation: Conversation) -> Post | None:
+def latest(conversation: PullConversation) -> Post | None:
     """Return the review that should hold the state. One that was altered may have been a summary."""
     candidates = (
         each
@@ -72,13 +72,13 @@ def latest(conversation: Conversation) -> Post | None:
     return next(candidates, None)
 
 
-def version(conversation: Conversation) -> str:
+def version(conversation: PullConversation) -> str:
     """Return a hash that changes whenever the posted state does."""
     last = latest(conversation)
     return digest([str(last.id), last.body or ""]) if last else ""
 
 
-def restore(pull: Pull, conversation: Conversation) -> tuple[State, str]:
+def restore(pull: Pull, conversation: PullConversation) -> tuple[State, str]:
     """Return the posted state, and a notice if it had to be pieced together."""
     last = latest(conversation)
     if not last and not conversation.threads:
@@ -88,7 +88,7 @@ def restore(pull: Pull, conversation: Conversation) -> tuple[State, str]:
     return State(_salvage(pull, conversation, last)), _LOST
 
 
-def _decode(pull: Pull, marks: Mapping[str, str], conversation: Conversation) -> State | None:
+def _decode(pull: Pull, marks: Mapping[str, str], conversation: PullConversation) -> State | None:
     posted = (each.marks.get("part", "") for each in conversation.reviews)
     by_name = {_name(part): part for part in posted}
     parts = [by_name.get(name, "") for name in marks.get("parts", "").split(",")]
@@ -101,7 +101,7 @@ def _decode(pull: Pull, marks: Mapping[str, str], conversation: Conversation) ->
     return State(memory, stored.answered) if memory else None
 
 
-def _salvage(pull: Pull, conversation: Conversation, last: Post | None) -> Memory:
+def _salvage(pull: Pull, conversation: PullConversation, last: Post | None) -> Memory:
     """Gather findings from their threads. A block that they cannot account for is a finding itself."""
     findings: dict[str, Reported] = {}
     for thread in conversation.threads:

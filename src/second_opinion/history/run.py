@@ -147,7 +147,7 @@ class StoredRound:
         return self.read("result", kind)
 
     def _unfinished(self, state: Literal["running", "failed"], end: End | None) -> Result:
-        from second_opinion.model.unfinished import Unfinished
+        from second_opinion.model.rounds import Unfinished
 
         panel = self.run.header.panel
         died = "its worker died before it finished" if state == "failed" else ""

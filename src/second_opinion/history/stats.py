@@ -5,13 +5,29 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from statistics import median
 
+from msgspec import Struct
+
 from second_opinion.errors import HistoryError, UsageError
 from second_opinion.history import ledger
 from second_opinion.model.call import Usage
-from second_opinion.model.stats import SeatStats
 from second_opinion.nesting import refuse_if_nested
 
 _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+
+class SeatStats(Struct, frozen=True, kw_only=True):
+    seat: str
+    models: tuple[str, ...]  # those that really answered
+    calls: int
+    failures: dict[str, int]  # by kind
+    median_seconds: float | None  # of the calls that answered
+    usage: Usage
+    agreed: int  # findings that another family raised too
+    alone: int
+    rejected: int
+    fixed: int
+    dropped: int  # findings whose quote was not found
+    dropped_rate: float | None
 
 
 def stats(since: str | None = None) -> list[SeatStats]:

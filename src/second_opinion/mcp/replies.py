@@ -10,16 +10,16 @@ from second_opinion.errors import Exit, SoError
 from second_opinion.formats import json
 from second_opinion.mcp import reviews
 from second_opinion.mcp.work import Outcome
-from second_opinion.model.unfinished import Unfinished
+from second_opinion.model.rounds import Unfinished
 from second_opinion.protocols.review.result import ReviewResult
-from second_opinion.protocols.route import text as route
 from second_opinion.protocols.route.result import Route
+from second_opinion.protocols.route.text import render_route
 from second_opinion.text.escaping import printable
 
 
 def finished(outcome: Outcome) -> types.CallToolResult:
     if isinstance(outcome, Route):
-        return _reply(route.render(outcome), msgspec.to_builtins(outcome), outcome.exit_code)
+        return _reply(render_route(outcome), msgspec.to_builtins(outcome), outcome.exit_code)
     if isinstance(outcome, Unfinished) and outcome.status == "running":
         return running(outcome.run)
     has_none = isinstance(outcome, Unfinished) or outcome.exit_code in (

@@ -152,7 +152,7 @@ class ProjectScope:
 def _stored_inputs(stored: StoredRound) -> ReviewInputs | None:
     """Return what a round of a check or a review stood on; None for any other round."""
     if stored.has("sheet"):
-        return stored.read("sheet", CheckState).basis
+        return stored.read("sheet", CheckState).inputs
     if stored.has("basis"):
         return stored.read("basis", ReviewInputs)
     return None

@@ -34,7 +34,7 @@ KINDS = {
     "check": _protocol("check", "CheckResult", has_verdict=True),
     "audit": _protocol("audit", "AuditResult", has_verdict=True),
     "debate": _protocol("debate", "DebateResult", has_verdict=False),
-    "unfinished": Kind("model.unfinished:Unfinished", "formats.unfinished", has_verdict=False),
+    "unfinished": Kind("model.rounds:Unfinished", "formats.unfinished", has_verdict=False),
 }
 
 # Advice that holds for any backend, so that it can be shown while a panel is blind.

@@ -1,11 +1,32 @@
-"""Which of a run's rounds speak for it."""
+"""A run's rounds: what stands in for an unfinished one, and which of them speak for the run."""
 
 from collections.abc import Sequence
+from typing import Literal
 
-from second_opinion.model.result import KINDS, Result
+from second_opinion.errors import Exit
+from second_opinion.model.result import KINDS, Opinion, Result
 
 # The kinds of result that hold no verdict by design. An unfinished round may yet get one.
 CONVERSATIONS = {name for name, kind in KINDS.items() if not kind.has_verdict} - {"unfinished"}
+
+
+class Unfinished(Result, frozen=True, kw_only=True):
+    """Stands in for the result of a round that is still running, or whose worker died."""
+
+    kind = "unfinished"
+
+    status: Literal["running", "failed"]
+    error: str
+    opinions: tuple[Opinion, ...]  # the replies that had arrived
+
+    @property
+    def outcome(self) -> Exit:
+        has_no_verdict = self.mode in CONVERSATIONS
+        return Exit.ERROR if has_no_verdict and self.status == "failed" else Exit.INCONCLUSIVE
+
+    @property
+    def panelists(self) -> tuple[Opinion, ...]:
+        return self.opinions
 
 
 def is_followup(result: Result) -> bool:

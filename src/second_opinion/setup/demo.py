@@ -17,7 +17,7 @@ from second_opinion.protocols.review.api import review
 from second_opinion.protocols.review.later import recheck
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.scratch import scratch_folder
-from second_opinion.setup import demo_script as script
+from second_opinion.setup import demo_script
 from second_opinion.target.git import Git
 
 _SCRIPTED = "The seats are scripted. No model was called."
@@ -34,11 +34,11 @@ def demo(cancel: Cancel) -> tuple[ReviewResult, FixResult, ReviewResult]:
         config = folder / "config.toml"
         config.write_text(tomlkit.dumps(_settings(folder)), encoding="utf-8")
         _commit(shop, cancel)
-        (shop / script.FILE).write_text(script.CHANGED, encoding="utf-8")
-        _stage(folder, script.FIRST_ROUND)
-        first = review(script.INTENT, cwd=shop, config=config, cancel=cancel)
+        (shop / demo_script.FILE).write_text(demo_script.CHANGED, encoding="utf-8")
+        _stage(folder, demo_script.FIRST_ROUND)
+        first = review(demo_script.INTENT, cwd=shop, config=config, cancel=cancel)
         fixed = fix(run=first.run, cwd=shop)
-        _stage(folder, script.SECOND_ROUND)
+        _stage(folder, demo_script.SECOND_ROUND)
         second = recheck(first.run, cancel=cancel)
     return _as_shown(first), fixed, _as_shown(second)
 
@@ -70,16 +70,19 @@ def _settings(folder: Path) -> dict[str, object]:
         "command": sys.executable,
         "args": ["-I", "-S", "-c", _RECITE, str(folder)],
     }
-    profile = {"panelists": list(map(seat, script.PANELISTS)), "chair": seat(script.CHAIR)}
+    profile = {
+        "panelists": list(map(seat, demo_script.PANELISTS)),
+        "chair": seat(demo_script.CHAIR),
+    }
     return {"anonymize": False, "backends": {"script": program}, "profiles": {"demo": profile}}
 
 
 def _commit(shop: Path, cancel: Cancel) -> None:
     shop.mkdir()
-    (shop / script.FILE).write_text(script.BEFORE, encoding="utf-8")
+    (shop / demo_script.FILE).write_text(demo_script.BEFORE, encoding="utf-8")
     git = Git(shop, cancel)
     git("init", "--template=")
-    git("add", script.FILE)
+    git("add", demo_script.FILE)
     git(
         "-c",
         "user.name=demo",

@@ -31,7 +31,7 @@ class HookAnswer(NamedTuple):
     note: str = ""  # for the user
 
 
-def gate(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> HookAnswer:
+def answer_hook(cwd: Path, *, reviewer: str = "", continuing: bool = False) -> HookAnswer:
     """Decide whether an agent may start the solo `reviewer`, or with none, may stop.
 
     The agent is `continuing` after it has been held.

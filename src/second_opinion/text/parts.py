@@ -258,3 +258,8 @@ def blocking_finding(
         families=0,
         blocking=True,
     )
+
+
+def took_and_spent(result: Result) -> str:
+    """Say how long a command took and what it spent."""
+    return " · ".join(filter(None, (f"took {duration(result.seconds)}", spent(result.usage))))

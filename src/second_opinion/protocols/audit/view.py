@@ -126,11 +126,11 @@ def _position(positions: list[AuditPosition], root: str) -> Iterator[Block]:
     yield Heading(3, (RawLine(last.by), ": ", ", then ".join(each.verdict for each in positions)))
     yield RawBlock(last.evidence)
     yield Bullets(tuple(_facts(last)))
-    if trial := last.trial:
-        yield Paragraph(RawLine(trial.summary))
-        yield CodeBlock(trial.script, "sh")
-        if trial.outcome == "failed" and trial.output.strip():
-            yield parts.output(trial.output, root)
+    if test := last.trial:
+        yield Paragraph(RawLine(test.summary))
+        yield CodeBlock(test.script, "sh")
+        if test.outcome == "failed" and test.output.strip():
+            yield parts.output(test.output, root)
 
 
 def _facts(position: AuditPosition) -> Iterator[Phrase]:

@@ -88,7 +88,7 @@ def check(
         command=run or "",
         repo=options.get("repo"),
     )
-    result = _round(session, panel, CheckState(basis=inputs, log=log_path), listed)
+    result = _round(session, panel, CheckState(inputs=inputs, log=log_path), listed)
     return _logged(result, log_path)
 
 
@@ -110,13 +110,13 @@ def _continue(
     earlier = rounds[-1].read("result", CheckResult)
     stored = rounds[-1].read("sheet", CheckState)
     log = log or stored.log
-    before = stored.basis.target
+    before = stored.inputs.target
     _refuse_as_log(log, before.spec.files, session.cwd)
     rebuttals, overrides = _read_responses(rebut, override, earlier)
     spec = replace(before.spec, exclude=_with_log(before.spec.exclude, log, session))
     judged = stored.judged or before
     inputs, _, delta = resumed.revise(
-        replace(stored.basis, target=replace(before, spec=spec)),
+        replace(stored.inputs, target=replace(before, spec=spec)),
         patch=patch,
         command=run,
         judged=judged,
@@ -129,7 +129,7 @@ def _continue(
     result = _round(
         session,
         resumed.panel,
-        CheckState(basis=inputs, judged=judged, log=log),
+        CheckState(inputs=inputs, judged=judged, log=log),
         protocol.with_author(earlier.checks, rebuttals, overrides, resumed.next_round.number),
         continues=resumed.next_round,
         earlier=earlier,
@@ -153,7 +153,7 @@ def _round(
     call: bool = True,
 ) -> CheckResult:
     """Conduct one round, and store the state that the next one starts from."""
-    inputs = state.basis
+    inputs = state.inputs
     target = inputs.target
     tree = FilteredTree(session.project, target, [state.log] if state.log else [])
     shared = shared_tree(session, inputs, tree)
@@ -171,7 +171,7 @@ def _round(
         result, whole = protocol.check(material, checks, earlier, delta, call=call)
         judged = state.judged if delta and not whole else None
         masked_inputs = replace(inputs, command=sanitize(inputs.command))
-        session.keep("sheet", replace(state, basis=masked_inputs, judged=judged))
+        session.keep("sheet", replace(state, inputs=masked_inputs, judged=judged))
         return session.finish(result)
 
 

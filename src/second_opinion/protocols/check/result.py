@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from second_opinion.errors import Exit
@@ -43,7 +43,7 @@ class Check(Struct, frozen=True, kw_only=True):
 class CheckState(Struct, frozen=True, kw_only=True):
     """What a later round needs beside the last result."""
 
-    basis: ReviewInputs
+    inputs: ReviewInputs = field(name="basis")
     judged: Target | None = None  # as the last whole round saw it, where that is not `basis.target`
     log: str = ""
 

@@ -40,8 +40,8 @@ class BlockWatch:
     def _undoubted(self) -> Reported | None:
         """Return a new blocking finding that no verifier will be asked about, if there is one."""
         real = self._state.finding_list
-        trial = copy(self._state)
-        trial.finding_list = found = FindingList(
+        draft = copy(self._state)
+        draft.finding_list = found = FindingList(
             real.locate,
             real.fail_on,
             anonymous=real.anonymous,
@@ -52,6 +52,6 @@ class BlockWatch:
         claims = [claim for answer in self._answers for claim in found.claims_of(answer)]
         for name in found.admit(claims):
             finding = found.findings[name]
-            if found.blocks(finding) and not is_doubtful(trial, finding):
+            if found.blocks(finding) and not is_doubtful(draft, finding):
                 return finding
         return None

@@ -25,7 +25,7 @@ _CLOSED = "Closed"
 _ORDER = (_BLOCKING, _UNSETTLED, _NEW, _KNOWN, _LESSER, _OLDER, _ADVISORY, _CLOSED)
 
 
-class Section(NamedTuple):
+class FindingGroup(NamedTuple):
     title: str
     findings: list[Reported]
 
@@ -35,14 +35,14 @@ class Section(NamedTuple):
         return detail == "all" or self.title != _CLOSED
 
 
-def sections(result: ReviewResult) -> list[Section]:
+def sections(result: ReviewResult) -> list[FindingGroup]:
     """Put every finding under one title, and leave out the titles that have none."""
     groups: dict[str, list[Reported]] = {title: [] for title in _ORDER}
     for finding in (*result.findings, *result.unsettled):
         groups[_title(finding, result)].append(finding)
     groups[_ADVISORY] += result.advisory
     groups[_CLOSED].sort(key=lambda finding: -(finding.closed_in or 0))
-    return [Section(title, findings) for title, findings in groups.items() if findings]
+    return [FindingGroup(title, findings) for title, findings in groups.items() if findings]
 
 
 def _title(finding: Reported, result: ReviewResult) -> str:
@@ -109,7 +109,7 @@ def tags(finding: Reported) -> list[str]:
 def marks(finding: Reported, result: ReviewResult) -> list[str]:
     """List what marks a finding out in this round, without its severity."""
     found = tags(finding)[1:]
-    if finding.status == "open" and finding.raised_in == result.round > 1:
+    if finding.status == "open" and result.round > 1 and finding.raised_in == result.round:
         found.insert(0, "new")
     if finding.status == "open" and is_contested(finding, result):
         found.append("panelists differ")

@@ -136,7 +136,7 @@ def _ask_and_run(
         }
         for proof in answer.value.proofs:
             if proof.id in wanted:
-                outcome = scripts.trial(proof, answer.label)
+                outcome = scripts.reproduce(proof, answer.label)
                 shown_by = "reproduced" if outcome.reproduced else "quote"
                 finding_list.update(proof.id, proof=outcome, evidence=shown_by)
     return replies

@@ -42,7 +42,8 @@ def resplit(state: ReviewState, shares: Sequence[Share], replies: Iterable[Reply
         answers = list(state.session.run_round(state.session.affordable(again, reserve=1)))
         is_last = len(answers) < len(again)
         for calls, call, parts in refused:
-            own, answers = answers[: len(parts)], answers[len(parts) :]
+            own = answers[: len(parts)]
+            answers = answers[len(parts) :]
             calls += [_Sent(*part, reply) for part, reply in zip(parts, own, strict=False)]
             if len(own) == len(parts):
                 calls.remove(call)

@@ -10,7 +10,7 @@ _ADVICE = {
 }
 
 
-def render(route: Route) -> str:
+def render_route(route: Route) -> str:
     lines = [f"{route.route}: {_ADVICE[route.route]}", *(f"- {reason}" for reason in route.reasons)]
     if route.target:
         lines += [
