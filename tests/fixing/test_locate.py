@@ -42,8 +42,8 @@ def test_an_edit_and_its_reverse_give_the_same_bytes():
         source = SourceFile.read("f", data, None)
         at, count = rng.randrange(5), rng.randint(0, 1)
         new = ("new",) * rng.randint(0, 3)
-        edited = SourceFile.read("f", source.spliced(at, count, new, None).encoded("f"), None)
+        edited = SourceFile.read("f", source.spliced(at, count, new, None).encoded(), None)
         assert edited.lines == (*source.lines[:at], *new, *source.lines[at + count :]), seed
         old = slice(at, at + count)
         back = edited.spliced(at, len(new), source.lines[old], source.endings[old])
-        assert back.encoded("f") == data, seed
+        assert back.encoded() == data, seed

@@ -13,6 +13,8 @@ FILES = {
     "settings.py": f'DB_PASSWORD = "{SECRET}"\n',
     "Db.cs": f'var link = "Server=db;User Id=sa;Password={SECRET};";\n',
     "deploy.sh": f'curl -H "Authorization: Bearer {SECRET}" "$URL"\n',
+    "app.ini": f"[db]\npassword = a1;{SECRET}\n",
+    "redis.conf": f"requirepass {SECRET}\n",
     "k8s.yaml": f"apiVersion: v1\nkind: Secret\ndata:\n  url: {SECRET}\n",
 }
 

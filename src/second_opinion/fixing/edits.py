@@ -73,7 +73,7 @@ def _from_patch(patch: str, target: Target) -> Iterator[Edit]:
 
 def _from_hunk(path: str, hunk: Hunk, target: Target) -> Iterator[Edit]:
     """Yield an edit for each stretch of changed lines."""
-    known = _masked([row.text for row in hunk.rows() if row.mark != "+"])
+    known = _masked(path, [row.text for row in hunk.rows() if row.mark != "+"])
     for is_changed, stretch in groupby(hunk.rows(), key=lambda row: bool(row.mark)):
         if not is_changed:
             continue
@@ -91,8 +91,8 @@ def _from_hunk(path: str, hunk: Hunk, target: Target) -> Iterator[Edit]:
         yield _in_whole_file(edit, max(rows[0].old - 1, 0), target)
 
 
-def _masked(lines: list[str]) -> Lines:
-    return tuple(mask("\n".join(lines)).split("\n")) if lines else ()
+def _masked(path: str, lines: list[str]) -> Lines:
+    return tuple(mask("\n".join(lines), path).split("\n")) if lines else ()
 
 
 def _in_whole_file(edit: Edit, at: int, target: Target) -> Edit:

@@ -48,7 +48,7 @@ class FixPlan:
             elif (other.at, other.edit.old, other.edit.new) != (at, edit.old, edit.new):
                 raise Refused(f"it overlaps the fix for {other.name}")
         for path in {edit.path for edit in edits}:
-            self._edited(path, placed).encoded(path)  # refuses what the encoding cannot hold
+            self._edited(path, placed).encoded()  # refuses what the encoding cannot hold
         self._placed = placed
         return is_needed
 
@@ -64,7 +64,7 @@ class FixPlan:
         for path in self._paths():
             edited = self._edited(path, self._placed)
             is_gone = self._action(path) == "delete"
-            after[path] = None if is_gone else Content(edited.encoded(path), edited.form.mode)
+            after[path] = None if is_gone else Content(edited.encoded(), edited.form.mode)
         disk.write(self._project, self._contents, after)
 
     def reversal(self) -> dict[str, list[Edit]]:
@@ -128,7 +128,7 @@ class FixPlan:
                 codec = edit.form.codec if edit.form else ""
                 self._sources[path] = SourceFile.read(path, content.data, content.mode, codec)
             else:
-                self._sources[path] = SourceFile(edit.form or Form())
+                self._sources[path] = SourceFile(path, edit.form or Form())
         return self._sources[path]
 
     def _edited(self, path: str, placed: Sequence[_Placed]) -> SourceFile:

@@ -6,7 +6,7 @@ from collections import Counter
 from functools import cached_property
 
 from second_opinion.fixing.model import Form, Lines, Refused
-from second_opinion.masking import sanitize
+from second_opinion.masking import mask
 from second_opinion.target.files import UTF8, encoding, is_binary, split_lines
 
 _BOM = "\ufeff"
@@ -14,7 +14,8 @@ _ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class SourceFile:
-    def __init__(self, form: Form, lines: Lines = (), endings: Lines = ()) -> None:
+    def __init__(self, path: str, form: Form, lines: Lines = (), endings: Lines = ()) -> None:
+        self.path = path
         self.form = form
         self.lines = lines
         self.endings = endings  # one for each line; the last may be empty
@@ -35,7 +36,7 @@ class SourceFile:
         pieces = re.split(r"(\r?\n)", text.removeprefix(_BOM))
         pieces = [*pieces, ""] if pieces[-1] else pieces[:-1]
         return cls(
-            Form(codec, text.startswith(_BOM), mode), tuple(pieces[::2]), tuple(pieces[1::2])
+            path, Form(codec, text.startswith(_BOM), mode), tuple(pieces[::2]), tuple(pieces[1::2])
         )
 
     @cached_property
@@ -43,7 +44,7 @@ class SourceFile:
         """Return the lines as seats see them: masked, and with stray bytes spelled out."""
         text = "".join(f"{line}\n" for line in self.lines)
         text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-        return tuple(split_lines(sanitize(text)))
+        return tuple(split_lines(mask(text, self.path)))
 
     def spliced(self, at: int, count: int, new: Lines, endings: Lines | None) -> "SourceFile":
         """Return the file with `new` in place of `count` lines. They end as those did, unless told."""
@@ -58,9 +59,11 @@ class SourceFile:
         final = self.endings or endings
         if joined and not final[-1]:  # the file ends without a line end, and stays so
             joined[-1] = ""
-        return SourceFile(self.form, (*self.lines[:at], *new, *self.lines[end:]), tuple(joined))
+        return SourceFile(
+            self.path, self.form, (*self.lines[:at], *new, *self.lines[end:]), tuple(joined)
+        )
 
-    def encoded(self, path: str) -> bytes:
+    def encoded(self) -> bytes:
         text = "".join(map(str.__add__, self.lines, self.endings))
         try:
             return (_BOM + text if self.form.bom else text).encode(
@@ -68,5 +71,5 @@ class SourceFile:
             )
         except UnicodeError:
             raise Refused(
-                f"{path} is in {self.form.codec}, which cannot hold the new text"
+                f"{self.path} is in {self.form.codec}, which cannot hold the new text"
             ) from None

@@ -10,7 +10,8 @@ from functools import partial
 from second_opinion.masking import keys
 from second_opinion.masking.kubernetes import secret_data
 from second_opinion.masking.logins import logins
-from second_opinion.masking.named import named_literals
+from second_opinion.masking.named import named_literals, quote_numeric_passwords
+from second_opinion.masking.settings import syntax_of
 from second_opinion.masking.spans import Span, apart, marker, regex, replace
 from second_opinion.masking.values import mask_values
 
@@ -26,14 +27,15 @@ def markers() -> list[str]:
     return sorted(map(marker, {*keys.VENDOR_KINDS, keys.PRIVATE, *named}))
 
 
-def mask(text: str) -> str:
-    return mask_reporting(text)[0]
+def mask(text: str, path: str = "") -> str:
+    return mask_reporting(text, path)[0]
 
 
-def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
+def mask_reporting(text: str, path: str = "") -> tuple[str, list[tuple[int, str]]]:
     """Return the masked text, and the line (from 1) and kind of each secret.
 
-    A private key is reported at its first line.
+    A private key is reported at its first line. Give a file's `path`: in a settings file, more can
+    be told from code.
     """
     if regex(_PLAIN_PATH).fullmatch(text):
         return text, []
@@ -52,7 +54,11 @@ def mask_reporting(text: str) -> tuple[str, list[tuple[int, str]]]:
             found += _lines_and_kinds(text, spans)
             text = replace(text, spans)
             lowered = _lowercase(text)
-    spans = [*named_literals(text, lowered), *logins(text, lowered)]
+    syntax = syntax_of(path)
+    if syntax == "typed":
+        text = quote_numeric_passwords(text, lowered)
+        lowered = _lowercase(text)
+    spans = [*named_literals(text, lowered, syntax), *logins(text, lowered)]
     if says_secret:
         spans += secret_data(text)
     spans = apart(spans)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from second_opinion.masking.literals import is_literal, is_mention, looks_random, words
+from second_opinion.masking.settings import bare_number, setting_value
 from second_opinion.masking.spans import MARGIN, WORD, Span, regex, search_from
 
 _LONGEST_NAME = 80
@@ -56,22 +57,41 @@ _CHAIN = r"[@:$]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+[!?]?|[@:$&*!-][A-Z
 _CALL_OR_TYPE = r".*[(\[].*[)\]]|\w+<.*>"
 
 
-def named_literals(text: str, lowered: str) -> Iterator[Span]:
-    """Find literals with a credential's name. `lowered` is the text in lower case, character for character."""
+def named_literals(text: str, lowered: str, syntax: str) -> Iterator[Span]:
+    """Find literals with a credential's name. `syntax` is the kind of settings file, if any."""
+    for at, name, before in _names(text, lowered):
+        kind, is_sure = _kind(name)
+        if not kind or not (is_sure or regex(_RANDOM_AHEAD).match(text, at)):
+            continue
+        whole = setting_value(text, at, before, syntax) if syntax else None
+        for found in filter(None, (whole, _value(text, at, name, before))):
+            if is_literal(found["value"], name) and (is_sure or looks_random(found["value"])):
+                yield *found.span("value"), kind
+                break
+
+
+def quote_numeric_passwords(text: str, lowered: str) -> str:
+    """Put quotes around each, so that JSON and TOML stay valid with a marker in its place."""
+    numbers = {
+        found.span("value")
+        for at, name, _ in _names(text, lowered)
+        if _kind(name) == ("password", True) and (found := bare_number(text, at))
+    }
+    for start, end in sorted(numbers, reverse=True):
+        text = f'{text[:start]}"{text[start:end]}"{text[end:]}'
+    return text
+
+
+def _names(text: str, lowered: str) -> Iterator[tuple[int, str, str]]:
+    """Yield each name that may hold a credential: where it ends, the name, and what is before it.
+
+    `lowered` is the text in lower case, character for character.
+    """
     for stem in _STEMS:
         for end in search_from(stem, _NAME_END + _LEADS_ON, lowered):
             before = text[max(end.end() - 2 * _LONGEST_NAME, 0) : end.end()].rpartition("\n")[2]
             name = _last_name(before)
-            kind, is_sure = _kind(name)
-            if not kind or not (is_sure or regex(_RANDOM_AHEAD).match(text, end.end())):
-                continue
-            found = _value(text, end.end(), name, before[: -len(name)])
-            if (
-                found
-                and is_literal(found["value"], name)
-                and (is_sure or looks_random(found["value"]))
-            ):
-                yield *found.span("value"), kind
+            yield end.end(), name, before[: -len(name)]
 
 
 def _last_name(text: str) -> str:
@@ -100,7 +120,9 @@ def _kind(name: str) -> tuple[str, bool]:
         return "password", True
     if ending.startswith("pass"):  # compilers and tests have passes too
         is_variable = prefix.isupper() and prefix.endswith("_")
-        return "password", is_variable or joined.endswith(("db", "smtp", "store", "user"))
+        return "password", is_variable or joined.endswith(
+            ("db", "smtp", "store", "user", "require")
+        )
     return "secret", ending.startswith("secret") and ending != "secrets"
 
 

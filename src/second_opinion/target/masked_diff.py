@@ -32,8 +32,8 @@ def masked_diff(
     new, file_lines = notebooks.shown(pair.path, _text_of(pair.new, new_codec))
     converted = bool(file_lines or old_file_lines)
     secret_path = next((side.path for side in pair.sides if has_secret_name(side.path)), "")
-    masked_old, old_keys = mask_file(secret_path, old)
-    masked_new, new_keys = mask_file(secret_path, new)
+    masked_old, old_keys = mask_file(secret_path or pair.sides[0].path, old)
+    masked_new, new_keys = mask_file(secret_path or pair.path, new)
     notes = _notebook_notes(pair, old, new) if converted else _notes(pair, old, new)
     if (
         pair.old

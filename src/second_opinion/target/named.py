@@ -55,7 +55,10 @@ def read_named(given: str, cwd: Path, *, send_secret: bool) -> NamedFile | None:
         )
     text, file_lines = notebooks.shown(given, file_text(data))
     lookalike = next(filter(secret_files.has_secret_name, names), None)
-    masked, keys = secret_files.mask_file(lookalike, text) if lookalike else mask_reporting(text)
+    if lookalike:
+        masked, keys = secret_files.mask_file(lookalike, text)
+    else:
+        masked, keys = mask_reporting(text, given)
     return NamedFile(masked, keys, digest([text]), file_lines)
 
 

@@ -267,7 +267,7 @@ def _masked(path: str, hunk: Hunk, masked: list[MaskedKey]) -> Hunk:
 
     The header goes along: it shows `mask` that a key's first line may lie outside the hunk.
     """
-    text, keys = mask_reporting("\n".join([f"@@ -1 +1 @@ {hunk.heading}", *hunk.lines, ""]))
+    text, keys = mask_reporting("\n".join([f"@@ -1 +1 @@ {hunk.heading}", *hunk.lines, ""]), path)
     if not keys:
         return hunk
     header, *lines = split_lines(text)

@@ -93,5 +93,5 @@ def holds_secrets(path: str, text: str) -> bool:
 
 def mask_file(path: str, text: str) -> tuple[str, list[tuple[int, str]]]:
     """Mask a file's text as its name requires. Also return the line and kind of each key."""
-    masked, keys = mask_reporting(text)
+    masked, keys = mask_reporting(text, path)
     return mask_values(masked) if has_secret_name(path) else masked, keys

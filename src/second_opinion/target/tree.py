@@ -178,7 +178,7 @@ class Tree:
             if file.size <= FILE_LIMIT and not (is_secret and is_binary(file.data)):
                 place = folder / file.path
                 place.parent.mkdir(parents=True, exist_ok=True)
-                place.write_bytes(_masked_bytes(file.data, is_secret))
+                place.write_bytes(_masked_bytes(file.path, file.data, is_secret))
                 place.chmod(0o755 if file.executable else 0o644)
 
     def list_now(self) -> dict[str, TreeEntry]:
@@ -311,13 +311,15 @@ def _check_count(count: int) -> None:
         )
 
 
-def _masked_bytes(data: bytes, is_secret: bool) -> bytes:
+def _masked_bytes(path: str, data: bytes, is_secret: bool) -> bytes:
     if is_binary(data):
         return data
     # Latin-1 gives every byte back as it was.
     codec = "utf-16" if data.startswith(UTF16_MARKS) else "latin-1"
     text = data.decode(codec, "replace")
-    masked = mask_values(mask(text)) if is_secret else mask(text)
+    masked = mask(text, path)
+    if is_secret:
+        masked = mask_values(masked)
     return data if masked == text else masked.encode(codec)
 
 
