@@ -105,7 +105,7 @@ class Messages:
                 credentials=access.google_credentials,
                 **arguments,
             )
-        # The SDK adds it.
+        # The SDK adds /v1 itself.
         arguments["base_url"] = arguments["base_url"].rstrip("/").removesuffix("/v1")
         return anthropic.Anthropic(api_key=NO_KEY, **arguments)
 

@@ -80,7 +80,7 @@ class _LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in (names := self.list_commands(ctx)) and not ctx.resilient_parsing:
-            from second_opinion.config.values import nearest
+            from second_opinion.text.nearest import nearest
 
             ctx.fail(f"No such command {args[0]!r}. {nearest(args[0], names)}")
         return super().resolve_command(ctx, args)

@@ -39,12 +39,7 @@ Exit codes: 0 converged, 10 every seat holds a blocker, 11 could not judge,
 @click.option(
     "--canonical", multiple=True, metavar="FILE", help="A source of truth; high risk needs one."
 )
-@click.option(
-    "--evidence",
-    multiple=True,
-    metavar="[TAG:]FILE",
-    help="A source: primary, secondary or unverified.",
-)
+@flags.evidence
 @click.option(
     "--generated",
     multiple=True,

@@ -91,6 +91,12 @@ def voters(function: F) -> F:
     )(function)
 
 
+evidence = click.option(
+    "--evidence",
+    multiple=True,
+    metavar="[TAG:]FILE",
+    help="A source: primary, secondary or unverified.",
+)
 run = click.option("--run", metavar="CMD", help="Run this, and give seats its result as evidence.")
 
 

@@ -48,12 +48,7 @@ Exit codes: 0 pass, 10 block, 11 could not judge.
     metavar="N",
     help="Families needed to pass.  [default: 2]",
 )
-@click.option(
-    "--evidence",
-    multiple=True,
-    metavar="[TAG:]FILE",
-    help="A source: primary, secondary or unverified.",
-)
+@flags.evidence
 @click.option(
     "--claims", multiple=True, metavar="FILE", help="An earlier review, to be judged from source."
 )

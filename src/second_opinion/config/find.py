@@ -5,10 +5,10 @@ import os
 from second_opinion import paths
 from second_opinion.config.load import load
 from second_opinion.config.schema import Config, Settings
-from second_opinion.config.values import nearest
 from second_opinion.errors import UsageError
 from second_opinion.model.options import StrPath
 from second_opinion.model.team import ProjectSettings, RouteSettings
+from second_opinion.text.nearest import nearest
 
 
 def load_config(path: StrPath | None = None) -> Config:

@@ -7,9 +7,10 @@ from typing import Any
 
 from second_opinion.config.modes import modes
 from second_opinion.config.schema import Config, Settings
-from second_opinion.config.values import check_seat, nearest, parse_duration
+from second_opinion.config.values import check_seat, parse_duration
 from second_opinion.errors import ConfigError
 from second_opinion.model.seat import Seat
+from second_opinion.text.nearest import nearest
 from second_opinion.text.settings_file import Mistake, check_route, converted, read_toml
 
 _SIZE_LIMIT = 1024 * 1024

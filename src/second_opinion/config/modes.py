@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from second_opinion.config.schema import Settings
-from second_opinion.config.values import nearest
 from second_opinion.errors import ConfigError
 from second_opinion.model.options import Mode
+from second_opinion.text.nearest import nearest
 
 
 @cache

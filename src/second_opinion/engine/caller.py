@@ -249,9 +249,7 @@ class Caller(Generic[T]):
             attempts=self.attempts,
             text=text,
             family=answering_family(seat, model, self.seated),
-            loss=_CUT_OFF
-            if completion.cut_off
-            else self._loss(reading, completion.text if scattered else None),
+            loss=self._loss(reading, completion, scattered=scattered),
             files_read=tuple(map(sanitize, completion.files_read)),
             continued=continued,
             session=completion.session,
@@ -259,12 +257,17 @@ class Caller(Generic[T]):
             conversation=Conversation(seat, turns, completion.session, str(self.transcripts or "")),
         )
 
-    def _loss(self, reading: Reading[T], last_word: str | None) -> str:
-        """Earlier text may add findings, but only a last word that stands by itself makes a whole reply."""
+    def _loss(self, reading: Reading[T], completion: Completion, *, scattered: bool) -> str:
+        """Say why a reply is not whole, if so.
+
+        Earlier text may add findings, but the last word must stand by itself.
+        """
+        if completion.cut_off:
+            return _CUT_OFF
+        if reading.loss or not scattered:
+            return reading.loss
         try:
-            return reading.loss or (
-                "" if last_word is None else self.ask.contract.read(last_word).loss
-            )
+            return self.ask.contract.read(completion.text).loss
         except Unusable:
             return "it went on after it had answered"
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from second_opinion.config.find import check_backend, default_profile
 from second_opinion.config.load import check_backend_name
 from second_opinion.config.schema import Config, Profile, Settings
-from second_opinion.config.values import nearest, parse_seat
+from second_opinion.config.values import parse_seat
 from second_opinion.errors import ConfigError, UsageError
 from second_opinion.model.options import Options
 from second_opinion.model.seat import CHAIR, Panel, Panelist, Seat
+from second_opinion.text.nearest import nearest
 
 
 def check_seat_options(options: Options) -> None:

@@ -84,10 +84,8 @@ class _Reply:
     def texts(self, key: str, limit: int) -> tuple[str, ...]:
         values = self._fields.get(key)
         values = values[:limit] if isinstance(values, list) else [values]
-        texts = (
-            Item(v).get("file" if key == "reviewed" else "title") if isinstance(v, dict) else v
-            for v in values
-        )
+        name = "file" if key == "reviewed" else "title"
+        texts = (Item(value).get(name) if isinstance(value, dict) else value for value in values)
         return tuple(
             dict.fromkeys(filter(None, (text(value, MAX_NAME).strip() for value in texts)))
         )

@@ -288,11 +288,9 @@ def _parse(raw: Sequence[str]) -> list[Pair]:
                 f"{safe_path_text(path)} has a merge conflict. Resolve and stage it, or leave out --staged."
             )
         old = None if old_mode == ABSENT else Side(old_path, old_mode, old_id)
-        new = (
-            None
-            if new_mode == ABSENT
-            else Side(path, new_mode, new_id if new_id.strip("0") else "")
-        )
+        if not new_id.strip("0"):  # git has not hashed what is on disk
+            new_id = ""
+        new = None if new_mode == ABSENT else Side(path, new_mode, new_id)
         pairs.append(Pair(old, new))
     return pairs
 

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from second_opinion.errors import NoChangesError
 from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, TargetSpec
+from second_opinion.model.team import TeamRules
 from second_opinion.target import comparison, contents, loader, patterns, rules, submodules
 from second_opinion.target.collect import rules_for
-from second_opinion.target.comparison import Pair
+from second_opinion.target.comparison import Comparison, Pair
 from second_opinion.target.files import KB, MB, safe_path_text, size_label
 from second_opinion.target.masked_diff import masked_diff
 from second_opinion.target.project import Project
@@ -40,102 +41,124 @@ class Attachment(Struct, frozen=True, kw_only=True):
 
 
 def attach_change(project: Project, base: str | None, repo: bool | None) -> Attachment:
+    """Gather the uncommitted work or, given a `base`, all that differs from it."""
     project.allow_change(repo)
     compared = comparison.uncommitted(project) if base is None else comparison.since(project, base)
     label = "HEAD" if base is None else f"{safe_path_text(base)} (merge base {compared.base[:7]})"
     team_rules = rules_for(compared)
+    pairs = _changed(project, compared, team_rules)
+    if not pairs:
+        raise NoChangesError(
+            f"nothing to attach: no changes against {label}. Name another --base, or use -f FILE."
+        )
+    packed = _Packer()
+    for pair in pairs:
+        packed.add(pair)
+    summary = [
+        f"diff against {label}, truncated" if packed.is_truncated else f"diff against {label}",
+        _naming([file.path for file in packed.files], ""),
+        _naming([entry.file for entry in packed.listed], " not attached"),
+    ]
+    target = Target(
+        spec=TargetSpec(kind="uncommitted" if base is None else "base"),
+        description=compared.description,
+        revision=compared.revision,
+        base=compared.base,
+        team=team_rules,
+        files=tuple(
+            TargetFile(path=file.path, status="modified", text=file.text) for file in packed.files
+        ),
+        omitted=tuple(
+            Omitted(safe_path_text(pair.path), pair.reason)
+            for pair in pairs
+            if pair.reason not in ("", loader.NO_ROOM)
+        ),
+    )
+    return Attachment(
+        base=label,
+        diff=packed.diff(),
+        files=tuple(packed.files),
+        listed=_first_few(packed.listed),
+        masked=tuple(packed.masked),
+        summary="; ".join(filter(None, summary)),
+        target=target,
+    )
+
+
+def _changed(project: Project, compared: Comparison, team_rules: TeamRules) -> list[Pair]:
     excluded = patterns.exclusions(project, (), team_rules.exclude)
 
     def skips(path: str) -> str | None:
         return rules.EXCLUDED if excluded(path) else None
 
     pairs = without_reports(project, contents.load(project, compared, skips))
-    pairs += submodules.dirty(project, lambda _: True, skips)
-    if not pairs:
-        raise NoChangesError(
-            f"nothing to attach: no changes against {label}. Name another --base, or use -f FILE."
-        )
-    diff = bytearray()
-    files: list[AttachedFile] = []
-    listed: list[Omitted] = []
-    masked: list[MaskedKey] = []
-    room = FILES_LIMIT
-    for pair in pairs:
+    return pairs + submodules.dirty(project, lambda _: True, skips)
+
+
+class _Packer:
+    """Fits changed files into the diff and among the whole files, and lists what does not fit."""
+
+    def __init__(self) -> None:
+        self.files: list[AttachedFile] = []
+        self.listed: list[Omitted] = []
+        self.masked: list[MaskedKey] = []
+        self.is_truncated = False
+        self._diff = bytearray()
+        self._room = FILES_LIMIT
+
+    def add(self, pair: Pair) -> None:
         if pair.reason:
-            listed.append(contents.omission(pair))
-            continue
+            self.listed.append(contents.omission(pair))
+            self.is_truncated |= pair.reason == loader.NO_ROOM
+            return
         size = len(pair.new.data) if pair.new else 0
-        fits = size <= min(FILE_LIMIT, room)
-        in_diff = len(diff) <= DIFF_LIMIT and (pair.old or not pair.untracked)
+        fits = size <= min(FILE_LIMIT, self._room)
+        in_diff = len(self._diff) <= DIFF_LIMIT and (pair.old or not pair.untracked)
         if not fits:
-            reason = (
-                f"over {size_label(FILE_LIMIT)}"
-                if size > FILE_LIMIT
-                else f"past {size_label(FILES_LIMIT)} in all"
-            )
-            listed.append(
-                Omitted(safe_path_text(pair.path), f"too large to attach whole: {reason}", True)
-            )
+            self.listed.append(Omitted(safe_path_text(pair.path), _too_large(size), True))
         if not (fits or in_diff):
-            continue
+            return
         file, keys = masked_diff(pair, 3, widen=False)
-        masked += keys
+        self.masked += keys
         if in_diff:
-            diff += "".join(f"{line}\n" for line in _unified(pair, file)).encode()
+            self._diff += "".join(f"{line}\n" for line in _unified(pair, file)).encode()
+            self.is_truncated |= len(self._diff) > DIFF_LIMIT
         if file.text is None and pair.new:
-            listed.append(Omitted(file.path, file.note))
+            self.listed.append(Omitted(file.path, file.note))
         elif file.text is not None and fits:
-            files.append(
+            self.files.append(
                 AttachedFile(
                     file.path, "new, untracked" if pair.untracked else "changed", file.text
                 )
             )
-            room -= size
-    truncated = len(diff) > DIFF_LIMIT or any(pair.reason == loader.NO_ROOM for pair in pairs)
-    text = diff[: diff.rfind(b"\n", 0, DIFF_LIMIT) + 1].decode() + (
-        "[diff truncated]\n" if truncated else ""
-    )
-    rest = (
-        [Omitted(f"{len(listed) - _LISTED_NAMES:,} more", "not attached")]
-        if len(listed) > _LISTED_NAMES
-        else []
-    )
-    summary = [f"diff against {label}{', truncated' if truncated else ''}"]
-    summary += _naming([file.path for file in files], "") + _naming(
-        [entry.file for entry in listed], " not attached"
-    )
-    return Attachment(
-        base=label,
-        diff=text,
-        files=tuple(files),
-        listed=(*listed[:_LISTED_NAMES], *rest),
-        masked=tuple(masked),
-        summary="; ".join(summary),
-        target=Target(
-            spec=TargetSpec(kind="uncommitted" if base is None else "base"),
-            description=compared.description,
-            revision=compared.revision,
-            base=compared.base,
-            team=team_rules,
-            files=tuple(
-                TargetFile(path=file.path, status="modified", text=file.text) for file in files
-            ),
-            omitted=tuple(
-                Omitted(safe_path_text(p.path), p.reason)
-                for p in pairs
-                if p.reason not in ("", loader.NO_ROOM)
-            ),
-        ),
-    )
+            self._room -= size
+
+    def diff(self) -> str:
+        """Return the diff, up to its last whole line within the limit."""
+        text = self._diff[: self._diff.rfind(b"\n", 0, DIFF_LIMIT) + 1].decode()
+        return f"{text}[diff truncated]\n" if self.is_truncated else text
 
 
-def _naming(paths: list[str], what: str) -> list[str]:
+def _too_large(size: int) -> str:
+    if size > FILE_LIMIT:
+        return f"too large to attach whole: over {size_label(FILE_LIMIT)}"
+    return f"too large to attach whole: past {size_label(FILES_LIMIT)} in all"
+
+
+def _first_few(listed: list[Omitted]) -> tuple[Omitted, ...]:
+    if len(listed) <= _LISTED_NAMES:
+        return tuple(listed)
+    rest = Omitted(f"{len(listed) - _LISTED_NAMES:,} more", "not attached")
+    return (*listed[:_LISTED_NAMES], rest)
+
+
+def _naming(paths: list[str], what: str) -> str:
+    if not paths:
+        return ""
     names = ", ".join(map(_quoted, paths[:_SUMMARY_NAMES]))
     more = f" and {len(paths) - _SUMMARY_NAMES:,} more" if len(paths) > _SUMMARY_NAMES else ""
-    if not paths:
-        return []
     noun = "file" if len(paths) == 1 else "files"
-    return [f"{len(paths):,} {noun}{what} ({names}{more})"]
+    return f"{len(paths):,} {noun}{what} ({names}{more})"
 
 
 def _quoted(path: str) -> str:

@@ -8,7 +8,6 @@ import msgspec
 from msgspec.structs import replace
 
 from second_opinion.config.find import find_project
-from second_opinion.config.values import nearest
 from second_opinion.engine.assignment import Assignment
 from second_opinion.engine.material import (
     Material,
@@ -43,6 +42,7 @@ from second_opinion.target.note import refuse_target_as_note
 from second_opinion.target.rules import SECRET, stays_inside
 from second_opinion.target.selection import is_named, names, select, split_options
 from second_opinion.target.tree import FilteredTree, Tree
+from second_opinion.text.nearest import nearest
 
 _PROSE = (".md", ".markdown", ".txt", ".rst", ".adoc", ".org", ".tex")
 

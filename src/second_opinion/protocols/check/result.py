@@ -44,7 +44,9 @@ class CheckState(Struct, frozen=True, kw_only=True):
     """What a later round needs beside the last result."""
 
     inputs: ReviewInputs = field(name="basis")
-    judged: Target | None = None  # as the last whole round saw it, where that is not `basis.target`
+    judged: Target | None = (
+        None  # as the last whole round saw it, where that is not `inputs.target`
+    )
     log: str = ""
 
 

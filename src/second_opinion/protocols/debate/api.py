@@ -5,7 +5,6 @@ from typing import Unpack
 
 from msgspec.structs import replace
 
-from second_opinion.config.values import nearest
 from second_opinion.engine.assignment import Assignment
 from second_opinion.engine.named_files import NamedFiles, not_attached
 from second_opinion.engine.session import Session
@@ -19,6 +18,7 @@ from second_opinion.protocols.debate import protocol
 from second_opinion.protocols.debate.result import DebateResult, Style
 from second_opinion.target.collect import without_files
 from second_opinion.target.tree import Tree
+from second_opinion.text.nearest import nearest
 
 MAX_TURNS = 12
 

@@ -77,11 +77,10 @@ class ReviewResult(Result, frozen=True, kw_only=True):
     def tally(self) -> dict[str, Counter[str]]:
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for finding in (*self.findings, *self.advisory):
+            backing = "agreed" if finding.families > 1 else "alone"
             for label in finding.raised_by:
-                counts[label]["agreed" if finding.families > 1 else "alone"] += (
-                    finding.raised_in == self.round
-                )
-                counts[label][finding.status] += finding.closed_in == self.round
+                counts[label][backing] += int(finding.raised_in == self.round)
+                counts[label][finding.status] += int(finding.closed_in == self.round)
         for dropped in self.dropped:
             for label in dropped.raised_by:
                 counts[label]["dropped"] += 1
