@@ -480,6 +480,19 @@ def test_a_prompt_that_ollama_cannot_hold_is_a_failure(endpoint, local, step):
     assert failure(local, prompt="word " * 40_000).kind == "context"
 
 
+def test_ollama_gets_its_own_api_even_as_an_openai_endpoint(endpoint, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", endpoint.url)
+    endpoint.script["m"] = [lines(4096), "yes"]
+    assert failure(backend(endpoint.url), prompt="word " * 40_000).kind == "context"
+    assert ask(backend(endpoint.url, api="chat")).text == "yes"
+    assert [each.path for each in endpoint.requests] == ["/api/chat", "/v1/chat/completions"]
+
+
+def test_ollama_is_known_by_its_port():
+    assert transport.is_ollama("http://box:11434/v1")
+    assert not any(map(transport.is_ollama, ["http://127.0.0.1:8080/v1", "http://box:port", ""]))
+
+
 def test_an_ollama_too_old_to_refuse_is_not_asked(endpoint, local):
     endpoint.version = "0.9.0"
     assert "0.12.6" in failure(local).fix

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from second_opinion.backends.transport import is_ollama
 from second_opinion.backends.wire import Api, Feature
 from second_opinion.model.seat import BackendConfig
 
@@ -128,6 +129,11 @@ def first_exported(variables: Iterable[str], config: BackendConfig) -> str:
 def preset_for(name: str, config: BackendConfig) -> Preset:
     """Return the preset with the user's settings and the vendor's variables laid over it."""
     preset = _with_address(_named(name, config), config)
+    if preset.api == "chat" and not config.api and is_ollama(preset.base_url):
+        # Ollama's chat completions cut a long prompt in silence, so unseen code could pass.
+        preset = replace(
+            PRESETS["ollama"], base_url=preset.base_url, key_variable=preset.key_variable
+        )
     keys = [preset.key_variable, preset.spare_key_variable]
     if not preset.vendor:
         keys.insert(0, preset.gateway_key_variable)

@@ -54,6 +54,15 @@ def ollama_address(base_url: str) -> str:
     return re.sub(r"/(v1|api)$", "", url.rstrip("/"))
 
 
+def is_ollama(url: str) -> bool:
+    """Say whether an address has Ollama's port, or is the server that OLLAMA_HOST names."""
+    parts = parse_url(url)
+    if not parts:
+        return False
+    named = parse_url(ollama_address(""))
+    return parts.port == _OLLAMA_PORT or bool(named and named.netloc == parts.netloc)
+
+
 def is_loopback(url: SplitResult) -> bool:
     try:
         address = ipaddress.ip_address(url.hostname or "")
