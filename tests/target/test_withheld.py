@@ -4,6 +4,7 @@ import os
 import sys
 
 import pytest
+from support.repo import Repo
 from support.reviews import finding, review, review_all
 
 pytestmark = pytest.mark.seats("a", "b", "c", chair="chair")
@@ -140,3 +141,21 @@ def test_a_tracked_file_with_a_secret_name_is_reviewed_without_values(so, repo, 
     panel.script["*"] = review_all()
     assert so("review").code == 0
     assert "broken_key" in sent(panel) and "hush" not in sent(panel)
+
+
+@pytest.mark.parametrize("command", NAMING + NEEDING, ids=" ".join)
+def test_a_named_file_that_git_encrypts_is_withheld(so, panel, repo, command):
+    repo.commit({".gitattributes": "private/** filter=git-crypt\n"})
+    repo.write({"private/notes.txt": "the decrypted text\n", "app.py": "changed = 1\n"})
+    done = so(*command, "private/notes.txt")
+    assert "secret file" in done.out + done.err
+    assert not any("the decrypted text" in each.text for each in panel.requests)
+
+
+def test_another_repositorys_encrypted_file_is_sent_only_on_request(so, panel, repo, tmp_path):
+    other = Repo(tmp_path / "other")
+    other.write({".gitattributes": "*.txt filter=git-crypt\n", "a.txt": "the decrypted text\n"})
+    (repo.root / "link.md").symlink_to(other.root / "a.txt")
+    for flags, is_sent in ((), False), (("--send-secret-files",), True):
+        assert so("ask", "Why?", "-f", "link.md", *flags).code == 0
+        assert any("the decrypted text" in each.text for each in panel.requests) == is_sent

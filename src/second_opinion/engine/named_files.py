@@ -61,9 +61,8 @@ class NamedFiles:
         )
 
     def _read(self, path: str, cwd: Path) -> Document | None:
-        file = read_named(
-            path, cwd, send_secret=bool(self._session.options.get("send_secret_files"))
-        )
+        send_secret = bool(self._session.options.get("send_secret_files"))
+        file = read_named(path, cwd, self._session.project, send_secret=send_secret)
         return Document(safe_path_text(path), file.text) if file else None
 
 

@@ -263,7 +263,8 @@ def _with_documents(project: Project, target: Target) -> Target:
             continue
         seen.add(name)
         omitted = [entry for entry in omitted if entry.file != name or entry.newly_tracked]
-        if not (document := read_named(given, project.cwd, send_secret=project.sends_secret_files)):
+        document = read_named(given, project.cwd, project, send_secret=project.sends_secret_files)
+        if not document:
             states.append(path)
             if all(entry.file != name for entry in omitted):
                 omitted.append(Omitted(name, rules.SECRET))

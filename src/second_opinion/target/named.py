@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from second_opinion.errors import InputError
 from second_opinion.masking import mask_reporting
-from second_opinion.target import notebooks, secret_files
+from second_opinion.target import filters, notebooks, secret_files
+from second_opinion.target.attributes import filter_names
 from second_opinion.target.files import (
     FILE_LIMIT,
     MB,
@@ -18,6 +19,7 @@ from second_opinion.target.files import (
     safe_path_text,
     size_label,
 )
+from second_opinion.target.project import Project
 
 _LIMIT = MB
 # As in `.pi/agent/auth.json`; folders further up, such as `~/.envs`, say nothing of a file.
@@ -31,8 +33,11 @@ class NamedFile(Struct, frozen=True):
     file_lines: tuple[int, ...] = ()  # of a notebook: see `notebooks.Shown`
 
 
-def read_named(given: str, cwd: Path, *, send_secret: bool) -> NamedFile | None:
-    """Read a text file. Return None for a secret file or a link to one, unless `send_secret` is set."""
+def read_named(given: str, cwd: Path, project: Project, *, send_secret: bool) -> NamedFile | None:
+    """Read a text file. Return None for a secret file or a link to one, unless `send_secret` is set.
+
+    A file that git encrypts is secret, whatever its name.
+    """
     place = cwd / os.path.expanduser(given)
     limit = FILE_LIMIT if notebooks.is_notebook(given) else _LIMIT  # its outputs are not sent
     try:
@@ -43,6 +48,8 @@ def read_named(given: str, cwd: Path, *, send_secret: bool) -> NamedFile | None:
         ) from None
     names = [] if send_secret else _names(place, cwd)
     if any(map(secret_files.is_secret, names)):
+        return None
+    if not send_secret and _git_encrypts(place, project):
         return None
     if status.st_size > limit:
         raise InputError(
@@ -60,6 +67,17 @@ def read_named(given: str, cwd: Path, *, send_secret: bool) -> NamedFile | None:
     else:
         masked, keys = mask_reporting(text, given)
     return NamedFile(masked, keys, digest([text]), file_lines)
+
+
+def _git_encrypts(place: Path, project: Project) -> bool:
+    """Say whether the repository that holds a file, which may be another, gives it an encrypting filter."""
+    real = Path(os.path.realpath(place))
+    if not (project.in_git and real.is_relative_to(project.root)):
+        project = Project.find(real.parent, cancel=project.cancel)
+    if not (project.in_git and real.is_relative_to(project.root)):
+        return False
+    path = real.relative_to(project.root).as_posix()
+    return filters.encrypts(filter_names(project, [path], []).get(path, ()))
 
 
 def _names(place: Path, cwd: Path) -> list[str]:
