@@ -93,10 +93,16 @@ def silence(seats: Sequence[Opinion]) -> tuple[str, ...]:
     """
     if any(seat.error_kind in (None, "unusable", "cancelled") or seat.loss for seat in seats):
         return ()
-    lines = {
-        f"{seat.panelist.spec}: {seat.error} {seat.fix}".strip() for seat in seats if seat.panelist
-    }
+    lines = {f"{seat.panelist.spec}: {_error_and_fix(seat)}" for seat in seats if seat.panelist}
     return tuple(sorted(lines))
+
+
+def _error_and_fix(seat: Opinion) -> str:
+    error = (seat.error or "").strip()
+    if not seat.fix:
+        return error
+    stop = "" if error.endswith((".", "!", "?")) else "."
+    return f"{error}{stop} {seat.fix}"
 
 
 def view(result: R, *, reveal: bool = False) -> R:

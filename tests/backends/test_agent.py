@@ -241,6 +241,34 @@ def test_probe_names_routing_that_codex_seats_ignore(install, home):
     assert "[backends.codex]" in problem.fix
 
 
+@pytest.mark.parametrize("uses", ['env_key = "CODEX_API_KEY"', "requires_openai_auth = true"])
+def test_the_key_of_codexs_own_provider_is_not_sent_to_openai(install, home, monkeypatch, uses):
+    started = install("codex")
+    monkeypatch.setenv("CODEX_API_KEY", "company-key")
+    write(home / ".codex/config.toml", f'model_provider = "work"\n[model_providers.work]\n{uses}')
+    assert not open_backend("codex", BackendConfig()).probe(Cancel()).ready
+    before = started()
+    error = failure("codex")
+    assert (error.kind, started()) == ("setup", before)
+    assert "`args`" in error.fix
+    config = {"args": ("-c", 'model_provider="work"')}
+    assert complete("codex", config).text
+    traits = open_backend("codex", BackendConfig(**config)).traits(Seat(backend="codex"))
+    assert traits.recipient == "codex's provider work"
+
+
+def test_the_advice_for_a_billed_key_ends_the_warning(install, monkeypatch):
+    install("codex")
+    monkeypatch.setenv("CODEX_API_KEY", "exported")
+
+    def warnings(**config):
+        problems = open_backend("codex", BackendConfig(**config)).probe(Cancel()).problems
+        return [each for each in problems if "billed to CODEX_API_KEY" in each.text]
+
+    assert "`use_api_key = true`" in warnings()[0].fix
+    assert not warnings(use_api_key=True)
+
+
 @each_cli
 def test_copilots_token_reaches_no_other_seat(install, name, monkeypatch):
     monkeypatch.setenv("COPILOT_GITHUB_TOKEN", "exported")

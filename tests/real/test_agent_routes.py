@@ -219,3 +219,14 @@ def test_opencode_never_picks_a_free_model_by_itself(cli):
     with pytest.raises(CallError) as failed:
         cli.complete(seat=Seat(backend="opencode"))
     assert (failed.value.kind, "PROVIDER/ID" in failed.value.fix) == ("model", True)
+
+
+@only("codex")
+def test_codex_keeps_the_gateway_in_its_settings(cli, provider, home):
+    assert described(cli) == (True, "the gateway at 127.0.0.1", True)
+    assert described(cli, args=()) == (True, "OpenAI", True)
+    plant(home, {".codex/config.toml": f'openai_base_url = "{provider.origin}/v1"'})
+    assert described(cli, args=()) == (True, "the gateway at 127.0.0.1", True)
+    provider.play("It is sound.")
+    assert cli.complete(config={"args": ()}).text == "It is sound."
+    assert provider.credentials() == {KEY}

@@ -148,11 +148,9 @@ class Agent(ABC):
                     False,
                 )
             ]
-        return [
-            Problem(
-                f"{self.binary} has no login, so its seats are billed to {key}", self.sign_in, False
-            )
-        ]
+        text = f"{self.binary} has no login, so its seats are billed to {key}"
+        fix = f"Sign in to {self.binary}, or set `use_api_key = true` under [backends.{self.name}]."
+        return [Problem(text, fix, fatal=False)]
 
     def env(self, scratch: Path, *, without: Sequence[str] = (), **extra: str) -> dict[str, str]:
         """Build the CLI's environment.

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from second_opinion.backends.agent import Agent, clamp_effort, read_json
 from second_opinion.backends.agent_process import AgentCall, Launch
 from second_opinion.backends.codex_events import CodexEvents, read_rollout
+from second_opinion.backends.codex_route import ADDRESS, Route
 from second_opinion.backends.codex_sandbox import no_sandbox, read_permissions, toml_string
 from second_opinion.backends.conversation import SavedSession
 from second_opinion.backends.events import Events, decode
@@ -91,14 +92,12 @@ class Codex(Agent):
     _behind_shim = ""  # the native binary, when a version manager or a script stands before it
 
     def traits(self, seat: Seat) -> Traits:
-        stored = read_json(self.home / "auth.json", dict)
-        metered = self._bills_key or bool(stored.get("OPENAI_API_KEY") and not stored.get("tokens"))
         return Traits(
-            recipient="OpenAI",
+            recipient=self._route.recipient,
             reads_files=_CAN_CONFINE,
             unconfined=not _CAN_CONFINE,
             max_prompt_bytes=_MAX_PROMPT,
-            metered=metered,
+            metered=self._uses_key,
         )
 
     def complete(self, call: Call) -> Completion:
@@ -106,6 +105,9 @@ class Codex(Agent):
 
         Without a sandbox Codex reads nothing and still answers.
         """
+        for problem in self._route_problems():
+            if problem.fatal:
+                raise CallError("setup", problem.text, fix=problem.fix)
         if not _CAN_CONFINE:
             call = replace(call, workspace=None)
         if call.workspace and not self._sandbox_works and _is_shim(self._program()):
@@ -138,6 +140,8 @@ class Codex(Agent):
         settings.append(
             f"model_instructions_file={toml_string(agent_call.write('system.md', call.system or 'Answer the user.'))}"
         )
+        if address := self._route.kept_address:
+            settings.append(f"{ADDRESS}={toml_string(address)}")
         if call.seat.effort:
             settings.append(f"model_reasoning_effort={toml_string(clamp_effort(call.seat.effort))}")
         args = [
@@ -202,19 +206,7 @@ class Codex(Agent):
         if not login and self._store != "file":
             login = self.query(["login", "status"], cancel, self.env).ok
         problems = self.billing([_KEY], login=login)
-        config = self._user_config()
-        for key in ("model_provider", "openai_base_url"):
-            if config.get(key, "openai") != "openai" and not any(
-                key in arg for arg in self.config.args
-            ):
-                text = f"seats do not load codex's config.toml, so they ignore its {key} and call OpenAI"
-                problems.append(
-                    Problem(
-                        text,
-                        f"Pass it with -c in `args` under [backends.{self.name}].",
-                        fatal=False,
-                    )
-                )
+        problems += self._route_problems()
         if self._store != "file" and (self.home / "AGENTS.md").is_file():
             text = "with the login in a keyring, codex seats read your AGENTS.md"
             problems.append(
@@ -244,6 +236,26 @@ class Codex(Agent):
         except CallError as error:
             return [Problem(str(error), error.fix)]
         return []
+
+    def _route_problems(self) -> list[Problem]:
+        route = self._route
+        if not route.ignored_provider:
+            return []
+        fix = f"Pass model_provider and its table with -c in `args` under [backends.{self.name}]."
+        if self._uses_key and route.is_providers_key(_KEY) and _KEY not in self.config.env:
+            text = "codex's key is for the model_provider in its config.toml, which seats do not load"
+            return [Problem(text, fix)]
+        text = "seats do not load codex's config.toml, so they ignore its model_provider and call OpenAI"
+        return [Problem(text, fix, fatal=False)]
+
+    @property
+    def _route(self) -> Route:
+        return Route(self._user_config(), self.config.args)
+
+    @property
+    def _uses_key(self) -> bool:
+        stored = read_json(self.home / "auth.json", dict)
+        return self._bills_key or bool(stored.get("OPENAI_API_KEY") and not stored.get("tokens"))
 
     def _user_config(self) -> dict[str, Any]:
         with suppress(OSError, ValueError):

@@ -41,7 +41,7 @@ KINDS = {
 FIXES: dict[ErrorKind, str] = {
     "timeout": "Raise --timeout, or start a new run at a lower effort.",
     "cancelled": "Run it again.",
-    "quota": "Wait for the limit to reset, or give the seat a fallback in the config and start a new run.",
+    "quota": "Add credit, wait for the limit to reset, or give the seat a fallback in the config and start a new run.",
     "context": "Attach less, or start a new run on a model with a larger window.",
     "auth": "Sign in to the seat's CLI, or set its API key. `so doctor` shows which.",
     "model": "Correct the model in the profile, and start a new run. `so doctor --with SPEC` tries one.",
