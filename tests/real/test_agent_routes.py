@@ -230,3 +230,32 @@ def test_codex_keeps_the_gateway_in_its_settings(cli, provider, home):
     provider.play("It is sound.")
     assert cli.complete(config={"args": ()}).text == "It is sound."
     assert provider.credentials() == {KEY}
+
+
+@only("claude", "codex", "copilot")
+def test_the_advice_for_a_refused_login_leads_to_the_key(cli, provider):
+    def refuse_the_login(request):
+        if "refresh_token" in request.body:
+            return Fail(401, "expired", "refresh_token_expired")
+        if LOGIN in request.headers.get("authorization", ""):
+            return Fail(401, "invalid token", "authentication_error")
+        return "It is sound."
+
+    cli.sign_in()
+    provider.play(refuse_the_login)
+    refresh = {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": f"{provider.origin}/v1/responses"}
+    with pytest.raises(CallError) as failed:
+        cli.complete(config={"env": cli.table.get("env", {}) | refresh})
+    assert (failed.value.kind, "`use_api_key = true`" in failed.value.fix) == ("auth", True), (
+        failed.value
+    )
+    assert cli.complete(config={"use_api_key": True}).text == "It is sound."
+
+
+@only("codex")
+def test_codex_is_not_left_to_retry_a_refused_key(cli, provider):
+    provider.play(Fail(401, "invalid key", "authentication_error"))
+    with pytest.raises(CallError) as failed:
+        cli.complete()
+    assert failed.value.kind == "auth" and "invalid key" in str(failed.value)
+    assert len(provider.requests) < 6  # its own five retries take six seconds

@@ -131,6 +131,10 @@ class Agent(ABC):
     def variable(self, name: str) -> str:
         return self.config.env.get(name, os.environ.get(name, ""))
 
+    def login_hides_key(self) -> bool:
+        """Say whether a stored login, working or not, would be used in place of an exported key."""
+        return False
+
     def chose_key(self, *names: str) -> bool:
         return self.config.use_api_key or any(self.config.env.get(name) for name in names)
 
@@ -299,8 +303,13 @@ class Agent(ABC):
         ):
             raise CannotResume(str(error))  # a replay needs no transcript, and is shorter
         if error.kind == "auth":
-            error.fix = error.fix or self.sign_in
+            error.fix = error.fix or self._auth_fix()
         return error
+
+    def _auth_fix(self) -> str:
+        if self.config.use_api_key or not self.login_hides_key():
+            return self.sign_in
+        return f"{self.sign_in} For the key, also set `use_api_key = true` under [backends.{self.name}]."
 
 
 @contextmanager

@@ -179,6 +179,9 @@ class Claude(Agent):
             )
         return Traits(recipient=recipient(self.variable), reads_files=True, metered=metered)
 
+    def login_hides_key(self) -> bool:
+        return self._seems_signed_in and not self._needs_no_login
+
     @contextmanager
     def launch(self, agent_call: AgentCall) -> Iterator[Launch]:
         call = agent_call.call

@@ -237,13 +237,18 @@ class Codex(Agent):
             return [Problem(str(error), error.fix)]
         return []
 
+    def login_hides_key(self) -> bool:
+        return self._store != "file" or (self.home / "auth.json").is_file()
+
     def _route_problems(self) -> list[Problem]:
         route = self._route
         if not route.ignored_provider:
             return []
         fix = f"Pass model_provider and its table with -c in `args` under [backends.{self.name}]."
         if self._uses_key and route.is_providers_key(_KEY) and _KEY not in self.config.env:
-            text = "codex's key is for the model_provider in its config.toml, which seats do not load"
+            text = (
+                "codex's key is for the model_provider in its config.toml, which seats do not load"
+            )
             return [Problem(text, fix)]
         text = "seats do not load codex's config.toml, so they ignore its model_provider and call OpenAI"
         return [Problem(text, fix, fatal=False)]
@@ -269,8 +274,7 @@ class Codex(Agent):
     @property
     def _bills_key(self) -> bool:
         # In doubt, bill no key.
-        login = self._store != "file" or (self.home / "auth.json").is_file()
-        return bool(self.variable(_KEY)) and (self.chose_key(_KEY) or not login)
+        return bool(self.variable(_KEY)) and (self.chose_key(_KEY) or not self.login_hides_key())
 
     @contextmanager
     def _private_home(self, scratch: Path) -> Iterator[Path | None]:

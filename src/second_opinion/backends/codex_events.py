@@ -72,7 +72,7 @@ class CodexEvents(Events[_Event]):
             case "error", _:
                 # Its retries cannot be set. Those for a lost connection go on: they end in a change of transport.
                 said = re.fullmatch(r"Reconnecting\W+2/\d+ \((.*)\)", event.message)
-                if said and re.search("high demand|status 529", said[1]):
+                if said and re.search("high demand|status (?:401|529)", said[1]):
                     self.give_up(_failure(said[1]))
 
     def _command(self, item: _Item) -> None:

@@ -180,6 +180,9 @@ class Copilot(Agent):
             transcript=lambda: transcript,
         )
 
+    def login_hides_key(self) -> bool:
+        return self._has_login
+
     def check(self, cancel: Cancel) -> tuple[bool, list[Problem]]:
         problems = self.billing([_TOKEN], login=self._has_login)
         if self.variable(_OWN_PROVIDER) and _OWN_PROVIDER not in self.config.env:
