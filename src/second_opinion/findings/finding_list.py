@@ -210,7 +210,17 @@ class FindingList:
         place = self.locate(ruling.file or finding.file, ruling.line or finding.line, ruling.quote)
         if isinstance(place, NotFound):
             return said, None
-        return replace(said, file=place.file, line=place.line, quote=place.quote), place
+        return quoting(said, place), place
+
+    def has_lost_grounds(self, judgement: Judgement) -> bool:
+        """Say whether the code that a ruling quoted is gone or edited, or is back if it was gone."""
+        place = self.locate(judgement.file, judgement.line, judgement.quote)
+        is_there = (
+            isinstance(place, Place)
+            and place.side == "new"
+            and place.quote.split() == judgement.quote.split()
+        )
+        return is_there == judgement.removed
 
     def note(self, name: str, judgement: Judgement, effect: str = "") -> None:
         rulings = (
@@ -332,6 +342,17 @@ class FindingList:
         support = _support(_place_of(finding), places)
         # Raised anew, it may be exposed by what has changed since it was ruled to be older.
         self.update(name, severity=severity, support=support, older=False, **_backing(positions))
+
+
+def quoting(judgement: Judgement, place: Place) -> Judgement:
+    removed = place.side == "old"
+    return replace(judgement, file=place.file, line=place.line, quote=place.quote, removed=removed)
+
+
+def last_fix(finding: Reported) -> Judgement | None:
+    """Return the ruling on which a finding stands as fixed, if that quoted code."""
+    fixes = [each for each in finding.rulings if each.stance == "fixed" and not each.effect]
+    return fixes[-1] if finding.status == "fixed" and fixes and fixes[-1].quote else None
 
 
 def imported(findings: Iterable[Finding]) -> list[RaisedFinding]:

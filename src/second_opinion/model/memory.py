@@ -37,6 +37,7 @@ class Reader(Struct, frozen=True, kw_only=True, omit_defaults=True):
     family: str
     fail_on: Severity
     shared: bool = False  # it was allowed to read the project
+    filters: str = ""  # a hash of the filters that kept some of the change from it, if any
 
 
 class Reading(Struct, frozen=True, omit_defaults=True):

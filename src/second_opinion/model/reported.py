@@ -34,6 +34,7 @@ class Judgement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     file: str = ""
     line: int = 0
     quote: str = ""
+    removed: bool = False  # the quote is of lines that had been removed
     effect: str = ""  # what `so` made of it, where that is not plain
 
 

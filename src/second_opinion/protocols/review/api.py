@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Unpack
 
+from msgspec.structs import replace
+
 from second_opinion.config.values import nearest
 from second_opinion.engine.named_files import NamedFiles
 from second_opinion.engine.session import Session
@@ -121,11 +123,12 @@ def review(
             cross=cross,
         )
 
+    change = change_of(session, target, named=bool(named_kinds(selection)) and not carried)
     return hold_round(
         session,
         inputs,
         panel,
-        change_of(session, target, named=bool(named_kinds(selection)) and not carried),
+        replace(change, teams_fail_on=not fail_on),
         step,
         open_memory=(lambda _: None) if fresh else KeptMemory.load,
         carried=carried,
@@ -133,7 +136,7 @@ def review(
 
 
 def _how_it_goes_on(state: ReviewState) -> list[str]:
-    """Return the notices that say that a review is continued, and what it leaves aside."""
+    """Return the notice that says that a review is continued, if it is."""
     recall = state.recall
     memory = recall.memory
     notices = []
@@ -144,7 +147,4 @@ def _how_it_goes_on(state: ReviewState) -> list[str]:
             f"Continuing the review of this change from round {memory.round}: "
             f"{new if paths else 'no line is new'}. --fresh starts over."
         )
-    aside = [each.id for each in memory.findings if each.blocking and not recall.concerns(each)]
-    if aside:
-        notices.append(f"Still open, outside this target: {join_names(aside)}.")
     return notices

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from second_opinion.findings.fields import gives_reason
+from second_opinion.findings.finding_list import quoting
 from second_opinion.model.finding import SEVERITIES, Place, Ruling, Severity, Statement, at_least
 from second_opinion.model.reply import Answered
 from second_opinion.model.reported import Judgement, Reported, Role
@@ -36,7 +35,7 @@ def check_ruling(
         )
         if isinstance(removed, Place):
             place = removed
-            judgement = replace(judgement, file=place.file, line=place.line, quote=place.quote)
+            judgement = quoting(judgement, place)
     objection = answer.loss or _objection(state, finding, judgement, place)
     return CheckedRuling(judgement, place, answer.family, ruling.severity, objection)
 

@@ -24,13 +24,19 @@ from second_opinion.model.seat import Panel
 from second_opinion.model.target import Checkout, Target
 from second_opinion.protocols.review.aliases import with_families, without_families
 from second_opinion.protocols.review.conclude import remember
-from second_opinion.protocols.review.readers import labels_of, same_seats, with_known_labels
+from second_opinion.protocols.review.readers import (
+    filters_hash,
+    labels_of,
+    same_seats,
+    with_known_labels,
+)
 from second_opinion.protocols.review.recall import Recall
 from second_opinion.protocols.review.result import ReviewResult
 from second_opinion.protocols.review.state import ReviewState
 from second_opinion.target.branch_life import Moment, only_branch_at
 from second_opinion.target.files import digest
 from second_opinion.target.tree import Tree
+from second_opinion.text.names import join_names
 
 if TYPE_CHECKING:
     from second_opinion.engine.scripts import Scripts
@@ -48,6 +54,7 @@ class Change(Struct, frozen=True, kw_only=True):
     moment: Moment | None = None
     chair: str | None = None
     no_chair: bool = False
+    teams_fail_on: bool = False  # no --fail-on was given
 
 
 def change_of(session: Session, target: Target, *, named: bool) -> Change:
@@ -57,11 +64,10 @@ def change_of(session: Session, target: Target, *, named: bool) -> Change:
     change = Change(
         chair=session.options.get("chair"), no_chair=bool(session.options.get("no_chair"))
     )
-    filters = [*map(project.relative, spec.paths), "", *spec.exclude]
+    scope = filters_hash(project, target)
     if named and spec.kind not in ("base", "files", "patch"):
-        change = replace(change, scope=digest([spec.kind, target.base, *filters])[:12])
-    elif spec.paths or spec.exclude:
-        change = replace(change, scope=digest(filters)[:12])
+        scope = digest([spec.kind, target.base, scope])[:12]
+    change = replace(change, scope=scope)
     if spec.kind == "files":
         return replace(change, name=digest(sorted(map(project.relative, spec.files))))
     if spec.kind == "patch":
@@ -111,7 +117,7 @@ def hold_round(
             memory, id=memory.id or os.urandom(6).hex(), labels=memory.labels | labels_of(panel)
         )
         run = Run(Store().folder / run_id) if run_id else None
-        next_round = _next_round(session, run, panel, memory)
+        next_round = _next_round(session, run, panel, memory, change)
         tree = Tree(session.project, inputs.target.revision, inputs.target)
         shared = shared_tree(session, inputs, tree)
         recall = Recall(
@@ -144,6 +150,11 @@ def hold_round(
             session.keep("basis", replace(inputs, command=sanitize(inputs.command)))
             state = ReviewState(session, inputs, tree, recall, run if next_round else None)
             result = step(state, scripts)
+            aside = [
+                each.id for each in memory.findings if each.blocking and not recall.concerns(each)
+            ]
+            if aside:
+                session.notices.append(f"Still open, outside this target: {join_names(aside)}.")
             if carried:
                 carried.memory = without_families(remember(state, result))
             elif stores:
@@ -153,13 +164,19 @@ def hold_round(
 
 
 def _next_round(
-    session: Session, run: Run | None, panel: Panel, memory: Memory
+    session: Session, run: Run | None, panel: Panel, memory: Memory, change: Change
 ) -> NextRound | None:
-    """Return the run's next round, unless the run is gone, or was made by other seats or elsewhere."""
+    """Return the run's next round, unless the run is gone, or was made by other seats or elsewhere.
+
+    A narrower target gets a run of its own, so that its verdict does not take the place of this one.
+    """
     if not run:
         return None
     with suppress(HistoryError):
         header = run.header
+        stored = next((each for each in reversed(run.rounds()) if each.has("change")), None)
+        if stored and change.scope not in ("", stored.read("change", Change).scope):
+            return None
         last = max((each.number for each in run.rounds()), default=0)
         same_config = header.config in ("", str(session.config.path))
         if same_seats(header.panel, panel) and same_config and header.dir == str(session.cwd):

@@ -12,11 +12,14 @@ from second_opinion.model.reply import Answered
 from second_opinion.model.reported import AUTHOR, CODE, Judgement, Reported
 from second_opinion.prompts import paragraphs
 from second_opinion.prompts.listing import Spot
+from second_opinion.protocols.review.closing import families_needed
+from second_opinion.protocols.review.following import is_new
 from second_opinion.protocols.review.prompts import spots, wording
 from second_opinion.protocols.review.readers import judge_hash
 from second_opinion.protocols.review.state import ReviewState
 
 _OVERRULING = ("dispute", "withdrawn", "older")
+_TOO_FEW = "Too few families overruled it, for those that have raised it."
 _NEAR = 5  # lines
 _SHOWN = 60
 _GIST = 600
@@ -57,8 +60,8 @@ def dismiss(finding_list: FindingList, dismissals: Iterable[Dismissal]) -> None:
 def review_decisions(state: ReviewState) -> list[str]:
     """Mark the decisions that still hold, and return the IDs of the findings that this reopens.
 
-    What seats decided lasts while those seats are on the panel, and the code that they quoted is
-    there. A person's dismissal always does.
+    What seats decided lasts while those seats are on the panel and are enough, and the code that
+    they quoted is unchanged. A person's dismissal always does.
     """
     finding_list = state.finding_list
     panel = state.session.panel
@@ -73,17 +76,48 @@ def review_decisions(state: ReviewState) -> list[str]:
             if labels.isdisjoint(finding.raised_by):
                 continue  # other seats read this code afresh, and are not bound
             reason = "The seat that overruled it is not on this panel."
-        elif not all(_is_found(state, each) for each in _overrulings(finding)[-1:]):
+        elif any(map(finding_list.has_lost_grounds, _overrulings(finding)[-1:])):
             reason = "The code on which it was overruled has changed."
+        elif _has_too_few_judges(state, finding):
+            reason = _TOO_FEW
         if reason:
-            gravest = min((each.severity for each in finding.positions), key=SEVERITIES.index)
-            finding_list.update(finding.id, severity=gravest, older=False, held_on="")
-            said = Judgement(by=CODE, role="script", stance="back", reason=reason)
-            finding_list.reopen(finding.id, said)
+            _reopen(finding_list, finding, reason)
             reopened.append(finding.id)
         elif finding.status != "open":
             finding_list.decided.add(finding.id)
     return reopened
+
+
+def reopen_outweighed(state: ReviewState) -> list[str]:
+    """Reopen what seats overruled, if it is raised again by further families or on new code."""
+    finding_list = state.finding_list
+    reopened = []
+    for before in state.recall.memory.findings:
+        if before.id not in finding_list.decided:
+            continue
+        finding = finding_list.findings[before.id]
+        cited = [place for place in finding.support if place not in before.support]
+        if _has_too_few_judges(state, finding):
+            _reopen(finding_list, finding, _TOO_FEW)
+        elif any(is_new(state, place) for place in cited):
+            _reopen(finding_list, finding, "It is raised again, on code that is new.")
+        else:
+            continue
+        reopened.append(finding.id)
+    return reopened
+
+
+def _has_too_few_judges(state: ReviewState, finding: Reported) -> bool:
+    seats = set(state.recall.memory.judges.get(finding.id, ()))  # the oldest runs kept none
+    backers = len(state.finding_list.blocking_families(finding))
+    return 0 < len(seats) < families_needed(state, backers)
+
+
+def _reopen(finding_list: FindingList, finding: Reported, reason: str) -> None:
+    gravest = min((each.severity for each in finding.positions), key=SEVERITIES.index)
+    finding_list.update(finding.id, severity=gravest, older=False, held_on="")
+    finding_list.reopen(finding.id, Judgement(by=CODE, role="script", stance="back", reason=reason))
+    finding_list.decided.discard(finding.id)
 
 
 def judges(state: ReviewState) -> dict[str, tuple[str, ...]]:
@@ -113,7 +147,7 @@ def _overrulings(finding: Reported) -> list[Judgement]:
     ]
 
 
-def _is_found(state: ReviewState, cited: Reported | Judgement) -> bool:
+def _is_found(state: ReviewState, cited: Reported) -> bool:
     return isinstance(state.index.locate(cited.file, cited.line, cited.quote), Place)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from second_opinion.findings.finding_list import last_fix
 from second_opinion.model.finding import Place
 from second_opinion.model.reported import CODE, Judgement, Reported
 from second_opinion.model.target import HunkRow, TargetFile
@@ -16,7 +17,7 @@ _UNKNOWN_VERSION = "-"
 
 
 def follow(state: ReviewState) -> None:
-    """Move each finding along with its code, and reopen a fixed one whose code is back."""
+    """Move each finding along with its code, and reopen one whose fix or mark no longer holds."""
     changes = {file.path: file for file in state.delta}
     renamed = {file.old_path: file.path for file in state.inputs.target.files if file.old_path}
     for finding in list(state.finding_list.findings.values()):
@@ -27,8 +28,11 @@ def follow(state: ReviewState) -> None:
             finding = state.finding_list.findings[finding.id]
         if finding.status == "fixed":
             _reopen_if_back(state, finding, changes.get(finding.file))
+            _reopen_if_undone(state, state.finding_list.findings[finding.id], changes)
         else:
             _move(state, finding, changes)
+            if finding.older and finding.status == "open" and _may_be_exposed(state, finding):
+                state.finding_list.update(finding.id, older=False)
 
 
 def _move(state: ReviewState, finding: Reported, changes: dict[str, TargetFile]) -> None:
@@ -82,12 +86,42 @@ def _reopen_if_back(state: ReviewState, finding: Reported, change: TargetFile | 
             continue
         place = state.index.locate(finding.file, row.new, finding.quote)
         if isinstance(place, Place) and _is_added(place, change):
-            reason = "The code that it quoted is back."
-            said = Judgement(by=CODE, role="script", stance="back", reason=reason)
-            state.finding_list.move(finding.id, place)
-            state.finding_list.reopen(finding.id, said)
-            state.finding_list.update(finding.id, held_on=state.recall.memory.version)
+            _reopen(state, finding, place, "The code that it quoted is back.")
             return
+
+
+def _reopen_if_undone(
+    state: ReviewState, finding: Reported, changes: dict[str, TargetFile]
+) -> None:
+    """Reopen a finding whose own code is still there, once the code that fixed it has changed."""
+    fix = last_fix(finding)
+    if not fix or fix.file not in changes or not state.finding_list.has_lost_grounds(fix):
+        return
+    place = state.index.locate(finding.file, finding.line, finding.quote)
+    if isinstance(place, Place) and (place.file, place.side) == (finding.file, finding.side):
+        _reopen(state, finding, place, "The code that fixed it has changed.")
+
+
+def _reopen(state: ReviewState, finding: Reported, place: Place, reason: str) -> None:
+    said = Judgement(by=CODE, role="script", stance="back", reason=reason)
+    state.finding_list.move(finding.id, place)
+    state.finding_list.reopen(finding.id, said)
+    state.finding_list.update(finding.id, held_on=state.recall.memory.version)
+
+
+def _may_be_exposed(state: ReviewState, finding: Reported) -> bool:
+    """Say whether lines that changed since a finding was ruled to be older share a name with it."""
+    around_finding = code_around(state.listing, spot(finding))
+    for file in state.changes_since(finding):
+        edited = "\n".join(row.text for row in _rows(file) if row.mark)
+        if bears_on(finding, file.path, around_finding=around_finding, around_quote=edited):
+            return True
+    return False
+
+
+def is_new(state: ReviewState, place: Place) -> bool:
+    """Say whether a place holds lines that were added since the last round."""
+    return any(_is_added(place, file) for file in state.delta)
 
 
 def _rows(file: TargetFile | None) -> Iterator[HunkRow]:

@@ -55,6 +55,8 @@ def recheck(
     panel = _panel_now(resumed, change)
     if inputs.min_families == default_quorum(resumed.panel):
         inputs = replace(inputs, min_families=default_quorum(panel))
+    if change.teams_fail_on:
+        inputs = replace(inputs, fail_on=inputs.target.team.fail_on)
     note = sanitize(note).strip()
 
     def step(state: ReviewState, scripts: "Scripts | None") -> ReviewResult:

@@ -35,7 +35,7 @@ def review(
     """Send each seat what it has not seen, settle the findings that are due, and test new blockers."""
     finding_list = state.finding_list
     follow(state)
-    doubtful = [*decisions.review_decisions(state), *state.recall.memory.unverified]
+    doubtful = [*decisions.review_decisions(state), *_never_verified(state)]
     decisions.dismiss(finding_list, dismissals)
     track_secrets(finding_list, state.inputs.target)
     recheck = Recheck(state, claims, scripts)
@@ -44,17 +44,27 @@ def review(
     ask_for_the_rest(state, recheck.reading_brief)
     from_stand_ins = recheck.settle(replies)
     raised = state.admit_findings(imported(others)) + state.admit_asides(from_stand_ins)
+    doubtful += decisions.reopen_outweighed(state)
     if scripts:
         from second_opinion.protocols.review.prove import prove
 
         unproved = [each.id for each in finding_list.open() if not each.proof]
         prove(state, unproved if mode == "review" else raised, scripts, state.conversations())
     _verify(state, [name for name in (*raised, *doubtful) if name in finding_list.findings])
+    decisions.reopen_outweighed(state)  # a verifier may have merged more into them
     if cross:
         from second_opinion.protocols.review.cross import examine
 
         state.further += [("cross", reply) for reply in examine(state, state.conversations())]
     return conclude(state, mode)
+
+
+def _never_verified(state: ReviewState) -> list[str]:
+    """Return the findings whose verifier did not answer, and those that only now block."""
+    memory = state.recall.memory
+    lesser = {each.id for each in memory.findings if each.status == "open" and not each.blocking}
+    blocking = filter(state.finding_list.blocks, state.finding_list.open())
+    return [*memory.unverified, *(each.id for each in blocking if each.id in lesser)]
 
 
 def _verify(state: ReviewState, names: Sequence[str]) -> None:

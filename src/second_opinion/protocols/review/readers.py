@@ -10,7 +10,9 @@ from second_opinion.model.family import seat_family
 from second_opinion.model.finding import at_least
 from second_opinion.model.memory import Reader
 from second_opinion.model.seat import EFFORTS, Panel, Panelist, Seat
+from second_opinion.model.target import Target
 from second_opinion.target.files import digest
+from second_opinion.target.project import Project
 
 
 def seat_hash(seat: Seat, lenses: Mapping[str, str] = {}) -> str:
@@ -23,11 +25,21 @@ def stands_for(reader: Reader, wanted: Reader) -> bool:
     """Say whether a reader is the wanted seat, at no less effort, reach or strictness."""
     if reader.seat != wanted.seat or (wanted.shared and not reader.shared):
         return False
+    if reader.filters not in ("", wanted.filters):
+        return False
     if not at_least(wanted.fail_on, reader.fail_on):
         return False
     if reader.effort in EFFORTS and wanted.effort in EFFORTS:
         return EFFORTS.index(reader.effort) >= EFFORTS.index(wanted.effort)
     return reader.effort == wanted.effort  # a backend's own default has no known rank
+
+
+def filters_hash(project: Project, target: Target) -> str:
+    """Tell one set of path filters and exclusions from another. It is empty if there are none."""
+    spec = target.spec
+    if not spec.paths and not spec.exclude:
+        return ""
+    return digest([*map(project.relative, spec.paths), "", *spec.exclude])[:12]
 
 
 def judge_hash(seat: Seat) -> str:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from second_opinion.findings.finding_list import last_fix
 from second_opinion.model.family import seat_family, seated
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.memory import Memory, Reader, Reading, Seen
 from second_opinion.model.reported import Reported
 from second_opinion.model.seat import Panel, Panelist, Seat
 from second_opinion.model.target import Revision, Target, TargetFile
-from second_opinion.protocols.review.readers import seat_hash, stands_for
+from second_opinion.protocols.review.readers import filters_hash, seat_hash, stands_for
 from second_opinion.target.files import digest, native, split_lines
 from second_opinion.target.tree import Tree
 from second_opinion.target.unseen import REST, Difference, FileLines
@@ -60,6 +61,7 @@ class Recall:
         self._progress: dict[tuple[str, str], Progress] = {}
         self._changes: dict[str, list[TargetFile]] = {}
         target = inputs.target
+        self._filters = filters_hash(tree.project, target)
         self.in_target = {file.path: FileLines(file, target.digest) for file in target.files}
         self.files = self.in_target | {file.path: FileLines(file, "") for file in self._departed()}
         # With no file in common, what is remembered was other work on the same branch.
@@ -74,7 +76,8 @@ class Recall:
         for path, readings in self.memory.files.items():
             if path in self.in_target or path in accounted:
                 continue
-            if self.scope and all(each.seen.scope != self.scope for each in readings):
+            is_aside = self.scope and all(each.seen.scope != self.scope for each in readings)
+            if is_aside and not self._lacks_a_fix(path):
                 continue
             text = self._tree.read(path)
             on_disk = os.path.join(target.revision.root, native(path))
@@ -82,6 +85,14 @@ class Recall:
                 yield TargetFile(path=path, status="modified", text=text)
             elif target.revision.kind in ("index", "commit") or not os.path.lexists(on_disk):
                 yield TargetFile(path=path, status="deleted")
+
+    def _lacks_a_fix(self, path: str) -> bool:
+        """Say whether a fix was made in the file that this target goes without, as a push may."""
+        fixes = (last_fix(finding) for finding in self.memory.findings)
+        added = (fix.quote for fix in fixes if fix and fix.file == path and not fix.removed)
+        return any(
+            quote not in "\n".join(split_lines(self._tree.read(path) or "")) for quote in added
+        )
 
     def reader(self, seat: Seat, family: str = "") -> Reader:
         """Describe a seat as it reads in this round."""
@@ -91,6 +102,7 @@ class Recall:
             family=family or seat_family(seat, seated(self._panel)),
             fail_on=self._inputs.fail_on,
             shared=self.shared,
+            filters=self._filters,
         )
 
     @cached_property
@@ -150,7 +162,12 @@ class Recall:
         if not finding.file or self.scope in ("", self.memory.scopes.get(finding.id)):
             return True
         secrets = (each.file for each in self._inputs.target.omitted if each.newly_tracked)
-        return finding.file in self.files or finding.file in secrets
+        own_files = {finding.file, *(place.file for place in finding.support)}
+        if not own_files.isdisjoint(self.files) or finding.file in secrets:
+            return True
+        # Nothing tells which part of the change breaks a file that the change does not touch.
+        is_untouched = finding.file not in self.memory.files and not finding.by_code
+        return is_untouched and self._tree.read(finding.file) is not None
 
     def changes_since(self, version: str) -> list[TargetFile]:
         """Return what has changed since that version of the change; all of it if that is forgotten."""

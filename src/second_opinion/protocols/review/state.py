@@ -269,10 +269,11 @@ class ReviewState(Material):
     def _implied(self, share: Share, answer: Answered[Statement]) -> list[str]:
         """Return a later round's only file, for a reply with rulings and no list of what it read."""
         files = {self.pieces[index].file for index in share.pieces}
-        is_later = share.contract is not REVIEW and '"rulings"' in answer.text
-        return (
-            list(files) if is_later and len(files) == 1 and '"reviewed"' not in answer.text else []
-        )
+        if share.contract is REVIEW or len(files) != 1 or '"reviewed"' in answer.text:
+            return []
+        finds_nothing_new = '"rulings"' in answer.text and '"findings"' in answer.text
+        goes_on = finds_nothing_new and self.recall.has_read_before(share.panelist)
+        return list(files) if answer.value.rulings or goes_on else []
 
     def files_named(self, answer: Answered[Statement]) -> list[str]:
         """Return the files under review that the answer says it read."""
