@@ -5,11 +5,13 @@ from support.endpoint import Status
 from support.reviews import (
     APP,
     BUG,
+    SAFE,
     asked_ids,
     finding,
     other_finding,
     review_all,
     rule_all,
+    ruling,
     shown_files,
 )
 
@@ -192,6 +194,48 @@ def test_a_dismissal_does_not_cover_the_same_mistake_elsewhere(panel, repo, file
     again = finding(file=file, line=12, quote=line, **words)
     panel.script["*"] = seat(again, stance="confirm", file=file, line=12, quote=line)
     assert review().verdict == "block"
+
+
+def test_excluding_a_file_neither_fixes_its_finding_nor_sends_its_code(panel, repo):
+    repo.git("switch", "-c", "topic")
+    repo.commit({"web.py": WEB})
+    panel.script["*"] = seat(finding())
+    review()
+    repo.git("switch", "main")
+    repo.commit({".second-opinion.toml": 'exclude = ["app.py"]\n'})
+    repo.git("switch", "topic")
+    repo.git("rebase", "main")
+    panel.script["*"] = seat(stance="fixed")
+    result = review()
+    assert (result.findings, len(panel.requests)) == ((), 2)
+    assert "Still open, outside this target: F1." in result.notices
+
+
+def test_a_fix_counts_when_the_file_is_renamed_with_it(panel, repo):
+    base_has(repo, {"db.py": APP.replace(BUG, SAFE)})
+    repo.write({"db.py": f"{APP.replace(BUG, SAFE)}wipe(everything)\n", "app.py": "import db\n"})
+    at_bug = {"line": 9, "quote": "wipe(everything)"}
+    panel.script["*"] = seat(finding(file="db.py", **at_bug))
+    review()
+    repo.git("mv", "db.py", "store.py")
+    repo.write({"store.py": f"{APP.replace(BUG, SAFE)}wipe(expired)\n"})
+    panel.script["*"] = seat(stance="fixed", file="store.py", **at_bug)
+    assert review().verdict == "pass"
+
+
+def test_a_verifier_that_could_not_do_the_work_is_asked_again(so, panel):
+    so.seat(panel, "a", "b", chair="c")
+    unable = {"rulings": [ruling("unsure")], "could_not_review": "The code did not load."}
+    panel.script = {"a": seat(finding()), "b": seat(), "c": [unable, rule_all("dispute")]}
+    assert [review().verdict for _ in range(2)] == ["block", "pass"]
+
+
+@pytest.mark.parametrize("said", [[], [ruling("fixed", "F9")]])
+def test_rulings_on_nothing_are_no_review_of_new_lines(panel, repo, said):
+    review()
+    repo.write({"app.py": f"{APP}wipe(everything)\n"})
+    panel.script["*"] = {"rulings": said}
+    assert review().verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("reply", [{"rulings": []}, {"rulings": [], "findings": []}])

@@ -72,7 +72,7 @@ def _verify(state: ReviewState, names: Sequence[str]) -> None:
     verify(state, names)
     replies = [reply for role, reply in state.further if role == "verifier"]
     state.unverified = []
-    if not replies or any(isinstance(reply, Failed) for reply in replies):
+    if not replies or any(isinstance(reply, Failed) or reply.loss for reply in replies):
         state.unverified = [
             finding.id
             for finding in state.finding_list.open()

@@ -16,6 +16,7 @@ from second_opinion.model.seat import Panel, Panelist, Seat
 from second_opinion.model.target import Revision, Target, TargetFile
 from second_opinion.protocols.review.readers import filters_hash, seat_hash, stands_for
 from second_opinion.target.files import digest, native, split_lines
+from second_opinion.target.rules import EXCLUDED
 from second_opinion.target.tree import Tree
 from second_opinion.target.unseen import REST, Difference, FileLines
 
@@ -62,6 +63,7 @@ class Recall:
         self._changes: dict[str, list[TargetFile]] = {}
         target = inputs.target
         self._filters = filters_hash(tree.project, target)
+        self._excluded = {each.file for each in target.omitted if each.reason == EXCLUDED}
         self.in_target = {file.path: FileLines(file, target.digest) for file in target.files}
         self.files = self.in_target | {file.path: FileLines(file, "") for file in self._departed()}
         # With no file in common, what is remembered was other work on the same branch.
@@ -159,6 +161,8 @@ class Recall:
 
     def concerns(self, finding: Reported) -> bool:
         """Say whether a finding bears on this target. A narrower one leaves out the others' findings."""
+        if finding.file in self._excluded and not finding.by_code:
+            return False  # no seat may see its code, so none could settle it
         if not finding.file or self.scope in ("", self.memory.scopes.get(finding.id)):
             return True
         secrets = (each.file for each in self._inputs.target.omitted if each.newly_tracked)

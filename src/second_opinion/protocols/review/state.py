@@ -126,12 +126,18 @@ class ReviewState(Material):
                 self.index.locate(finding.file, finding.line, finding.quote), NotFound
             )
             if is_gone and finding.evidence != "none" and finding.side == "new":
-                # It may have been removed from outside the change, where no edit shows it.
+                # It may have been removed outside the change or during a rename, where no edit shows it.
                 lines = tuple(f"-{line}" for line in finding.quote.split("\n"))
+                removal = Hunk(finding.line, finding.line, lines)
                 file = next((each for each in changes if each.path == finding.file), None)
                 if not file:
-                    hunks = (Hunk(finding.line, finding.line, lines),)
-                    changes.append(TargetFile(path=finding.file, status="modified", hunks=hunks))
+                    changes.append(
+                        TargetFile(path=finding.file, status="modified", hunks=(removal,))
+                    )
+                elif file.old_path and all(
+                    set(lines).isdisjoint(each.lines) for each in file.hunks
+                ):
+                    changes[changes.index(file)] = replace(file, hunks=(*file.hunks, removal))
             self._edits[finding.id] = Edits(changes)
         return self._edits[finding.id]
 
@@ -273,7 +279,8 @@ class ReviewState(Material):
             return []
         finds_nothing_new = '"rulings"' in answer.text and '"findings"' in answer.text
         goes_on = finds_nothing_new and self.recall.has_read_before(share.panelist)
-        return list(files) if answer.value.rulings or goes_on else []
+        rules = any(each.id in self.finding_list.findings for each in answer.value.rulings)
+        return list(files) if rules or goes_on else []
 
     def files_named(self, answer: Answered[Statement]) -> list[str]:
         """Return the files under review that the answer says it read."""
