@@ -269,11 +269,23 @@ def _against(
     options = ("--cached", "--ita-invisible-in-index") if staged else ()
     raw = fields(git("diff-index", *_RAW, *options, tree, "--", env=env))
     pairs = {pair.path: pair for pair in _parse(raw)}
+    if not staged and any(map(_leaves_its_path, pairs.values())):
+        # In search of renames git hashes new files on disk, and gives IDs that it has not stored.
+        raw = fields(
+            git("diff-index", *_RAW, "--no-renames", "--diff-filter=A", tree, "--", env=env)
+        )
+        for added in _parse(raw):
+            if added.path in pairs:
+                pairs[added.path].new = added.new
     for name in fields(others.result()) if others else ():
         side = Side(name.rstrip("/"), "", "")
         removed = pairs.get(side.path)  # by `git rm --cached`
         pairs[side.path] = Pair(removed.old if removed else None, side, untracked=True)
     return list(pairs.values()), converts
+
+
+def _leaves_its_path(pair: Pair) -> bool:
+    return bool(pair.old and (not pair.new or pair.new.path != pair.old.path))
 
 
 def _parse(raw: Sequence[str]) -> list[Pair]:
