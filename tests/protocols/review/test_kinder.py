@@ -225,7 +225,7 @@ def test_a_fix_counts_when_the_file_is_renamed_with_it(panel, repo):
 
 def test_a_verifier_that_could_not_do_the_work_is_asked_again(so, panel):
     so.seat(panel, "a", "b", chair="c")
-    unable = {"rulings": [ruling("unsure")], "could_not_review": "The code did not load."}
+    unable = {"rulings": [], "could_not_review": "The code did not load."}
     panel.script = {"a": seat(finding()), "b": seat(), "c": [unable, rule_all("dispute")]}
     assert [review().verdict for _ in range(2)] == ["block", "pass"]
 
