@@ -23,7 +23,12 @@ CALLS = {
         lambda: lib.ask(Q, diff=True),
         ("ask", {"question": Q, "diff": True}),
     ),
-    "review": (["review"], lambda: lib.review(), ("review", {})),
+    "review --fresh": (
+        ["review", "--fresh"],
+        lambda: lib.review(fresh=True),
+        ("review", {"fresh": True}),
+    ),
+    "review": (["review"], lambda: lib.review(), ("review", {})),  # with nothing new
     "recheck": (
         ["recheck", "last"],
         lambda: lib.recheck("last"),
@@ -59,7 +64,7 @@ async def _through_each(so, made):
         times = []
         for index in range(REPEATS + 1):
             if name in ("recheck", "cross", "followup"):
-                lib.review()
+                lib.review(fresh=True)
                 made.repo.write({"fix.py": f"mended_in_attempt = {time.time()} + {index}\n"})
             began = time.perf_counter()
             seconds = await call()

@@ -55,7 +55,7 @@ def beside(so, jury):
             made.folder / "change.diff",
             "--ci",
         ]
-        tools = [([so, "review", "--head"], _to_us, 10), ([jury, *theirs], _to_peer, 1)]
+        tools = [([so, "review", "--head", "--fresh"], _to_us, 10), ([jury, *theirs], _to_peer, 1)]
         for title, (latency, finders, repeats) in CASES.items():
             turns = [
                 [_turn(made.endpoint, *tool, latency, finders) for tool in tools]

@@ -141,13 +141,13 @@ def findings(so):
     with bench(max_calls=1000) as made:
         made.repo.commit()
         made.repo.write(files)
-        clean = min(measure(so, "review", "--format", "json") for _ in range(3))
+        clean = min(measure(so, "review", "--fresh", "--format", "json") for _ in range(3))
 
         def with_findings():
             for name in "abc":
                 reply = {"reviewed": list(files), "findings": rng.sample(found, 334)}
                 made.endpoint.script[name] = [reply, made.endpoint.script["*"]]
-            return measure(so, "review", "--format", "json")
+            return measure(so, "review", "--fresh", "--format", "json")
 
         busy = min(with_findings() for _ in range(3))
     table(
