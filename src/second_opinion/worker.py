@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -18,7 +19,10 @@ _VARIABLE = "SECOND_OPINION_WORKER"
 
 
 class Worker:
-    """This process, as a worker. `on_stop` is called, on another thread, if the caller is interrupted or killed."""
+    """This process, as a worker.
+
+    Once the caller is interrupted or killed, another thread calls `on_stop` until the worker parts.
+    """
 
     def __init__(self, on_stop: Callable[[], None]) -> None:
         # Taken out, so that no program that we start takes itself for a worker.
@@ -27,8 +31,10 @@ class Worker:
 
         def watch() -> None:
             os.read(lifeline, 1)
-            if not self._has_parted:
+            # Again and again, since a signal that comes just before a read does not end that read.
+            while not self._has_parted:
                 on_stop()
+                time.sleep(0.2)
 
         threading.Thread(target=watch, daemon=True).start()
 

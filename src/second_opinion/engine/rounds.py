@@ -246,7 +246,10 @@ def _join(workers: Sequence[threading.Thread], cancel: Cancel) -> None:
     """Wait for the workers. A library caller's Ctrl-C is an exception: end the seats first."""
     try:
         for worker in workers:
-            worker.join()
+            # Python runs a signal's handler only when this thread wakes, and a signal that comes
+            # just before the wait, or to another thread, does not wake it.
+            while worker.is_alive():
+                worker.join(0.2)
     except BaseException:
         cancel.fire()
         for worker in workers:
