@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("panel")
 def sarif(so, endpoint):
     def run(*findings):
         endpoint.script["*"] = review(*findings)
-        return so("review", "--format", "sarif").json["runs"][0]
+        return so("review", "--fresh", "--format", "sarif").json["runs"][0]
 
     return run
 

@@ -342,6 +342,7 @@ def test_a_sandbox_that_does_not_start_is_not_a_failing_script(project, tmp_path
 @pytest.mark.parametrize("fake", [None, "echo no user namespaces; exit 1", "exit 0"])
 def test_without_a_working_bubblewrap_it_says_what_to_install(project, tmp_path, monkeypatch, fake):
     plant(project.root / "bin/bwrap", f"#!/bin/sh\n: > {tmp_path}/ran", 0o755)
+    (tmp_path / "bin").mkdir()
     if fake:
         plant(tmp_path / "bin/bwrap", f"#!/bin/sh\n{fake}", 0o755)
     with monkeypatch.context() as patch, pytest.raises(SandboxError, match="Install bubblewrap"):

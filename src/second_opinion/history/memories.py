@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from second_opinion.cancel import Cancel
 from second_opinion.errors import Interrupted
 from second_opinion.history import lock
+from second_opinion.history.records import decode, encode
 from second_opinion.model.memory import Memory, pack, unpack
 from second_opinion.model.target import Checkout
 from second_opinion.paths import state_folder
@@ -81,7 +81,7 @@ class KeptMemory:
         if self._is_left_alone:
             return
         record = _Record(os.fsencode(self._project.root), self.moment, run, pack(memory))
-        disk.write_whole(self._file, msgspec.json.encode(record), private=True)
+        disk.write_whole(self._file, encode(record), private=True)
 
     @contextmanager
     def alone(self, cancel: Cancel, waiting: Callable[[], None]) -> Iterator[None]:
@@ -170,6 +170,6 @@ def _hashed(name: object) -> str:
 
 def _read(file: Path) -> _Record | None:
     try:
-        return msgspec.json.decode(file.read_bytes(), type=_Record)
-    except (OSError, msgspec.DecodeError, UnicodeError):
+        return decode(file.read_bytes(), _Record)
+    except (OSError, ValueError):
         return None
