@@ -7,8 +7,8 @@ import pytest
 from second_opinion.errors import InputError
 from second_opinion.findings.extract import find_object
 from second_opinion.findings.replies import PROOFS, REVIEW, RULINGS, read_imported, rulings
-from second_opinion.model.contract import Unusable
 from second_opinion.model.finding import Finding, Proof, Ruling
+from second_opinion.model.reply import Unusable
 
 BUG = {
     "file": "app.py",

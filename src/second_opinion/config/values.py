@@ -3,7 +3,7 @@
 import re
 
 from second_opinion.model.seat import EFFORTS, Seat
-from second_opinion.text.nearest import nearest as nearest
+from second_opinion.text.nearest import nearest
 
 _UNITS = {
     "ns": 1e-9,

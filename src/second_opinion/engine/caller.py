@@ -23,17 +23,19 @@ from second_opinion.model.call import (
     Files,
     Usage,
 )
-from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.family import answering_family
 from second_opinion.model.reply import (
     Answered,
     Ask,
     Attempt,
     Continued,
+    Contract,
     Conversation,
     Event,
     Failed,
+    Reading,
     Turn,
+    Unusable,
 )
 from second_opinion.model.seat import Seat
 from second_opinion.prompts.conversation import replay, with_reach

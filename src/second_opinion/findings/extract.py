@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from second_opinion.model.contract import Reading, Unusable
+from second_opinion.model.reply import Reading, Unusable
 
 Object = dict[str, Any]
 

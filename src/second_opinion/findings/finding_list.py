@@ -1,14 +1,22 @@
 """A run's findings: admitted by their quotes, merged, numbered, and changed only by rulings."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from second_opinion.blind import own_words
-from second_opinion.findings.fields import MAX_SUPPORT
-from second_opinion.findings.merge import merge_with_known
+from second_opinion.findings.raised import (
+    RaisedFinding,
+    as_finding,
+    backing_fields,
+    grouped,
+    highest,
+    other_places,
+    place_fields,
+    place_of,
+    position_of,
+    reported_from,
+)
 from second_opinion.findings.replacement import usable_replacement
 from second_opinion.model.finding import (
     SEVERITIES,
@@ -23,32 +31,14 @@ from second_opinion.model.finding import (
 )
 from second_opinion.model.reply import Answered
 from second_opinion.model.reported import (
-    IMPORTED,
     Dropped,
     Judgement,
-    Position,
     Reported,
     Role,
     Status,
 )
 
 Locate = Callable[[str, int, str], Place | NotFound]
-
-_SECURITY = (
-    r"(?i)secur|vulnerab|(?:sql|command|shell|code|template|prompt) injection|\b(?:xss|csrf|ssrf|rce|idor)\b"
-    r"|traversal|auth\w* bypass"
-)
-
-
-class RaisedFinding(Struct, eq=False):
-    """One seat's finding on its way in."""
-
-    by: str
-    family: str
-    finding: Finding
-    place: Place | None = None  # set once a quote shows it, its own or a verifier's
-    support: tuple[Place, ...] = ()
-    placed_by_line: bool = False  # it names a gap in a document, and had nothing to quote
 
 
 class FindingList:
@@ -83,7 +73,7 @@ class FindingList:
         """Return the finding's replacement, unless the lines that it is for have changed."""
         if finding.replacement is None:
             return None
-        unchanged = self.locate(finding.file, finding.line, finding.quote) == _place_of(finding)
+        unchanged = self.locate(finding.file, finding.line, finding.quote) == place_of(finding)
         return finding.replacement if unchanged else None
 
     def blocking_families(self, finding: Reported) -> set[str]:
@@ -161,7 +151,7 @@ class FindingList:
         groups: list[list[RaisedFinding]] = []
         for quoted in (True, False):
             known = [finding for finding in joinable if (finding.evidence != "none") == quoted]
-            for restated, members in _group(
+            for restated, members in grouped(
                 [claim for claim in located if bool(claim.place) == quoted], known
             ):
                 if not restated or self._is_graver(members, restated, independent):
@@ -170,7 +160,7 @@ class FindingList:
                     self._join(restated.id, members)
                     if not self.blocks(restated):
                         touched.append(restated.id)
-        new = [(_reported(members), members) for members in groups]
+        new = [(reported_from(members), members) for members in groups]
         for finding, members in sorted(new, key=lambda pair: rank(pair[0])):
             name = self.add(finding)
             touched.append(name)
@@ -189,8 +179,8 @@ class FindingList:
     def admit_advisory(self, claims: Iterable[RaisedFinding]) -> None:
         located = [claim for claim in claims if self._place(claim, keep_unquoted=False)]
         new = [
-            _reported(members)
-            for restated, members in _group(located, self.advisory)
+            reported_from(members)
+            for restated, members in grouped(located, self.advisory)
             if not restated
         ]
         for finding in sorted(new, key=rank):
@@ -239,7 +229,9 @@ class FindingList:
         if place.quote != self.findings[name].quote:
             self.update(name, replacement=None)
         evidence = self.findings[name].evidence
-        self.update(name, **_at(place), evidence="quote" if evidence == "none" else evidence)
+        self.update(
+            name, **place_fields(place), evidence="quote" if evidence == "none" else evidence
+        )
 
     def close(self, name: str, status: Status, reason: str = "") -> None:
         """Close a finding with `status`.
@@ -270,7 +262,7 @@ class FindingList:
             for each in self.open()
             if each.id != name and each.evidence != "none" and self.blocks(each)
         ]
-        ((restated, _),) = _group([RaisedFinding(name, "", as_finding(finding))], others)
+        ((restated, _),) = grouped([RaisedFinding(name, "", as_finding(finding))], others)
         if restated:
             self.absorb(restated.id, name)
 
@@ -282,13 +274,13 @@ class FindingList:
         self._claims.setdefault(name, []).extend(claims)
         places = [*kept.support, *duplicate.support]
         if duplicate.evidence != "none":
-            places.insert(0, _place_of(duplicate))
+            places.insert(0, place_of(duplicate))
         self.update(
             name,
-            severity=_highest((kept.severity, duplicate.severity)),
+            severity=highest((kept.severity, duplicate.severity)),
             security=kept.security or duplicate.security,
-            support=_support(_place_of(kept), places),
-            **_backing(tuple(dict.fromkeys((*kept.positions, *duplicate.positions)))),
+            support=other_places(place_of(kept), places),
+            **backing_fields(tuple(dict.fromkeys((*kept.positions, *duplicate.positions)))),
         )
 
     def _place(self, claim: RaisedFinding, *, keep_unquoted: bool) -> bool:
@@ -335,13 +327,15 @@ class FindingList:
     def _join(self, name: str, members: Sequence[RaisedFinding]) -> None:
         self._claims.setdefault(name, []).extend(members)
         finding = self.findings[name]
-        added = [_position(claim) for claim in members]
+        added = [position_of(claim) for claim in members]
         positions = tuple(dict.fromkeys((*finding.positions, *added)))
-        severity = _highest([finding.severity, *(each.severity for each in added)])
+        severity = highest([finding.severity, *(each.severity for each in added)])
         places = (*finding.support, *(place for claim in members for place in claim.support))
-        support = _support(_place_of(finding), places)
+        support = other_places(place_of(finding), places)
         # Raised anew, it may be exposed by what has changed since it was ruled to be older.
-        self.update(name, severity=severity, support=support, older=False, **_backing(positions))
+        self.update(
+            name, severity=severity, support=support, older=False, **backing_fields(positions)
+        )
 
 
 def quoting(judgement: Judgement, place: Place) -> Judgement:
@@ -353,10 +347,6 @@ def last_fix(finding: Reported) -> Judgement | None:
     """Return the ruling on which a finding stands as fixed, if that quoted code."""
     fixes = [each for each in finding.rulings if each.stance == "fixed" and not each.effect]
     return fixes[-1] if finding.status == "fixed" and fixes and fixes[-1].quote else None
-
-
-def imported(findings: Iterable[Finding]) -> list[RaisedFinding]:
-    return [RaisedFinding(IMPORTED, "", finding) for finding in findings]
 
 
 def rank(finding: Reported) -> tuple[bool, bool, int, int]:
@@ -371,101 +361,3 @@ def rank(finding: Reported) -> tuple[bool, bool, int, int]:
         -max(finding.families, 1),
         SEVERITIES.index(finding.severity),
     )
-
-
-def _group(
-    claims: Sequence[RaisedFinding], known: Sequence[Reported]
-) -> list[tuple[Reported | None, list[RaisedFinding]]]:
-    """Group claims by defect, the lead first, each with the known finding that it restates."""
-    if not claims:
-        return []
-    by_seat: dict[str, list[Finding]] = {}
-    for claim in claims:
-        by_seat.setdefault(claim.by, []).append(claim.finding)
-    claim_of = {id(claim.finding): claim for claim in claims}
-    groups = []
-    for index, merged in merge_with_known(by_seat, [as_finding(finding) for finding in known]):
-        members = [claim_of[id(finding)] for _, finding in merged.members]
-        groups.append((None if index is None else known[index], members))
-    return groups
-
-
-def _reported(members: Sequence[RaisedFinding]) -> Reported:
-    severity = _highest(claim.finding.severity for claim in members)
-    # It says why it is that serious.
-    lead = next(claim for claim in members if claim.finding.severity == severity)
-    shown = lead.finding
-    finding = Reported(
-        id="",
-        file=shown.file,
-        line=shown.line,
-        quote=shown.quote,
-        severity=severity,
-        title=shown.title,
-        raised_by=(),
-        families=0,
-        evidence="quote" if lead.place else "none",
-        category=shown.category,
-        security=any(
-            re.search(_SECURITY, f"{claim.finding.category} {claim.finding.title}")
-            for claim in members
-        ),
-        detail=shown.detail,
-        fix=shown.fix or next((claim.finding.fix for claim in members if claim.finding.fix), ""),
-        support=_support(lead.place, [each for one in (lead, *members) for each in one.support]),
-        replacement=shown.replacement,
-    )
-    return replace(
-        finding,
-        **_backing(tuple(map(_position, members))),
-        **(_at(lead.place) if lead.place else {}),
-    )
-
-
-def _support(own: Place | None, places: Iterable[Place]) -> tuple[Place, ...]:
-    """Return the first few different places that are not the finding's `own`."""
-    return tuple(place for place in dict.fromkeys(places) if place != own)[:MAX_SUPPORT]
-
-
-def _place_of(finding: Reported) -> Place:
-    return Place(**{field: getattr(finding, field) for field in Place.__struct_fields__})
-
-
-def _position(claim: RaisedFinding) -> Position:
-    said = claim.finding
-    return Position(
-        by=claim.by,
-        family=claim.family,
-        title=said.title,
-        severity=said.severity,
-        detail=said.detail,
-    )
-
-
-def _backing(positions: tuple[Position, ...]) -> dict[str, object]:
-    return {
-        "positions": positions,
-        "raised_by": tuple(
-            sorted({each.by for each in positions}, key=lambda label: (len(label), label))
-        ),
-        "families": len({each.family for each in positions} - {""}),
-    }
-
-
-def _at(place: Place) -> dict[str, object]:
-    return {field: getattr(place, field) for field in ("file", "line", "end_line", "side", "quote")}
-
-
-def as_finding(finding: Reported) -> Finding:
-    return Finding(
-        title=finding.title,
-        file=finding.file,
-        line=finding.line,
-        quote=finding.quote,
-        severity=finding.severity,
-        detail=finding.detail,
-    )
-
-
-def _highest(severities: Iterable[Severity]) -> Severity:
-    return min(severities, key=SEVERITIES.index)

@@ -7,7 +7,7 @@ from typing import Any
 
 from second_opinion.findings.extract import Conflict, Object
 from second_opinion.findings.fields import MAX_TITLE, says_nothing, text
-from second_opinion.model.contract import Reading, Unusable
+from second_opinion.model.reply import Reading, Unusable
 
 FIELD = "could_not_review"
 UNABLE = "it said that it could not review"

@@ -11,8 +11,8 @@ from second_opinion.findings.extract import Conflict, Object, find_objects, join
 from second_opinion.findings.fields import MAX_NAME, Item, text
 from second_opinion.findings.inability import FIELD, UNABLE, stated_inability
 from second_opinion.findings.schema import PLACE, OrNull, schema_of
-from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.finding import SEVERITIES, Finding, Proof, Ruling, Statement
+from second_opinion.model.reply import Contract, Reading, Unusable
 
 MAX_ITEMS = 1_000
 MAX_REVIEWED = 10_000

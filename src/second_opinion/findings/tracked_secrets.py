@@ -1,7 +1,7 @@
 """The one finding that code raises: the change starts to track a secret file. No seat can close it."""
 
 from second_opinion.findings.finding_list import FindingList
-from second_opinion.model.reported import CODE, Judgement, Position, Reported
+from second_opinion.model.reported import CODE, Position, Reported, by_script
 from second_opinion.model.target import Target
 
 _TITLE = "The change starts to track a secret file"
@@ -19,15 +19,13 @@ def track_secrets(finding_list: FindingList, target: Target) -> list[str]:
     }
     for file, finding in known.items():
         if finding.status == "open" and file not in tracked:
-            finding_list.note(finding.id, _ruling("fixed", "The change no longer tracks the file."))
+            finding_list.note(
+                finding.id, by_script("fixed", "The change no longer tracks the file.")
+            )
             finding_list.close(finding.id, "fixed")
         elif finding.status == "fixed" and file in tracked:
-            finding_list.reopen(finding.id, _ruling("back", "The change tracks the file again."))
+            finding_list.reopen(finding.id, by_script("back", "The change tracks the file again."))
     return [finding_list.add(_finding(file)) for file in tracked if file not in known]
-
-
-def _ruling(stance: str, reason: str) -> Judgement:
-    return Judgement(by=CODE, role="script", stance=stance, reason=reason)
 
 
 def _finding(file: str) -> Reported:

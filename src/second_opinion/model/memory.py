@@ -40,7 +40,7 @@ class Reader(Struct, frozen=True, kw_only=True, omit_defaults=True):
     filters: str = ""  # a hash of the filters that kept some of the change from it, if any
 
 
-class Reading(Struct, frozen=True, omit_defaults=True):
+class FileReading(Struct, frozen=True, omit_defaults=True):
     """A version of a file, and who or what last met the file in that version."""
 
     seen: Seen
@@ -57,7 +57,7 @@ class Memory(Struct, frozen=True, kw_only=True, omit_defaults=True):
     commit: str = ""  # the last that was reviewed, where the text of removed lines may be found
     labels: dict[str, str] = {}  # the hash of the seat behind each label that was ever dealt
     readers: tuple[Reader, ...] = ()
-    files: dict[str, tuple[Reading, ...]] = {}  # each file's newest reading is last
+    files: dict[str, tuple[FileReading, ...]] = {}  # each file's newest reading is last
     findings: tuple[Reported, ...] = ()  # open and closed
     advisory: tuple[Reported, ...] = ()
     last_number: int = 0
@@ -133,5 +133,5 @@ def pack_within(memory: Memory, limit: int) -> bytes | None:
     return data
 
 
-def _hash_bytes(readings: tuple[Reading, ...]) -> int:
+def _hash_bytes(readings: tuple[FileReading, ...]) -> int:
     return sum(len(each.seen.hashes) for each in readings)

@@ -1,12 +1,11 @@
 """What the engine is asked, and the one reply that each ask yields."""
 
-from collections.abc import Iterator
-from typing import Generic, Literal, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
 from second_opinion.model.call import ErrorKind, Usage
-from second_opinion.model.contract import Contract
 from second_opinion.model.seat import Panelist, Seat
 
 T = TypeVar("T")
@@ -31,6 +30,25 @@ class Conversation(Struct, frozen=True):
     session: str = ""
     transcripts: str = ""
     system: str = ""  # of its first turn
+
+
+class Unusable(Exception):
+    """A reply that holds nothing of the shape that was asked for."""
+
+
+class Reading(Struct, Generic[T], frozen=True):
+    value: T
+    loss: str = ""  # what was repaired or left out; such a reply never counts toward a quorum
+
+
+class Contract(Struct, Generic[T], frozen=True):
+    """The shape that a reply must have."""
+
+    read: Callable[[str], Reading[T]]  # raises Unusable
+    schema: dict[str, Any] | None = None
+
+
+PROSE: Contract[str] = Contract(Reading)
 
 
 class Ask(Struct, Generic[T], frozen=True):

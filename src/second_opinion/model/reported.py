@@ -38,6 +38,11 @@ class Judgement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     effect: str = ""  # what `so` made of it, where that is not plain
 
 
+def by_script(stance: str, reason: str) -> Judgement:
+    """Return a judgement that code has made, and no seat."""
+    return Judgement(by=CODE, role="script", stance=stance, reason=reason)
+
+
 class Reported(Struct, frozen=True, kw_only=True):
     """One defect, however many seats raised it."""
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from second_opinion.cancel import Cancel
 from second_opinion.engine.caller import Caller
 from second_opinion.engine.seats import Seats
-from second_opinion.model.contract import PROSE
-from second_opinion.model.reply import Answered, Ask, Failed, Prompt
+from second_opinion.model.reply import PROSE, Answered, Ask, Failed, Prompt
 from second_opinion.model.result import opinion_of
 from second_opinion.model.seat import Panelist, Seat
 from second_opinion.model.target import Revision

@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 from support.audits import APPROVAL, BLOCKER
 
-from second_opinion.model.contract import Unusable
+from second_opinion.model.reply import Unusable
 from second_opinion.protocols.audit.reply import contract, shape
 
 read = contract("mixed", prove=False).read

@@ -11,8 +11,8 @@ from second_opinion.findings.extract import Conflict, Object, find_objects
 from second_opinion.findings.fields import MAX_SCRIPT, MAX_TEXT, Item, plain, says_nothing, text
 from second_opinion.findings.inability import FIELD, UNABLE, stated_inability
 from second_opinion.findings.schema import PLACE, schema_of
-from second_opinion.model.contract import Contract, Reading, Unusable
 from second_opinion.model.finding import Finding
+from second_opinion.model.reply import Contract, Reading, Unusable
 from second_opinion.protocols.audit.result import AuditKind
 
 MAX_BLOCKERS = 50

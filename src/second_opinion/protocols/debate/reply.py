@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from second_opinion.findings.extract import find_last_object
 from second_opinion.findings.fields import MAX_NAME, Item, text
 from second_opinion.findings.inability import UNABLE, read_prose, stated_inability
-from second_opinion.model.contract import Contract, Reading, Unusable
+from second_opinion.model.reply import Contract, Reading, Unusable
 from second_opinion.protocols.debate.result import Point
 
 MAX_POINTS = 5  # new ones in a turn

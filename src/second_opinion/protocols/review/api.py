@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Unpack
 
 from msgspec.structs import replace
 
-from second_opinion.config.values import nearest
 from second_opinion.engine.named_files import NamedFiles
 from second_opinion.engine.session import Session
 from second_opinion.errors import UsageError
@@ -26,6 +25,7 @@ from second_opinion.target.collect import unmatched_filters
 from second_opinion.target.note import refuse_target_as_note
 from second_opinion.target.selection import named_kinds, names, select, split_options
 from second_opinion.text.names import join_names
+from second_opinion.text.nearest import nearest
 
 if TYPE_CHECKING:
     from second_opinion.engine.scripts import Scripts

@@ -10,9 +10,17 @@ from second_opinion.errors import HistoryError
 from second_opinion.history.run import Run
 from second_opinion.masking import mask
 from second_opinion.model.call import Usage
-from second_opinion.model.contract import Unusable
 from second_opinion.model.finding import Statement
-from second_opinion.model.reply import Answer, Answered, Ask, Conversation, Failed, Prompt, Turn
+from second_opinion.model.reply import (
+    Answer,
+    Answered,
+    Ask,
+    Conversation,
+    Failed,
+    Prompt,
+    Turn,
+    Unusable,
+)
 from second_opinion.target.files import digest
 
 _TAG_SUFFIX = re.compile(r"(?m)^<[a-z-]+-([0-9a-f]{12})[ >]")

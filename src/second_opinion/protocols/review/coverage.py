@@ -14,13 +14,13 @@ from second_opinion.protocols.review.prompts import wording
 from second_opinion.protocols.review.recall import Credits
 from second_opinion.protocols.review.resplit import resplit
 from second_opinion.protocols.review.result import Coverage, Part
-from second_opinion.protocols.review.state import Brief, ReviewState, Share, ShareReply
+from second_opinion.protocols.review.state import ReviewState, SeatBrief, Share, ShareReply
 from second_opinion.target.unseen import REST
 
 _ROW = re.compile(r"(?m)^([+-]?)(\d+)\|")
 
 
-def ask_for_the_rest(state: ReviewState, brief_for: Callable[[Panelist], Brief]) -> None:
+def ask_for_the_rest(state: ReviewState, brief_for: Callable[[Panelist], SeatBrief]) -> None:
     """Once more, send each seat the pieces that it passed over and that still lack a quorum."""
     if not state.share_replies:
         return

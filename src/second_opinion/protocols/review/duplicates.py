@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from second_opinion.findings.fields import gives_reason
-from second_opinion.findings.finding_list import FindingList, as_finding
+from second_opinion.findings.finding_list import FindingList
 from second_opinion.findings.likeness import Comparable, may_be_same
+from second_opinion.findings.raised import as_finding
 from second_opinion.model.finding import SEVERITIES, Ruling, Statement
 from second_opinion.model.reply import Answered
 from second_opinion.model.reported import Reported

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from second_opinion.findings.finding_list import imported
+from second_opinion.findings.raised import imported
 from second_opinion.findings.tracked_secrets import track_secrets
 from second_opinion.model.finding import Finding
 from second_opinion.model.memory import Claim, Dismissal

@@ -10,7 +10,7 @@ from second_opinion.findings.replies import PROOFS
 from second_opinion.model.evidence import ScriptRun
 from second_opinion.model.finding import Statement
 from second_opinion.model.reply import Answered, Ask, Conversation, Round
-from second_opinion.model.reported import CODE, Judgement, Reported
+from second_opinion.model.reported import Reported, by_script
 from second_opinion.prompts import Quoter, evidence, paragraphs, reviewer
 from second_opinion.protocols.review import prompts
 from second_opinion.protocols.review.prompts import wording
@@ -71,7 +71,7 @@ def rerun(
         proof = finding.proof if finding.evidence == "reproduced" else None
         run = scripts.run(proof.script) if proof else None
         if proof and run and _gist(run) == _gist(proof.runs[0]):
-            judgement = _by_script("open", "The script still fails in the same way.")
+            judgement = by_script("open", "The script still fails in the same way.")
             if finding.status == "open":
                 finding_list.note(finding.id, judgement)
             else:
@@ -81,15 +81,11 @@ def rerun(
             # The seat is shown this run; the record keeps the one that reproduced it.
             if proof and run:
                 outcome = f"The script {'now passes' if run.passed else 'fails differently'}."
-                finding_list.note(finding.id, _by_script("changed", outcome))
+                finding_list.note(finding.id, by_script("changed", outcome))
                 shown = replace(proof, runs=(run,), patch="", summary=outcome)
                 finding = replace(finding, proof=shown)
             left.append(finding)
     return left
-
-
-def _by_script(stance: str, reason: str) -> Judgement:
-    return Judgement(by=CODE, role="script", stance=stance, reason=reason)
 
 
 def _assign(state: ReviewState, names: Sequence[str]) -> dict[str, list[Reported]]:

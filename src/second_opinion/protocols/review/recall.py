@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from second_opinion.findings.finding_list import last_fix
 from second_opinion.model.family import seat_family, seated
 from second_opinion.model.inputs import ReviewInputs
-from second_opinion.model.memory import Memory, Reader, Reading, Seen
+from second_opinion.model.memory import FileReading, Memory, Reader, Seen
 from second_opinion.model.reported import Reported
 from second_opinion.model.seat import Panel, Panelist, Seat
 from second_opinion.model.target import Revision, Target, TargetFile
@@ -21,7 +21,7 @@ from second_opinion.target.tree import Tree
 from second_opinion.target.unseen import REST, Difference, FileLines
 
 
-class Progress(NamedTuple):
+class FileProgress(NamedTuple):
     """How far one seat had come with one file before this round."""
 
     reader: Reader | None
@@ -59,7 +59,7 @@ class Recall:
         self._past = past
         self._differences: dict[tuple[str, Seen | None], Difference] = {}
         self._shown: dict[tuple[str, Seen | None], TargetFile] = {}
-        self._progress: dict[tuple[str, str], Progress] = {}
+        self._progress: dict[tuple[str, str], FileProgress] = {}
         self._changes: dict[str, list[TargetFile]] = {}
         target = inputs.target
         self._filters = filters_hash(tree.project, target)
@@ -120,13 +120,13 @@ class Recall:
             }
         return accepted
 
-    def progress(self, panelist: Panelist, path: str) -> Progress:
+    def progress(self, panelist: Panelist, path: str) -> FileProgress:
         key = (panelist.label, path)
         if key not in self._progress:
             self._progress[key] = self._find_progress(self._accepted[panelist.label], path)
         return self._progress[key]
 
-    def _find_progress(self, accepted: set[int], path: str) -> Progress:
+    def _find_progress(self, accepted: set[int], path: str) -> FileProgress:
         departed = path not in self.in_target
         for reading in reversed(self.memory.files.get(path, ())):
             numbers = accepted.intersection(reading.readers)
@@ -135,10 +135,10 @@ class Recall:
             difference = self._compare(path, reading.seen)
             reader = self.memory.readers[min(numbers)]
             if departed or reading.seen.terms == self._terms(path):
-                return Progress(reader, difference)
+                return FileProgress(reader, difference)
         if departed:
-            return Progress(None, Difference(None, frozenset()))
-        return Progress(None, self._compare(path, None))
+            return FileProgress(None, Difference(None, frozenset()))
+        return FileProgress(None, self._compare(path, None))
 
     def has_read_before(self, panelist: Panelist) -> bool:
         return any(self.progress(panelist, path).reader for path in self.files)
@@ -308,11 +308,13 @@ class Recall:
         return replace(seen, terms=self._terms(path), scope=self.scope)
 
 
-def _grouped(by_reader: Mapping[int, Seen], by_version: Mapping[str, Seen]) -> tuple[Reading, ...]:
+def _grouped(
+    by_reader: Mapping[int, Seen], by_version: Mapping[str, Seen]
+) -> tuple[FileReading, ...]:
     """Store each version of a file once, with the most recently read one last."""
     order = reversed(dict.fromkeys(reversed([*by_version.values(), *by_reader.values()])))
     return tuple(
-        Reading(
+        FileReading(
             seen,
             tuple(number for number, own in by_reader.items() if own == seen),
             tuple(name for name, own in by_version.items() if own == seen),

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from second_opinion.findings.replies import REVIEW, rulings
-from second_opinion.model.contract import Contract, Reading
 from second_opinion.model.family import seat_family, seated
 from second_opinion.model.finding import Statement
 from second_opinion.model.memory import Claim
-from second_opinion.model.reply import Answered, Ask, Prompt
+from second_opinion.model.reply import Answered, Ask, Contract, Prompt, Reading
 from second_opinion.model.reported import AUTHOR, Judgement, Reported
 from second_opinion.model.seat import Panelist
 from second_opinion.prompts import paragraphs, reviewer
@@ -21,7 +20,7 @@ from second_opinion.protocols.review import decisions, prompts
 from second_opinion.protocols.review.closing import check_ruling, families_needed, shortfall
 from second_opinion.protocols.review.following import may_have_moved_on
 from second_opinion.protocols.review.prompts import wording
-from second_opinion.protocols.review.state import Brief, Reply, ReviewState
+from second_opinion.protocols.review.state import Reply, ReviewState, SeatBrief
 from second_opinion.target.files import digest
 
 if TYPE_CHECKING:
@@ -96,7 +95,7 @@ class Recheck:
             or any(each.family == family and each.by not in present for each in finding.positions)
         ]
 
-    def briefs(self) -> dict[Panelist, Brief]:
+    def briefs(self) -> dict[Panelist, SeatBrief]:
         """Return the work of each seat that has any."""
         briefs = {}
         for panelist, files in self._state.recall.work.items():
@@ -108,11 +107,11 @@ class Recheck:
                 briefs[panelist] = brief
         return briefs
 
-    def reading_brief(self, panelist: Panelist) -> Brief:
+    def reading_brief(self, panelist: Panelist) -> SeatBrief:
         """Return what a seat is told when it only reviews."""
         state = self._state
         is_later = bool(state.recall.memory.version or state.recall.memory.findings)
-        return Brief(
+        return SeatBrief(
             head=prompts.opening(state.inputs, state.command, state.quote),
             task=self._task(panelist, prompts.task(), ()),
             contract=_MAY_RULE if is_later else REVIEW,

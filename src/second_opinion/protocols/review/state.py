@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from second_opinion.engine.material import PROMPT_SLACK, Material
 from second_opinion.engine.session import Session
 from second_opinion.errors import HistoryError, InputError
-from second_opinion.findings.finding_list import FindingList, RaisedFinding
+from second_opinion.findings.finding_list import FindingList
 from second_opinion.findings.quotes import QuoteIndex
+from second_opinion.findings.raised import RaisedFinding
 from second_opinion.findings.replies import REVIEW
 from second_opinion.history.run import Run
-from second_opinion.model.contract import Contract
 from second_opinion.model.finding import NotFound, Place, Statement
 from second_opinion.model.inputs import ReviewInputs
-from second_opinion.model.reply import Answered, Ask, Conversation, Failed, Prompt
+from second_opinion.model.reply import Answered, Ask, Contract, Conversation, Failed, Prompt
 from second_opinion.model.reported import Reported, Role
 from second_opinion.model.seat import Panelist
 from second_opinion.model.target import Hunk, TargetFile
@@ -37,7 +37,7 @@ _LEAST_SPACE = 2000
 _EXCERPT_REACH = 3
 
 
-class Brief(NamedTuple):
+class SeatBrief(NamedTuple):
     """What one seat is asked. The `head` comes before the files of each part, and the `task` after."""
 
     head: str
@@ -161,7 +161,7 @@ class ReviewState(Material):
         """Return the few numbered lines that a report shows with the finding."""
         return self.listing.around(prompts.spot(finding), _EXCERPT_REACH)
 
-    def share_out(self, briefs: Mapping[Panelist, Brief]) -> list[Share]:
+    def share_out(self, briefs: Mapping[Panelist, SeatBrief]) -> list[Share]:
         """Split each seat's files into prompts. Seats that get the same text share one copy of it."""
         lenses = {each: prompts.lens(each.seat.lens, self.lenses) for each in briefs}
         spaces = {
@@ -205,7 +205,7 @@ class ReviewState(Material):
                 shares.append(Share(each, pieces, built[key], brief.contract))
         return shares
 
-    def _split(self, briefs: Mapping[Panelist, Brief], space: int) -> dict[Panelist, list[int]]:
+    def _split(self, briefs: Mapping[Panelist, SeatBrief], space: int) -> dict[Panelist, list[int]]:
         """Cut the seats' files into `pieces`, each file once, and return each seat's indexes."""
         self.pieces = []
         indexes: dict[int, range] = {}
