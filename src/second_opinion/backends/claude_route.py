@@ -38,7 +38,7 @@ _COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRe
 _MODEL_NAMES = ("model", "modelOverrides")  # a cloud or a gateway may know no others
 
 
-class RouteSettings(Struct, frozen=True):
+class ClaudeRoute(Struct, frozen=True):
     """What a seat keeps of the user's settings.json."""
 
     env: dict[str, str] = {}
@@ -46,14 +46,14 @@ class RouteSettings(Struct, frozen=True):
     chosen: bool = False  # they choose a provider or a credential, and not only a proxy
 
 
-def saved_route(path: Path, own_env: dict[str, str]) -> RouteSettings:
+def saved_route(path: Path, own_env: dict[str, str]) -> ClaudeRoute:
     """Read the user's route. A backend with its own gets none of it, or one provider's key would go to another."""
     saved = read_json(path, dict)
     variables = saved["env"] if isinstance(saved.get("env"), dict) else {}
     env = {name: str(value) for name, value in variables.items() if isinstance(value, str | int)}
     network = {name: value for name, value in env.items() if _NETWORK.fullmatch(name)}
     if any(name in own_env for name in (*KEYS, *SWITCHES)):
-        return RouteSettings(network)
+        return ClaudeRoute(network)
     settings = {name: _run_at_home(saved[name]) for name in _COMMANDS if saved.get(name)}
     provider = {name: value for name, value in env.items() if _PROVIDER.fullmatch(name)}
     chosen = "apiKeyHelper" in settings or any(env.get(name) for name in (*KEYS, GATEWAY))
@@ -62,7 +62,7 @@ def saved_route(path: Path, own_env: dict[str, str]) -> RouteSettings:
         settings |= {name: saved[name] for name in _MODEL_NAMES if name in saved}
     else:  # these could change only the default model
         provider = {name: value for name, value in provider.items() if "_MODEL" not in name}
-    return RouteSettings(network | provider, settings, chosen)
+    return ClaudeRoute(network | provider, settings, chosen)
 
 
 def cloud(variable: Callable[[str], str]) -> str:

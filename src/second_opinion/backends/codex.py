@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from second_opinion.backends.agent import Agent, clamp_effort, read_json
 from second_opinion.backends.agent_process import AgentCall, Launch
 from second_opinion.backends.codex_events import CodexEvents, read_rollout
-from second_opinion.backends.codex_route import ADDRESS, Route
+from second_opinion.backends.codex_route import ADDRESS, CodexRoute
 from second_opinion.backends.codex_sandbox import no_sandbox, read_permissions, toml_string
 from second_opinion.backends.conversation import SavedSession
 from second_opinion.backends.events import Events, decode
@@ -254,8 +254,8 @@ class Codex(Agent):
         return [Problem(text, fix, fatal=False)]
 
     @property
-    def _route(self) -> Route:
-        return Route(self._user_config(), self.config.args)
+    def _route(self) -> CodexRoute:
+        return CodexRoute(self._user_config(), self.config.args)
 
     @property
     def _uses_key(self) -> bool:

@@ -10,7 +10,7 @@ ADDRESS = "openai_base_url"
 _PROVIDER = "model_provider"
 
 
-class Route:
+class CodexRoute:
     """The user's `settings` for Codex, under the backend's own `args`."""
 
     def __init__(self, settings: Mapping[str, Any], args: Sequence[str]) -> None:

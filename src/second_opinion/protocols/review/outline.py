@@ -25,7 +25,7 @@ _CLOSED = "Closed"
 _ORDER = (_BLOCKING, _UNSETTLED, _NEW, _KNOWN, _LESSER, _OLDER, _ADVISORY, _CLOSED)
 
 
-class FindingGroup(NamedTuple):
+class TitledFindings(NamedTuple):
     title: str
     findings: list[Reported]
 
@@ -35,14 +35,14 @@ class FindingGroup(NamedTuple):
         return detail == "all" or self.title != _CLOSED
 
 
-def sections(result: ReviewResult) -> list[FindingGroup]:
+def sections(result: ReviewResult) -> list[TitledFindings]:
     """Put every finding under one title, and leave out the titles that have none."""
     groups: dict[str, list[Reported]] = {title: [] for title in _ORDER}
     for finding in (*result.findings, *result.unsettled):
         groups[_title(finding, result)].append(finding)
     groups[_ADVISORY] += result.advisory
     groups[_CLOSED].sort(key=lambda finding: -(finding.closed_in or 0))
-    return [FindingGroup(title, findings) for title, findings in groups.items() if findings]
+    return [TitledFindings(title, findings) for title, findings in groups.items() if findings]
 
 
 def _title(finding: Reported, result: ReviewResult) -> str:
