@@ -18,6 +18,7 @@ from second_opinion.model.call import Call, CallError
 from second_opinion.process import OUTPUT_LIMIT
 
 FUNCTIONS = [{"type": "function", "function": tool} for tool in TOOLS]
+_OLLAMA_FINGERPRINT = "fp_ollama"  # its native API gives none
 
 
 class Chat:
@@ -87,6 +88,13 @@ class Chat:
             reply.read(response)
         if reply.error:
             raise Rejection(200, reply.error, usage=reply.usage)
+        if reply.fingerprint == _OLLAMA_FINGERPRINT:
+            raise CallError(
+                "setup",
+                "this is Ollama's OpenAI-compatible API, which cuts long prompts without saying so",
+                fix='Seat the model on a backend with `type = "ollama"` and Ollama\'s own address as `base_url`.',
+                usage=reply.usage,
+            )
         step = reply.step()
         if reply.stray and not (step.finish or step.text or call.cancel.reason):
             fix = f"Check {self._access.url_setting}."

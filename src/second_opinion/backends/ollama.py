@@ -9,13 +9,11 @@ from second_opinion.backends.chat import FUNCTIONS, Chat
 from second_opinion.backends.rejections import Rejection
 from second_opinion.backends.wire import Request, Step, ToolExchange
 from second_opinion.cancel import Cancel
-from second_opinion.model.call import Call, CallError, Problem
+from second_opinion.model.call import CallError, Problem
 
 _STRICT_SINCE = (0, 12, 6)  # the first release that obeys `truncate` and `shift`
 _REPLY_TOKENS = 8192
 _FEWEST_BYTES_PER_TOKEN = 3
-_MOST_LETTERS_PER_TOKEN = 8
-_ALWAYS_FITS = 4096
 
 
 class Ollama(Chat):
@@ -23,9 +21,7 @@ class Ollama(Chat):
         call = request.call
         if not request.history and (problem := too_old(self.version(call.cancel))):
             raise CallError("setup", problem.text, fix=problem.fix)
-        step = self._post("/api/chat", self._body(request), call)
-        _check_read(call, step)
-        return step
+        return self._post("/api/chat", self._body(request), call)
 
     def models(self, cancel: Cancel) -> list[str]:
         return self._listed("/api/tags", cancel)
@@ -86,17 +82,3 @@ def too_old(version: str) -> Problem | None:
         return None
     fix = f"Update Ollama to {'.'.join(map(str, _STRICT_SINCE))} or later."
     return Problem(f"Ollama {version} cuts long prompts without saying so", fix)
-
-
-def _check_read(call: Call, step: Step) -> None:
-    """Raise if the server ignored `truncate`, and read only part of the prompt."""
-    tokens = step.usage.input_tokens
-    # Runs of spaces or dashes take very few tokens.
-    letters = sum(map(str.isalnum, call.system + call.prompt))
-    if letters > _ALWAYS_FITS and 0 < tokens < letters / _MOST_LETTERS_PER_TOKEN:
-        raise CallError(
-            "context",
-            f"the model read only {tokens} tokens, too few for this prompt: the server cut it",
-            fix="Attach less, or use a model with a larger context window.",
-            usage=step.usage,
-        )

@@ -38,6 +38,7 @@ class Reply:
     def __init__(self, activity: Callable[[str], None] = lambda _: None) -> None:
         self.model = ""
         self.usage = Usage()
+        self.fingerprint = ""  # of the software that answered
         self.finish = ""
         self.refusal = ""
         self.error: object = None  # one that came inside a successful response
@@ -126,6 +127,9 @@ class Reply:
         match event:
             case {"model": str(model)} if model:
                 self.model = model
+        match event:
+            case {"system_fingerprint": str(fingerprint)}:
+                self.fingerprint = fingerprint
         match event:
             case {"usage": dict(usage)} if usage:
                 self.usage = _usage(usage)

@@ -18,6 +18,8 @@ _RESULT_BYTES = 32_000
 _LEAST_ROOM = 500  # with fewer bytes left, a result would say nothing
 _CALLS_PER_TURN = 20
 _BYTES_PER_TOKEN = 3
+_MOST_LETTERS_PER_TOKEN = 8
+_ALWAYS_FITS = 4096
 
 _ANSWER_NOW = "[No more tool calls are possible. Give your answer now.]"
 _NOT_RUN = "Not run: too much was asked for at once."
@@ -112,6 +114,7 @@ class ToolLoop:
             self._call.meter.check()
             try:
                 step = self._send(self._request())
+                _check_read(step, self._call)
                 _check(step, self._call)
             except CallError as error:
                 self._usage += error.usage
@@ -188,6 +191,25 @@ def _with_transcript(prompt: str, history: tuple[ToolExchange, ...]) -> str:
             json.dumps({"you_wrote": exchange.step.text, "tool_calls": results}, ensure_ascii=False)
         )
     return "\n\n".join([prompt, _SO_FAR, *turns, _ANSWER_AS_ASKED])
+
+
+def _check_read(step: Step, call: Call) -> None:
+    """Raise if the server's own count of tokens shows that it read only part of the prompt."""
+    usage = step.usage
+    tokens = usage.input_tokens
+    if usage.cached_tokens > tokens:  # some gateways count the cached ones apart
+        tokens += usage.cached_tokens
+    # Runs of spaces or dashes take very few tokens.
+    letters = sum(map(str.isalnum, call.system + call.prompt))
+    if letters > _ALWAYS_FITS and 0 < tokens < letters / _MOST_LETTERS_PER_TOKEN:
+        raise CallError(
+            "context",
+            f"the model read only {tokens} tokens, too few for this prompt: the server cut it",
+            fix="Attach less, or use a model with a larger context window.",
+            # Smaller prompts must fit this. One that is only halved could be cut too little to tell.
+            context_limit=tokens,
+            usage=usage,
+        )
 
 
 def _check(step: Step, call: Call) -> None:
