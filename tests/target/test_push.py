@@ -39,13 +39,34 @@ def push(watchful, repo, remote, install):
     return run
 
 
-@pytest.mark.parametrize("before, after", [("", ""), ("", ' "$@"'), ("cat >/dev/null\n", "")])
+@pytest.mark.parametrize("before, after", [("", ""), ("", ' "$@"'), ("set -eu\n", "")])
 def test_the_pushed_commits_are_reviewed(push, branch, install, before, after):
     install(before=before, after=after)
     went, sent = push("origin", "feature")
     assert not went
     assert "milk" not in sent
     assert "A guide." not in sent
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [("cat >/dev/null\n", ""), ("cat >/dev/null; ", ' "$@"'), ("", ' "$@" </dev/null')],
+)
+def test_a_push_whose_refs_were_lost_is_refused(
+    push, branch, repo, install, watchful, before, after
+):
+    repo.git("switch", "-c", "clean", "main")
+    install(before=before, after=after)
+    done = subprocess.run(["git", "push", "origin", "feature"], capture_output=True, text=True)
+    assert done.returncode and "stdin names no pushed ref" in done.stderr
+    assert not watchful.requests and not repo.git("ls-remote", "origin", "feature")
+
+
+def test_an_empty_push_does_not_review_what_is_checked_out(push, branch, repo):
+    assert push("origin", "main") == (True, "")
+    (repo.root / ".git/hooks").rename(repo.root / ".git/moved")
+    repo.git("config", "core.hooksPath", ".git/moved")
+    assert push("origin", "main") == (True, "")
 
 
 def test_each_ref_is_reviewed_whatever_is_checked_out(push, branch, repo):

@@ -1,12 +1,24 @@
 """Tells a git hook whether it is run for a commit or a push, and what that holds."""
 
 import os
+import re
 from pathlib import Path
 
 from second_opinion.cancel import Cancel
+from second_opinion.errors import InputError
 from second_opinion.model.options import TargetOptions
+from second_opinion.target.files import decode
+from second_opinion.target.git import fields
 from second_opinion.target.project import Project
 from second_opinion.target.pushed import Update, pushed_change, read_updates
+
+_NO_REFS = (
+    "stdin names no pushed ref, so nothing was reviewed. Either there is nothing to push, or another command "
+    'in the pre-push hook has read the refs. Make `so hook git "$@"` the hook\'s first command, or pass stdin on to it.'
+)
+_PREAMBLE = re.compile(r"(?:#.*|set [-+\w ]+)?")
+# No pipe, redirection or second command may stand between git's stdin and ours.
+_OUR_COMMAND = re.compile(r"[^;|&<`(]+ hook git\b[^<]*")
 
 
 def hook_targets(remote: str, stdin: bytes | None) -> list[TargetOptions]:
@@ -22,12 +34,13 @@ def hook_targets(remote: str, stdin: bytes | None) -> list[TargetOptions]:
         return [TargetOptions(range=f"{start}...{end}")]
     if end or branch:
         updates = [Update(end or branch, start)]
-    elif not (updates := read_updates(stdin or b"")):
-        if not remote and not _is_drained_push(stdin):
-            return [TargetOptions(staged=True)]
-        # Either nothing is pushed, or an earlier command in the hook has read the lines.
-        updates = [Update("HEAD")]
+    else:
+        updates = read_updates(stdin or b"")
+    if not (updates or remote or _is_drained_push(stdin)):
+        return [TargetOptions(staged=True)]
     project = Project.find(Path(), cancel=Cancel())
+    if not updates and not _is_first_in_hook(project):
+        raise InputError(_NO_REFS)
     targets: list[TargetOptions] = []
     for update in updates:
         if (target := pushed_change(project, update, remote or named)) and target not in targets:
@@ -43,3 +56,22 @@ def _is_drained_push(stdin: bytes | None) -> bool:
     return (
         stdin is not None and "GIT_EXEC_PATH" in os.environ and "GIT_INDEX_FILE" not in os.environ
     )
+
+
+def _is_first_in_hook(project: Project) -> bool:
+    """Say whether the pre-push hook starts with our command. Only then does an empty stdin mean an empty push."""
+    try:
+        lines = decode((_hooks_folder(project) / "pre-push").read_bytes()).split("\n")
+    except OSError:
+        return False
+    first = next((line for line in lines if not _PREAMBLE.fullmatch(line.strip())), "")
+    return bool(_OUR_COMMAND.fullmatch(first))
+
+
+def _hooks_folder(project: Project) -> Path:
+    # The last value is our own: every git command of ours runs with hooks switched off.
+    chosen = fields(project.git("config", "-z", "--path", "--get-all", "core.hooksPath"))[:-1]
+    if chosen:
+        return project.root / chosen[-1]
+    common = decode(project.git("rev-parse", "--git-common-dir")).rstrip("\n")
+    return project.root / common / "hooks"
