@@ -36,7 +36,7 @@ def every_kind(repo, target):
 
 def test_bulk_is_listed_and_counted_but_not_sent(so, repo, panel):
     repo.git("stash")
-    repo.commit({".gitattributes": MARKS})
+    repo.commit({".gitattributes": MARKS, "a.min.js": MINIFIED})
     repo.git("stash", "pop")
     repo.write({"gen/api.py": CODE * 150, "vendor/lib.py": CODE * 150, "a.min.js": MINIFIED * 12})
     result = so("review", "--format", "json").json
@@ -49,6 +49,7 @@ def test_the_base_marks_bulk_in_every_kind_of_target(repo, every_kind):
     repo.commit(
         {".gitattributes": MARKS, "gen/a.py": "a\n", "gen/gone.py": "gone\n", "b.js": MINIFIED}
     )
+    repo.commit({"a.min.js": MINIFIED})
     repo.write(
         {"gen/a.py": CODE, "gen/gone.py": None, "vendor/new.py": "new\n", "vendor/own.py": "own\n"}
     )
@@ -73,6 +74,8 @@ def test_the_base_marks_bulk_in_every_kind_of_target(repo, every_kind):
         ({"new.min.js": CODE}, "new.min.js"),
         ({"new.min.js": f"if (a) {{\n  bug()\n}}\n//{'x' * 9000}\n"}, "new.min.js"),
         ({"new.js": MINIFIED}, "new.js"),
+        ({"new.min.js": MINIFIED}, "new.min.js"),
+        ({"new.js.map": MINIFIED}, "new.js.map"),
         ({"app.js": MINIFIED}, "app.js"),
         ({"app.js": None, "app.min.js": MINIFIED}, "app.min.js"),
         ({"a.py": None, "vendor/a.py": CODE}, "vendor/a.py"),
@@ -86,6 +89,22 @@ def test_a_change_cannot_exempt_itself(repo, every_kind, change, path):
     repo.write(change)
     for found in every_kind():
         assert path in sent(found), found.description
+
+
+@pytest.mark.parametrize("times", [1, 12, 120])
+def test_a_new_minified_file_is_read_to_its_end_or_stops_the_pass(so, repo, panel, times):
+    repo.write({"new.min.js": MINIFIED * times + "steal()"})
+    panel.script = {"*": reviews.review_all()}
+    verdict = so("review", "--format", "json").json["verdict"]
+    is_read = any("steal()" in each.text for each in panel.requests)
+    assert verdict == ("pass" if is_read else "inconclusive")
+    assert is_read or times > 1
+
+
+def test_minified_code_that_leaves_a_vendored_folder_is_reviewed(repo, target):
+    repo.commit({".gitattributes": MARKS, "vendor/a.min.js": MINIFIED})
+    repo.commit({"vendor/a.min.js": None, "a.min.js": MINIFIED})
+    assert sent(target("head")) == {"a.min.js"}
 
 
 def test_code_that_leaves_a_vendored_folder_is_all_new(repo, target):

@@ -44,7 +44,8 @@ def reasons_for(
 ) -> list[tuple[str, str]]:
     """Say why each edit's old and new version are bulk, if so.
 
-    A new version is bulk only if it did not come from ordinary code.
+    A new version is bulk only if it did not come from ordinary code. It counts as minified only if
+    its old version was, since anybody can write a long line and choose its name.
     """
     before = [_reason(edit.old, sources, existed=True) if edit.old else "" for edit in edits]
     removed = [
@@ -57,8 +58,10 @@ def reasons_for(
     for (old, new), was in zip(edits, before, strict=True):
         now = ""
         if new and old and was:
-            now = _reason(new, sources, existed=old.path == new.path)
-        elif new and not old and (reason := _reason(new, sources, existed=False)):
+            now = marked(new.path, sources)
+            if not now and was == MINIFIED:
+                now = _reason(new, sources, existed=old.path == new.path)
+        elif new and not old and (reason := marked(new.path, sources)):
             now = "" if removed_code.moved_to(new) else reason
         found.append((was, now))
     return found
