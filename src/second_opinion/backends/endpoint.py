@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from second_opinion.backends import clouds, ollama
 from second_opinion.backends.access import Access
 from second_opinion.backends.concessions import first_options
+from second_opinion.backends.plans import UNPAID_GOOGLE_KEY
 from second_opinion.backends.tool_loop import ToolLoop
 from second_opinion.backends.transport import is_loopback
 from second_opinion.backends.wire import Api, Wire
@@ -43,6 +44,7 @@ class Endpoint:
             reads_through_tools=self._config.reads_files is not False,
             metered=bool(self._preset.key_variable or self._preset.cloud or self._config.headers),
             retention=self._retention(seat),
+            caution=UNPAID_GOOGLE_KEY if self._preset.vendor == "Google" else "",
         )
 
     def complete(self, call: Call) -> Completion:

@@ -14,6 +14,7 @@ from second_opinion.backends.agent import Agent, read_json
 from second_opinion.backends.agent_process import AgentCall, Launch
 from second_opinion.backends.events import Events, decode, failure
 from second_opinion.backends.failures import RETRY_SECONDS
+from second_opinion.backends.plans import UNPAID_GOOGLE_KEY
 from second_opinion.cancel import Cancel
 from second_opinion.model.call import Call, CallError, Completion, Problem, Traits, Usage
 from second_opinion.model.seat import Seat
@@ -167,9 +168,13 @@ class Gemini(Agent):
     reads_from_cwd = False  # it would run what a project plants in its working folder
 
     def traits(self, seat: Seat) -> Traits:
-        metered = self._method() != _BY_LOGIN
+        method = self._method()
         return Traits(
-            recipient="Google", reads_files=True, max_prompt_bytes=_MAX_PROMPT, metered=metered
+            recipient="Google",
+            reads_files=True,
+            max_prompt_bytes=_MAX_PROMPT,
+            metered=method != _BY_LOGIN,
+            caution=UNPAID_GOOGLE_KEY if method == _BY_KEY else "",
         )
 
     def complete(self, call: Call) -> Completion:

@@ -3,6 +3,7 @@
 import re
 
 FREE_MODELS = "the providers of free models may keep prompts and train on them"
+UNPAID_GOOGLE_KEY = "unless the key is on a paid tier, Google may train on what you send"
 _LOCAL = ("ollama", "lmstudio", "llama.cpp")
 # Anthropic bills other makers' CLIs as extra usage, Copilot counts tokens, and the gateways' sign-ins only make a key.
 _METERED_LOGINS = (

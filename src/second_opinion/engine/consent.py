@@ -49,7 +49,7 @@ def require_consent(
 
 def describe(seat: Seat, seats: Seats) -> str:
     traits = seats.traits(seat)
-    notes = [traits.recipient, _who_pays(seat, seats), traits.retention]
+    notes = [traits.recipient, _who_pays(seat, seats), traits.retention, traits.caution]
     return f"{seat.spec}: {'; '.join(filter(None, notes))}"
 
 

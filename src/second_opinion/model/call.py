@@ -152,6 +152,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     metered: bool = False  # billed by the token
     # Set when the provider is known to keep or train on prompts: the user must agree once.
     retention: str = ""
+    # What may hold for this account, though nothing here can tell. It is shown, and stops nothing.
+    caution: str = ""
 
 
 class Problem(Struct, frozen=True):
