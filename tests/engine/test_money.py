@@ -146,7 +146,7 @@ def test_a_run_past_the_limit_never_passes_and_a_block_stays(so, endpoint, chang
     assert so("review", "--max-cost", "0.25").code == 0
     for findings, outcome in (([], (11, "inconclusive")), ([BUG], (10, "block"))):
         endpoint.script["*"] = CLEAN | {"findings": findings}
-        done = so("review", "--max-cost", "0.15", "--format", "json")
+        done = so("review", "--fresh", "--max-cost", "0.15", "--format", "json")
         assert (done.code, done.json["verdict"]) == outcome
         assert any("limit of $0.15" in notice for notice in done.json["notices"])
         assert so("runs", "wait", done.json["run"]).code == outcome[0]
@@ -208,3 +208,27 @@ def test_a_bad_amount_is_refused(so, endpoint, bad):
     assert so("ask", "Sound?", "--max-cost", bad).code == 2
     so.configure(f"max_monthly_cost = {bad if bad != 'lots' else repr(bad)}")
     assert "max_monthly_cost" in so("profiles").err
+
+
+def test_under_a_limit_a_command_seat_is_free_only_if_its_price_says_so(so, repo):
+    def configure(**price):
+        program = {"type": "command", "command": sys.executable, "args": ["-c", "print('Yes.')"]}
+        panel = {"panelists": [{"backend": "own", **price}]}
+        so.configure({"backends": {"own": program}, "profiles": {"panel": panel}})
+
+    configure()
+    assert so("ask", "Well?").code == 0
+    refused = so("ask", "Well?", "--max-cost", "1")
+    assert refused.code == 1 and "nothing was sent" in refused.err and "price = 0" in refused.err
+    configure(price=0)
+    done = so("ask", "Well?", "--max-cost", "0", "--format", "json")
+    assert done.code == 0 and not done.json["usage"].get("unpriced_calls")
+    configure(price=3)
+    assert "price: must be a table, or 0" in so("ask", "Well?").err
+
+
+def test_the_review_after_one_that_was_stopped_can_pass(so, endpoint, change):
+    so.seat(endpoint, priced("a"), priced("b"))
+    endpoint.script["*"] = CLEAN
+    assert so("review", "--max-cost", "0.15").code == 11
+    assert so("review", "--max-cost", "0.25").code == 0

@@ -21,6 +21,7 @@ from second_opinion.model.seat import BackendConfig, Price, Seat
 from second_opinion.text.money import dollars
 
 R = TypeVar("R", bound=Result)
+_FREE = Price(input=0, output=0)
 
 
 class MoneyBudget:
@@ -39,7 +40,10 @@ class MoneyBudget:
         self._mutex = threading.Lock()
 
     def is_billed(self, seat: Seat) -> bool:
-        return bool(self._own_price(seat)) or self._seats.traits(seat).metered
+        """Say whether a seat's calls may cost money. Under a limit, so may a program of the user's."""
+        if self._own_price(seat) or self._seats.traits(seat).metered:
+            return True
+        return self._is_limited and self._kind(seat) == "command"
 
     def cost(self, seat: Seat, usage: Usage, model: str = "") -> float | None:
         """Return the dollars for `usage`, or None if unknown. `model` is the one that answered."""
@@ -71,7 +75,8 @@ class MoneyBudget:
             return (
                 f"The price of {', '.join(unknown)} is unknown, so a cost limit cannot be kept. "
                 "Name a model with a published price, or give that seat "
-                "`price = { input = 3, output = 15 }` in a profile, in dollars for a million tokens."
+                "`price = { input = 3, output = 15 }` in a profile, in dollars for a million tokens. "
+                "If it is free, write `price = 0`."
             )
         total = sum(filter(None, costs.values()))
         if total and (limit := self._passed_limit(total)):
@@ -113,7 +118,7 @@ class MoneyBudget:
     def charge(self, seat: Seat, usage: Usage, model: str = "") -> Usage:
         """Count what a request used, and return that with its cost."""
         if not self.is_billed(seat):
-            if (self._config(seat).type or seat.backend) in AGENT_CLIS:
+            if self._kind(seat) in AGENT_CLIS:
                 return replace(usage, cost_usd=None)  # what it would have cost with a key
             self._spend(usage.cost_usd or 0)
             return usage
@@ -125,7 +130,7 @@ class MoneyBudget:
 
     def charge_unreported(self, call: Call, answer: str) -> Usage:
         """Count a request whose tokens nobody reported. Its size stands in for them, under a limit."""
-        if not self.is_billed(call.seat):
+        if not self.is_billed(call.seat) or self._own_price(call.seat) == _FREE:
             return Usage()
         if self._is_limited:
             self._spend(self.cost(call.seat, _guessed(call.system + call.prompt, answer)) or 0)
@@ -186,9 +191,12 @@ class MoneyBudget:
         model = (seat.backend, seat.provider, seat.model)
         for each in filter(None, (seat, *configured)):
             for twin in (each, *each.fallback):
-                if twin.price and (twin.backend, twin.provider, twin.model) == model:
-                    return twin.price
+                if twin.price is not None and (twin.backend, twin.provider, twin.model) == model:
+                    return twin.price or _FREE
         return None
+
+    def _kind(self, seat: Seat) -> str:
+        return self._config(seat).type or seat.backend
 
     def _config(self, seat: Seat) -> BackendConfig:
         return self._settings.backends.get(seat.backend, BackendConfig())

@@ -34,7 +34,7 @@ class Seat(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Of each reply of an HTTP seat; 0 for the default.
     max_output_tokens: Annotated[int, Meta(ge=0)] = 0
     fallback: tuple["Seat", ...] = ()
-    price: Price | None = None  # in place of the provider's published one
+    price: Price | Literal[0] | None = None  # in place of the published one; 0 for a free seat
 
     @property
     def spec(self) -> str:

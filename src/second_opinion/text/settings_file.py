@@ -70,7 +70,9 @@ def _check_shape(value: Any, kind: Any, key: str) -> None:
     origin = get_origin(kind)
     inner = get_args(kind)
     if type(None) in inner:
-        _check_shape(value, inner[0], key)
+        # Of a table and its shorthand, such as `price = 0`, the table comes first.
+        is_short = len(inner) > 2 and not isinstance(value, dict)
+        _check_shape(value, inner[1] if is_short else inner[0], key)
     elif origin is tuple and isinstance(value, list):
         for index, item in enumerate(value):
             _check_shape(item, inner[0], f"{key}[{index}]")
@@ -92,6 +94,8 @@ def _check_shape(value: Any, kind: Any, key: str) -> None:
         try:
             msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
+            if inner == (0,):
+                raise Mistake(key, "must be a table, or 0.") from error
             choices = (
                 f" {nearest(str(value), inner)}" if inner and isinstance(inner[0], str) else ""
             )
