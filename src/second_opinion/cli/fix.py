@@ -47,7 +47,7 @@ def command(ids: tuple[str, ...], run: str, yes: bool, dry_run: bool, undo: int 
         write("No finding is open, so there is nothing to fix.\n")
     if result.undo:
         write(f"\nTo undo: so fix --run {result.run} --undo {result.undo} --yes\n")
-        write(f"Only a review closes a finding: so recheck {result.run}\n")
+        write(f"Only a review closes a finding: {result.next_step}\n")
     return result.exit_code
 
 

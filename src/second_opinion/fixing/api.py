@@ -21,6 +21,7 @@ from second_opinion.model.reported import Reported
 from second_opinion.nesting import refuse_if_nested
 from second_opinion.paths import write_private
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.protocols.review.view import review_again
 from second_opinion.target.project import Project
 
 Confirm = Callable[[str], bool]
@@ -51,7 +52,7 @@ def fix(
         except Refused as why:
             outcome = Fix(id=finding.id, status="refused", reason=str(why))
         fixes.append(replace(outcome, finding=finding))
-    return _carry_out(found, plan, fixes, dry_run, confirm)
+    return replace(_carry_out(found, plan, fixes, dry_run, confirm), next_step=review_again(review))
 
 
 def undo_fix(
@@ -68,7 +69,8 @@ def undo_fix(
         raise HistoryError(
             f"run {found.id} has no fix number {number}. Use the command that `so fix` printed."
         )
-    require_here(found, last_review(found)[1], project)
+    review, target = last_review(found)
+    require_here(found, target, project)
     plan = FixPlan(project)
     fixes = []
     for name, edits in found.read(f"undo-{number}", dict[str, list[Edit]]).items():
@@ -76,7 +78,7 @@ def undo_fix(
             fixes.append(_planned(plan, name, edits))
         except Refused as why:
             fixes.append(Fix(id=name, status="refused", reason=str(why)))
-    return _carry_out(found, plan, fixes, dry_run, confirm)
+    return replace(_carry_out(found, plan, fixes, dry_run, confirm), next_step=review_again(review))
 
 
 def _open(run: str, cwd: StrPath | None) -> tuple[Project, Run]:

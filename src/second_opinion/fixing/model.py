@@ -53,6 +53,7 @@ class FixResult(Struct, frozen=True, kw_only=True):
     diff: str  # masked, and with control characters spelled out: to read, not to apply
     dry_run: bool = False
     undo: int | None = None  # the number that takes this back; None if nothing was written
+    next_step: str = ""  # the command that has the fixes reviewed
 
     @property
     def exit_code(self) -> Exit:

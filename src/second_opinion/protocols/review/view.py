@@ -124,12 +124,17 @@ def headline(result: ReviewResult) -> Headline:
     )
 
 
+def review_again(result: ReviewResult) -> str:
+    """Return the shortest command that adds a round to this review."""
+    return "so review" if result.continues else f"so recheck {result.run[-8:]}"
+
+
 def next_step(result: ReviewResult) -> Phrase:
     """Say what to do, with the shortest commands that do it."""
     if not result.run:
         return ""
     run = result.run[-8:]
-    again = "so review" if result.continues else f"so recheck {run}"
+    again = review_again(result)
     fix = Code("so fix" if result.continues else f"so fix --run {run}")
     fixable = join_names([each.id for each in result.findings if outline.has_patch(each)])
     offer = (fix, f" applies the suggested change for {fixable}.") if fixable else ""
