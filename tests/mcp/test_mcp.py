@@ -87,6 +87,24 @@ def test_later_rounds(panel, repo):
     session(script)
 
 
+def test_a_dismissal_holds_until_a_fresh_review(panel):
+    panel.script = {"*": reviews.review(reviews.finding())}
+
+    async def script(client):
+        async def review(**given):
+            panel.requests.clear()
+            reply = await client.call_tool("review", given)
+            return reply.structured_content.get("verdict"), len(panel.requests)
+
+        assert await review() == ("block", 2)
+        assert await review(dismiss={"F9": "There is none."}) == (None, 0)
+        assert await review(dismiss={"F1": "The name is a constant."}) == ("pass", 0)
+        assert await review() == ("pass", 0)
+        assert await review(fresh=True) == ("block", 2)
+
+    session(script)
+
+
 def test_ask_and_the_gates(panel):
     async def script(client):
         async def call(name, **arguments):
