@@ -32,10 +32,7 @@ def hook_targets(remote: str, stdin: bytes | None) -> list[TargetOptions]:
     )
     if start and end and not named:  # pre-commit run --from-ref
         return [TargetOptions(range=f"{start}...{end}")]
-    if end or branch:
-        updates = [Update(end or branch, start)]
-    else:
-        updates = read_updates(stdin or b"")
+    updates = [Update(end or branch, start)] if end or branch else read_updates(stdin or b"")
     if not (updates or remote or _is_drained_push(stdin)):
         return [TargetOptions(staged=True)]
     project = Project.find(Path(), cancel=Cancel())
