@@ -137,6 +137,26 @@ def test_a_fix_made_elsewhere_can_be_undone(panel, repo, command):
     assert command().verdict == "block"
 
 
+@pytest.mark.parametrize(("stance", "verdict"), [("open", "block"), ("fixed", "pass")])
+def test_a_weaker_panels_word_for_a_fix_is_put_to_those_who_raised_it(panel, repo, stance, verdict):
+    panel.script["*"] = seat(BROKEN_CALLER, stance="confirm", **CLAMP)
+    review()
+    repo.write({"web.py": "clamp = None\n"})
+    grounds = {"file": "web.py", "line": 1, "quote": "clamp = None"}
+    panel.script = {"tiny": seat(stance="fixed", **grounds), "*": seat(stance=stance, **grounds)}
+    assert review(seats=["lab:tiny"]).verdict == "pass"
+    assert [review().verdict for _ in range(2)] == [verdict] * 2
+
+
+def test_a_withdrawal_holds_while_enough_of_its_seats_stay(so, panel):
+    so.seat(panel, "a", "b", "c")
+    panel.script["*"] = seat(finding(), stance="withdrawn")
+    review()
+    assert recheck(note="F1 is intended.").verdict == "pass"
+    so.seat(panel, "a", "b")
+    assert review().verdict == "pass"
+
+
 def test_a_push_that_leaves_the_fix_behind_is_blocked(panel, repo):
     base_has(repo, {"web.py": UNGUARDED})
     repo.git("switch", "-c", "topic")

@@ -13,13 +13,13 @@ from second_opinion.model.reported import AUTHOR, CODE, Judgement, Reported
 from second_opinion.prompts import paragraphs
 from second_opinion.prompts.listing import Spot
 from second_opinion.protocols.review.closing import families_needed
-from second_opinion.protocols.review.following import is_new
+from second_opinion.protocols.review.following import UNKNOWN_VERSION, is_new
 from second_opinion.protocols.review.prompts import spots, wording
 from second_opinion.protocols.review.readers import judge_hash
 from second_opinion.protocols.review.state import ReviewState
 
 _OVERRULING = ("dispute", "withdrawn", "older")
-_TOO_FEW = "Too few families overruled it, for those that have raised it."
+_TOO_FEW = "Too few of this panel's families closed it, for those that have raised it."
 _NEAR = 5  # lines
 _SHOWN = 60
 _GIST = 600
@@ -64,22 +64,21 @@ def review_decisions(state: ReviewState) -> list[str]:
     they quoted is unchanged. A person's dismissal always does.
     """
     finding_list = state.finding_list
-    panel = state.session.panel
-    seated = {judge_hash(each.seat) for each in panel.everyone}
-    labels = {each.label for each in panel.voting}
+    labels = {each.label for each in state.session.panel.voting}
     reopened = []
     for finding in list(finding_list.findings.values()):
-        if not _is_overruled(finding_list, finding) or not _is_found(state, finding):
+        is_fixed = finding.status == "fixed"
+        if not (is_fixed or _is_overruled(finding_list, finding)) or not _is_found(state, finding):
             continue
         reason = ""
-        if not seated.issuperset(state.recall.memory.judges.get(finding.id, ())):
+        if _has_too_few_judges(state, finding):
             if labels.isdisjoint(finding.raised_by):
                 continue  # other seats read this code afresh, and are not bound
-            reason = "The seat that overruled it is not on this panel."
+            reason = _TOO_FEW
+        elif is_fixed:
+            continue
         elif any(map(finding_list.has_lost_grounds, _overrulings(finding)[-1:])):
             reason = "The code on which it was overruled has changed."
-        elif _has_too_few_judges(state, finding):
-            reason = _TOO_FEW
         if reason:
             _reopen(finding_list, finding, reason)
             reopened.append(finding.id)
@@ -108,27 +107,38 @@ def reopen_outweighed(state: ReviewState) -> list[str]:
 
 
 def _has_too_few_judges(state: ReviewState, finding: Reported) -> bool:
-    seats = set(state.recall.memory.judges.get(finding.id, ()))  # the oldest runs kept none
+    """Say whether too few of the seats that closed a finding are on the panel to close it now."""
+    seats = state.recall.memory.judges.get(finding.id)
+    if not seats:  # the oldest runs kept none
+        return False
+    seated = {judge_hash(each.seat) for each in state.session.panel.everyone}
     backers = len(state.finding_list.blocking_families(finding))
-    return 0 < len(seats) < families_needed(state, backers)
+    return len(seated.intersection(seats)) < families_needed(state, backers)
 
 
 def _reopen(finding_list: FindingList, finding: Reported, reason: str) -> None:
     gravest = min((each.severity for each in finding.positions), key=SEVERITIES.index)
-    finding_list.update(finding.id, severity=gravest, older=False, held_on="")
+    # A fix goes back to the seats that raised the finding, and anything else to a verifier.
+    held_on = UNKNOWN_VERSION if finding.status == "fixed" else ""
+    finding_list.update(finding.id, severity=gravest, older=False, held_on=held_on)
     finding_list.reopen(finding.id, Judgement(by=CODE, role="script", stance="back", reason=reason))
     finding_list.decided.discard(finding.id)
 
 
 def judges(state: ReviewState) -> dict[str, tuple[str, ...]]:
-    """Return, for each finding that stands overruled, the seats that last did so."""
+    """Return, for each finding that stands overruled or fixed, the seats that last did so."""
     seats = {each.label: judge_hash(each.seat) for each in state.session.panel.everyone}
     known = state.recall.memory.judges
     found = {name: known[name] for name in known.keys() - state.finding_list.findings.keys()}
     for finding in state.finding_list.findings.values():
-        if _is_overruled(state.finding_list, finding):
-            now = tuple(seats[each.by] for each in _overrulings(finding) if not each.round)
-            found[finding.id] = now or known.get(finding.id, ())
+        if finding.status == "fixed":
+            said = [each for each in finding.rulings if each.role == "recheck" and not each.effect]
+        elif _is_overruled(state.finding_list, finding):
+            said = _overrulings(finding)
+        else:
+            continue
+        now = tuple(seats[each.by] for each in said if not each.round)
+        found[finding.id] = now or known.get(finding.id, ())
     return found
 
 

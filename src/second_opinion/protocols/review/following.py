@@ -13,7 +13,7 @@ from second_opinion.protocols.review.prompts import spot
 from second_opinion.protocols.review.state import ReviewState
 
 _SLACK = 3  # lines
-_UNKNOWN_VERSION = "-"
+UNKNOWN_VERSION = "-"
 
 
 def follow(state: ReviewState) -> None:
@@ -58,7 +58,7 @@ def _move(state: ReviewState, finding: Reported, changes: dict[str, TargetFile])
     own_edits = {file.path for file in state.changes_since(finding)}
     if finding.file not in own_edits and not set(before.values()) <= set(now.values()):
         # Its code was changed from outside the change, as by a rebase.
-        finding_list.update(finding.id, held_on=_UNKNOWN_VERSION)
+        finding_list.update(finding.id, held_on=UNKNOWN_VERSION)
 
 
 def _numbered(rows: Sequence[str]) -> dict[int, str]:
@@ -136,7 +136,7 @@ def _is_added(place: Place, file: TargetFile | None) -> bool:
 
 def may_have_moved_on(state: ReviewState, finding: Reported) -> bool:
     """Say whether anything has changed that a seat could quote to show the finding fixed."""
-    if finding.held_on == _UNKNOWN_VERSION:
+    if finding.held_on == UNKNOWN_VERSION:
         return True
     own_files = {finding.file, *(place.file for place in finding.support)}
     around_finding = code_around(state.listing, spot(finding))
