@@ -56,29 +56,34 @@ def _from_root(project: "Project", pattern: str) -> str:
 def _ignores(
     patterns: tuple[str, ...], prefix: str, from_root: tuple[str, ...] = ()
 ) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec
-
     lines = [line for pattern in from_root for line in _lines(pattern, "")]
     lines += [line for pattern in patterns for line in _lines(pattern, prefix)]
     try:
-        spec = GitIgnoreSpec.from_lines(lines)
+        matches_file = _compile(lines)
     except (ValueError, re.error):
         raise UsageError(
             f"git cannot read one of these patterns: {', '.join(map(repr, patterns))}. Write it as in .gitignore."
         ) from None
 
     if not any(line.startswith("!") for line in lines):
-        return spec.match_file
+        return matches_file
 
     # Folders are asked about without their slash, since `logs/*` leaves out what is in `logs` and not the folder.
-    for_folders = GitIgnoreSpec.from_lines([line.rstrip("/") for line in lines])
+    matches_folder = _compile([line.rstrip("/") for line in lines])
 
     def ignores(path: str) -> bool:
         # As in git, `!` cannot bring a file back from a folder that is left out.
         folders = [path[: slash.start()] for slash in re.finditer("/", path)]
-        return spec.match_file(path) or any(map(for_folders.match_file, folders))
+        return matches_file(path) or any(map(matches_folder, folders))
 
     return ignores
+
+
+def _compile(lines: Sequence[str]) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    # By default pathspec would pick RE2, which raises on a name that is not UTF-8.
+    return GitIgnoreSpec.from_lines(lines, backend="simple").match_file
 
 
 def _lines(pattern: str, prefix: str) -> Iterator[str]:
