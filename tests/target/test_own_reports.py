@@ -13,7 +13,8 @@ from second_opinion.target.tree import Tree
 
 
 def sent(so, *flags):
-    return so("review", *flags, "--dry-run", "--format", "json").json["files"]
+    """Return the files that a first review would send, whatever earlier ones have covered."""
+    return so("review", *flags, "--fresh", "--dry-run", "--format", "json").json["files"]
 
 
 def test_the_second_review_does_not_review_the_first(so, branch, repo):
@@ -24,9 +25,11 @@ def test_the_second_review_does_not_review_the_first(so, branch, repo):
     assert sent(so, "--head") == ["todo.txt"]
     branch.script = {"*": reviews.rule_all("maintain")}
     branch.requests.clear()
+    repo.write({"app.py": f"{reviews.APP}limit = 1\n"})
     so("recheck", "last", *outputs)
     assert branch.requests
     assert not any("review.md" in request.text for request in branch.requests)
+    repo.git("restore", "app.py")
     assert "nothing to review" in so("review", "--uncommitted").err
 
 

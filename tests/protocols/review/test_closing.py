@@ -250,7 +250,8 @@ def test_a_revised_patch_that_keeps_the_line_fixes_nothing(panel, raised, repo):
     assert recheck("last", patch=repo.git("diff").encode()).verdict == "block"
 
 
-def test_a_merged_finding_stays_open_until_every_claim_is_settled(panel, repo):
+@pytest.mark.parametrize(("same_as", "count"), [("F1", 1), ("", 2)], ids=["merged", "apart"])
+def test_two_claims_on_a_line_block_until_both_are_settled(panel, repo, same_as, count):
     def cookie(*flags):
         return f"response.set_cookie({', '.join(['session_id', *flags])})"
 
@@ -274,7 +275,11 @@ def test_a_merged_finding_stays_open_until_every_claim_is_settled(panel, repo):
             "detail": "It can be stolen.",
         }
         panel.script[seat] = review(finding(line=1, quote=cookie(), **words))
-    assert len(run().findings) == 1
+    on_line = {"line": 1, "quote": cookie()}
+    panel.script["chair"] = rulings(
+        ruling("confirm", **on_line), ruling("confirm", "F2", same_as=same_as, **on_line)
+    )
+    assert len(run().findings) == count
     panel.script.clear()
     panel.script["*"] = judge
     for half in ("httponly=True", "secure=True"):
