@@ -82,16 +82,6 @@ def collect(
     )
 
 
-def without_files(project: Project, description: str = "") -> Target:
-    """Return the target of a command that names no files. The team's exclusions hold for it too."""
-    return Target(
-        spec=TargetSpec(kind="files"),
-        description=description,
-        revision=project.current,
-        team=team.at_head(project),
-    )
-
-
 def _patch(project: Project, spec: TargetSpec, data: bytes) -> Target:
     from second_opinion.target.patch import parse_patch, read_patch
 
@@ -143,18 +133,12 @@ def _matching_none(project: Project, exclude: Sequence[str], paths: Sequence[str
     ]
 
 
-def rules_for(compared: Comparison) -> TeamRules:
-    """Return the team's rules as the change's base holds them."""
-    is_edited = any(side.path == TEAM_FILE for pair in compared.pairs for side in pair.sides)
-    return team.rules_in(compared.team_file, compared.base, is_edited=is_edited)
-
-
 def _change(project: Project, spec: TargetSpec, context: int) -> Target:
     if spec.kind == "auto":
         spec, compared = _auto(project, spec)
     else:
         compared = _compare(project, spec)
-    team_rules = rules_for(compared)
+    team_rules = comparison.rules_for(compared)
     selects = _selects(project, spec)
     compared = replace(
         compared, pairs=[p for p in compared.pairs if any(selects(side.path) for side in p.sides)]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from second_opinion.errors import InputError, UsageError
 from second_opinion.model.target import Revision
+from second_opinion.model.team import TEAM_FILE, TeamRules
 from second_opinion.target import merges, team
 from second_opinion.target.base import is_shallow, tips
 from second_opinion.target.files import decode, safe_path_text
@@ -344,3 +345,9 @@ def _messages(project: Project, base: str, end: str) -> str:
     ends = [end, f"^{base}"] if base else [end]
     listed = decode(project.git("rev-list", *options, *ends, "--"))
     return "\n\n".join(message.strip() for message in listed.split("\0")[1::2])
+
+
+def rules_for(compared: Comparison) -> TeamRules:
+    """Return the team's rules as the change's base holds them."""
+    is_edited = any(side.path == TEAM_FILE for pair in compared.pairs for side in pair.sides)
+    return team.rules_in(compared.team_file, compared.base, is_edited=is_edited)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from second_opinion.errors import ConfigError, UsageError
 from second_opinion.masking import mask
 from second_opinion.model.finding import at_least
+from second_opinion.model.target import Target, TargetSpec
 from second_opinion.model.team import TEAM_FILE, TeamRules
 from second_opinion.target import patterns, rules
 from second_opinion.target.files import KB, size_label
@@ -39,6 +40,16 @@ def at_head(project: Project, *, is_edited: bool = False) -> TeamRules:
     if not project.in_git:
         return TeamRules()
     return rules_in(stored(project, "HEAD"), "HEAD", is_edited=is_edited)
+
+
+def without_files(project: Project, description: str = "") -> Target:
+    """Return the target of a command that names no files. The team's exclusions hold for it too."""
+    return Target(
+        spec=TargetSpec(kind="files"),
+        description=description,
+        revision=project.current,
+        team=at_head(project),
+    )
 
 
 def never_looser(team: TeamRules) -> TeamRules:

@@ -10,7 +10,6 @@ from second_opinion.errors import NoChangesError
 from second_opinion.model.target import MaskedKey, Omitted, Target, TargetFile, TargetSpec
 from second_opinion.model.team import TeamRules
 from second_opinion.target import comparison, contents, loader, patterns, rules, submodules
-from second_opinion.target.collect import rules_for
 from second_opinion.target.comparison import Comparison, Pair
 from second_opinion.target.files import KB, MB, safe_path_text, size_label
 from second_opinion.target.masked_diff import masked_diff
@@ -45,7 +44,7 @@ def attach_change(project: Project, base: str | None, repo: bool | None) -> Atta
     project.allow_change(repo)
     compared = comparison.uncommitted(project) if base is None else comparison.since(project, base)
     label = "HEAD" if base is None else f"{safe_path_text(base)} (merge base {compared.base[:7]})"
-    team_rules = rules_for(compared)
+    team_rules = comparison.rules_for(compared)
     pairs = _changed(project, compared, team_rules)
     if not pairs:
         raise NoChangesError(
