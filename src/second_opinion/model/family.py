@@ -56,6 +56,11 @@ def voting_families(panel: Panel) -> set[str]:
     return {seat_family(each.seat, seated(panel)) for each in panel.voting}
 
 
+def default_quorum(panel: Panel) -> int:
+    """Return the number of families that must review each part, unless the user sets it."""
+    return min(len(voting_families(panel)), 2)
+
+
 def possible_families(panel: Panel) -> set[str]:
     """Return every family that an answer for the panel could count as, a silent switch included."""
     seats = seated(panel)

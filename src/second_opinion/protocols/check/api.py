@@ -15,7 +15,7 @@ from second_opinion.engine.resume import Resumed
 from second_opinion.engine.session import Session
 from second_opinion.errors import InputError, InvalidStateError, UsageError
 from second_opinion.masking import sanitize
-from second_opinion.model.family import voting_families
+from second_opinion.model.family import default_quorum
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.options import ReviewOptions, StrPath
 from second_opinion.model.seat import Panel
@@ -84,7 +84,7 @@ def check(
     inputs = ReviewInputs(
         target=target,
         fail_on="major",
-        min_families=min(len(voting_families(panel)), 2),
+        min_families=default_quorum(panel),
         command=run or "",
         repo=options.get("repo"),
     )

@@ -11,11 +11,11 @@ from second_opinion.errors import HistoryError
 from second_opinion.history.lookup import LAST
 from second_opinion.history.memories import KeptMemory
 from second_opinion.masking import sanitize
+from second_opinion.model.family import default_quorum
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.memory import Claim, Memory
 from second_opinion.model.options import Options, StrPath
 from second_opinion.model.seat import Panel
-from second_opinion.model.strength import default_quorum
 from second_opinion.protocols.review import cross as cross_protocol
 from second_opinion.protocols.review import protocol
 from second_opinion.protocols.review.continuing import Change, change_of, hold_round

@@ -29,9 +29,13 @@ def stands_for(reader: Reader, wanted: Reader) -> bool:
         return False
     if not at_least(wanted.fail_on, reader.fail_on):
         return False
-    if reader.effort in EFFORTS and wanted.effort in EFFORTS:
-        return EFFORTS.index(reader.effort) >= EFFORTS.index(wanted.effort)
-    return reader.effort == wanted.effort  # a backend's own default has no known rank
+    return enough_effort(reader.effort, wanted.effort)
+
+
+def enough_effort(effort: str, wanted: str) -> bool:
+    if effort in EFFORTS and wanted in EFFORTS:
+        return EFFORTS.index(effort) >= EFFORTS.index(wanted)
+    return effort == wanted  # a backend's own default has no known rank
 
 
 def filters_hash(project: Project, target: Target) -> str:

@@ -11,14 +11,15 @@ from second_opinion.errors import HistoryError
 from second_opinion.history.memories import KeptMemory
 from second_opinion.history.run import Run, StoredRound
 from second_opinion.history.store import Store
+from second_opinion.model.family import default_quorum
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.memory import Memory
 from second_opinion.model.seat import Panel
-from second_opinion.model.strength import at_least_as_strong, default_quorum
 from second_opinion.model.target import Target
 from second_opinion.protocols.review.readers import labels_of
 from second_opinion.protocols.review.recall import Recall
 from second_opinion.protocols.review.result import ReviewResult
+from second_opinion.protocols.review.strength import at_least_as_strong
 from second_opinion.target.branch_life import previous_checkout
 from second_opinion.target.branches import checked_out
 from second_opinion.target.project import Project

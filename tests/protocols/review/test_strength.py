@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from second_opinion.config.values import parse_seat
 from second_opinion.model.seat import Panel, Panelist
-from second_opinion.model.strength import at_least_as_strong
+from second_opinion.protocols.review.strength import at_least_as_strong
 
 
 def panel(specs, chair="", **changes):

@@ -1,19 +1,11 @@
 """Whether one panel's verdict may stand in for another's."""
 
-from second_opinion.model.family import seat_family, voting_families
 from second_opinion.model.seat import EFFORTS, Panel, Seat
-
-
-def default_quorum(panel: Panel) -> int:
-    """Return the number of families that must review each part, unless the user sets it."""
-    return min(len(voting_families(panel)), 2)
+from second_opinion.protocols.review.readers import enough_effort, seat_hash
 
 
 def at_least_as_strong(panel: Panel, quorum: int, wanted: Panel, wanted_quorum: int) -> bool:
-    """Say whether `panel` has each of `wanted`'s voting seats, its chair and its quorum, at no less effort.
-
-    Nothing ranks two models, so a seat is matched only by the same model.
-    """
+    """Say whether `panel` has each of `wanted`'s voting seats, its chair and its quorum, at no less effort."""
     if quorum < wanted_quorum or not _same_chair(panel, wanted):
         return False
     # Lowest effort first, so that each wanted seat takes the least that will do.
@@ -37,17 +29,13 @@ def _same_chair(panel: Panel, wanted: Panel) -> bool:
 
 
 def _covers(seat: Seat, wanted: Seat) -> bool:
-    if _identity(seat) != _identity(wanted):
+    if seat_hash(seat) != seat_hash(wanted):
         return False
     if not all(
         any(_covers(spare, each) for each in (wanted, *wanted.fallback)) for spare in seat.fallback
     ):
         return False  # a fallback may have answered in its place
-    return seat.effort == wanted.effort or _effort(seat) > _effort(wanted) >= 0
-
-
-def _identity(seat: Seat) -> tuple[str, ...]:
-    return seat.backend, seat.provider, seat.model, seat_family(seat), seat.lens
+    return enough_effort(seat.effort, wanted.effort)
 
 
 def _effort(seat: Seat) -> int:
