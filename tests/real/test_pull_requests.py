@@ -588,12 +588,18 @@ POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\ns
 
 
 @pytest.mark.parametrize("files", [{"uv.lock": "version = 1\n"}, {"weights.bin": POINTER}])
-def test_a_pull_request_with_nothing_to_review_is_skipped(pr, github, endpoint, files):
+def test_a_pull_request_with_nothing_to_review_is_skipped(so, pr, github, endpoint, files):
     github.upstream.commit({".gitattributes": "*.bin filter=lfs diff=lfs -text\n"})
     only(github, files)
     done = pr()
     assert (done.code, endpoint.requests, github.reviews) == (0, [], [])
     assert next(iter(files)) in done.json["reasons"][1]
+    assert [each["verdict"] for each in so("runs", "--format", "json").json] == ["skipped"]
+    shown = so("runs", "wait", "last")
+    assert shown.code == 0 and "SKIPPED" in shown.out
+    for name in ("html", "sarif", "lines"):
+        shown = so("runs", "show", "last", "--format", name)
+        assert not shown.code and "could not judge. " not in (shown.out + shown.err).lower()
 
 
 def test_a_skip_replaces_a_summary_but_not_an_open_block(pr, github):

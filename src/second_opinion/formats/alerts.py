@@ -38,6 +38,8 @@ def is_judged(result: Result) -> bool:
 
 
 def ending(result: Result) -> str:
+    if result.is_skipped:
+        return "Skipped"
     if result.exit_code == Exit.OK:
         return "Passed" if KINDS[result.kind].has_verdict else "Answered, with no verdict"
     return _ENDINGS.get(result.exit_code, "Could not judge")

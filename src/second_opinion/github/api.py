@@ -18,7 +18,7 @@ from second_opinion.github.model import Posted, Pull, Scope
 from second_opinion.github.replies import Replies
 from second_opinion.github.reviews import Reviews
 from second_opinion.github.state import State
-from second_opinion.github.summary import NOTHING_TO_REVIEW, is_skipped
+from second_opinion.github.summary import NOTHING_TO_REVIEW
 from second_opinion.history.memories import PASSING, KeptMemory
 from second_opinion.masking import sanitize
 from second_opinion.model.memory import Carried, Memory
@@ -96,7 +96,7 @@ class PullRequest:
             self._keep(unposted, carried.memory, result.run)
         notices = filter(None, (notice, *sorted(replies.notices), *result.notices))
         result = replace(result, target=self._description, notices=tuple(notices))
-        if is_skipped(result):
+        if result.is_skipped:
             left_out = [f"{each.file} ({each.reason})" for each in result.coverage.not_reviewed]
             route = self._skipped(f"Left out: {join_names(left_out, _NAMED)}.")
             raise NothingToReview(route, result if conversation.summaries else None)

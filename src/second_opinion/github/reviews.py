@@ -53,7 +53,7 @@ class Reviews:
                 self._discard(draft)
         encoded = posted_state.encode(self._pull, self._state)
         marks = {
-            "summary": "skipped" if summary.is_skipped(result) else result.verdict,
+            "summary": "skipped" if result.is_skipped else result.verdict,
             "filters": scope.filters,
             "fail_on": scope.fail_on,
         }

@@ -48,15 +48,6 @@ def closed_comment(finding: Reported, commit: str) -> str:
     return _joined([closing, _heading(finding), *_argument(finding)])
 
 
-def is_skipped(result: ReviewResult) -> bool:
-    """Say whether the change holds only what is never reviewed, such as lock files, and nothing is open."""
-    if result.verdict != "inconclusive" or result.cancelled or result.coverage.reviewed:
-        return False
-    if result.change or any(each.blocking for each in (*result.findings, *result.unsettled)):
-        return False
-    return not any(each.stops_pass for each in result.coverage.not_reviewed)
-
-
 def summary(
     result: ReviewResult,
     inline: Collection[str] = (),
@@ -84,7 +75,7 @@ def summary(
 
 
 def _opening(result: ReviewResult, scope: str, refused: Sequence[str]) -> Iterator[str]:
-    if scope and is_skipped(result):
+    if result.is_skipped:
         yield "## Second Opinion: skipped"
         yield NOTHING_TO_REVIEW
     else:

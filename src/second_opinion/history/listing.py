@@ -158,6 +158,8 @@ def _top_of(folder: Path) -> Path:
 def _verdict(end: End | None) -> str:
     if not end or not end.kind or end.kind in CONVERSATIONS:
         return ""
+    if end.skipped:
+        return "skipped"
     return _VERDICTS.get(end.exit_code, "inconclusive")
 
 

@@ -72,7 +72,11 @@ class Recorder:
         seats = result.panelists
         answered = sum(not seat.error_kind for seat in seats)
         end = End(
-            kind=result.kind, exit_code=int(result.exit_code), answered=answered, asked=len(seats)
+            kind=result.kind,
+            exit_code=int(result.exit_code),
+            answered=answered,
+            asked=len(seats),
+            skipped=result.is_skipped,
         )
         return self.save("result", result) and self.save("end", end)
 

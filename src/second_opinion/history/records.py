@@ -58,6 +58,7 @@ class End(Struct, frozen=True, kw_only=True):
     exit_code: int
     answered: int = 0
     asked: int = 0
+    skipped: bool = False
     error: str = ""
 
 

@@ -120,6 +120,11 @@ class Result(Struct, frozen=True, kw_only=True):
         raise NotImplementedError
 
     @property
+    def is_skipped(self) -> bool:
+        """Say whether the run needed no verdict, and so succeeded without one."""
+        return False
+
+    @property
     def panelists(self) -> Sequence[Opinion]:
         """Return one entry for each seat that was asked, without the chair."""
         raise NotImplementedError

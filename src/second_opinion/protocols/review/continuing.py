@@ -160,7 +160,8 @@ def hold_round(
             elif stores:
                 _store(session, stores, remember(state, result))
             is_default = bool(stores) and not (change.name or change.branch or change.scope)
-            return session.finish(replace(result, continues=is_default))
+            skipped = bool(carried) and result.has_nothing_to_review
+            return session.finish(replace(result, continues=is_default, skipped=skipped))
 
 
 def _next_round(

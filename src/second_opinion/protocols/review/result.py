@@ -59,11 +59,27 @@ class ReviewResult(Result, frozen=True, kw_only=True):
     # While no seat has ever answered: each one's error and fix, without its label.
     failures: tuple[str, ...] = ()
     continues: bool = False  # whether a plain `so review` adds a round to this run
+    skipped: bool = False  # a pull request that has nothing to review
     change: tuple[TargetFile, ...] = ()  # hunks only; left out of `--format json`
 
     @property
     def outcome(self) -> Exit:
+        if self.skipped:
+            return Exit.OK
         return Exit.NEEDS_PERSON if self.needs_person else EXITS[self.verdict]
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.skipped and not self.cancelled
+
+    @property
+    def has_nothing_to_review(self) -> bool:
+        """Say whether the change holds only what is never reviewed, such as lock files, and nothing is open."""
+        if self.verdict != "inconclusive" or self.coverage.reviewed or self.change:
+            return False
+        if any(each.blocking for each in (*self.findings, *self.unsettled)):
+            return False
+        return not any(each.stops_pass for each in self.coverage.not_reviewed)
 
     def without_pass(self, reason: str) -> Self:
         if self.verdict != "pass":

@@ -31,6 +31,7 @@ from second_opinion.text.view import (
     RawLine,
     ResultView,
     Strong,
+    VerdictWord,
     joined,
 )
 
@@ -119,6 +120,8 @@ def lists(result: ReviewResult, detail: Detail) -> dict[str, list[Phrase]]:
 
 def headline(result: ReviewResult) -> Headline:
     name = "Cross-examination" if result.mode == "cross" else result.mode.capitalize()
+    if result.is_skipped:
+        return Headline(name, VerdictWord("SKIPPED", ""))
     return parts.verdict_headline(
         name, result.verdict, needs_person=result.needs_person, single_vendor=result.single_vendor
     )
