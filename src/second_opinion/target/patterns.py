@@ -14,6 +14,22 @@ from second_opinion.model.team import TEAM_FILE
 if TYPE_CHECKING:
     from second_opinion.target.project import Project
 
+# Git knows these classes, as in `[[:digit:]]`, and pathspec does not. None may hold a slash.
+_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": "\t ",
+    "cntrl": "\x01-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "0-~!-.",
+    "lower": "a-z",
+    "print": "0-~ -.",
+    "punct": ":-@!-.[-`{-~",
+    "space": "\t\n\r ",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+
 
 def exclusions(
     project: "Project", patterns: Sequence[str], team: Sequence[str] = ()
@@ -91,13 +107,23 @@ def _lines(pattern: str, prefix: str) -> Iterator[str]:
     sign = "!" if pattern.startswith("!") else ""
     body = pattern.removeprefix("!")
     end = "/" if body.endswith("/") else ""
-    for form in dict.fromkeys([body, _escaped(body, r"[\[\]]")]):
+    for form in dict.fromkeys([_with_ranges(body), _escaped(body, r"[\[\]]")]):
         if not form.startswith(("./", "../")):
             yield sign + re.sub(r"^#", r"\\#", form)
         local = posixpath.normpath(posixpath.join(_escaped(prefix, r"[\[\]*?\\]"), form)).lstrip(
             "/"
         )
         yield f"{sign}*" if local in (".", "") else f"{sign}/{local}{end}"
+
+
+def _with_ranges(pattern: str) -> str:
+    """Spell out each named class that is inside brackets."""
+
+    def spell(brackets: re.Match[str]) -> str:
+        inside = re.sub(r"\[:(\w+):\]", lambda name: _CLASSES.get(name[1], name[0]), brackets[1])
+        return f"[{inside}]"
+
+    return re.sub(r"(?<!\\)\[((?:\[:\w+:\]|[^\]])++)\]", spell, pattern)
 
 
 def _escaped(text: str, special: str) -> str:
