@@ -30,9 +30,14 @@ def test_a_bug_in_the_part_that_was_cut_does_not_pass(so, repo, panel):
 
 
 @pytest.mark.parametrize(
-    "usage", [{}, {"prompt_tokens": 9, "prompt_tokens_details": {"cached_tokens": 30_000}}]
+    "usage",
+    [
+        {},
+        {"prompt_tokens": 1},
+        {"prompt_tokens": 9, "prompt_tokens_details": {"cached_tokens": 30_000}},
+    ],
 )
-def test_no_count_or_a_cached_prompt_is_no_cut(so, repo, panel, usage):
+def test_no_count_a_placeholder_or_a_cached_prompt_is_no_cut(so, repo, panel, usage):
     repo.write({"app.py": FILLER})
     panel.script = {"*": lambda request: completion(request, usage=usage)}
     assert (so("review").code, len(panel.requests)) == (0, 2)

@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from second_opinion.backends.chat import FUNCTIONS, Chat
 from second_opinion.backends.rejections import Rejection
 from second_opinion.backends.wire import Request, Step, ToolExchange
@@ -21,7 +23,8 @@ class Ollama(Chat):
         call = request.call
         if not request.history and (problem := too_old(self.version(call.cancel))):
             raise CallError("setup", problem.text, fix=problem.fix)
-        return self._post("/api/chat", self._body(request), call)
+        step = self._post("/api/chat", self._body(request), call)
+        return replace(step, counted_by_server=True)
 
     def models(self, cancel: Cancel) -> list[str]:
         return self._listed("/api/tags", cancel)

@@ -20,6 +20,7 @@ _CALLS_PER_TURN = 20
 _BYTES_PER_TOKEN = 3
 _MOST_LETTERS_PER_TOKEN = 8
 _ALWAYS_FITS = 4096
+_SMALLEST_WINDOW = 2000  # tokens
 
 _ANSWER_NOW = "[No more tool calls are possible. Give your answer now.]"
 _NOT_RUN = "Not run: too much was asked for at once."
@@ -199,6 +200,8 @@ def _check_read(step: Step, call: Call) -> None:
     tokens = usage.input_tokens
     if usage.cached_tokens > tokens:  # some gateways count the cached ones apart
         tokens += usage.cached_tokens
+    if tokens < _SMALLEST_WINDOW and not step.counted_by_server:
+        return  # a placeholder, or only what no cache held
     # Runs of spaces or dashes take very few tokens.
     letters = sum(map(str.isalnum, call.system + call.prompt))
     if letters > _ALWAYS_FITS and 0 < tokens < letters / _MOST_LETTERS_PER_TOKEN:

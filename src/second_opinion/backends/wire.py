@@ -64,6 +64,7 @@ class Step(Struct, frozen=True, kw_only=True):
     echo: tuple[Any, ...] = ()  # the turn as the endpoint wants it back, signed reasoning included
     model: str = ""
     usage: Usage = Usage()
+    counted_by_server: bool = False  # else a gateway may have made `usage` up
     finish: str = ""  # the endpoint's reason for stopping; empty if the reply broke off
     whole: bool = False
     refusal: str = ""
