@@ -52,7 +52,7 @@ def test_a_blocked_commit_is_stopped_and_a_fixed_one_goes_through(install, repo,
     blocked = git("commit", "-am", "Add lookups")
     assert blocked.returncode == 1
     assert "SQL injection in find_user" in blocked.stderr
-    endpoint.script = {"*": reviews.review()}
+    endpoint.script = {"*": reviews.rule_all("fixed", quote=reviews.SAFE)}
     repo.write({"app.py": reviews.APP.replace(reviews.BUG, reviews.SAFE)})
     assert git("commit", "-am", "Add lookups").returncode == 0
     assert git("commit", "--amend", "-m", "Reword").returncode == 0
