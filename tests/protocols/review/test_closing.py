@@ -170,6 +170,7 @@ def test_another_family_stands_in_for_the_one_that_is_short(panel, raised, endpo
             {"app.py": APP.replace(BUG, f"# name is escaped\n    {BUG}")},
             {"quote": f"# name is escaped\n    {BUG}"},
         ),
+        ({"app.py": APP.replace(BUG, f"{BUG}  ")}, {}),
         ({"app.py": APP + f"\ndef twin(db, name):\n    {BUG}\n"}, {}),
         (
             {"colors.py": "PALETTE = ['teal']\n"},

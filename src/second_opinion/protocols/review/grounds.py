@@ -107,8 +107,16 @@ class Edits:
 
 
 def _marked(file: TargetFile, wanted: str) -> dict[int, str]:
-    rows = (row for hunk in file.hunks for row in hunk.rows())
-    return {row.number: row.text.strip() for row in rows if row.mark == wanted and row.text.strip()}
+    """Return the added or removed lines, less those that only gained spaces at their end."""
+    rows = [row for hunk in file.hunks for row in hunk.rows()]
+    removed = {row.text for row in rows if row.mark == "-"}
+    added = {row.text for row in rows if row.mark == "+"}
+    padded = {text.rstrip() for text in added if text != text.rstrip()} & removed
+    return {
+        row.number: row.text.strip()
+        for row in rows
+        if row.mark == wanted and row.text.strip() and row.text.rstrip() not in padded
+    }
 
 
 def _lines(quote: str) -> Iterable[str]:
