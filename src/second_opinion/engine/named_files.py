@@ -32,9 +32,7 @@ class NamedFiles:
                 documents.append(document)
             elif (entry := Omitted(safe_path_text(path), rules.SECRET)) not in self.withheld:
                 self.withheld.append(entry)
-                self._session.notices.append(
-                    f"{entry.file} is a secret file, so it was withheld. {_TO_SEND}"
-                )
+                self._tell_withheld(entry)
         return tuple(documents)
 
     def sources(self, given: Sequence[StrPath]) -> tuple[Source, ...]:
@@ -54,10 +52,19 @@ class NamedFiles:
 
     def listed_in(self, target: Target) -> Target:
         """Add the withheld names to a target, so that seats and the verdict tell of them."""
+        named = {safe_path_text(self._session.project.relative(path)) for path in target.spec.files}
+        for entry in target.omitted:
+            if entry.file in named and entry.reason == rules.SECRET:
+                self._tell_withheld(entry)
         known = {entry.file for entry in target.omitted} | {file.path for file in target.files}
         return replace(
             target,
             omitted=(*target.omitted, *(each for each in self.withheld if each.file not in known)),
+        )
+
+    def _tell_withheld(self, entry: Omitted) -> None:
+        self._session.notices.append(
+            f"{entry.file} is a secret file, so it was withheld. {_TO_SEND}"
         )
 
     def _read(self, path: str, cwd: Path) -> Document | None:
