@@ -48,7 +48,7 @@ def test_a_review_and_its_later_rounds(valid, endpoint, repo):
     valid("runs", "show", "last")
 
 
-@pytest.mark.parametrize("command", [["review"], ["ask", "Is it sound?"]])
+@pytest.mark.parametrize("command", [["review", "--fresh"], ["ask", "Is it sound?"]])
 def test_a_pass_and_a_failure(valid, endpoint, command):
     endpoint.script["*"] = review()
     assert valid(*command) == []
