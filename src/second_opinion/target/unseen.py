@@ -60,20 +60,25 @@ class FileLines:
 
     @cached_property
     def rows(self) -> list[HunkRow]:
-        lines = split_lines(self.file.text or "")
-        rows = [HunkRow("", 0, 0, _START)]
-        done = 0
-        for hunk in self.file.hunks:
-            rows += _unchanged(lines[done : max(hunk.new_start - 1, 0)], done + 1)
-            for row in hunk.rows():
-                rows.append(row)
-                if row.mark != "-":
-                    done = row.new
-        return [*rows, *_unchanged(lines[done:], done + 1), HunkRow("", 0, 0, _END)]
+        return list(self._each_row())
 
     @cached_property
     def changed(self) -> frozenset[int]:
-        return frozenset(index for index, row in enumerate(self.rows) if row.mark)
+        # Not from `rows`, which would be kept: a change may yet be refused for its size.
+        return frozenset(index for index, row in enumerate(self._each_row()) if row.mark)
+
+    def _each_row(self) -> Iterator[HunkRow]:
+        lines = split_lines(self.file.text or "")
+        yield HunkRow("", 0, 0, _START)
+        done = 0
+        for hunk in self.file.hunks:
+            yield from _unchanged(lines[done : max(hunk.new_start - 1, 0)], done + 1)
+            for row in hunk.rows():
+                yield row
+                if row.mark != "-":
+                    done = row.new
+        yield from _unchanged(lines[done:], done + 1)
+        yield HunkRow("", 0, 0, _END)
 
     @cached_property
     def base(self) -> str:
