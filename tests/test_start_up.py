@@ -1,6 +1,8 @@
 """Start-up is most of the tool's own time, so each command loads only what it uses."""
 
 import re
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import pytest
@@ -34,3 +36,18 @@ def test_a_piped_command_loads_nothing_that_it_does_not_use(so, repo, endpoint, 
     unwanted = {*NEVER.split(), *unused.split()}
     assert [name for name in unwanted if find_spec(name) is None] == []
     assert not loaded & unwanted
+
+
+def test_ctrl_c_while_an_import_makes_a_class_is_no_traceback():
+    program = """
+from second_opinion import __main__, cli
+
+class Interrupting:
+    def __set_name__(self, owner, name):
+        raise KeyboardInterrupt
+
+cli.main = lambda: type("Loading", (), {"field": Interrupting()})
+__main__.main()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")

@@ -44,6 +44,13 @@ def main() -> None:
         code = leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
     except KeyboardInterrupt:
         code = 130
+    except RuntimeError as error:
+        from second_opinion.errors import Interrupted
+
+        # Python 3.11 wraps an interrupt that comes while an import is making a class.
+        if not isinstance(error.__cause__, KeyboardInterrupt | Interrupted):
+            raise
+        code = 130
     try:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             stream.flush()
