@@ -223,11 +223,11 @@ if __name__ == "__main__":
     with get_context("spawn").Pool(2 * os.cpu_count()) as pool:
         for counts in pool.imap_unordered(trial, range(args.first, args.first + args.runs)):
             totals.update(counts)
-        in_time = not args.limits or limits.run(pool)
+        all_finished = not args.limits or limits.run(pool)
     table(["Runs", *COUNTED], [[args.runs, *(totals[name] for name in COUNTED)]])
     print(
         ", ".join(
             f"{name}: {count}" for name, count in sorted(totals.items()) if name not in COUNTED
         )
     )
-    sys.exit(not in_time or any(totals[name] for name in COUNTED))
+    sys.exit(not all_finished or any(totals[name] for name in COUNTED))
