@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import ClassVar, Literal, NamedTuple, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from second_opinion.errors import Exit
 from second_opinion.model.call import ErrorKind, Usage
@@ -150,6 +151,23 @@ EXITS: dict[Verdict, Exit] = {
     "block": Exit.BLOCKED,
     "inconclusive": Exit.INCONCLUSIVE,
 }
+
+
+class VerdictResult(Result, frozen=True, kw_only=True):
+    """A result that passes, blocks or is inconclusive."""
+
+    verdict: Verdict
+    reason: str
+    needs_person: bool
+
+    @property
+    def outcome(self) -> Exit:
+        return Exit.NEEDS_PERSON if self.needs_person else EXITS[self.verdict]
+
+    def without_pass(self, reason: str) -> Self:
+        if self.verdict != "pass":
+            return self
+        return replace(self, verdict="inconclusive", reason=reason)
 
 
 class SeatReport(Opinion, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,15 +1,13 @@
 """The result of `so check`."""
 
-from typing import Literal, Self
+from typing import Literal
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
-from second_opinion.errors import Exit
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.inputs import ReviewInputs
 from second_opinion.model.reported import Dropped, Reported
-from second_opinion.model.result import EXITS, Result, SeatReport, Verdict
+from second_opinion.model.result import SeatReport, VerdictResult
 from second_opinion.model.target import Omitted, Target
 
 
@@ -50,12 +48,9 @@ class CheckState(Struct, frozen=True, kw_only=True):
     log: str = ""
 
 
-class CheckResult(Result, frozen=True, kw_only=True):
+class CheckResult(VerdictResult, frozen=True, kw_only=True):
     kind = "check"
 
-    verdict: Verdict
-    reason: str
-    needs_person: bool
     single_vendor: bool
     target: str
     digest: str
@@ -67,15 +62,6 @@ class CheckResult(Result, frozen=True, kw_only=True):
     not_reviewed: tuple[Omitted, ...]
     command: CommandRun | None
     root: str = ""  # the folder that paths start from
-
-    @property
-    def outcome(self) -> Exit:
-        return Exit.NEEDS_PERSON if self.needs_person else EXITS[self.verdict]
-
-    def without_pass(self, reason: str) -> Self:
-        if self.verdict != "pass":
-            return self
-        return replace(self, verdict="inconclusive", reason=reason)
 
     @property
     def panelists(self) -> tuple[SeatReport, ...]:

@@ -1,16 +1,14 @@
 """The result of `so review`, `so recheck` and `so cross`. docs/review.schema.json is generated from these."""
 
 from collections import Counter, defaultdict
-from typing import Self
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from second_opinion.errors import Exit
 from second_opinion.model.evidence import CommandRun
 from second_opinion.model.finding import Severity
 from second_opinion.model.reported import Dropped, Reported
-from second_opinion.model.result import EXITS, Result, SeatReport, Verdict
+from second_opinion.model.result import SeatReport, VerdictResult
 from second_opinion.model.target import Omitted, TargetFile
 
 
@@ -33,12 +31,9 @@ class Coverage(Struct, frozen=True, kw_only=True):
     parts: tuple[Part, ...] = ()
 
 
-class ReviewResult(Result, frozen=True, kw_only=True):
+class ReviewResult(VerdictResult, frozen=True, kw_only=True):
     kind = "review"
 
-    verdict: Verdict
-    reason: str
-    needs_person: bool
     single_vendor: bool
     target: str
     root: str  # the folder that paths start from
@@ -64,9 +59,7 @@ class ReviewResult(Result, frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> Exit:
-        if self.skipped:
-            return Exit.OK
-        return Exit.NEEDS_PERSON if self.needs_person else EXITS[self.verdict]
+        return Exit.OK if self.skipped else super().outcome
 
     @property
     def is_skipped(self) -> bool:
@@ -80,11 +73,6 @@ class ReviewResult(Result, frozen=True, kw_only=True):
         if any(each.blocking for each in (*self.findings, *self.unsettled)):
             return False
         return not any(each.stops_pass for each in self.coverage.not_reviewed)
-
-    def without_pass(self, reason: str) -> Self:
-        if self.verdict != "pass":
-            return self
-        return replace(self, verdict="inconclusive", reason=reason)
 
     @property
     def panelists(self) -> tuple[SeatReport, ...]:
